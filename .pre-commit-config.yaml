@@ -22,5 +22,5 @@ repos:
         name: notebooks match their sources
         entry: .venv/bin/course build --check
         language: system
-        files: ^(solutions|notebooks)/
+        files: ^(solutions|notebooks|course/(credit|data))/
         pass_filenames: false

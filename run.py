@@ -1,7 +1,7 @@
 """Install the course into .venv if need be, then run a `course` command.
 
 python run.py lab      open JupyterLab at chapter 00
-python run.py test     run the tests; add --slow for the long ones
+python run.py test     run the quick tests
 python run.py --help   list the other commands
 """
 
@@ -43,7 +43,8 @@ def is_installed() -> bool:
 
 
 def lacks_teach_extra(arguments: "list[str]") -> bool:
-    needed = "--slow" in arguments or arguments[:1] in (["release"], ["mark"], ["book"], ["slides"])
+    for_instructors = arguments[:1] in (["release"], ["mark"], ["book"], ["slides"])
+    needed = for_instructors or "--slow" in arguments or "--weekly" in arguments
     return needed and not (TEACHING.exists() and TEACHING.read_bytes() == TEACH_LOCK.read_bytes())
 
 

@@ -39,12 +39,22 @@ KL_ESTIMATORS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"k1": k1, "k2": 
 
 @dataclass(frozen=True)
 class LossSettings:
-    average: str = "sequence"  # See `average_weights`.
+    """How credit becomes a loss.
+
+    average       "sequence" (within each reply first), "token" (over the batch) or "constant"
+    clip_low      how far below 1 the ratio may fall before its gradient stops
+    clip_high     how far above 1 it may rise
+    beta          the weight of the KL penalty against the starting policy
+    kl_estimator  "k3"; or, in the teaching loop only, "k1" or "k2"
+    dual_clip     a ceiling on the ratio of a token with a negative advantage
+    """
+
+    average: str = "sequence"
     clip_low: float = 0.2
     clip_high: float = 0.2
-    beta: float = 0.0  # The weight of the KL penalty against the starting policy.
+    beta: float = 0.0
     kl_estimator: str = "k3"
-    dual_clip: float | None = None  # A ceiling on the ratio of a token with a negative advantage.
+    dual_clip: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "average", one_of("average", self.average, AVERAGES))

@@ -1,3 +1,13 @@
+# /// chapter
+# part = "Foundations"
+# activity = "See a model blamed for the wrong tokens, and test your prerequisites"
+# lecture_minutes = 15
+# all_minutes = 35
+# objectives = "Read the credit lens. Tell broadcast credit from true credit. Confirm the set-up and the prerequisites."
+# misconceptions = "*A correct step earns credit.* It earns none if the model always gets it right. *The model's mistakes are random slips.* Here it prefers them."
+# discuss = "Who should get the credit for a goal in football? What would you have to know about the team to say?"
+# ///
+
 # %% [markdown]
 # # 00 · Start here
 #
@@ -13,14 +23,14 @@
 import torch
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.start_here.figures import slider_test
 from course.credit import GRPO, Context, DrGRPO, Oracle
 from course.policies import load_language_policy
 from course.tasks import ArithmeticChains, Chain
 from course.truth import near_exact_error, true_credit
 from course.views import lens
-from course.views.widgets import credit_lens, slider_test
+from course.views.editable_lens import credit_lens
 
 profile = begin_chapter(0)
 
@@ -130,29 +140,7 @@ if profile.full_size:
 # %% [markdown]
 # ## A tour of the course
 #
-# | Chapter | The question it answers |
-# |---|---|
-# | [01 The policy gradient](01_policy_gradient.ipynb) | How can a reward, which has no gradient, train a network? |
-# | [02 Minsky's problem](02_minskys_problem.ipynb) | What exactly does it mean for a token to deserve credit? |
-# | [03 The price of broadcasting](03_price_of_broadcasting.ipynb) | What do we lose by giving every token the same number? |
-# | [04 GRPO](04_grpo.ipynb) | How do you build GRPO, and train this model with your own code? |
-# | [05 GRPO in practice](05_grpo_in_practice.ipynb) | What goes wrong in real runs, and how do you run one in the TRL library? |
-# | [06 Critics and GAE](06_critics_and_gae.ipynb) | Can a second network learn what each state is worth? |
-# | [07 VinePPO](07_vineppo.ipynb) | What if we measure it instead, by finishing the reply many times? |
-# | [08 RREDCoT](08_rredcot.ipynb) | Can a known solution tell us which step went wrong? |
-# | [09 SP³O](09_sp3o.ipynb) | Why do critics come out flat, and which of these methods pays? |
-# | [10 Why agents are harder](10_why_agents_are_harder.ipynb) | What changes when the model acts in a world, over many turns? |
-# | [11 GiGPO](11_gigpo.ipynb) | What can we learn from an agent coming back to the same place? |
-# | [12 AgentPRM](12_agentprm.ipynb) | Can a network learn to score each turn, and how far can we trust it? |
-# | [13 DelTA](13_delta.ipynb) | Which tokens does an update really move, and should we reweight them? |
-# | [14 The map and the arena](14_the_map_and_the_arena.ipynb) | Which method should you use, and can you invent a better one? |
-# | [15 Capstone](15_capstone.ipynb) | How do you run a study of your own, on a pretrained model? |
-# | [16 Learning from preferences](16_learning_from_preferences.ipynb) | Where does a reward come from when no program can mark the reply? |
-# | [17 Verifiers and search](17_verifiers_and_search.ipynb) | Should compute go into training, or into choosing among replies? |
-# | [18 Credit hidden in a model](18_credit_hidden_in_a_model.ipynb) | Can we read credit out of a model's probabilities, or just ask a judge? |
-# | [19 Trees and Shapley values](19_trees_and_shapley_values.ipynb) | Is a fair share of the reward the same thing as credit? |
-# | [20 Turn critics, hindsight and information](20_turn_critics_hindsight_and_information.ipynb) | What can an agent's later turns tell us about its earlier ones? |
-# | [21 Teams](21_teams.ipynb) | Which of several agents earned the reward? |
+# <!-- tour -->
 #
 # Allow about 90 minutes for each. Those from 16 on are optional. The `solutions` folder holds every chapter with its exercises solved and its questions answered. The [glossary](../docs/glossary.md) explains terms, and the [notation page](../docs/notation.md) explains symbols.
 #

@@ -1,3 +1,13 @@
+# /// chapter
+# question = "How can a reward, which has no gradient, train a network?"
+# activity = "Derive REINFORCE, baselines and the advantage, each checked against the exact gradient"
+# lecture_minutes = 50
+# all_minutes = 90
+# objectives = "Describe generation as a decision process. Derive REINFORCE, baselines and the advantage. Check an estimator against the exact gradient."
+# misconceptions = "*Reinforcing a bad action must make it likelier.* Not if the other is reinforced more. *Anything may be subtracted.* Only what was settled before the action."
+# discuss = "What does RL ask of a task that supervised learning does not, and the other way round? When would you accept bias to lower variance?"
+# ///
+
 # %% [markdown]
 # # 01 · The policy gradient
 #
@@ -16,8 +26,8 @@
 import torch
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.policy_gradient.figures import one_update
 from course.episodes import Episodes
 from course.policies import TablePolicy
 from course.tasks import ForkChain
@@ -30,7 +40,6 @@ from course.truth import (
     value_tables,
 )
 from course.views import Panel, band, lens, plot, table
-from course.views.widgets import one_update
 
 profile = begin_chapter(1)
 

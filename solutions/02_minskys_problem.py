@@ -1,3 +1,13 @@
+# /// chapter
+# question = "What exactly does it mean for a token to deserve credit?"
+# activity = "Compute exact credit, and tell skill from luck"
+# lecture_minutes = 45
+# all_minutes = 90
+# objectives = "Compute exact credit by dynamic programming. Tell skill from luck, and cause from correlation. Place a method by its unit and its evidence."
+# misconceptions = "*Credit belongs to the action alone.* It is relative to the policy. *Steps after a fatal mistake deserve blame.* They get zero."
+# discuss = "A novice's mistake costs nothing. Is that a fault in the definition? Should a model be trained out of writing \"hmm, wait\"?"
+# ///
+
 # %% [markdown]
 # # 02 · Minsky's problem
 #
@@ -16,13 +26,12 @@
 import torch
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.minskys_problem.figures import move_the_mistake
 from course.policies import TablePolicy, load_language_policy
 from course.tasks import ArithmeticChains, Chain, ForkChain, TabularTask, frozen_lake
 from course.truth import exact_truth, true_credit
 from course.views import Line, Panel, lens, plot, table
-from course.views.widgets import move_the_mistake
 
 profile = begin_chapter(2)
 

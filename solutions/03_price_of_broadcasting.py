@@ -1,3 +1,13 @@
+# /// chapter
+# question = "What do we lose by giving every token the same number?"
+# activity = "Measure what one number for every token costs"
+# lecture_minutes = 45
+# all_minutes = 80
+# objectives = "Derive the square law and say when it is false. Measure signal to noise. Predict when better credit speeds learning."
+# misconceptions = "*Broadcasting is biased.* With a proper baseline it is only noisy. *True credit always has the least variance.* The chapter has a case where it does not."
+# discuss = "If a larger batch buys the same as better credit, why study credit? What should a paper do with a run that collapsed?"
+# ///
+
 # %% [markdown]
 # # 03 · The price of broadcasting
 #
@@ -17,16 +27,15 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.price_of_broadcasting.figures import gradient_clouds
+from course.chapters.price_of_broadcasting.horizon import episodes_needed
 from course.episodes import Episodes
 from course.experiments import load_recording, median_interval, median_ratio_interval
-from course.experiments.horizon import episodes_needed
 from course.policies import TablePolicy
 from course.tasks import ForkChain, TabularTask
 from course.truth import episode_gradients, exact_return, exact_truth, gradient_of
 from course.views import Line, Panel, each_run, lens, plot, table
-from course.views.widgets import gradient_clouds
 
 profile = begin_chapter(3)
 

@@ -1,3 +1,14 @@
+# /// chapter
+# part = "The episode"
+# question = "How do you build GRPO, and train this model with your own code?"
+# activity = "Build GRPO in five exercises and train with it"
+# lecture_minutes = 50
+# all_minutes = 90
+# objectives = "Write the advantage, ratio, clip, penalty and average. Explain the zero loss. Train with LoRA."
+# misconceptions = "*A loss of zero means no learning.* Its gradient is not zero. *The clip bounds the ratio.* It only stops rewarding further movement."
+# discuss = "Which of the five pieces could you delete with one update on each batch? GRPO rewards two mistakes that cancel: whose fault is that?"
+# ///
+
 # %% [markdown]
 # # 04 · GRPO
 #
@@ -19,8 +30,8 @@ import torch
 from IPython.display import Code
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.grpo.figures import flip_the_rewards
 from course.credit import GRPO, Context, Method
 from course.episodes import Episodes
 from course.experiments import load_recording
@@ -32,7 +43,6 @@ from course.training import Learner, Metrics, Settings, evaluate, teaching_loop
 from course.truth import gradient_of, true_credit
 from course.views import Line, Panel, band, lens, plot, table
 from course.views.pretrained import credit_of, progress_of
-from course.views.widgets import flip_the_rewards
 
 profile = begin_chapter(4)
 

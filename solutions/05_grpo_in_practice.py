@@ -1,3 +1,13 @@
+# /// chapter
+# question = "What goes wrong in real runs, and how do you run one in the TRL library?"
+# activity = "RLOO, Dr. GRPO, DAPO, R1-Zero's rewards, and TRL"
+# lecture_minutes = 50
+# all_minutes = 90
+# objectives = "Recognise dead groups, difficulty bias and length bias. Combine rewards. Set up TRL and read its log."
+# misconceptions = "*Dividing by the deviation is mere tidying.* It reweights prompts. *Rising accuracy means better reasoning.* It may be only the format."
+# discuss = "Is extra weight on hard prompts a fault or a feature? What task would give DAPO's fixes a fair chance?"
+# ///
+
 # %% [markdown]
 # # 05 · GRPO in practice
 #
@@ -18,8 +28,8 @@ import itertools
 import torch
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.grpo_in_practice.figures import push_per_token
 from course.credit import DAPO, GRPO, RLOO, Context, DrGRPO, grpo_advantages, is_dead
 from course.episodes import Episodes
 from course.experiments import load_recording, median_interval
@@ -30,8 +40,8 @@ from course.training import Learner, Settings, teaching_loop
 from course.training.trl_trainer import stock_trainer, train_with_trl, trl_settings
 from course.truth import true_credit
 from course.views import Line, Panel, band, lens, plot, table
+from course.views.editable_lens import credit_lens
 from course.views.style import signed
-from course.views.widgets import credit_lens, push_per_token
 
 profile = begin_chapter(5)
 

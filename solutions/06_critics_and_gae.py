@@ -1,3 +1,14 @@
+# /// chapter
+# part = "Steps, segments and tokens"
+# question = "Can a second network learn what each state is worth?"
+# activity = "Learn values, put a value head on the model, and build PPO"
+# lecture_minutes = 55
+# all_minutes = 100
+# objectives = "Compare Monte Carlo with TD. Write GAE. Train a value head and PPO. See through explained variance."
+# misconceptions = "*A bad critic always biases PPO.* At λ = 1 it is only a baseline. *High explained variance means good credit.* A critic that is one step late has it too."
+# discuss = "Why might a critic need more data than the policy that it judges? What would you log in place of explained variance?"
+# ///
+
 # %% [markdown]
 # # 06 · Critics and GAE
 #
@@ -21,13 +32,13 @@ import torch.nn.functional as F
 from IPython.display import Code
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.critics_and_gae.figures import bias_against_variance
+from course.chapters.frame import begin_chapter, checked
 from course.credit import GRPO, PPO, Context
 from course.episodes import Episodes
 from course.experiments import load_recording, mean_interval
 from course.experiments.comparison import live_run
-from course.experiments.diagnostics import next_steps
+from course.experiments.next_steps import next_steps
 from course.experiments.pretrained import pretrained_run
 from course.policies import LanguageCritic, TablePolicy, load_language_policy
 from course.tasks import ArithmeticChains, Chain, ForkChain
@@ -41,9 +52,8 @@ from course.truth import (
 )
 from course.views import Panel, band, plot, table
 from course.views.comparisons import comparison_table, gap_closed, learning_panel
+from course.views.editable_lens import credit_lens
 from course.views.pretrained import credit_of, progress_of
-from course.views.step_widgets import bias_against_variance
-from course.views.widgets import credit_lens
 
 profile = begin_chapter(6)
 

@@ -1,3 +1,13 @@
+# /// chapter
+# question = "What if we measure it instead, by finishing the reply many times?"
+# activity = "Measure values with rollouts, and count what they cost"
+# lecture_minutes = 45
+# all_minutes = 90
+# objectives = "Credit steps with differences of measured values. Derive their variance. Count their cost."
+# misconceptions = "*Few rollouts mean bias.* They mean noise. *Fewer episodes mean less compute.* Count the rollouts' tokens."
+# discuss = "Which budget is the right one to hold equal, for a start-up and for a hospital? Could the rollouts be trained on too?"
+# ///
+
 # %% [markdown]
 # # 07 · VinePPO
 #
@@ -17,25 +27,24 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.vineppo.figures import grow_the_vine
 from course.credit import GRPO, RLOO, Context, VinePPO
 from course.credit.advantages import whiten
 from course.episodes import Episodes
 from course.experiments import load_recording, mean_interval, median_interval
 from course.experiments.comparison import live_run
 from course.experiments.critic_fits import Fit
-from course.experiments.diagnostics import next_steps
 from course.experiments.fitting import DENSE
+from course.experiments.next_steps import next_steps
 from course.experiments.pretrained import pretrained_run
 from course.policies import Prefixes, TablePolicy, load_language_policy
 from course.tasks import ArithmeticChains, Chain, ForkChain
 from course.truth import episode_gradients, exact_return, grade_gradients, gradient_of
 from course.views import Line, Panel, plot, table
 from course.views.comparisons import comparison_table, cost_table, gap_closed, learning_panel
+from course.views.editable_lens import credit_lens
 from course.views.pretrained import credit_of, progress_of
-from course.views.step_widgets import grow_the_vine
-from course.views.widgets import credit_lens
 
 profile = begin_chapter(7)
 

@@ -1,3 +1,14 @@
+# /// chapter
+# question = "Can a known solution tell us which step went wrong?"
+# activity = "Share out the reward with the help of a reference solution"
+# lecture_minutes = 55
+# all_minutes = 110
+# remark = "It is a reconstruction, and loses on our task."
+# objectives = "Shape rewards without changing returns. Merge segments by entropy. Estimate a value from a reference."
+# misconceptions = "*Return-equivalent means unbiased.* Not when each step gets only its own share. *Our result refutes the paper.* Our formulas are guesses at it."
+# discuss = "Given solutions, why not simply imitate them? What happens to a reply that finds a better route than the reference?"
+# ///
+
 # %% [markdown]
 # # 08 · RREDCoT
 #
@@ -22,15 +33,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.rredcot.figures import merge_the_segments
 from course.credit import GRPO, Context, RREDCoT, VinePPO
 from course.credit.attribution import Attribution
 from course.credit.segment_level.rredcot import potential_changes
 from course.episodes import Episodes
 from course.experiments import load_recording
 from course.experiments.comparison import live_run
-from course.experiments.diagnostics import Correlation, correlation
+from course.experiments.correlations import Correlation, correlation
 from course.experiments.pretrained import pretrained_run
 from course.policies import Prefixes, TablePolicy, load_language_policy
 from course.tasks import ArithmeticChains, Chain, ForkChain, Reference
@@ -38,9 +49,8 @@ from course.training import Learner, Settings, teaching_loop
 from course.truth import enumerate_episodes, exact_truth
 from course.views import plot, table
 from course.views.comparisons import comparison_table, gap_closed, learning_panel
+from course.views.editable_lens import credit_lens
 from course.views.pretrained import credit_of, progress_of
-from course.views.step_widgets import merge_the_segments
-from course.views.widgets import credit_lens
 
 profile = begin_chapter(8)
 

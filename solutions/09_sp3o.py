@@ -1,3 +1,13 @@
+# /// chapter
+# question = "Why do critics come out flat, and which of these methods pays?"
+# activity = "Find out why critics are flat, and compare all four methods"
+# lecture_minutes = 45
+# all_minutes = 90
+# objectives = "Measure flatness. Weigh the paper's two explanations. Build anchors and test them. Compare chapters 06 to 09."
+# misconceptions = "*The dense loss prefers a flat critic.* Its optimum is the truth. *A critic that moves more is better.* It may have learned jumps that are not there."
+# discuss = "What is the cheapest experiment that would tell whether the paper's gain needs long replies? When is a failure to reproduce worth publishing?"
+# ///
+
 # %% [markdown]
 # # 09 · SP³O
 #
@@ -18,23 +28,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.sp3o.figures import drag_the_anchors
+from course.chapters.sp3o.lakes import SIZES, LakeFit
 from course.credit import GRPO, SP3O, Context
 from course.episodes import Episodes
 from course.experiments import Recording, load_recording, mean_interval
 from course.experiments.comparison import live_run
 from course.experiments.critic_fits import Fit
 from course.experiments.fitting import DENSE
-from course.experiments.lakes import SIZES, LakeFit
 from course.experiments.pretrained import pretrained_run
 from course.tasks import Chain
 from course.truth import value_tables
 from course.views import Line, Panel, band, heat_maps, plot, table
 from course.views.comparisons import comparison_table, gap_closed, learning_panel
+from course.views.editable_lens import credit_lens
 from course.views.pretrained import credit_of, progress_of
-from course.views.step_widgets import drag_the_anchors
-from course.views.widgets import credit_lens
 
 profile = begin_chapter(9)
 

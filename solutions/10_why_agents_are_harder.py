@@ -1,3 +1,15 @@
+# /// chapter
+# part = "Turns and gradients"
+# question = "What changes when the model acts in a world, over many turns?"
+# activity = "Play a text world, see each move's true credit, and turn six knobs"
+# lecture_minutes = 45
+# all_minutes = 80
+# remark = "Let the class play the world on the projector, from the notebook."
+# objectives = "Keep the world's tokens out of the loss. Compute an agent's true credit. Name six difficulties. Recognise the echo trap."
+# misconceptions = "*Every token of a transcript is an action.* The world's are not. *Falling entropy means collapse.* It also falls with success."
+# discuss = "Which of the six matters most for a coding agent? Which errors do more episodes cure, and which do they not?"
+# ///
+
 # %% [markdown]
 # # 10 · Why agents are harder
 #
@@ -16,20 +28,21 @@
 import torch
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.why_agents_are_harder.figures import play_the_world, turn_the_knobs
+from course.chapters.why_agents_are_harder.six_knobs import KNOBS, turn_knob
 from course.credit import GRPO, Context, VinePPO
 from course.episodes import Episodes
 from course.errors import CourseError
 from course.experiments import load_recording, mean_interval
 from course.experiments.comparison import live_run
-from course.experiments.six_knobs import KNOBS, SHORTEST_ROUTE, house, turn_knob
+from course.experiments.houses import SHORTEST_ROUTE, house
 from course.policies import load_language_policy
 from course.tasks import TextWorld
 from course.truth import agent_table
 from course.views import Line, Panel, credit_strip, each_run, plot, table
 from course.views.style import captioned
-from course.views.world import plan, play_the_world, turn_lens, turn_the_knobs
+from course.views.world import plan, turn_lens
 
 profile = begin_chapter(10)
 

@@ -1,3 +1,13 @@
+# /// chapter
+# question = "What can we learn from an agent coming back to the same place?"
+# activity = "Get credit for single turns from states that repeat"
+# lecture_minutes = 45
+# all_minutes = 95
+# objectives = "Group turns by their state. Add the step advantage to GRPO's. Say why it needs a discount and repeats."
+# misconceptions = "*Equal text means equal state, and the reverse.* Neither holds. *A low correlation with the truth means no gain.* The gradient is quieter all the same."
+# discuss = "What would you use as the anchor on a web page? Is succeeding soon the goal that you wanted?"
+# ///
+
 # %% [markdown]
 # # 11 · GiGPO
 #
@@ -18,8 +28,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.gigpo.figures import lanes
 from course.credit import GRPO, Context, GiGPO, Oracle, grpo_advantages
 from course.credit.groups import group_sizes
 from course.credit.step_level.gigpo import anchor_groups
@@ -27,9 +37,9 @@ from course.credit.timeline import Timeline
 from course.episodes import Episodes
 from course.experiments import load_recording, mean_interval, median_interval
 from course.experiments.comparison import live_run
-from course.experiments.diagnostics import turn_correlation
+from course.experiments.correlations import turn_correlation
+from course.experiments.houses import SHORTEST_ROUTE, house
 from course.experiments.pretrained import pretrained_run
-from course.experiments.six_knobs import SHORTEST_ROUTE, house
 from course.policies import load_language_policy
 from course.tasks import TextWorld
 from course.truth import agent_table, episode_gradients, exact_return, grade_gradients, gradient_of
@@ -41,7 +51,6 @@ from course.views.comparisons import (
     gap_closed,
     learning_panel,
 )
-from course.views.lanes import lanes
 from course.views.pretrained import credit_of, progress_of
 from course.views.world import turn_lens
 

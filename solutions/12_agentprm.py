@@ -1,3 +1,14 @@
+# /// chapter
+# question = "Can a network learn to score each turn, and how far can we trust it?"
+# activity = "Train a scorer of turns, search with it, and watch it being fooled"
+# lecture_minutes = 55
+# all_minutes = 110
+# remark = "It is a reconstruction."
+# objectives = "Train a scorer from whole episodes. Grade calibration and ranking apart. Use it for search and as a reward."
+# misconceptions = "*A wider search is never worse.* It finds the scorer's mistakes. *\"8 times as efficient\" is about training.* By our sources it is about search."
+# discuss = "How would you notice a stale scorer without the truth? When is a learned reward worth having beside an exact one?"
+# ///
+
 # %% [markdown]
 # # 12 · AgentPRM
 #
@@ -20,16 +31,22 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.agentprm.figures import step_the_beam
+from course.chapters.agentprm.scorer_grades import (
+    BEAMS,
+    BEST_OF,
+    ScorerTest,
+    exact_promise,
+    score_turns,
+)
+from course.chapters.frame import begin_chapter, checked
 from course.credit import AgentPRM, Context
 from course.credit.timeline import Timeline
 from course.credit.turn_level.agentprm import fit_scorer, sample_batches
 from course.episodes import Episodes, concatenate
 from course.experiments import load_recording, mean_interval, median_interval
+from course.experiments.houses import SHORTEST_ROUTE, house
 from course.experiments.pretrained import pretrained_run
-from course.experiments.scorer_grades import BEAMS, BEST_OF, ScorerTest, exact_promise, score_turns
-from course.experiments.six_knobs import SHORTEST_ROUTE, house
 from course.policies import load_language_policy
 from course.policies.scorers import make_scorer
 from course.policies.search import beam_search
@@ -37,7 +54,6 @@ from course.tasks import TextWorld
 from course.training import Learner, Settings, evaluate, teaching_loop
 from course.truth import agent_table
 from course.views import Line, Panel, band, each_run, plot, table
-from course.views.beam import step_the_beam
 from course.views.comparisons import IN_HOUSES, comparison_table, gap_closed, learning_panel
 from course.views.pretrained import credit_of, progress_of
 from course.views.world import turn_lens

@@ -1,3 +1,14 @@
+# /// chapter
+# question = "Which tokens does an update really move, and should we reweight them?"
+# activity = "Read an update as a classifier, and reweight its tokens"
+# lecture_minutes = 50
+# all_minutes = 100
+# remark = "It needs the most linear algebra."
+# objectives = "Read an update as a linear classifier. Build the proxy, centroids and weights. Test the proxy against exact gradients."
+# misconceptions = "*An update moves only the tokens in its batch.* It moves all. *The weights are credit.* They never change a sign."
+# discuss = "How could weights this near 1 give a large gain over a long run? What does the shuffled control rule out?"
+# ///
+
 # %% [markdown]
 # # 13 · DelTA
 #
@@ -16,8 +27,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.delta.figures import gradient_plane
+from course.chapters.frame import begin_chapter, checked
 from course.credit import DAPO, Context, DelTA
 from course.credit.token_level.discriminator import side_margins, side_scores, side_temperatures
 from course.episodes import Episodes
@@ -35,7 +46,6 @@ from course.views.comparisons import (
     gap_closed,
     learning_panel,
 )
-from course.views.plane import gradient_plane
 from course.views.pretrained import credit_of, progress_of
 
 profile = begin_chapter(13)

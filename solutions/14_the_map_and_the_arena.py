@@ -1,3 +1,15 @@
+# /// chapter
+# part = "Putting it together"
+# question = "Which method should you use, and can you invent a better one?"
+# activity = "Place 56 methods on a map, test the advice on choosing one, and enter your own"
+# lecture_minutes = 60
+# all_minutes = 110
+# remark = "Inventing an estimator takes another hour or more."
+# objectives = "Place a paper on the map. Score an estimator fairly. Weigh four trade-offs. Report on a method of one's own."
+# misconceptions = "*Better credit means faster learning.* Not at equal cost. *Winning where one tuned is evidence.* Only held-out tasks are."
+# discuss = "How would you cheat the arena, and which score would expose you? Which of its findings would you bet on at a billion weights?"
+# ///
+
 # %% [markdown]
 # # 14 · The map and the arena
 #
@@ -20,8 +32,8 @@ from torch import Tensor
 from course.arena import load_results, run_arena
 from course.arena.suite import EVENTS
 from course.arena.views import against_cost, score_table, scoreboard, written
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.the_map_and_the_arena.figures import MethodMap, decision_tree
 from course.credit import (
     CORE_METHODS,
     GRPO,
@@ -39,7 +51,6 @@ from course.policies import load_language_policy
 from course.tasks import ArithmeticChains, Chain
 from course.truth import gradient_of
 from course.views import lens, table
-from course.views.method_map import MethodMap, decision_tree
 
 profile = begin_chapter(14)
 

@@ -1,3 +1,14 @@
+# /// chapter
+# question = "How do you run a study of your own, on a pretrained model?"
+# activity = "Run a study of your own, on a pretrained model if you like"
+# lecture_minutes = 30
+# all_minutes = 75
+# remark = "The [project](capstone.md) follows."
+# objectives = "Check that a task and a machine suit a model. Train beside GRPO, and inspect the credit. Report a gain with its interval."
+# misconceptions = "*An interval over problems covers the seed.* It does not. *The weights decide the memory.* Logits and activations often do."
+# discuss = "If pass@1 rises and pass@k does not, has the model learned anything? What would make you abandon a planned run?"
+# ///
+
 # %% [markdown]
 # # 15 · Capstone
 #
@@ -20,9 +31,9 @@ import torch
 from peft import AutoPeftModelForCausalLM
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
-from course.experiments.capstone import choose_route
+from course.chapters.capstone.figures import browse_credit, runs_table, weigh_a_pass
+from course.chapters.capstone.routes import choose_route
+from course.chapters.frame import begin_chapter, checked
 from course.experiments.inspection import inspect_credit
 from course.experiments.pretrained import load_pretrained_run, run_folder, train_and_assess
 from course.tasks import make_task
@@ -31,7 +42,7 @@ from course.training.config import RunConfig
 from course.training.memory import estimate_memory
 from course.training.runs import load_run
 from course.views import Line, Panel, plot, table
-from course.views.pretrained import NAMES, browse_credit, credit_of, runs_table, weigh_a_pass
+from course.views.pretrained import NAMES, credit_of
 
 profile = begin_chapter(15)
 

@@ -1,3 +1,15 @@
+# /// chapter
+# part = "Where rewards come from"
+# question = "Where does a reward come from when no program can mark the reply?"
+# activity = "Fit a reward model, watch it being hacked, and derive DPO"
+# lecture_minutes = 60
+# all_minutes = 100
+# remark = "Optional, after 05. The rater is simulated."
+# objectives = "Fit Bradley-Terry. Recognise reward hacking. Derive the best policy and DPO. Choose an anchor to suit the data."
+# misconceptions = "*Hacking is a failure of the optimiser.* The exact optimum does it too. *DPO makes the chosen reply likelier.* It asks only for a gap."
+# discuss = "How would you choose β with no true reward to plot? Which of our rater's habits would people not share?"
+# ///
+
 # %% [markdown]
 # # 16 · Learning from preferences
 #
@@ -22,13 +34,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.learning_from_preferences import experiments as study
+from course.chapters.learning_from_preferences.experiments import (
+    TASK,
+    PairWatch,
+    as_episodes,
+    make_pairs,
+)
+from course.chapters.learning_from_preferences.figures import explore_the_frontier
 from course.credit import RLOO, Context, Method
 from course.episodes import Episodes
 from course.experiments import load_recording, mean_interval
-from course.experiments import preferences as study
-from course.experiments.preferences import TASK, PairWatch, as_episodes, make_pairs
 from course.policies import TablePolicy, load_language_policy
 from course.rewards.comparisons import training_pairs
 from course.rewards.losses import apo_down_loss, kl_divergence
@@ -39,7 +56,6 @@ from course.training import Learner, Settings, teaching_loop
 from course.training.trl_fits import fit_reward_model, preference_trainer
 from course.truth import enumerate_episodes, gradient_of, near_exact_gradient, true_credit
 from course.views import Line, Panel, band, lens, plot, table
-from course.views.frontier import explore_the_frontier
 
 profile = begin_chapter(16)
 

@@ -1,3 +1,14 @@
+# /// chapter
+# question = "Should compute go into training, or into choosing among replies?"
+# activity = "Train three verifiers, search a tree, and weigh search against training"
+# lecture_minutes = 55
+# all_minutes = 100
+# remark = "Optional, after 12, 15 and 16."
+# objectives = "Train three kinds of verifier. Read pass@N as a ceiling. Run a tree search. Count the cost of search beside that of training."
+# misconceptions = "*A majority is usually right.* Not when mistakes are habits. *A verifier that ranks well is a safe reward.* RL makes replies that it has never seen."
+# discuss = "What plays the part of execution in your own field? When would you pay for search on every question?"
+# ///
+
 # %% [markdown]
 # # 17 · Verifiers and search
 #
@@ -18,21 +29,20 @@ import math
 import torch
 from torch import Tensor
 
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.verifiers_and_search import verifiers as study
+from course.chapters.verifiers_and_search.figures import grow_the_tree
+from course.chapters.verifiers_and_search.self_improvement import SelfImprovement
+from course.chapters.verifiers_and_search.verifiers import SIZES, TASK
 from course.credit.episode_level.rlhf import RLHF
 from course.episodes import Episodes
 from course.experiments import load_recording, mean_interval
-from course.experiments import verifiers as study
-from course.experiments.self_improvement import SelfImprovement
-from course.experiments.verifiers import SIZES, TASK
 from course.policies import load_language_policy
 from course.rewards.mcts import Search
 from course.rewards.models import fit_verifier, outcome_loss, process_loss, step_labels
 from course.tasks.execution import Claim, is_sound
 from course.training import evaluate
 from course.views import Line, Panel, band, credit_strip, plot, table
-from course.views.search_tree import grow_the_tree
 from course.views.style import captioned
 
 profile = begin_chapter(17)

@@ -1,3 +1,15 @@
+# /// chapter
+# part = "The rest of the map"
+# question = "Can we read credit out of a model's probabilities, or just ask a judge?"
+# activity = "Build iStar, PURE and CAPO, and find how good a judge must be"
+# lecture_minutes = 55
+# all_minutes = 90
+# remark = "Optional, after 16 and 17."
+# objectives = "Read advantages from a DPO policy. Use a second policy as a critic. Combine a judge's verdicts. Price a judge's errors."
+# misconceptions = "*DPO's updates are fine-grained.* They are broadcast, and only its optimum is fine. *A reward for each step is always more information.* A sum of them pays for length."
+# discuss = "Which errors of a real judge would be worse than random ones? What should a judge's tokens cost?"
+# ///
+
 # %% [markdown]
 # # 18 · Credit hidden in a model
 #
@@ -18,20 +30,19 @@ from torch import Tensor
 
 from course.arena import load_survey
 from course.arena.views import BRIEF, score_table
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.credit_hidden_in_a_model.figures import trust_the_judge
+from course.chapters.credit_hidden_in_a_model.studies import JUDGE_ERRORS
+from course.chapters.frame import begin_chapter, checked
 from course.credit import CAPO, Context, IStar, make_method
 from course.credit.groups import centred
 from course.credit.timeline import Timeline
 from course.episodes import Episodes
-from course.experiments.studies import JUDGE_ERRORS
 from course.policies import TablePolicy, load_language_policy
 from course.rewards.judges import SimulatedJudge
 from course.tasks import ArithmeticChains, Chain, ForkChain
 from course.training import Learner, Settings, teaching_loop
 from course.truth import enumerate_episodes, exact_return, exact_truth
 from course.views import Line, Panel, lens, plot, table
-from course.views.further_widgets import trust_the_judge
 from course.views.races import Race
 
 profile = begin_chapter(18)

@@ -1,3 +1,14 @@
+# /// chapter
+# question = "Is a fair share of the reward the same thing as credit?"
+# activity = "Build SPO, TEMPO and Shapley values, and see why a fair share is biased"
+# lecture_minutes = 50
+# all_minutes = 95
+# remark = "Optional, after 07."
+# objectives = "Place rollouts by doubt. Value shared prefixes. Compute Shapley values. Tell a fair share from an advantage."
+# misconceptions = "*The axioms make Shapley the right credit.* They make it fair, and the gradient needs the order of time. *A group is a rich tree.* Filler scatters it at once."
+# discuss = "What should a step that is left out be replaced with? When do you want an explanation, and when an update?"
+# ///
+
 # %% [markdown]
 # # 19 · Trees and Shapley values
 #
@@ -19,8 +30,8 @@ from torch import Tensor
 
 from course.arena import load_survey
 from course.arena.views import BRIEF, score_table
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.trees_and_shapley_values.figures import share_the_outcome
 from course.credit import SPO, Context, Method, VinePPO
 from course.credit.shapley import all_coalitions
 from course.episodes import Episodes
@@ -35,7 +46,6 @@ from course.truth import (
     gradient_of,
 )
 from course.views import Line, Panel, lens, plot, table
-from course.views.further_widgets import share_the_outcome
 from course.views.races import Race
 
 profile = begin_chapter(19)

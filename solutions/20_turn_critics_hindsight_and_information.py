@@ -1,3 +1,14 @@
+# /// chapter
+# question = "What can an agent's later turns tell us about its earlier ones?"
+# activity = "Build POAD, credit from hindsight and IGPO, on a search for hidden facts"
+# lecture_minutes = 55
+# all_minutes = 90
+# remark = "Optional, after 10 and 18."
+# objectives = "Discount by turns. Derive credit from hindsight. Use a critic that sees more than the agent. Reward information."
+# misconceptions = "*A critic that sees the secret is cheating.* It is gone at test time. *Information gain is the credit.* It is a reward, whose sum telescopes."
+# discuss = "What is known in training, in your task, that the agent cannot see? How would you reward finding out where to look?"
+# ///
+
 # %% [markdown]
 # # 20 · Turn critics, hindsight and information
 #
@@ -17,8 +28,8 @@ from torch import Tensor
 
 from course.arena import load_survey
 from course.arena.views import BRIEF, score_table
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.turn_critics_hindsight_and_information.figures import run_a_search
 from course.credit import IGPO, Context, SweetRL
 from course.credit.timeline import Timeline
 from course.episodes import Episodes
@@ -27,7 +38,6 @@ from course.tasks import fact_search
 from course.training import Learner, Settings, teaching_loop
 from course.truth import enumerate_episodes, exact_return, exact_truth
 from course.views import credit_strip, plot, table
-from course.views.further_widgets import run_a_search
 from course.views.races import Race
 from course.views.style import captioned
 

@@ -1,3 +1,14 @@
+# /// chapter
+# question = "Which of several agents earned the reward?"
+# activity = "Share one reward among three agents, one of them a free rider"
+# lecture_minutes = 45
+# all_minutes = 85
+# remark = "Optional, after 14 and 19."
+# objectives = "Compare shared, difference and Shapley rewards with the true credit. Count a counterfactual's own noise. Read past a method's name."
+# misconceptions = "*A shared reward is biased by free riders.* It is only noisy. *Holding teammates fixed is always fair.* It hides a role whose use is to steer them."
+# discuss = "How would you find a free rider among real agents? What does \"without\" mean for an agent that others wait for?"
+# ///
+
 # %% [markdown]
 # # 21 · Teams
 #
@@ -18,8 +29,8 @@ from torch import Tensor
 from course.arena import load_survey
 from course.arena.suite import TABLES
 from course.arena.views import BRIEF, score_table, written
-from course.chapter import begin_chapter
-from course.checks import checked
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.teams.figures import direct_the_team
 from course.credit import CORE_METHODS, METHODS, Context, DifferenceRewards, Judged, make_method
 from course.credit.advice import advise
 from course.credit.shapley import all_coalitions, shapley_of_table
@@ -31,7 +42,6 @@ from course.tasks.team import CHANCES, PASS, ROLES
 from course.training import Learner, Settings, teaching_loop
 from course.truth import exact_return, exact_truth
 from course.views import credit_strip, plot, table
-from course.views.further_widgets import direct_the_team
 from course.views.races import Race
 from course.views.style import captioned
 

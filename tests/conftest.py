@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 import torch
 from hypothesis import settings
@@ -8,6 +10,10 @@ from course.tasks import ArithmeticChains
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Loading a model collects garbage, which would search every library each time.
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +34,6 @@ def agent():
 
 @pytest.fixture(scope="session")
 def chat_model(tmp_path_factory):
-    from chat_models import save_chat_model
+    from support.chat_models import save_chat_model
 
     return save_chat_model(tmp_path_factory.mktemp("chat"))

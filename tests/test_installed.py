@@ -2,24 +2,18 @@
 
 import json
 import os
+import re
 import shutil
 import site
 import subprocess
 import sys
-import tomllib
 import venv
 import zipfile
 
 import pytest
-from helpers import ROOT
+from support.commands import ROOT
 
 ASCII_ONLY = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-
-
-def test_every_subpackage_is_listed():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]
-    folders = {path.parent.relative_to(ROOT) for path in ROOT.glob("course/**/*.py")}
-    assert {".".join(folder.parts) for folder in folders} <= set(listed["packages"])
 
 
 @pytest.mark.slow
@@ -36,7 +30,10 @@ def test_a_wheel_works_outside_the_clone(tmp_path):
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "./clone")
     shutil.rmtree(tmp_path / "clone")
     [wheel] = tmp_path.glob("*.whl")
-    assert not [name for name in zipfile.ZipFile(wheel).namelist() if "1_baselines" in name]
+    packed = set(zipfile.ZipFile(wheel).namelist())
+    assert not [name for name in packed if "1_baselines" in name]
+    ours = {p.relative_to(ROOT).as_posix() for p in ROOT.glob("course/**/*") if p.is_file()}
+    assert [name for name in ours - packed if not re.search(r"__pycache__|/\.|partial", name)] == []
 
     # A bare environment that borrows our dependencies, but not the hook that finds the clone.
     home = tmp_path / "mes études"
@@ -52,7 +49,7 @@ def test_a_wheel_works_outside_the_clone(tmp_path):
     shutil.copy(work / "solutions/00_start_here.ipynb", work / "notebooks")
     assert "3 of 3 exercises pass" in run(command, "progress", "00", cwd=work)
     assert "sp3o" in run(command, "methods") and "blank" in run(command, "reset", "0", cwd=work)
-    chapter = ["-m", "nbconvert", "--execute", "--to", "notebook", "notebooks/04_grpo.ipynb"]
+    chapter = ["-m", "nbconvert", "--execute", "--to", "notebook", "notebooks/00_start_here.ipynb"]
     run(python, *chapter, cwd=work)
     run(command, "train", "grpo", "--steps=2", "--eval-problems=8", "--out", "runs/à", cwd=work)
     assert json.loads((work / "runs/à/summary.json").read_bytes())["generated_tokens"] > 0

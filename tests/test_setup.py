@@ -1,14 +1,11 @@
 import importlib.util
-import subprocess
 import sys
 import tomllib
 
 import pytest
-from helpers import ROOT
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-
-from course import doctor
+from support.commands import ROOT
 
 
 @pytest.fixture
@@ -88,24 +85,3 @@ def test_the_lock_satisfies_the_projects_ranges():
         Requirement, sum(project["optional-dependencies"].values(), project["dependencies"])
     ):
         assert wanted.specifier.contains(locked[canonicalize_name(wanted.name)])
-
-
-def test_the_library_loads_transformers_only_on_first_use():
-    imports = "import sys, course.checks, course.training.runs, course.views"
-    script = f"{imports}; sys.exit(bool({{'transformers', 'trl', 'peft'}} & set(sys.modules)))"
-    assert subprocess.call([sys.executable, "-c", script]) == 0
-
-
-def test_the_doctor_names_a_wrong_version_and_the_fix(monkeypatch, capsys):
-    assert doctor.examine()
-    real = doctor.metadata.version
-    monkeypatch.setattr(doctor.metadata, "version", lambda n: "0.9" if n == "jupytext" else real(n))
-    assert not doctor.examine()
-    report = capsys.readouterr().out
-    assert "FAIL  packages: jupytext is 0.9" in report and "Delete the .venv folder" in report
-
-
-def test_the_example_in_the_docs_runs(capsys):
-    page = (ROOT / "docs/library.md").read_text("utf-8")
-    exec(page.split("```python")[1].split("```")[0], {})
-    assert capsys.readouterr().out.count("Cost(episodes=64") == 2

@@ -12,7 +12,7 @@ jobs:
   tests:
     name: Lint, tests, nbval and the book
     runs-on: ubuntu-latest
-    timeout-minutes: 90
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -9,7 +9,7 @@ from course.arena.results import ALL_TABLES, SCORES, Results
 from course.arena.suite import ALL_EVENTS, SUITES
 from course.arena.trials import OK
 from course.arena.views import HEADINGS, absences, against_cost, header_for, scopes, score_rows
-from course.files import as_spreadsheet_text, write_atomically
+from course.plumbing.files import as_spreadsheet_text, write_atomically
 from course.views.style import table, table_markup
 
 _LABELS = ["estimator", "task", "policy", "status", "reason", "unit"]

@@ -16,7 +16,7 @@ from course.arena.tasks import ARENA_DATA
 from course.arena.trials import FAILED, OK
 from course.errors import CourseError, one_of
 from course.experiments import mean_interval
-from course.files import library_versions, read_versioned_json, write_atomically
+from course.plumbing.files import library_versions, read_versioned_json, write_atomically
 
 RESULTS_FORMAT = 1
 RESULTS_FILE = "results.json"

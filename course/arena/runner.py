@@ -15,9 +15,9 @@ from course.arena.tasks import ARENA_DATA, TextEvent
 from course.arena.trials import FAILED
 from course.credit import CORE_METHODS, Method
 from course.errors import CourseError, one_of, require_number, require_whole
-from course.files import claim, holds_other_files
-from course.limits import MOST_WORKERS
-from course.processes import usable_cores
+from course.plumbing.files import claim, holds_other_files
+from course.plumbing.limits import MOST_WORKERS
+from course.plumbing.processes import usable_cores
 
 Estimator = str | type[Method] | Entry
 TIMEOUT = 120.0  # Seconds for one call. AgentPRM's first takes about 30 in the text world.
@@ -65,8 +65,10 @@ def run_arena(
             schedule.load(entries)
             table = _earlier_entries(folder, suite)
             for name, entry in compact(schedule.compete(entries, chosen, SUITES[suite])).items():
-                if table.get(name, {}).get("fingerprint") == entry["fingerprint"]:
-                    entry["tasks"] = table[name]["tasks"] | entry["tasks"]
+                earlier = table.get(name, {})
+                # Any upgrade changes a yardstick's fingerprint, but the suite fixes its results.
+                if name in YARDSTICKS or earlier.get("fingerprint") == entry["fingerprint"]:
+                    entry["tasks"] = earlier.get("tasks", {}) | entry["tasks"]
                 table[name] = entry
             results = Results(suite, table)
             if out is not None:

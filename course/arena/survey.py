@@ -13,7 +13,7 @@ from course.arena.tasks import ARENA_DATA
 from course.arena.trials import OK
 from course.credit import CORE_METHODS, METHODS
 from course.errors import CourseError
-from course.processes import usable_cores
+from course.plumbing.processes import usable_cores
 
 SURVEY_DATA = ARENA_DATA / "survey"
 

@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 from torch import Tensor
 
 from course.credit import Oracle
-from course.files import DATA, write_atomically
+from course.plumbing.files import DATA, write_atomically
 from course.policies import FoggyPolicy, LanguagePolicy, Policy, TablePolicy, load_language_policy
 from course.tasks import ArithmeticChains, FoggyTask, TabularTask, Task, TextWorld
 from course.tasks.search import FACTS

@@ -9,6 +9,7 @@ from course.arena.results import ALL_TABLES, Results, Score
 from course.arena.suite import TABLES
 from course.arena.trials import OK
 from course.credit import CORE_METHODS
+from course.plumbing.markdown import markdown_table
 from course.views import Explorer, Html, table
 from course.views.explorer import choice
 from course.views.figures import Point, scatter
@@ -114,8 +115,7 @@ def markdown_overview(results: Results) -> str:
 
 
 def _markdown(header: list[str], rows: list[list[str]]) -> str:
-    lines = (f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-    return "\n".join(lines).replace("\xa0", " ")
+    return markdown_table(header, rows).replace("\xa0", " ")
 
 
 def against_cost(

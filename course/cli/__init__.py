@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from course.cli.parser import make_parser
 from course.errors import CourseError
-from course.profiles import current_profile
+from course.plumbing.profiles import current_profile
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,18 +2,20 @@
 
 from pathlib import Path
 
+from course.chapters.contents import SOURCES
 from course.errors import CourseError
+from course.plumbing.files import PACKAGE
 
 
 def _nearest(pattern: str) -> Path | None:
     """Around us, or else the clone that we were installed from."""
-    folders = (Path.cwd(), *Path.cwd().parents, Path(__file__).parents[2])
+    folders = (Path.cwd(), *Path.cwd().parents, PACKAGE.parent)
     return next((folder for folder in folders if any(folder.glob(pattern))), None)
 
 
 def find_root() -> Path:
     """A clone of the course, with the chapters' sources."""
-    if root := _nearest("solutions/[0-9][0-9]_*.py"):
+    if root := _nearest(SOURCES):
         return root
     raise CourseError("No chapters' sources were found. Run this inside a clone of the course.")
 

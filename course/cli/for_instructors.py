@@ -9,8 +9,8 @@ from course.errors import require_teach_extra
 def release(arguments: Namespace) -> None:
     """Make each student's copy of the assignments. Repeat the command to add students."""
     require_teach_extra("nbgrader")
-    from course.teaching import release as handouts
-    from course.teaching.roster import read_class_list
+    from course.delivery.teaching import release as handouts
+    from course.delivery.teaching.roster import read_class_list
 
     students = read_class_list(arguments.class_list, arguments.id_column)
     sources = arguments.sources or find_root() / "teaching" / "assignments"
@@ -21,9 +21,9 @@ def release(arguments: Namespace) -> None:
 def mark(arguments: Namespace) -> None:
     """Mark submissions into a gradebook. This runs students' code: see teaching/marking.md."""
     require_teach_extra("nbgrader")
-    from course.cells.runner import Limits
-    from course.teaching import marking
-    from course.teaching.counting import ONLY_ATTEMPT
+    from course.delivery.cells.runner import Limits
+    from course.delivery.teaching import marking
+    from course.delivery.teaching.counting import ONLY_ATTEMPT
 
     limits = Limits(arguments.timeout, arguments.memory)
     report = marking.mark(
@@ -56,7 +56,7 @@ def mark(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     """Copy the course for students, without the assignments' answers or hidden tests."""
-    from course.teaching import export as copying
+    from course.delivery.teaching import export as copying
 
     copying.export(find_root(), arguments.folder)
     print(f"{arguments.folder} is ready to hand out, or to make into a new repository.")
@@ -65,7 +65,7 @@ def export(arguments: Namespace) -> None:
 def book(arguments: Namespace) -> None:
     """Build the course as a website that works offline, with its slides."""
     require_teach_extra("myst_nb")
-    from course.publishing.book import build_book
+    from course.delivery.publishing.book import build_book
 
     print(f"Open {build_book(find_root(), arguments.out)}")
 
@@ -73,6 +73,6 @@ def book(arguments: Namespace) -> None:
 def slides(arguments: Namespace) -> None:
     """Build slides for the chapters, to project without a network."""
     require_teach_extra("sphinx_revealjs")
-    from course.publishing.slides import build_slides
+    from course.delivery.publishing.slides import build_slides
 
     print(f"Open {build_slides(find_root(), arguments.out, arguments.chapters)}")

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from itertools import groupby
 
 from course.cli.folders import find_workspace
-from course.files import DATA
+from course.plumbing.files import DATA
 
 FIRST_CHAPTER = "notebooks/00_start_here.ipynb"
 
@@ -29,7 +29,7 @@ def lab(arguments: Namespace) -> int:
 
 def init(arguments: Namespace) -> None:
     """Copy the notebooks, their solutions and the manual into a folder. Overwrites nothing."""
-    from course.study.workspace import copy_course
+    from course.delivery.workspaces.workspace import copy_course
 
     if written := list(copy_course(arguments.folder)):
         print(f"Copied {len(written)} files. Now go into {arguments.folder} and run: course lab")
@@ -39,7 +39,7 @@ def init(arguments: Namespace) -> None:
 
 def progress(arguments: Namespace) -> None:
     """Show which exercises pass, as your notebooks are saved now."""
-    from course.study import progress as exercises
+    from course.delivery.workspaces import progress as exercises
 
     standings = exercises.progress(find_workspace(), arguments.chapters)
     if arguments.json:
@@ -59,8 +59,8 @@ def progress(arguments: Namespace) -> None:
 
 def check(arguments: Namespace) -> int:
     """Check an assignment before you hand it in, as the marker will but without hidden tests."""
-    from course.teaching import checking
-    from course.teaching.roster import read_class_list
+    from course.delivery.teaching import checking
+    from course.delivery.teaching.roster import read_class_list
 
     students = read_class_list(arguments.class_list) if arguments.class_list else None
     findings = checking.check(arguments.notebook, students)
@@ -73,10 +73,10 @@ def check(arguments: Namespace) -> int:
 
 def update(arguments: Namespace) -> int:
     """Bring your notebooks up to the installed version, with your work in them."""
-    from course.study import workspace
+    from course.delivery.workspaces import workspace
 
     if arguments.pull:
-        from course.study.pulling import pull
+        from course.delivery.workspaces.pulling import pull
 
         pull(clone := find_workspace())
         # In a new process, since the course itself has just changed.
@@ -91,7 +91,7 @@ def update(arguments: Namespace) -> int:
 
 def reset(arguments: Namespace) -> None:
     """Make a chapter blank again. Your work is kept in notebooks/saved."""
-    from course.study import workspace
+    from course.delivery.workspaces import workspace
 
     for line in workspace.reset(find_workspace(), arguments.chapters):
         print(line)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from course import __version__
-from course.cli import commands, for_instructors, for_students
+from course.cli import for_authors, for_experiments, for_instructors, for_students, testing
 
 
 def _option(text: str) -> tuple[str, Any]:
@@ -46,26 +46,33 @@ def make_parser() -> argparse.ArgumentParser:
         return added
 
     _add_student_commands(command)
-    command(commands.test).add_argument(
-        "--slow", action="store_true", help="run the long tests instead of the quick ones"
-    )
-    doctor = command(commands.doctor)
+    test = command(testing.test)
+    test.set_defaults(size="quick")
+    sizes = test.add_mutually_exclusive_group()
+    for size, holds in [
+        ("slow", "every notebook, a browser, marking and a pretrained model"),
+        ("weekly", "every recording, and whatever else is too slow for each change"),
+    ]:
+        sizes.add_argument(
+            f"--{size}", dest="size", action="store_const", const=size, help=f"instead, {holds}"
+        )
+    doctor = command(for_experiments.doctor)
     doctor.add_argument("--method", help="estimate the memory of a run of it (default: grpo)")
     _add_run_arguments(doctor)
-    command(commands.methods)
+    command(for_experiments.methods)
 
-    train = command(commands.train)
+    train = command(for_experiments.train)
     train.add_argument("method", help="see `course methods`, or give FILE.py:CLASS")
     train.add_argument(
         "--out", type=Path, required=True, metavar="DIR", help="a new folder, or a run to resume"
     )
     _add_run_arguments(train)
 
-    warm_up = command(commands.warm_up)
+    warm_up = command(for_experiments.warm_up)
     warm_up.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     _add_shared_arguments(warm_up)
 
-    evaluate = command(commands.evaluate)
+    evaluate = command(for_experiments.evaluate)
     evaluate.add_argument("runs", nargs="+", type=Path, metavar="DIR", help="of `course train`")
     evaluate.add_argument("--problems", type=int, default=128, help="held-out ones (default: 128)")
     evaluate.add_argument("--samples", type=int, default=4, help="of each problem (default: 4)")
@@ -73,27 +80,27 @@ def make_parser() -> argparse.ArgumentParser:
         "--best", action="store_true", help="each run's best adapter, not its last"
     )
 
-    _add_arena_arguments(command(commands.arena))
+    _add_arena_arguments(command(for_experiments.arena))
 
-    build = command(commands.build)
+    build = command(for_authors.build)
     build.add_argument("chapters", nargs="*", help="numbers such as 04 (default: all)")
     build.add_argument("--check", action="store_true", help="only check that they are up to date")
     build.add_argument("--rerun", action="store_true", help="execute unchanged solutions too")
 
-    pretrain = command(commands.pretrain)
+    pretrain = command(for_authors.pretrain)
     pretrain.add_argument("--out", type=Path, required=True, metavar="DIR")
     pretrain.add_argument("--task", help="arithmetic (the default) or text_world")
     pretrain.add_argument("--steps", type=int)
     pretrain.add_argument("--seed", type=int)
 
-    record = command(commands.record)
+    record = command(for_authors.record)
     record.add_argument(
         "studies", nargs="*", help="default: all but the arena's and a pretrained model's"
     )
     record.add_argument("--out", type=Path, metavar="DIR", help="default: the course's own data")
     record.add_argument("--workers", type=int, help="default: one for each core")
 
-    bench = command(commands.bench)
+    bench = command(for_authors.bench)
     bench.add_argument("--json", action="store_true", help="print a list of {name, ratio, target}")
     bench.add_argument(
         "--only",

@@ -7,15 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from course.credit.context import Context
+from course.credit.extra_work import ExtraWork, RunSize
 from course.credit.method import Method
 from course.credit.timeline import Along, Timeline
 from course.episodes import Episodes
 from course.errors import CourseError
-from course.optimizers import load_moments, make_adam, moments_of, under
+from course.plumbing.optimizers import load_moments, make_adam, moments_of, under
+from course.plumbing.processes import agree_on_gradients
 from course.policies import LanguagePolicy, Policy
 from course.policies.alternatives import twin_of
 from course.policies.decoders import SMALL_MODEL_WIDTH
-from course.processes import agree_on_gradients
 from course.rewards.judges import Judge, make_judge
 
 
@@ -81,6 +82,9 @@ class WithSecondPolicy(WithCompanion):
 
     needs_float32 = True  # For many steps, they are smaller than the rounding of bfloat16.
 
+    def extra_work(self, size: RunSize) -> ExtraWork:
+        return ExtraWork(adapters=1, second_policy_rows=size.rows)
+
     def prepare(self, context: Context) -> None:
         self.companion = Companion(twin_of(context.policy), rate_for(context.policy))
 
@@ -92,6 +96,7 @@ class Judged(Method):
     judge_error  how often the simulated judge is wrong
     """
 
+    needs = "a judge"
     only_reports = True
 
     def __init__(

@@ -9,15 +9,21 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from course.credit.context import Context
+from course.credit.extra_work import ExtraWork, RunSize
 from course.episodes import Episodes, PerToken
 from course.errors import one_of, with_options
 from course.losses import LossSettings, average_weights
 
 
 class Method(ABC):
-    """Keyword arguments replace the method's own loss settings, as in `GRPO(beta=0.04)`."""
+    """Keyword arguments replace the method's own loss settings, as in `GRPO(beta=0.04)`.
+
+    A subclass's docstring is its entry in the manual: one line for its rule, and then each of its
+    options' names, two or more spaces, and what the option means.
+    """
 
     default_task = "arithmetic"
+    needs = ""  # Of a task or a model, in words. It is `prepare` that refuses what lacks it.
     loss = LossSettings()
     only_reports = False  # Its `update` learns nothing, so the arena need not let it practise.
     needs_float32 = False  # If true, a pretrained model is in bfloat16 only when that is asked for.
@@ -25,12 +31,19 @@ class Method(ABC):
     # Its defaults where a pretrained model's replies are long: for `Settings`, and for itself.
     pretrained_settings: ClassVar[Mapping[str, Any]] = {}
     pretrained_options: ClassVar[Mapping[str, Any]] = {}
+    # These go over those in the text world. Every turn reads a prompt, so less fits into an hour.
+    world_settings: ClassVar[Mapping[str, Any]] = {"steps": 30}
+    world_options: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, **loss_options: Any) -> None:
         owner = f"the method {type(self).__name__}"
         for name in loss_options:
             one_of(f"option of {owner}", name, self.option_names())
         self.loss = with_options(owner, LossSettings, asdict(self.loss) | loss_options)
+
+    @classmethod
+    def summary(cls) -> str:
+        return inspect.cleandoc(cls.__doc__ or "").partition("\n")[0]
 
     @classmethod
     def option_names(cls) -> list[str]:
@@ -58,6 +71,10 @@ class Method(ABC):
     def update(self, episodes: Episodes, context: Context) -> dict[str, float]:
         """Learn anything of the method's own after the policy's update, and return its metrics."""
         return {}
+
+    def extra_work(self, size: RunSize) -> ExtraWork:
+        """Its own models, passes and rollouts, for the estimates of memory and time."""
+        return ExtraWork()
 
     def state_dict(self) -> dict[str, Tensor]:
         """What a checkpoint must hold for the method to resume."""

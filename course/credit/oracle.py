@@ -10,6 +10,7 @@ from course.truth import require_computable_truth
 class Oracle(Method):
     """Train on the true advantages. A yardstick, since real tasks do not reveal them."""
 
+    needs = "a task whose truth can be computed"
     loss = LossSettings(average="constant")
 
     def prepare(self, context: Context) -> None:

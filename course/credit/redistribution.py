@@ -9,6 +9,7 @@ from torch import Tensor
 
 from course.credit.companions import Companion
 from course.credit.context import Context
+from course.credit.extra_work import ExtraWork, RunSize
 from course.credit.needs import require_one_row
 from course.credit.token_level.ppo import PPO
 from course.episodes import Episodes, PerToken
@@ -36,12 +37,19 @@ class Redistributed(Rewarded):
     """Pay out a `share` of an outcome model's score early, and settle the balance at the end.
 
     The papers are given their reward model. Ours learns from the outcomes as training goes on.
+
+    share  of the score, from 0 to 1
     """
+
+    needs = "one row"
 
     def __init__(self, share: float = 1.0, lam: float = 0.95, **options: Any) -> None:
         super().__init__(lam=lam, **options)
         require_number("share", share, 0, 1)
         self.share = share
+
+    def extra_work(self, size: RunSize) -> ExtraWork:
+        return replace(super().extra_work(size), adapters=2, critic_rows=size.rows)
 
     @abstractmethod
     def parts(self, episodes: Episodes, context: Context) -> PerToken:

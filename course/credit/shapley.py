@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from course.errors import CourseError, require_whole
-from course.limits import MOST_UPDATES
+from course.plumbing.limits import MOST_UPDATES
 
 Coalitions = Bool[Tensor, "coalitions players"]
 Worth = Callable[[Coalitions], Float[Tensor, "... coalitions"]]

@@ -3,7 +3,7 @@
 import csv
 from typing import NamedTuple
 
-from course.files import DATA
+from course.plumbing.files import DATA
 
 # "episode" is our addition, so that the baselines have a place. So is "", for no family.
 GRANULARITIES = ("episode", "token", "segment", "step", "turn", "multi-agent")

@@ -15,7 +15,7 @@ from course.credit.method import Method
 from course.credit.needs import require_one_row
 from course.episodes import Episodes, PerToken, concatenate
 from course.errors import CourseError, require_whole
-from course.limits import MOST_REPEATS
+from course.plumbing.limits import MOST_REPEATS
 from course.policies.language import LENGTH_ALLOWANCE
 
 Siblings = Float[Tensor, "parents siblings"]
@@ -25,7 +25,11 @@ class TreeMethod(Method):
     """`branching` gives the children of a node at each level. It replaces the group size.
 
     The levels cut a typical episode into equal lengths.
+
+    branching  the children of a node at each level, in place of the group size
     """
+
+    needs = "one row"
 
     def __init__(self, branching: Sequence[int] = (2, 2, 2), **loss_options: Any) -> None:
         super().__init__(**loss_options)

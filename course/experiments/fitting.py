@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 
 from course.credit import PPO, Context
 from course.episodes import Episodes, PerToken
-from course.experiments.diagnostics import grade_values
+from course.experiments.recorded import FIRST_STEPS, RecordedRun
+from course.experiments.value_grades import grade_values
 
 BATCH = 32
+BATCHES_BETWEEN_GRADES = 50
 TEST_PROBLEMS = 256
 DENSE = {"critic_warmup": 10**6}  # SP³O with a warm-up that never ends supervises every position.
 
@@ -44,3 +47,14 @@ class Fitting:
     def grade(self) -> dict[str, float]:
         episodes, true_values = self.held_out
         return grade_values(self.method.values(episodes, self.context), true_values, episodes)
+
+    def record(self, label: str, config: dict[str, Any]) -> RecordedRun:
+        """Fit the critic, and grade it along the way."""
+        points, history = [{"episodes": 0, **self.grade()}], []
+        for done, metrics in enumerate(self, start=1):
+            history.append(metrics)
+            if done % BATCHES_BETWEEN_GRADES == 0:
+                points.append({"episodes": done * BATCH, **self.grade()})
+        curve = {name: [point[name] for point in points] for name in points[0]}
+        first_steps = [{"value_loss": row["value_loss"]} for row in history[:FIRST_STEPS]]
+        return RecordedRun(label, "reported", config, curve, first_steps)

@@ -15,10 +15,10 @@ import torch
 from course.credit import METHODS
 from course.errors import CourseError, one_of
 from course.experiments.inspection import CreditSample, inspect_credit
-from course.files import DATA, library_versions, read_versioned_json
+from course.plumbing.files import DATA, library_versions, read_versioned_json
+from course.plumbing.profiles import Profile, pretrained_model
 from course.policies import LanguagePolicy
 from course.policies.hardware import choose_device, memory_advice
-from course.profiles import Profile, pretrained_model
 from course.training.assessment import Assessment, assess
 from course.training.config import RunConfig, make_config
 from course.training.runs import load_run, run_training

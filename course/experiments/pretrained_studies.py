@@ -14,10 +14,10 @@ from filelock import FileLock
 
 from course.errors import require_whole
 from course.experiments.pretrained import PRETRAINED_RECORDINGS, train_and_assess
-from course.files import write_atomically, write_json
-from course.limits import MOST_WORKERS
+from course.plumbing.files import write_atomically, write_json
+from course.plumbing.limits import MOST_WORKERS
+from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 from course.policies import load_language_policy
-from course.profiles import SMALL_PRETRAINED_MODEL
 from course.tasks import make_task
 from course.training.assessment import Assessment, assess
 from course.training.config import RunConfig, make_config

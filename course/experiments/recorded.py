@@ -1,7 +1,6 @@
 """Read recorded runs and reduce them to the figures that chapters quote."""
 
 import math
-from collections import ChainMap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,15 +8,12 @@ from typing import Any
 import numpy as np
 
 from course.errors import CourseError, one_of
-from course.experiments.critic_fits import FIT_STUDIES
-from course.experiments.scorer_fits import SCORER_STUDIES
-from course.experiments.studies import STUDIES, TARGET_SUCCESS
-from course.experiments.trials import TRIAL_STUDIES
-from course.files import DATA, read_versioned_json
+from course.plumbing.files import DATA, read_versioned_json
 
 RECORDING_FORMAT = 1
 RECORDED = DATA / "recorded"
-STUDY_NAMES = ChainMap[str, Any](TRIAL_STUDIES, SCORER_STUDIES, FIT_STUDIES, STUDIES).keys()
+TARGET_SUCCESS = 0.8  # On held-out problems. Fixed before any run.
+FIRST_STEPS = 3
 # Guessing the last digit succeeds one time in ten.
 COLLAPSED_BELOW = 0.15
 
@@ -84,7 +80,8 @@ class Recording:
 
 
 def load_recording(study: str, folder: Path = RECORDED) -> Recording:
-    path = folder / f"{one_of('study', study, STUDY_NAMES)}.json"
+    known = sorted({path.stem for place in (RECORDED, folder) for path in place.glob("*.json")})
+    path = folder / f"{one_of('study', study, known)}.json"
     if not path.exists():
         raise CourseError(f"{path} is missing. Rebuild it with: course record {study}")
     saved = read_versioned_json(path, RECORDING_FORMAT)

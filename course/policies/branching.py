@@ -13,9 +13,9 @@ from jaxtyping import Int
 from torch import Tensor
 
 from course.episodes import Episodes, RowIds, TokenIds
+from course.plumbing.processes import add_up, my_chunks
 from course.policies.prefixes import Prefixes
 from course.policies.sampler import draw, read_once, rows_at_once
-from course.processes import add_up, my_chunks
 
 
 @torch.no_grad()

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from course.episodes import Episodes, RowIds, TokenIds
 from course.errors import CourseError
+from course.plumbing.processes import add_up, my_share
 from course.policies.prefixes import Prefixes
 from course.policies.reader import model_inputs
 from course.policies.sampler import cache_room, pad_rows, read_once, rows_at_once
-from course.processes import add_up, my_share
 
 # Small chunks of similar length waste little on padding.
 MOST_TOKENS_AT_ONCE = 2048

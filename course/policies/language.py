@@ -9,7 +9,7 @@ import torch
 
 from course.episodes import Episodes, concatenate
 from course.errors import CourseError, require_whole
-from course.limits import MOST_EPISODES
+from course.plumbing.limits import MOST_EPISODES
 from course.policies.decoders import unchanging
 from course.policies.reader import LENGTH_ALLOWANCE, Reader, model_inputs
 from course.policies.sampler import Samples, pad_rows, sample

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 
 from course.errors import CourseError, require_flag, require_whole
-from course.files import DATA, plainly_named
+from course.plumbing.files import DATA, plainly_named
+from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 from course.policies.chat import can_think, end_of_turn
 from course.policies.hardware import choose_device, choose_precision, memory_advice
 from course.policies.language import LanguagePolicy
 from course.policies.reader import end_tokens
-from course.profiles import SMALL_PRETRAINED_MODEL
 
 TINY_MODEL = DATA / "tiny-qwen3"
 TINY_MODELS = {"tiny": TINY_MODEL, "tiny-agent": DATA / "tiny-agent"}  # Arithmetic; the text world.

@@ -11,7 +11,7 @@ import torch
 from tqdm import trange
 
 from course.errors import CourseError, one_of, require_whole
-from course.limits import MOST_UPDATES
+from course.plumbing.limits import MOST_UPDATES
 from course.policies.demonstrations import agent_tokenizer, demonstrations
 from course.policies.loading import save_tokenizer
 from course.tasks.arithmetic import (

@@ -12,13 +12,13 @@ from torch import Tensor
 
 from course.episodes import Episodes, PerToken, RowIds
 from course.errors import CourseError
+from course.plumbing.processes import fill_rows
 from course.policies.base import Policy
 from course.policies.chat import after_thinking, render_prompt
 from course.policies.decoders import make_decoder, positions_of
 from course.policies.footprint import Footprint
 from course.policies.passes import read_in_passes
 from course.policies.sampler import Samples, pad_rows, rows_at_once
-from course.processes import fill_rows
 from course.tasks import CutOff, TextTask
 
 # Unless told otherwise, a reply may be this many times as long as a reference solution.

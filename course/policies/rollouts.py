@@ -9,7 +9,7 @@ from torch import Tensor
 
 from course.episodes import Episodes, require_finite
 from course.errors import CourseError, require_whole
-from course.limits import MOST_TOKENS, require_room
+from course.plumbing.limits import MOST_TOKENS, require_room
 from course.policies.base import Policy
 from course.policies.branching import sample_endings
 from course.policies.language import LanguagePolicy

@@ -15,11 +15,11 @@ from torch.nn.utils.rnn import pad_sequence
 
 from course.episodes import PerToken, RowIds, TokenIds, TokenMask
 from course.errors import CourseError, require_whole
-from course.limits import MOST_TOKENS, require_room
+from course.plumbing.limits import MOST_TOKENS, require_room
+from course.plumbing.processes import add_up, my_chunks
 from course.policies.decoders import Decoder, Logits, make_decoder
 from course.policies.footprint import Footprint
 from course.policies.hardware import WORKING_MEMORY, working_bytes
-from course.processes import add_up, my_chunks
 
 # Rows are sampled in chunks whose cache and logits hold at most this many float32 numbers: 1 GB,
 # or half of a CPU's working memory. The limit grows with that.

@@ -9,7 +9,7 @@ import torch
 
 from course.episodes import Episodes, PerRow
 from course.errors import require_whole
-from course.limits import MOST_REPEATS
+from course.plumbing.limits import MOST_REPEATS
 from course.policies.language import LanguagePolicy
 from course.policies.rollouts import require_resumable
 from course.tasks import Dialogue, RestorableTask

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from course.episodes import Episodes, PerToken, TokenIds, require_shape
 from course.errors import CourseError, require_whole
-from course.limits import require_room
+from course.plumbing.limits import require_room
 from course.policies.base import Policy
 from course.tasks import FoggyTask, TabularTask
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from course.episodes import Episodes, PerStep
 from course.errors import require_whole
-from course.limits import MOST_REPEATS
+from course.plumbing.limits import MOST_REPEATS
 from course.policies import TINY_MODEL
 from course.policies.loading import NO_DOWNLOADED_CODE, load_description
 from course.policies.sampler import pad_rows, sample

@@ -10,7 +10,7 @@ import torch
 
 from course.episodes import Episodes, PerStep
 from course.errors import CourseError, require_number
-from course.files import DATA
+from course.plumbing.files import DATA
 from course.policies import LanguagePolicy, Policy, load_language_policy
 from course.policies.sampler import sample
 from course.rewards.generative import GenerativeVerifier

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import torch
 
 from course.errors import require_whole
-from course.limits import MOST_REPEATS
+from course.plumbing.limits import MOST_REPEATS
 from course.policies import LanguagePolicy
 from course.policies.decoders import unchanging
 from course.policies.sampler import sample

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from course.episodes import Episodes, PerRow, PerStep, PerToken
-from course.optimizers import make_adam
+from course.plumbing.optimizers import make_adam
 from course.policies import TINY_MODEL
 from course.policies.loading import NO_DOWNLOADED_CODE, load_description
 from course.policies.sampler import pad_rows

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from course.errors import CourseError, require_flag, require_whole
-from course.limits import MOST_TOKENS
+from course.plumbing.limits import MOST_TOKENS
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from course.credit import GRPO
 from course.errors import CourseError, require_whole
-from course.limits import MOST_EPISODES
+from course.plumbing.limits import MOST_EPISODES
 from course.policies import LanguagePolicy, Policy
 from course.tasks import Task, TextTask
 from course.training.evaluation import EVALUATION_SEED, summarise

@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from course.errors import CourseError
-from course.files import write_atomically
+from course.plumbing.files import write_atomically
 from course.policies import Policy
 from course.training.evaluation import summarise
 from course.training.learner import Learner

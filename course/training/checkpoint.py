@@ -10,8 +10,8 @@ from torch import Tensor
 
 from course.credit import Cost
 from course.errors import CourseError
-from course.files import require_readable, write_atomically
-from course.optimizers import load_moments, moments_of, under
+from course.plumbing.files import require_readable, write_atomically
+from course.plumbing.optimizers import load_moments, moments_of, under
 from course.training.learner import Learner
 
 CHECKPOINT_FORMAT = 1

@@ -7,12 +7,12 @@ from typing import Any
 from course.credit import METHODS, Method, make_method
 from course.credit.loading import locate, names_a_file
 from course.errors import CourseError, one_of, require_whole
-from course.limits import MOST_EPISODES, MOST_TOKENS, require_room
+from course.plumbing.limits import MOST_EPISODES, MOST_TOKENS, require_room
+from course.plumbing.processes import launched
+from course.plumbing.profiles import pretrained_model
 from course.policies import FoggyPolicy, NetworkPolicy, Policy, TablePolicy, load_language_policy
 from course.policies.hardware import memory_advice
 from course.policies.loading import TINY_MODELS
-from course.processes import launched
-from course.profiles import pretrained_model
 from course.tasks import TASKS, FoggyTask, QuestionTask, TabularTask, Task, make_task
 from course.training.learner import Learner, Metrics, StepCallback
 from course.training.loop import teaching_loop
@@ -36,9 +36,6 @@ PRETRAINED_TASK_OPTIONS: dict[str, dict[str, Any]] = {
     "arithmetic": PRETRAINED_ARITHMETIC,
     "text_world": {"rooms": 3},
 }
-# In the text world every turn reads a prompt, so less fits into an hour: settings, then options.
-PRETRAINED_WORLD: tuple[dict, dict] = ({"steps": 30}, {})
-PRETRAINED_WORLD_BY_METHOD = {"agentprm": ({"steps": 16}, {"problems": 4, "updates": 12})}
 MODEL_OPTIONS = ("device", "precision", "thinking", "briefed", "lora_rank")
 OPTION_GROUPS = ("method_options", "task_options", "model_options", "trl_options")
 
@@ -189,10 +186,11 @@ def make_config(
         if chosen_method.needs_float32:
             model_options = {"precision": "float32"} | (model_options or {})
     if kind == "pretrained" and task != "arithmetic":  # Its replies are too short to need these.
-        in_world = PRETRAINED_WORLD_BY_METHOD.get(method, PRETRAINED_WORLD)
-        leaner, leaner_options = in_world if task == "text_world" else ({}, {})
-        settings = {**chosen_method.pretrained_settings, **leaner, **settings}
-        method_options = {**chosen_method.pretrained_options, **leaner_options, **method_options}
+        if task == "text_world":
+            settings = {**chosen_method.world_settings, **settings}
+            method_options = {**chosen_method.world_options, **method_options}
+        settings = {**chosen_method.pretrained_settings, **settings}
+        method_options = {**chosen_method.pretrained_options, **method_options}
     chosen = {
         **PRESETS[kind],
         **(chosen_method.tiny_settings if kind == "tiny" else {}),

@@ -4,7 +4,7 @@ import sys
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
-from course import processes
+from course.plumbing import processes
 from course.policies import Policy
 from course.policies.hardware import memory_advice
 from course.policies.loading import is_warmed

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from course.episodes import Episodes
 from course.errors import require_whole
-from course.limits import MOST_EPISODES
+from course.plumbing.limits import MOST_EPISODES
 from course.policies import Policy
 from course.tasks import Task
 

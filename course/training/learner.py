@@ -12,7 +12,7 @@ from course.credit import Context, Cost, Method, is_dead
 from course.credit.groups import group_spreads
 from course.episodes import Episodes, PerToken, concatenate, require_finite, require_shape
 from course.errors import CourseError
-from course.optimizers import make_adam
+from course.plumbing.optimizers import make_adam
 from course.policies import Policy
 from course.tasks import Task
 from course.training.evaluation import summarise

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 
-from course.credit import DelTA
 from course.policies.footprint import Footprint
 from course.policies.loading import device_for, precision_for, with_adapter
 from course.policies.sampler import rows_that_fit
@@ -48,28 +47,29 @@ def estimate_memory(config: RunConfig, device: str | None = None) -> MemoryEstim
         config.model, place, options.get("precision") or (device and "float32")
     )
     frozen, adapter = _count_weights(work.shape, options.get("lora_rank", 16))
-    footprint, length = Footprint.of(work.shape, precision), work.prompt + work.reply
+    size, extra = work.size, work.extra
+    footprint, length = Footprint.of(work.shape, precision), work.prompt + size.reply
 
     def one_pass(rows: int, prompt: int, reply: int) -> int:
         rows = min(rows, footprint.rows_in_a_pass(place, prompt, reply))
         return rows * footprint.training_bytes(prompt, reply)
 
     training = max(
-        one_pass(work.rows // config.settings.micro_batches, work.prompt, work.reply),
-        one_pass(work.second_policy_rows, work.prompt, work.reply),
-        one_pass(work.critic_rows, length, 0),  # A critic needs no logits.
+        one_pass(size.rows // config.settings.micro_batches, work.prompt, size.reply),
+        one_pass(extra.second_policy_rows, work.prompt, size.reply),
+        one_pass(extra.critic_rows, length, 0),  # A critic needs no logits.
     )
     most_sampled = max(episodes for episodes, _ in work.sampling_calls())
     sampled = min(most_sampled, rows_that_fit(footprint, place, length))
     sampling = sampled * footprint.sampling_bytes(length)
-    if isinstance(work.method, DelTA):  # Hidden states and proxies, which stay on the CPU.
-        sampling += (place.type != "cuda") * 4 * work.rows * work.reply * footprint.width * 4
+    if place.type != "cuda":  # Elsewhere the model shares its memory with the CPU.
+        sampling += extra.vectors_for_a_token * size.rows * size.reply * footprint.width * 4
     return MemoryEstimate(
         device=place.type,
         precision=str(precision).removeprefix("torch."),
         program=PROGRAM_BYTES[place.type],
         weights=frozen * precision.itemsize,
-        adapters=work.adapters * adapter * COPIES_OF_AN_ADAPTER * 4,
+        adapters=(1 + extra.adapters) * adapter * COPIES_OF_AN_ADAPTER * 4,
         sampling=sampling * WITH_GAPS[place.type],
         training=training * WITH_GAPS[place.type],
     )

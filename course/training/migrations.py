@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from course.files import DATA
+from course.plumbing.files import DATA
 from course.training.config import TABULAR_MODELS, RunConfig
 from course.training.defaults import PLACES
 

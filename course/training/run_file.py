@@ -7,8 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from course.errors import CourseError
-from course.files import holds_other_files, read_versioned_json, write_atomically, write_json
-from course.spreadsheets import read_bytes
+from course.plumbing.files import (
+    holds_other_files,
+    read_versioned_json,
+    write_atomically,
+    write_json,
+)
+from course.plumbing.spreadsheets import read_bytes
 from course.training.config import RunConfig
 from course.training.defaults import PLACES, spelled_out
 from course.training.migrations import RUN_FORMAT, migrated

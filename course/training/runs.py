@@ -9,11 +9,17 @@ from typing import Any
 
 from tqdm import tqdm
 
-from course import processes
 from course.credit import Method
 from course.credit.loading import file_digest, names_a_file
 from course.errors import CourseError
-from course.files import claim, library_versions, read_versioned_json, write_json, write_json_lines
+from course.plumbing import processes
+from course.plumbing.files import (
+    claim,
+    library_versions,
+    read_versioned_json,
+    write_json,
+    write_json_lines,
+)
 from course.policies import LanguagePolicy, Policy
 from course.policies.hardware import memory_advice
 from course.policies.loading import TINY_MODELS, save_tokenizer

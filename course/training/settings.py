@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from course.errors import CourseError, require_number, require_whole
-from course.limits import MOST_EPISODES, MOST_REPEATS, MOST_STEPS
+from course.plumbing.limits import MOST_EPISODES, MOST_REPEATS, MOST_STEPS
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from transformers import PrinterCallback, TrainerCallback
 from trl import DPOConfig, DPOTrainer, RewardConfig, RewardTrainer, SFTConfig, SFTTrainer
 
 from course.errors import CourseError, one_of, require_number, require_whole
-from course.limits import MOST_UPDATES
+from course.plumbing.limits import MOST_UPDATES
 from course.policies import LanguagePolicy
 from course.rewards.comparisons import Pair
 from course.rewards.losses import PAIR_LOSSES

@@ -20,10 +20,10 @@ from transformers import PrinterCallback, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 from trl.kernels import chunked_logprob
 
-from course import processes
 from course.errors import CourseError
 from course.losses import LossSettings
-from course.optimizers import ADAM_BETAS
+from course.plumbing import processes
+from course.plumbing.optimizers import ADAM_BETAS
 from course.policies import LanguagePolicy
 from course.policies.decoders import positions_of
 from course.policies.hardware import memory_advice, return_freed_memory

@@ -10,8 +10,8 @@ import torch
 from tqdm import trange
 
 from course.errors import CourseError
-from course.files import library_versions, write_json
-from course.optimizers import make_adam
+from course.plumbing.files import library_versions, write_json
+from course.plumbing.optimizers import make_adam
 from course.policies import LanguagePolicy, load_language_policy
 from course.policies.hardware import memory_advice
 from course.policies.loading import save_tokenizer

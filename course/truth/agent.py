@@ -18,7 +18,7 @@ from course.policies import LanguagePolicy, Policy, TablePolicy
 from course.policies.continuations import score_replies
 from course.policies.sampler import pad_rows
 from course.tasks import Layout, TextWorld
-from course.tasks.world.rules import State, describe, moves
+from course.tasks.world.rules import describe
 from course.tasks.world.tables import WorldTable, tabulate
 from course.tasks.world.task import CUE
 from course.truth.exact import value_tables
@@ -65,12 +65,6 @@ class AgentTable:
     @property
     def success(self) -> float:
         return float(self.tables[0][0, 0])
-
-    def command_values(self, state: State, turn: int) -> dict[str, float]:
-        """Q of each valid command."""
-        row = self.tables[1][turn, self.world.numbers[state]].tolist()
-        named = dict(zip(self.world.task.action_names, row, strict=True))
-        return {command: named[command] for command in moves(self.world.layout, state)}
 
     def token_values(self, states: Tensor, turns: Tensor, tokens: Tensor) -> Tensor:
         """The value after 0, 1, 2, ... of each row's tokens, which are padded with -1."""

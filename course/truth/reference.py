@@ -8,7 +8,7 @@ from torch import Tensor
 
 from course.episodes import Episodes
 from course.errors import CourseError, require_whole
-from course.limits import MOST_EPISODES
+from course.plumbing.limits import MOST_EPISODES
 from course.policies import LanguagePolicy
 from course.policies.sampler import sample
 from course.tasks import ArithmeticChains, SingleTurnTask

@@ -1,6 +1,5 @@
 """Figures and widgets. No method's logic lives here."""
 
-from course.views.course_map import course_map
 from course.views.explorer import Explorer
 from course.views.figures import Line, Panel, band, each_run, heat_maps, plot
 from course.views.lens import credit_strip, lens
@@ -12,7 +11,6 @@ __all__ = [
     "Line",
     "Panel",
     "band",
-    "course_map",
     "credit_strip",
     "each_run",
     "heat_maps",

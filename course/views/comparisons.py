@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from course.experiments import RecordedRun, load_recording, median_interval
 from course.experiments.comparison import share_of_gap
-from course.experiments.studies import HOUSES
+from course.experiments.houses import HOUSES
 from course.views.figures import Line, Panel, each_run
 from course.views.style import Html, table
 

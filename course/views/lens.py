@@ -89,3 +89,6 @@ def lens(
 ) -> Html:
     """The lens as a fixed figure. Blue is credit and orange is blame."""
     return captioned(lens_markup(task, policy, episodes, credits, truth, row), caption)
+
+
+Credits = Mapping[str, Tensor]

@@ -1,20 +1,16 @@
 """A pretrained model's run and its credit. Captions are worked out, as a run may be a new one."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
 from html import escape
 
 import torch
 
 from course.experiments.inspection import CreditSample
 from course.experiments.pretrained import PretrainedRun
-from course.policies.footprint import QWEN3_06B, Footprint
 from course.training.assessment import Estimate
-from course.views.explorer import Explorer, choice, stops, switch
 from course.views.figures import Line, Panel, plot
 from course.views.lens import credit_strip
-from course.views.sketches import bars
-from course.views.style import Html, captioned, signed, table, table_markup
+from course.views.style import Html, captioned, signed, table_markup
 from course.views.world import turn_strip
 
 NAMES = {
@@ -85,7 +81,7 @@ def _strips(sample: CreditSample, name: str) -> str:
     return "".join(strips)
 
 
-def _sample_markup(sample: CreditSample, name: str) -> str:
+def sample_markup(sample: CreditSample, name: str) -> str:
     prompt = f'<pre style="white-space: pre-wrap">{escape(sample.prompt.strip())}</pre>'
     unit = "turn" if sample.unit == "turn" else "line"
     values = [f"{v:.2f} ± {e:.2f}" for v, e in zip(sample.values, sample.errors, strict=True)]
@@ -94,7 +90,7 @@ def _sample_markup(sample: CreditSample, name: str) -> str:
     return f"{prompt}reward <b>{sample.reward:g}</b>{_strips(sample, name)}{measured}"
 
 
-_READING = (
+READING = (
     "The reference is the change in value over a whole line or turn. A value is the mean reward "
     "of {} fresh endings, ± one standard error. The rows' units differ, so compare patterns."
 )
@@ -109,60 +105,5 @@ def credit_of(run: PretrainedRun) -> Html:
     finding = f"The value fell most at {unit} {worst + 1}, where {name}'s mean credit is {given}"
     if changes[worst] >= 0:
         finding = f"No {unit} shown here lowered the measured value"
-    caption = f"{finding}. {_READING.format(sample.rollouts)}"
-    return captioned(_sample_markup(sample, name), caption)
-
-
-def runs_table(runs: Mapping[str, PretrainedRun], caption: str) -> Html:
-    rows = [
-        [
-            name,
-            run.config["task"],
-            run.curve["episodes"][-1],
-            f"{run.curve['generated_tokens'][-1]:,}",
-            f"{run.before.success().value:.2f}",
-            f"{run.after.success().value:.2f}",
-            run.after.gain_over(run.before),
-        ]
-        for name, run in runs.items()
-    ]
-    header = ["method", "task", "episodes", "tokens", "before", "after", "gain"]
-    return table(header, rows, caption)
-
-
-def browse_credit(runs: Mapping[str, PretrainedRun]) -> Explorer:
-    return Explorer(
-        lambda method: _sample_markup(runs[method].sample, method),
-        "Each method's credit, on an episode of the model that it trained. "
-        + _READING.format("many"),
-        method=choice("Method", list(runs)),
-    )
-
-
-def weigh_a_pass(prompt_tokens: int = 200) -> Explorer:
-    from transformers import Qwen3Config
-
-    shape = Qwen3Config(**QWEN3_06B)
-
-    def draw(replies: int, tokens: int, halved: bool) -> str:
-        size = Footprint.of(shape, torch.bfloat16 if halved else torch.float32)
-        length = replies * (prompt_tokens + tokens)
-        parts = {
-            "sampling: keys and values": length * size.cache_bytes,
-            "training: logits": replies * tokens * size.logit_bytes,
-            "training: activations": length * size.activation_bytes,
-        }
-        gigabytes = {name: found / 1e9 for name, found in parts.items()}
-        fitting = size.rows_in_a_pass(torch.device("cuda"), prompt_tokens, tokens)
-        chart = bars(gigabytes, 0, 16, "gigabytes, if all go through at once", decimals=1)
-        return f"{chart}<div>On a GPU the course scores at most <b>{fitting}</b> in a pass.</div>"
-
-    return Explorer(
-        draw,
-        "Training a reply takes far more memory than sampling it. These are estimates for "
-        f"Qwen3-0.6B with prompts of {prompt_tokens} tokens, on top of its weights. A bar stops "
-        "at 16 GB, and its number goes on.",
-        replies=stops("Replies", [1, 2, 4, 8, 16, 32, 64], 3),
-        tokens=stops("Tokens in each", [32, 64, 128, 256, 512, 1024, 2048], 2),
-        halved=switch("bfloat16", False),
-    )
+    caption = f"{finding}. {READING.format(sample.rollouts)}"
+    return captioned(sample_markup(sample, name), caption)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from course.experiments import RecordedRun, load_recording, mean_interval
-from course.experiments.studies import TARGET_SUCCESS
+from course.experiments.recorded import TARGET_SUCCESS
 from course.views.figures import Panel, band
 from course.views.style import Html, table
 

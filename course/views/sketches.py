@@ -85,32 +85,6 @@ def whiskers(values: Mapping[str, tuple[float, float, float]], axis_label: str) 
     return svg(shapes, bottom + 42, alt)
 
 
-def clouds(points: Mapping[str, Tensor], xlabel: str, ylabel: str, reach: float) -> str:
-    """Side-by-side scatter plots from -reach to reach, each with the point (1, 0) marked."""
-    half, middle = 130, 160
-    unit, shapes = half / reach, []
-    for i, (title, cloud) in enumerate(points.items()):
-        centre = (i + 0.5) * WIDTH / len(points) + 10
-        shapes += [
-            text(centre, 18, title, extra='font-weight="bold"'),
-            segment(centre - half, middle, centre + half, middle),
-            segment(centre, middle - half, centre, middle + half),
-            text(centre, middle + half + 22, xlabel),
-            text(-middle, centre - half - 22, ylabel, extra='transform="rotate(-90)"'),
-            *(text(centre + s * half, middle + 15, f"{s * reach:g}") for s in (-1, 1)),
-            text(centre - 5, middle - half + 10, f"{reach:g}", "end"),
-        ]
-        shapes += [
-            f'<circle cx="{centre + x * unit:.0f}" cy="{middle - y * unit:.0f}" r="2.5" '
-            f'fill="{PALETTE[i]}" opacity="0.5"/>'
-            for x, y in cloud.clamp(-reach, reach).tolist()
-        ]
-        shapes.append(segment(centre, middle, centre + unit, middle, INK, 3))
-        shapes.append(f'<circle cx="{centre + unit:.0f}" cy="{middle}" r="4.5"/>')
-    alt = f"Scatter plots of gradient estimates around the true gradient. {'; '.join(points)}."
-    return svg(shapes, middle + half + 32, alt)
-
-
 def curves(
     x: Sequence[float],
     lines: Mapping[str, Tensor],
@@ -154,36 +128,3 @@ def curves(
         ]
     ends = "; ".join(f"{k} from {v[0]:.2f} to {v[-1]:.2f}" for k, v in lines.items())
     return svg(shapes, bottom + 46, f"Lines of {ylabel} against {xlabel}: {ends}.")
-
-
-def rollout_tree(steps: Sequence[str], rewards: Tensor, values: Tensor, true_values: Tensor) -> str:
-    """A reply as a trunk, with a fan of rollouts from before each step. `rewards` is (steps, K)."""
-    left, trunk, reach = 120, 150, 105
-    gap, count = (WIDTH - left - 10) / len(steps), rewards.shape[1]
-    shapes = [
-        segment(left, trunk, WIDTH - 10, trunk, INK, 3),
-        text(8, 18, "● right", "start", f'fill="{BLUE}"'),
-        text(70, 18, "○ wrong", "start", f'fill="{ORANGE}"'),
-        text(8, trunk + 42, "estimate", "start"),
-        text(8, trunk + 62, "true value", "start"),
-    ]
-    for j, step in enumerate(steps):
-        root = left + j * gap
-        for k, reward in enumerate(rewards[j].sort(descending=True).values.tolist()):
-            tip = root + 0.85 * gap * ((k + 0.5) / count - 0.5), trunk - reach + 9 * (k % 4)
-            colour = BLUE if reward else ORANGE
-            shapes += [
-                f'<g opacity="0.35">{segment(root, trunk, *tip, colour)}</g>',
-                f'<circle cx="{tip[0]:.1f}" cy="{tip[1]}" r="2.6" stroke="{colour}" '
-                f'fill="{colour if reward else "white"}"/>',
-            ]
-        shapes += [
-            f'<circle cx="{root:.1f}" cy="{trunk}" r="5"/>',
-            text(root + gap / 2, trunk + 18, step),
-            text(root, trunk + 42, f"{values[j]:.2f}", extra='font-weight="bold"'),
-            text(root, trunk + 62, f"{true_values[j]:.2f}"),
-        ]
-    pairs = "; ".join(f"{v:.2f} against {t:.2f}" for v, t in zip(values, true_values, strict=True))
-    return svg(
-        shapes, trunk + 72, f"A tree of {count} rollouts a step. Estimate and truth: {pairs}."
-    )

@@ -9,8 +9,8 @@ from course.credit.episode_level.grpo import GRPO
 from course.credit.groups import PerEpisode, is_dead
 from course.episodes import Episodes, PerToken, concatenate, sum_within
 from course.errors import require_flag, require_number, require_whole
-from course.limits import MOST_REPEATS
 from course.losses import LossSettings, average_weights
+from course.plumbing.limits import MOST_REPEATS
 
 
 def overlong_penalty(lengths: Tensor, max_tokens: int, buffer: float) -> Tensor:

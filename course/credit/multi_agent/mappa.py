@@ -14,6 +14,7 @@ class MAPPA(Judged):
     """A coach scores each message out of 10. The team's reward is not used at all."""
 
     default_task = "team"
+    needs = "a team, and a judge"
 
     def prepare(self, context: Context) -> None:
         require_team(self, context)

@@ -33,6 +33,7 @@ def removal_effects(episodes: Episodes, context: Context) -> PerRole:
 
 class RoleMethod(Method):
     default_task = "team"
+    needs = "a team"
 
     @abstractmethod
     def role_rewards(self, episodes: Episodes, context: Context) -> PerRole: ...

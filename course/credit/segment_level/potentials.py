@@ -34,11 +34,7 @@ def reference_score(logprobs: Tensor, mask: Tensor, score: str = "mean") -> Tens
 class ReferencePotential:
     """A prefix's potential: a mix of the score of answering now, and that of solving first.
 
-    part           of the solution to score: the `rest`, from as many pieces in as the prefix has;
-                   the `whole` of it; or only the `answer`
-    score          the `mean` of the tokens' probabilities, or their `product`
-    answer_weight  in the mix; by default the model's own chance of writing the cue here,
-                   or a half if the reference has no cue
+    `RREDCoT` explains the fields.
     """
 
     part: str = "rest"

@@ -14,11 +14,12 @@ from torch import Tensor
 from course.credit.advantages import td_errors
 from course.credit.context import Context
 from course.credit.episode_level.grpo import GRPO
+from course.credit.extra_work import ExtraWork, RunSize
 from course.credit.segment_level.potentials import ReferencePotential
 from course.credit.segment_level.segments import segmented
 from course.episodes import Episodes, PerRow, PerStep, PerToken
 from course.errors import CourseError, require_flag, require_whole
-from course.limits import MOST_TOKENS
+from course.plumbing.limits import MOST_TOKENS
 from course.policies import LanguagePolicy, Prefixes
 from course.tasks import SingleTurnTask
 
@@ -56,13 +57,17 @@ def segment_credit(shares: PerStep, advantages: PerRow, lengths: SegmentLengths)
 class RREDCoT(GRPO):
     """Share GRPO's advantage among segments by how they change a reference solution's likelihood.
 
-    segments   the most segments of reasoning in a reply; the answer is one more
-    keywords   a token that holds any of these ends a piece
-    by_length  divide a segment's share among its tokens; if false, each gets all of it
-
-    `ReferencePotential` explains `part`, `score` and `answer_weight`.
+    segments       the most segments of reasoning in a reply; the answer is one more
+    keywords       a token that holds any of these ends a piece
+    part           of the solution to score: the "rest", from as many pieces in as the prefix has;
+                   the "whole" of it; or only the "answer"
+    score          the "mean" of the tokens' probabilities, or their "product"
+    answer_weight  of answering now, against solving first; by default the model's own chance of
+                   writing the answer's cue here, or a half if the reference has no cue
+    by_length      divide a segment's share among its tokens; if false, each gets all of it
     """
 
+    needs = "one turn of text, with reference solutions"
     tiny_settings = {"steps": 400}
 
     def __init__(
@@ -85,6 +90,9 @@ class RREDCoT(GRPO):
         self.segments, self.by_length = segments, by_length
         self.potential = ReferencePotential(part, score, answer_weight, tuple(keywords))
         self._guarded = 0.0
+
+    def extra_work(self, size: RunSize) -> ExtraWork:
+        return ExtraWork(passes=1, tokens_after_a_row=self.segments * size.reply)
 
     def prepare(self, context: Context) -> None:
         task = context.task

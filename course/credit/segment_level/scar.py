@@ -11,7 +11,7 @@ from course.credit.shapley import Coalitions, exact_shapley, sampled_shapley
 from course.credit.timeline import Timeline
 from course.episodes import Episodes, PerToken
 from course.errors import require_whole
-from course.limits import MOST_REPEATS
+from course.plumbing.limits import MOST_REPEATS
 
 ROWS_AT_ONCE = 256
 

@@ -7,11 +7,10 @@ from course.credit.advantages import whiten
 from course.credit.context import Context
 from course.credit.needs import require_one_row
 from course.credit.token_level.vineppo import VinePPO
-from course.credit.trees import Siblings, TreeMethod
 from course.episodes import Episodes, PerToken, TokenIds, TokenMask
 from course.errors import require_whole
-from course.limits import MOST_TOKENS
 from course.losses import average_weights
+from course.plumbing.limits import MOST_TOKENS
 
 SURE = 0.9  # A token at least this likely gets no credit, and is no place for a cut.
 
@@ -25,12 +24,13 @@ def cut_by_doubt(unsure: TokenMask, interval: int) -> TokenIds:
     return (unsure.cumsum(dim=1) - 1).clamp(min=0) // interval
 
 
-def against_parent(values: Siblings) -> Siblings:
-    return values - values.mean(dim=1, keepdim=True)
-
-
 class SPO(VinePPO):
-    """VinePPO with its cuts, and its credit, only where the policy was unsure."""
+    """VinePPO with its cuts, and its credit, only where the policy was unsure.
+
+    interval  unsure tokens in each segment
+    """
+
+    needs = "one row"
 
     def __init__(self, interval: int = 5, **options: Any) -> None:
         super().__init__(**options)
@@ -48,13 +48,3 @@ class SPO(VinePPO):
 
     def loss_weights(self, episodes: Episodes, context: Context) -> PerToken:
         return average_weights(is_unsure(episodes), self.loss.average, episodes.max_tokens)
-
-
-class SPOTree(TreeMethod):
-    """Sample a tree, and credit each segment with its value minus its parent's."""
-
-    def compare(self, values: Siblings) -> Siblings:
-        return against_parent(values)
-
-    def credit(self, episodes: Episodes, context: Context) -> PerToken:
-        return super().credit(episodes, context) * is_unsure(episodes)

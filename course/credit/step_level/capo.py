@@ -16,7 +16,7 @@ from course.credit.groups import PerEpisode, over_steps
 from course.credit.timeline import Along, steps_of
 from course.episodes import Episodes, PerToken
 from course.errors import require_whole
-from course.limits import MOST_REPEATS
+from course.plumbing.limits import MOST_REPEATS
 
 
 def voted_rewards(rewards: PerEpisode, flags: Bool[Tensor, "votes episodes steps"]) -> Along:
@@ -25,7 +25,10 @@ def voted_rewards(rewards: PerEpisode, flags: Bool[Tensor, "votes episodes steps
 
 
 class CAPO(Judged):
-    """Lower the reward of the steps that a vote of critiques finds wrong."""
+    """Lower the reward of the steps that a vote of critiques finds wrong.
+
+    votes  critiques of each episode
+    """
 
     def __init__(self, votes: int = 4, **options: Any) -> None:
         super().__init__(**options)

@@ -24,7 +24,11 @@ def two_level_advantages(
 
 
 class IStar(WithSecondPolicy):
-    """Train a second policy by DPO on outcomes, and use its log-ratios as rewards for steps."""
+    """Train a second policy by DPO on outcomes, and use its log-ratios as rewards for steps.
+
+    alpha     the weight of the step's advantage
+    dpo_beta  the scale of the second policy's implicit rewards
+    """
 
     loss = LossSettings(average="token")
 

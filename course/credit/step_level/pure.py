@@ -20,7 +20,11 @@ def min_form(scores: Along, mask: StepMask, temperature: float) -> Along:
 
 
 class PURE(Judged):
-    """Add to the outcome the judge's score for the worst step, and not the sum over steps."""
+    """Add to the outcome the judge's score for the worst step, and not the sum over steps.
+
+    combine      the steps' scores by their "min" or their "sum"
+    temperature  of the soft minimum
+    """
 
     loss = LossSettings(average="token")
 

@@ -21,8 +21,8 @@ from course.credit.step_level.gigpo import anchors_of
 from course.credit.timeline import Timeline, steps_of
 from course.episodes import Episodes, PerToken
 from course.errors import require_number, require_whole
-from course.limits import MOST_TOKENS
 from course.losses import LossSettings
+from course.plumbing.limits import MOST_TOKENS
 from course.tasks import SingleTurnTask, Task
 
 END = 0  # The state after an episode's last step.

@@ -7,6 +7,7 @@ import torch
 
 from course.credit.context import Context
 from course.credit.episode_level.dapo import DAPO
+from course.credit.extra_work import ExtraWork, RunSize
 from course.credit.token_level.discriminator import (
     Flat,
     Proxies,
@@ -17,7 +18,7 @@ from course.credit.token_level.discriminator import (
 )
 from course.episodes import Episodes, PerToken
 from course.errors import CourseError, one_of, require_flag, require_number, require_whole
-from course.limits import MOST_REPEATS
+from course.plumbing.limits import MOST_REPEATS
 from course.policies import LanguagePolicy
 
 PROXIES = ("own_row", "hidden")
@@ -29,7 +30,8 @@ class DelTA(DAPO):
     """Scale each token's advantage by how typical its gradient is of its own side.
 
     refinements       K, the number of times that the centroids are recomputed
-    lam_min, lam_max  the range of the weights, before they are rescaled to a mean of 1
+    lam_min           the lowest weight, before the weights are rescaled to a mean of 1
+    lam_max           the highest
     proxy             the gradient with respect to the token's "own_row" of the output layer, or
                       to the "hidden" state that enters it
     per_group         separate centroids for each problem, in place of one pair for the batch
@@ -39,6 +41,7 @@ class DelTA(DAPO):
     As in the paper, dead groups are not replaced unless `dynamic_sampling` is set.
     """
 
+    needs = "a language model"
     loss = replace(DAPO.loss, dual_clip=10.0)
 
     def __init__(
@@ -60,6 +63,9 @@ class DelTA(DAPO):
         self.refinements, self.lam_min, self.lam_max = refinements, lam_min, lam_max
         self.proxy, self.per_group = one_of("proxy", proxy, PROXIES), per_group
         self.ablation = None if ablation is None else one_of("ablation", ablation, ABLATIONS)
+
+    def extra_work(self, size: RunSize) -> ExtraWork:
+        return ExtraWork(passes=1, vectors_for_a_token=4)  # Hidden states and proxies.
 
     def prepare(self, context: Context) -> None:
         if not isinstance(context.policy, LanguagePolicy):

@@ -1,5 +1,6 @@
 """PPO with a critic and GAE (Schulman et al., 2017, arXiv 1707.06347)."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,15 +10,16 @@ from torch import Tensor
 
 from course.credit.advantages import explained_variance, gae, whiten
 from course.credit.context import Context
+from course.credit.extra_work import PASSES_WITH_A_GRADIENT, ExtraWork, RunSize
 from course.credit.method import Method
 from course.episodes import Episodes, PerToken, TokenMask, renumber
 from course.errors import CourseError, require_flag, require_number, require_whole
-from course.limits import MOST_REPEATS, MOST_STEPS
 from course.losses import LossSettings
-from course.optimizers import load_moments, make_adam, moments_of
+from course.plumbing.limits import MOST_REPEATS, MOST_STEPS
+from course.plumbing.optimizers import load_moments, make_adam, moments_of
+from course.plumbing.processes import agree_on_gradients
 from course.policies import Critic, make_critic
 from course.policies.passes import read_in_passes
-from course.processes import agree_on_gradients
 
 
 def clipped_value_errors(
@@ -50,9 +52,11 @@ def episode_gae(episodes: Episodes, values: PerToken, gamma: float, lam: float) 
 class PPO(Method):
     """Learn a critic, and take GAE's advantages from its values.
 
-    lam, gamma        GAE's two decay rates
+    lam               GAE's λ: 0 trusts the critic's next value, and 1 only the outcome
+    gamma             the discount
     value_clip        how far a value may move from its old one before its gradient stops
-    critic_rate       Adam's rate for the critic; by default one that suits its kind
+    critic_rate       Adam's rate for the critic; by default 1e-3 for a tiny model, 1e-4 for a
+                      larger one, and 0.03 for a table
     critic_updates    slices of each batch, one update on each; the clip acts from the second
     critic_warmup     steps in which only the critic learns
     pool_critic_loss  one mean over all positions; if false, a mean within each row first
@@ -88,6 +92,10 @@ class PPO(Method):
         self.critic_rate, self.critic_updates = critic_rate, critic_updates
         self.critic_warmup, self.pool_critic_loss = critic_warmup, pool_critic_loss
         self._credited: tuple[Episodes, PerToken] | None = None
+
+    def extra_work(self, size: RunSize) -> ExtraWork:
+        rows = math.ceil(size.rows / self.critic_updates)
+        return ExtraWork(adapters=1, critic_rows=rows, passes=1 + PASSES_WITH_A_GRADIENT)
 
     def prepare(self, context: Context) -> None:
         self.use_critic(make_critic(context.policy))

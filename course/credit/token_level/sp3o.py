@@ -10,7 +10,7 @@ from course.credit.context import Context
 from course.credit.token_level.ppo import PPO, along_episodes
 from course.episodes import Episodes, TokenMask
 from course.errors import CourseError, require_number, require_whole
-from course.limits import MOST_REPEATS
+from course.plumbing.limits import MOST_REPEATS
 
 ANCHORS = (0.3, 0.6, 0.9)
 TAIL_FROM = 0.75  # Of the length limit: the paper's 6,144 tokens of 8,192.
@@ -57,7 +57,7 @@ class SP3O(PPO):
     """PPO with a critic that is trained only at a few anchors in each reply.
 
     anchors          their places, as shares of the reply's length
-    tail_anchor      one more for long replies; None for no such anchor
+    tail_anchor      one more for long replies; null for no such anchor
     tail_min_length  the tokens that make a reply long; by default 75% of the limit
     random_anchors   if not 0, use this many random positions instead: the paper's ablation
 

@@ -10,15 +10,18 @@ from torch import Tensor
 
 from course.credit.advantages import td_errors, whiten
 from course.credit.context import Context
+from course.credit.extra_work import ExtraWork, RunSize
 from course.credit.method import Method
 from course.credit.timeline import Timeline, as_turns
 from course.episodes import Episodes, PerStep, PerToken
 from course.errors import require_flag, require_whole
-from course.limits import MOST_REPEATS, MOST_TOKENS
 from course.losses import LossSettings
+from course.plumbing.limits import MOST_REPEATS, MOST_TOKENS
 from course.policies import Prefixes
 from course.policies.rollouts import require_restorable
 from course.tasks import RestorableTask
+
+STEPS_IN_A_REPLY = 8  # Assumed in an estimate of the cost, where there is no cap.
 
 
 def rollout_values(
@@ -46,6 +49,7 @@ class VinePPO(Method):
     whiten    standardise the advantages over the batch
     """
 
+    needs = "a task that can be restored"
     loss = LossSettings(average="token")
     tiny_settings = {"steps": 220, "prompts": 2, "group_size": 4}  # Rollouts make each step slow.
     pretrained_settings = {"steps": 30, "group_size": 4}
@@ -64,6 +68,10 @@ class VinePPO(Method):
             require_whole("step_cap", step_cap, 0, MOST_TOKENS)
         require_flag("whiten", whiten)
         self.rollouts, self.step_cap, self.whiten = rollouts, step_cap, whiten
+
+    def extra_work(self, size: RunSize) -> ExtraWork:
+        states = 1 + (STEPS_IN_A_REPLY if self.step_cap is None else self.step_cap)
+        return ExtraWork(sampling=((size.episodes * states * self.rollouts, size.steps),))
 
     def prepare(self, context: Context) -> None:
         require_restorable(context.task)
@@ -90,7 +98,6 @@ class VinePPO(Method):
 
 def _timeline(episodes: Episodes, context: Context) -> Timeline:
     """A world is restored only between turns, so there a turn is a step. Elsewhere a row is all."""
-    task = getattr(context, "task", None)  # A context that only supplies rollouts will do.
-    if isinstance(task, RestorableTask):
+    if isinstance(context.task, RestorableTask):
         return Timeline(as_turns(episodes))
     return Timeline(replace(episodes, episode_ids=torch.arange(len(episodes))))

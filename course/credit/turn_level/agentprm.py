@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from course.credit.context import Context
+from course.credit.extra_work import PASSES_WITH_A_GRADIENT, ExtraWork, RunSize
 from course.credit.groups import centred
 from course.credit.method import Method
 from course.credit.timeline import Along, StepMask, Timeline, last_steps, steps_of
@@ -25,11 +26,11 @@ from course.credit.turn_level.promise import (
 )
 from course.episodes import Episodes, PerToken
 from course.errors import CourseError, one_of, require_flag, require_number, require_whole
-from course.limits import MOST_EPISODES, MOST_UPDATES
 from course.losses import LossSettings
-from course.optimizers import make_adam
+from course.plumbing.limits import MOST_EPISODES, MOST_UPDATES
+from course.plumbing.optimizers import make_adam
+from course.plumbing.processes import agree_on_gradients
 from course.policies.scorers import Scorer, make_scorer
-from course.processes import agree_on_gradients
 
 EPISODES_FOR_EACH_PROBLEM = 16  # As in the paper. Each update of the scorer reads one such group.
 
@@ -69,8 +70,10 @@ def sample_batches(context: Context, problems: int) -> list[Timeline]:
 class AgentPRM(Method):
     """Fit a scorer of steps to the starting policy, and train on its scores in place of rewards.
 
-    problems, updates  the scorer sees 16 episodes on each problem, and takes this many updates
-    lam, gamma         GAE's decay rates in the scorer's targets
+    problems           the scorer sees 16 episodes on each of this many
+    updates            that the scorer takes
+    lam                GAE's λ in the scorer's targets
+    gamma              the discount in those targets
     progress_weight    the paper's beta: the weight of the loss on progress
     progress_target    "label_difference" or "advantage": two readings of that loss
     per_turn           our extension: credit each step with its progress. In the paper the last
@@ -80,6 +83,8 @@ class AgentPRM(Method):
     default_task = "text_world"
     loss = LossSettings(average="token")
     pretrained_options = {"problems": 32, "updates": 128}
+    world_settings = {"steps": 16}
+    world_options = {"problems": 4, "updates": 12}
     scorer: Scorer
 
     def __init__(
@@ -105,14 +110,21 @@ class AgentPRM(Method):
         self.progress_target = one_of("progress target", progress_target, PROGRESS_TARGETS)
         self.is_fitted, self._metrics = False, dict[str, float]()
 
+    def extra_work(self, size: RunSize) -> ExtraWork:
+        rows = EPISODES_FOR_EACH_PROBLEM * size.turns
+        return ExtraWork(
+            adapters=1,
+            critic_rows=rows,
+            passes=1,
+            sampling=((self.problems * EPISODES_FOR_EACH_PROBLEM, 1),),
+            # To save memory, the scorer goes forward twice.
+            rows_read_once=self.updates * rows * (1 + PASSES_WITH_A_GRADIENT),
+        )
+
     def prepare(self, context: Context) -> None:
         # Fitting waits for the first step, since a resumed run loads its scorer instead.
         self.scorer = make_scorer(context.policy, context.rng.getrandbits(31))
         self.is_fitted = False
-
-    def use_scorer(self, scorer: Scorer) -> None:
-        """Go on with a scorer that has been fitted elsewhere."""
-        self.scorer, self.is_fitted = scorer, True
 
     def scorer_loss(self, scores: Along, batch: Timeline) -> Tensor:
         outcomes: Outcomes = batch.rewards.sum(dim=1)

@@ -15,12 +15,13 @@ from torch import Tensor, nn
 
 from course.credit.companions import Companion, WithCompanion
 from course.credit.context import Context
+from course.credit.extra_work import ExtraWork, RunSize
 from course.credit.timeline import Along, Timeline, steps_of
 from course.episodes import Episodes, PerToken
 from course.errors import require_number, require_whole
-from course.limits import MOST_REPEATS
 from course.losses import LossSettings
-from course.optimizers import under
+from course.plumbing.limits import MOST_REPEATS
+from course.plumbing.optimizers import under
 from course.policies import Critic, make_critic
 from course.policies.scorers import Scorer, make_scorer
 
@@ -59,7 +60,12 @@ class _Critics(nn.Module):
 
 
 class ArCHer(WithCompanion):
-    """Learn Q and V for turns by TD, from old batches too, and credit their difference."""
+    """Learn Q and V for turns by TD, from old batches too, and credit their difference.
+
+    gamma           the discount for each turn
+    memory          how many batches are kept for Q to learn from
+    critic_updates  updates of the critics after each batch
+    """
 
     default_task = "text_world"
     loss = LossSettings(average="constant")
@@ -73,6 +79,10 @@ class ArCHer(WithCompanion):
         require_whole("critic_updates", critic_updates, 1, MOST_REPEATS)
         self.gamma, self.critic_updates = gamma, critic_updates
         self.stored = deque[Timeline](maxlen=memory)
+
+    def extra_work(self, size: RunSize) -> ExtraWork:
+        # Four critics. Their four targets are weights alone, and add up to one more.
+        return ExtraWork(adapters=5, critic_rows=size.rows)
 
     def prepare(self, context: Context) -> None:
         seed = context.rng.getrandbits(30)

@@ -29,9 +29,14 @@ def hindsight_values(
 
 
 class HCAPO(GRPO):
-    """GRPO, plus a term for each turn from the policy's opinion of it in hindsight."""
+    """GRPO, plus a term for each turn from the policy's opinion of it in hindsight.
+
+    gamma  the discount for each turn
+    omega  the weight of that term
+    """
 
     default_task = "text_world"
+    needs = "turns in text"
 
     def __init__(self, gamma: float = 0.95, omega: float = 1.0, **loss_options: Any) -> None:
         super().__init__(**loss_options)

@@ -7,7 +7,7 @@ from course.credit.context import Context
 from course.credit.groups import PerEpisode
 from course.credit.method import Method
 from course.credit.needs import require
-from course.credit.step_level.log_ratios import against_position
+from course.credit.step_level.spro import against_position
 from course.credit.timeline import Along, StepMask, Timeline, steps_of
 from course.episodes import Episodes, PerToken
 from course.policies import LanguagePolicy, Prefixes, TabularPolicy
@@ -25,6 +25,7 @@ class IGPO(Method):
     """Reward each turn with the rise in the policy's own chance of the right answer."""
 
     default_task = "search"
+    needs = "a known answer"
 
     def prepare(self, context: Context) -> None:
         is_met = isinstance(context.task, SearchTask | SingleTurnTask)

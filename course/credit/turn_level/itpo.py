@@ -26,7 +26,12 @@ def shared_out(rewards: PerEpisode, scores: Along, lengths: Along, temperature: 
 
 
 class ITPO(WithSecondPolicy):
-    """Fit a second policy's summed log-ratios to the outcome, and share the reward by them."""
+    """Fit a second policy's summed log-ratios to the outcome, and share the reward by them.
+
+    normalised    divide the outcome among the turns; if false, the log-ratios are the rewards
+    temperature   of the softmax that divides it
+    ratio_weight  the scale of the log-ratios in the second policy's loss
+    """
 
     default_task = "text_world"
     loss = LossSettings(average="token")

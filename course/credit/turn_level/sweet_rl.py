@@ -19,7 +19,10 @@ from course.policies import FoggyPolicy, TablePolicy
 
 
 class SweetRL(WithSecondPolicy):
-    """Score each turn with a second policy that sees what is hidden, trained by DPO on outcomes."""
+    """Score each turn with a second policy that sees what is hidden, trained by DPO on outcomes.
+
+    dpo_beta  the scale of the second policy's implicit rewards
+    """
 
     default_task = "search"
     loss = LossSettings(average="token")

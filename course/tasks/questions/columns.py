@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from course.errors import CourseError
-from course.spreadsheets import column_name, tidy_cell
+from course.plumbing.spreadsheets import column_name, tidy_cell
 
 Record = dict[str, Any]
 

@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from course.errors import CourseError
-from course.spreadsheets import LARGEST_FILE_MB, column_name, csv_rows, read_bytes, sheet_text
+from course.plumbing.spreadsheets import (
+    LARGEST_FILE_MB,
+    column_name,
+    csv_rows,
+    read_bytes,
+    sheet_text,
+)
 from course.tasks.questions.columns import Record, names_problems
 
 MOST_ROWS = 500_000

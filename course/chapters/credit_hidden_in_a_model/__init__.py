@@ -1,0 +1,1 @@
+"""18 · Credit hidden in a model."""

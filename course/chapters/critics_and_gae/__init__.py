@@ -1,0 +1,1 @@
+"""06 · Critics and GAE."""

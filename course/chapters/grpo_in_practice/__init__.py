@@ -1,0 +1,1 @@
+"""05 · GRPO in practice."""

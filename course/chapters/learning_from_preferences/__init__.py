@@ -1,0 +1,1 @@
+"""16 · Learning from preferences."""

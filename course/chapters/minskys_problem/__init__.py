@@ -1,0 +1,1 @@
+"""02 · Minsky's problem."""

@@ -1,0 +1,1 @@
+"""03 · The price of broadcasting."""

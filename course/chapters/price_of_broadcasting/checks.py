@@ -1,0 +1,54 @@
+"""The exercises' answers, and the mistakes that get a hint."""
+
+from torch import tensor
+
+from course.chapters.exercise import Exercise, noise
+from course.chapters.shared_cases import to_go
+
+_TOY_SAMPLES = [(tensor([[1.0, 2.0]]), tensor([[1.0, -3.0]])), (noise(3, 5), noise(3, 5, seed=1))]
+
+
+EXERCISES = {
+    "broadcast_estimate": Exercise(
+        lambda r, u: r.sum(1) * u.sum(1),
+        _TOY_SAMPLES,
+        {
+            "You paired each score with its own reward. Broadcasting gives it the total.": (
+                lambda r, u: (r * u).sum(1)
+            ),
+            "You averaged over time. Both the return and the gradient are sums over time.": (
+                lambda r, u: r.mean(1) * u.mean(1)
+            ),
+        },
+    ),
+    "to_go_estimate": Exercise(
+        lambda r, u: (to_go(r) * u).sum(1),
+        _TOY_SAMPLES,
+        {
+            "You paired each score with the rewards before it. Use those from its step on.": (
+                lambda r, u: (r.cumsum(1) * u).sum(1)
+            ),
+            "Each score should also get the reward of its own step.": (
+                lambda r, u: ((to_go(r) - r) * u).sum(1)
+            ),
+        },
+    ),
+    "signal_to_noise": Exercise(
+        lambda g, true: true.square().sum() / (g - true).square().sum(1).mean(),
+        [
+            (tensor([[3.0, 0.0], [-1.0, 0.0]]), tensor([1.0, 0.0])),
+            (noise(7, 3), noise(3, seed=1)),
+        ],
+        {
+            "That is a ratio of lengths. Square both, so that it grows in step with the batch.": (
+                lambda g, true: true.norm() / (g - true).square().sum(1).mean().sqrt()
+            ),
+            "You averaged the error over parameters. A squared length sums over them.": (
+                lambda g, true: true.square().sum() / (g - true).square().mean()
+            ),
+            "The noise is each estimate's distance from the true gradient, not from zero.": (
+                lambda g, true: true.square().sum() / g.square().sum(1).mean()
+            ),
+        },
+    ),
+}

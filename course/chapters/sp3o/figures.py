@@ -1,0 +1,56 @@
+"""The chapter's widget. It takes its mathematics from the functions that it is handed."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from course.views.explorer import Explorer, choice, slider, switch
+from course.views.sketches import curves
+
+
+def drag_the_anchors(
+    features: Tensor,
+    rewards: Tensor,
+    true_values: Tensor,
+    anchor_positions: Callable[[int, Tensor], Tensor],
+) -> Explorer:
+    """Refit a linear head on `features`, (replies, time, width), at the chosen positions.
+
+    `true_values` covers the first few replies, which are drawn and left out of the fit.
+    """
+    length, held_out = features.shape[1], torch.arange(len(rewards)) < len(true_values)
+    inputs = torch.cat([features, torch.ones_like(features[..., :1])], dim=2).double()
+    # Least squares needs only these sums, one for each position.
+    squares = torch.einsum("rti,rtj->tij", inputs[~held_out], inputs[~held_out])
+    products = torch.einsum("rti,r->ti", inputs[~held_out], rewards[~held_out].double())
+
+    def fitted(positions: Tensor) -> Tensor:
+        ridge = 0.01 * len(rewards) * torch.eye(inputs.shape[2])
+        head = torch.linalg.solve(squares[positions].mean(0) + ridge, products[positions].mean(0))
+        return (inputs[held_out] @ head).float()
+
+    dense = fitted(torch.arange(length))
+
+    def draw(first: float, second: float, third: float, tail: bool, row: int) -> str:
+        ratios = torch.tensor(sorted({first, second, third}), dtype=torch.float64)
+        positions = anchor_positions(length, ratios).long()
+        if tail:
+            positions = torch.cat([positions, torch.tensor([round(0.95 * (length - 1))])]).unique()
+        sparse, true = fitted(positions), true_values
+        errors = [float((values - true).square().mean()) for values in (sparse, dense)]
+        lines = {"anchors": sparse[row], "true": true[row], "dense": dense[row]}
+        words = "Squared error on other replies: {:.3f} with anchors, {:.3f} dense.".format(*errors)
+        chart = curves(range(length), lines, "position", "value", (-0.5, 1.5), positions.tolist())
+        return f"<div>{words}</div>{chart}"
+
+    return Explorer(
+        draw,
+        "Nothing holds the critic to the truth away from its anchors. "
+        "The dotted lines mark them. Only the value head is refitted, by least squares.",
+        first=slider("First anchor", 0.3, 0, 0.95, 0.05),
+        second=slider("Second anchor", 0.6, 0, 0.95, 0.05),
+        third=slider("Third anchor", 0.9, 0, 0.95, 0.05),
+        tail=switch("Tail anchor", False),
+        row=choice("Reply", [(str(i + 1), i) for i in range(min(8, len(true_values)))]),
+    )

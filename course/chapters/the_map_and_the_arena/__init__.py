@@ -1,0 +1,1 @@
+"""14 · The map and the arena."""

@@ -1,0 +1,1 @@
+"""19 · Trees and Shapley values."""

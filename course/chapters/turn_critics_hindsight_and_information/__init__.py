@@ -1,0 +1,1 @@
+"""20 · Turn critics, hindsight and information."""

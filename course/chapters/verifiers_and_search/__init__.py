@@ -1,0 +1,1 @@
+"""17 · Verifiers and search."""

@@ -1,0 +1,116 @@
+"""The commands that train and assess. Each docstring is the command's help.
+
+Each imports what it needs when it runs, so that `course --help` is quick.
+"""
+
+from argparse import Namespace
+from pathlib import Path
+
+from course.cli.options import given, run_config
+from course.errors import CourseError
+from course.plumbing.files import PACKAGE, write_atomically
+from course.plumbing.profiles import pretrained_model
+
+
+def doctor(arguments: Namespace) -> int:
+    """Check the installation and say how to mend it. Given a run's options, estimate its memory."""
+    from course.cli.doctor import examine, report_memory
+
+    of_a_run = {k: v for k, v in vars(arguments).items() if k not in ("command", "run")}
+    if any(value not in (None, []) for value in of_a_run.values()):
+        return 0 if report_memory(run_config(arguments)) else 1
+    return 0 if examine() else 1
+
+
+def methods(arguments: Namespace) -> None:
+    """List the credit methods and their default tasks."""
+    from course.credit import METHODS
+
+    for name, method in METHODS.items():
+        print(f"{name:<17}{method.default_task:<15}{method.summary()}")
+
+
+def train(arguments: Namespace) -> None:
+    """Train a policy with a credit method. Repeat the command to resume a run."""
+    import torch
+
+    from course.training.config import PRESETS
+    from course.training.runs import run_training
+
+    config = run_config(arguments)
+    if config.model in PRESETS:
+        # More threads gain little on so small a model, and stall each other on a busy machine.
+        torch.set_num_threads(1)
+    if summary := run_training(config, arguments.out):  # Of several processes, only the first.
+        print(
+            f"Held-out success went from {summary['success_before']:.3f} to "
+            f"{summary['success_after']:.3f} in {summary['seconds']:.0f} s. "
+            f"Saved in {arguments.out}."
+        )
+        if (best := summary.get("best")) and best["step"] < summary["steps"]:
+            print(
+                f"On its training problems the run did best at step {best['step']}, and then fell "
+                f"back. That adapter's held-out success is {best['success']:.3f}. It is in "
+                f"{arguments.out / 'best_adapter'}."
+            )
+
+
+def warm_up(arguments: Namespace) -> None:
+    """Fine-tune a model on a task's reference solutions, and save it as a start for RL."""
+    from course.training import warm_up as imitation
+
+    losses = imitation.warm_up(
+        arguments.model or pretrained_model(),
+        arguments.task or "word_problems",
+        arguments.out,
+        dict(arguments.task_option),
+        given(arguments, "device", "precision", "briefed"),
+        **given(arguments, "steps", "seed", "prompts", "learning_rate"),
+    )
+    print(f"The loss went from {losses[0]:.3f} to {losses[-1]:.3f} per token.")
+    print(f"To go on from there, give `course train` --model {arguments.out}")
+
+
+def evaluate(arguments: Namespace) -> None:
+    """Assess finished runs and their starting models: success with intervals, and pass@k."""
+    from course.training.assessment import assess_run
+
+    for folder in arguments.runs:
+        before, after = assess_run(
+            folder, arguments.problems, arguments.samples, best=arguments.best
+        )
+        print(f"{folder}: {len(after.successes)} held-out problems, with 95% intervals")
+        for k in sorted({1, arguments.samples}):
+            found = before.pass_at(k), after.pass_at(k), after.gain_over(before, k)
+            print("  pass@{}: before {}, after {}, gain {}".format(k, *found))
+        for name in ("reward/format", "truncated", "length"):
+            if name in before.means and name in after.means:
+                print(f"  {name}: before {before.means[name]:.2f}, after {after.means[name]:.2f}")
+
+
+def arena(arguments: Namespace) -> int:
+    """Score credit methods against the truth. Repeat the command to resume, or to add more."""
+    if arguments.template:
+        return _write_template(arguments.template)
+    if arguments.method_option and not arguments.estimator:
+        raise CourseError("--method-option needs an --estimator to apply to. Add one.")
+    from course.arena import Entry, run_arena
+    from course.arena.views import markdown_tables
+
+    options = dict(arguments.method_option)
+    entries = arguments.estimator and [Entry.of(name, **options) for name in arguments.estimator]
+    how = given(arguments, "suite", "tasks", "workers", "timeout")
+    results = run_arena(entries, arguments.out, **how)
+    print(markdown_tables(results))
+    print(f"\nAll the scores are in {arguments.out / 'report.html'} and results.csv beside it.")
+    names = {entry.name for entry in entries} if entries else results.entries
+    return int(any(name in names for name, _ in results.failures))
+
+
+def _write_template(path: Path) -> int:
+    if path.exists() or path.suffix != ".py":
+        raise CourseError(f"{path} must be a new file whose name ends in .py. Choose another.")
+    template = (PACKAGE / "arena" / "template.py").read_text("utf-8")
+    write_atomically(path, template.replace("my_method.py", path.name))
+    print(f"Wrote {path}. Enter it with: course arena --estimator {path}:MyMethod")
+    return 0

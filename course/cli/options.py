@@ -1,0 +1,26 @@
+"""From parsed arguments to options, and to the description of a run."""
+
+from argparse import Namespace
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from course.training.config import RunConfig
+
+
+def given(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def run_config(arguments: Namespace) -> "RunConfig":
+    from course.training.config import make_config
+
+    names = ("task", "model", "trainer", "steps", "seed", "prompts", "group_size", "learning_rate")
+    return make_config(
+        arguments.method or "grpo",
+        method_options=dict(arguments.method_option),
+        task_options=dict(arguments.task_option),
+        model_options=given(arguments, "device", "precision", "thinking", "briefed"),
+        trl_options=dict(arguments.trl_option),
+        **given(arguments, *names, "updates_per_batch", "micro_batches"),
+        **given(arguments, "max_tokens", "eval_problems"),
+    )

@@ -1,0 +1,87 @@
+"""The manual's tables of methods and options, from what each method declares."""
+
+import inspect
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from course.credit import METHODS, Method
+from course.losses import LossSettings
+from course.plumbing.markdown import markdown_table
+from course.training.defaults import keyword_defaults
+
+# In a docstring: a name, a gap, and then words, which may go on under themselves.
+_OPTION = re.compile(r"^(\w+)  +(.+(?:\n +.+)*)", re.MULTILINE)
+_PRESETS = {
+    "On the tiny model": ("tiny_settings",),
+    "On a pretrained model, except on arithmetic": ("pretrained_settings", "pretrained_options"),
+    "On a pretrained model in the text world": ("world_settings", "world_options"),
+}
+
+
+def methods_page() -> str:
+    header = ["Method", "Credit", "Default task", "Needs", "Loss"]
+    overview = markdown_table(header, [_row(name, kind) for name, kind in METHODS.items()])
+    of_the_loss = _options_table(asdict(LossSettings()), explanations(LossSettings))
+    sections = [f"### {name}\n\n{text}" for name in METHODS if (text := _section(METHODS[name]))]
+    common = "## Options\n\nEvery method takes those of the loss."
+    return "\n\n".join([overview, common, of_the_loss, *sections])
+
+
+def explanations(kind: type) -> dict[str, str]:
+    """What each option means, from the nearest docstring that says."""
+    return {
+        name: " ".join(words.split())
+        for parent in reversed(kind.__mro__)
+        for name, words in _OPTION.findall(inspect.cleandoc(parent.__doc__ or ""))
+    }
+
+
+def own_defaults(kind: type[Method]) -> dict[str, Any]:
+    """Its options apart from those of the loss."""
+    makers = [parent for parent in reversed(kind.__mro__) if issubclass(parent, Method)]
+    return {name: value for make in makers for name, value in keyword_defaults(make).items()}
+
+
+def _row(name: str, kind: type[Method]) -> list[str]:
+    label = f"[`{name}`](#{name})" if _section(kind) else f"`{name}`"
+    loss = _changes(asdict(kind.loss), asdict(LossSettings()))
+    return [label, kind.summary(), f"`{kind.default_task}`", kind.needs, _listed(loss)]
+
+
+def _section(kind: type[Method]) -> str:
+    """Empty for a method that has no options or presets of its own."""
+    parent = next((p for p in kind.__mro__[1:] if p in METHODS.values()), Method)
+    inherited, parts = own_defaults(parent), []
+    if own := _changes(own_defaults(kind), inherited):
+        parts.append(_options_table(own, explanations(kind)))
+    if inherited:
+        [name] = [name for name in METHODS if METHODS[name] is parent]
+        parts.append(f"It {'also ' * bool(own)}takes the options of [`{name}`](#{name}).")
+    for place, attributes in _PRESETS.items():
+        if any(getattr(kind, name) != getattr(Method, name) for name in attributes):
+            presets = {k: v for name in attributes for k, v in getattr(kind, name).items()}
+            parts.append(f"{place}, the defaults are {_listed(presets)}.")
+    return "\n\n".join(parts)
+
+
+def _options_table(defaults: Mapping[str, Any], meanings: Mapping[str, str]) -> str:
+    rows = [[f"`{k}`", f"`{_typed(v)}`", meanings.get(k, "")] for k, v in defaults.items()]
+    return markdown_table(["Option", "Default", "Meaning"], rows)
+
+
+def _changes(new: Mapping[str, Any], old: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in new.items() if (name, value) not in old.items()}
+
+
+def _listed(options: Mapping[str, Any]) -> str:
+    return ", ".join(f"`{name}={_typed(value)}`" for name, value in options.items())
+
+
+def _typed(value: Any) -> str:
+    """As it is written on the command line."""
+    return (
+        value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
+    )

@@ -1,0 +1,55 @@
+"""The parts of the manual that are generated: the lists of chapters, methods and options."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from course.chapters.contents import read_contents
+from course.delivery.authoring.chapter_lists import instructors_notes, readme_table
+from course.delivery.authoring.method_lists import methods_page
+from course.plumbing.files import write_atomically
+
+_OPENING = "<!-- `course build` writes what follows, so edit its source. {} -->\n\n"
+_CLOSING = "\n\n<!-- End of the generated part. -->"
+_PART = re.compile(f"{_OPENING.format('([0-9a-f]+)')}(.*?){_CLOSING}", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Page:
+    """A page with one generated part. Its opening holds a digest, by which an edit is noticed."""
+
+    path: Path
+    wanted: str
+
+    def state(self) -> str:
+        """One of "edited", "stale" and "current"."""
+        found = _PART.search(self.path.read_text("utf-8-sig"))
+        if not found or found[1] != _digest(found[2]):
+            return "edited"
+        return "current" if found[2] == self.wanted else "stale"
+
+    def write(self) -> None:
+        text = self.path.read_text("utf-8-sig")
+        write_atomically(self.path, _PART.sub(lambda _: generated_part(self.wanted), text))
+
+
+def generated_part(text: str) -> str:
+    return _OPENING.format(_digest(text)) + text + _CLOSING
+
+
+def pages(root: Path) -> Iterator[Page]:
+    """A page that is gone, or has lost its generated part, is its owner's to keep by hand."""
+    chapters = read_contents(root)
+    for name, wanted in {
+        "README.md": readme_table(chapters),
+        "teaching/chapters.md": instructors_notes(chapters),
+        "docs/methods.md": methods_page(),
+    }.items():
+        if (path := root / name).exists() and _PART.search(path.read_text("utf-8-sig")):
+            yield Page(path, wanted)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]

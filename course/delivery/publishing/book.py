@@ -1,0 +1,162 @@
+"""`course book`: the chapters, the manual and the library's reference, as a static site."""
+
+import io
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell
+from sphinx.application import Sphinx
+from sphinx.util.docutils import docutils_namespace, patch_docutils
+
+from course.chapters.contents import by_part, read_contents
+from course.delivery.authoring.execute import without_colours
+from course.delivery.authoring.notebooks import ANSWER, BEGIN, END, without_answers
+from course.delivery.publishing.parts import (
+    MATHJAX,
+    STATIC,
+    copy_scripts,
+    output_markup,
+    prepare_folder,
+    solved_chapters,
+)
+from course.delivery.publishing.slides import build_slides
+from course.errors import CourseError
+
+# Only these pages go in, so no answer to an assignment or to the exam can.
+PAGES = {
+    "For students": "docs/ setup glossary notation ancestors",
+    "For instructors": "teaching/ guide chapters marking capstone exam",
+    "Manual": "docs/ commands methods library arena pretrained your-trl-script results formats "
+    "maintaining",
+}
+MODULES = (
+    *("episodes", "tasks", "policies", "credit", "losses", "truth"),
+    *("training", "training.trl_trainer", "arena", "experiments", "views", "homework"),
+)
+SETTINGS = {
+    "project": "Credit Where Due",
+    "html_title": "Credit Where Due",
+    "extensions": ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.mathjax"],
+    "html_theme": "furo",
+    "html_show_copyright": False,
+    "html_copy_source": False,
+    "html_domain_indices": False,
+    "html_static_path": ["_static"],
+    "html_css_files": ["outputs.css", "book.css"],
+    "html_js_files": ["playback.js"],
+    "mathjax_path": MATHJAX,
+    "myst_enable_extensions": ["dollarmath"],
+    "myst_heading_anchors": 3,
+    "nb_execution_mode": "off",
+    "nb_code_prompt_show": "Show the answer",
+    "nb_code_prompt_hide": "Hide the answer",
+    "default_role": "code",
+    "highlight_language": "text",
+    "autodoc_member_order": "bysource",
+    "autodoc_inherit_docstrings": False,
+    "python_maximum_signature_line_length": 90,
+    "toc_object_entries_show_parents": "hide",
+}
+
+
+def build_book(root: Path, folder: Path) -> Path:
+    """Return the front page. Any warning is an error, and a broken link is a warning."""
+    chapters = solved_chapters(root)
+    prepare_folder(folder, ours=["slides"])
+    with tempfile.TemporaryDirectory() as scratch:
+        pages, warnings = Path(scratch, "pages"), io.StringIO()
+        _write_pages(root, chapters, pages)
+        (pages / "conf.py").write_text(
+            "".join(f"{name} = {value!r}\n" for name, value in SETTINGS.items())
+            + f"nb_output_folder = {str(Path(scratch, 'outputs'))!r}\n",
+            "utf-8",
+        )
+        with patch_docutils(pages), docutils_namespace():
+            site = Path(scratch, "site")
+            app = Sphinx(pages, pages, site, Path(scratch, "trees"), "html", {}, None, warnings)
+            app.connect("autodoc-process-docstring", _keep_columns)
+            app.build()
+        if problems := without_colours(warnings.getvalue()).replace(f"{pages}/", ""):
+            raise CourseError(f"The book has faults, so it was not written.\n{problems}")
+        shutil.copytree(site, folder, dirs_exist_ok=True)
+    build_slides(root, folder / "slides")
+    return folder / "index.html"
+
+
+def _keep_columns(*event: Any) -> None:
+    """Our docstrings list options in aligned columns, which only a literal block preserves."""
+    lines = event[-1]
+    paragraphs = [
+        f"::\n\n{indent(text, '    ')}" if re.search(r"\S  +\S", text) else text
+        for text in "\n".join(lines).split("\n\n")
+    ]
+    lines[:] = "\n\n".join(paragraphs).split("\n")
+
+
+def _write_pages(root: Path, chapters: dict[str, NotebookNode], pages: Path) -> None:
+    copy_scripts(pages / "_static", STATIC / "book.css")
+    shutil.copyfile(root / "LICENSE", pages / "LICENSE")
+    for name in ("solutions", "docs", "teaching", "api"):
+        (pages / name).mkdir()
+    contents = {
+        part: [f"solutions/{chapter.stem}" for chapter in own]
+        for part, own in by_part(read_contents(root)).items()
+    }
+    for name, notebook in chapters.items():
+        nbformat.write(_as_a_page(name, notebook), pages / "solutions" / f"{name}.ipynb")
+    for part, listing in PAGES.items():
+        place, *names = listing.split()
+        contents[part] = [place + name for name in names]
+        for name in contents[part]:
+            shutil.copyfile(root / f"{name}.md", pages / f"{name}.md")
+    shutil.copyfile(root / "CHANGELOG.md", pages / "CHANGELOG.md")
+    contents["Manual"].append("CHANGELOG")
+    contents["Library reference"] = [f"api/{module}" for module in MODULES]
+    for module in MODULES:
+        (pages / "api" / f"{module}.rst").write_text(
+            f"course.{module}\n{'=' * (7 + len(module))}\n\n"
+            f".. automodule:: course.{module}\n   :members:\n   :undoc-members:\n",
+            "utf-8",
+        )
+
+    # On the front page, the picture of the lens gives way to chapter 00's own.
+    outputs = [o for cell in next(iter(chapters.values())).cells for o in cell.get("outputs", [])]
+    lens = [output_markup(o) for o in outputs if o.get("metadata", {}).get("recording")][-1]
+    front = re.sub(
+        r"!\[.*\]\(docs/lens\.png\)",
+        lambda _: f"```{{raw}} html\n{lens}\n```",
+        (root / "README.md").read_text("utf-8"),
+    )
+    for part, names in contents.items():
+        front += "\n".join(["\n```{toctree}", ":hidden:", f":caption: {part}", *names, "```\n"])
+    (pages / "index.md").write_text(front, "utf-8")
+
+
+def _as_a_page(name: str, notebook: NotebookNode) -> NotebookNode:
+    """Fold every answer away, so that a reader can try first."""
+    page = nbformat.from_dict(notebook)
+    page.metadata.language_info.pygments_lexer = "python"
+    cells = []
+    for cell in page.cells:
+        if cell.cell_type == "markdown" and cell.source.startswith(ANSWER):
+            answer = cell.source.removeprefix(ANSWER)
+            cell.source = f"<details><summary>Answer</summary>\n\n{answer}\n</details>"
+        elif cell.cell_type == "code" and BEGIN in cell.source:
+            cells.append(new_markdown_cell(f"```python\n{without_answers(cell)}\n```"))
+            cell.source = re.sub(rf"^ *({BEGIN}|{END})\n?", "", cell.source, flags=re.MULTILINE)
+            cell.metadata.tags, cell.outputs = ["hide-input"], []
+        for output in cell.get("outputs", []):
+            if markup := output_markup(output):
+                output.data["text/html"], output.metadata = markup, {}
+            elif "data" in output:
+                output.data = {"text/plain": output.data["text/plain"]}
+        cells.append(cell)
+    link = f'<p><a href="../slides/{name}.html">Slides for this chapter</a></p>'
+    page.cells = [cells[0], new_markdown_cell(link), *cells[1:]]
+    return page

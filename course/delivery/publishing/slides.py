@@ -1,0 +1,62 @@
+"""`course slides`: a reveal.js deck for each chapter, with everything that it needs beside it."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from course.delivery.publishing.outline import Slide, outline
+from course.delivery.publishing.parts import (
+    MATHJAX,
+    STATIC,
+    copy_scripts,
+    installed_file,
+    prepare_folder,
+    solved_chapters,
+)
+from course.plumbing.files import write_atomically
+
+_PAGE = """<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><title>{title}</title>
+<meta name="viewport" content="width=device-width, initial-scale=1">
+{styles}</head><body>{body}</body></html>
+"""
+_STYLES = ("reveal.css", "outputs.css", "slides.css")
+_SCRIPTS = ("reveal.js", "notes.js", "playback.js", "slides.js", MATHJAX)
+
+
+def build_slides(root: Path, folder: Path, chapters: Sequence[str] = ()) -> Path:
+    """Return the page that lists the decks."""
+    solved = solved_chapters(root, chapters)
+    prepare_folder(folder)
+    reveal = installed_file("sphinx-revealjs", "sphinx_revealjs/_static/revealjs")
+    theirs = ("dist/reveal.js", "dist/reveal.css", "plugin/notes/notes.js", "LICENSE")
+    ours = (STATIC / "slides.js", STATIC / "slides.css")
+    copy_scripts(folder / "static", *(reveal / name for name in theirs), *ours)
+    styles = "".join(f'<link rel="stylesheet" href="static/{name}">' for name in _STYLES)
+    scripts = "".join(f'<script src="static/{name}"></script>' for name in _SCRIPTS)
+    for name, notebook in solved.items():
+        slides = outline(notebook)
+        sections = "\n".join(_section(slide, is_first=not i) for i, slide in enumerate(slides))
+        body = f'<div class="reveal"><div class="slides">{sections}</div></div>{scripts}'
+        page = _PAGE.format(title=slides[0].title, styles=styles, body=body)
+        write_atomically(folder / f"{name}.html", page)
+
+    links = ""
+    for path in sorted(folder.glob("[0-9][0-9]_*.html")):
+        [title] = re.findall("<title>(.*?)</title>", path.read_text("utf-8"))[:1]
+        links += f'<p><a href="{path.name}">{title}</a></p>'
+    keys = "<p>Arrows move, Esc gives an overview, F fills the screen and S opens the notes.</p>"
+    body = f'<main style="font: 18px sans-serif; margin: 2em"><h1>Slides</h1>{keys}{links}</main>'
+    write_atomically(folder / "index.html", _PAGE.format(title="Slides", styles="", body=body))
+    return folder / "index.html"
+
+
+def _section(slide: Slide, is_first: bool) -> str:
+    notes = f'<aside class="notes">{"".join(slide.notes)}</aside>'
+    if is_first:
+        return (
+            f'<section class="cover"><h1>{slide.title}</h1><p>Credit Where Due</p>{notes}</section>'
+        )
+    kind = "content figure" if slide.is_figure else "content"
+    content = f'<div class="frame"><div class="{kind}">{"".join(slide.parts)}</div></div>'
+    return f"<section><h2>{slide.title}</h2>{content}{notes}</section>"

@@ -1,0 +1,27 @@
+"""A recorded experiment that is not one run of a method. It yields the points of a curve."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from course.experiments.arms import REPORTED_SEEDS
+from course.experiments.recorded import RecordedRun
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    run: Callable[..., Iterator[dict[str, float]]]  # It takes a seed, and then the options.
+    options: dict[str, Any] = field(default_factory=dict)
+    seeds = REPORTED_SEEDS
+
+    def config(self, seed: int) -> dict[str, Any]:
+        return {"run": self.run.__name__, "options": self.options, "settings": {"seed": seed}}
+
+    def points(self, seed: int) -> Iterator[dict[str, float]]:
+        return self.run(seed, **self.options)
+
+    def record(self, seed: int) -> RecordedRun:
+        points = list(self.points(seed))
+        curve = {name: [round(point[name], 4) for point in points] for name in points[0]}
+        return RecordedRun(self.label, "reported", self.config(seed), curve, [])

@@ -1,0 +1,239 @@
+"""The arena from outside: its controls, its folder, and estimators that misbehave."""
+
+import csv
+import json
+import re
+import textwrap
+import zipfile
+
+import pytest
+import torch
+from support.commands import ROOT, course
+
+from course.arena import Entry, load_results, run_arena
+from course.arena.trials import Trial, run_trial
+from course.cli import main
+from course.credit import GRPO, RLOO, Method
+from course.errors import CourseError
+from course.training.runs import load_run
+
+QUALITY = ("sign", "rank", "own_sign", "own_rank", "decisive", "cosine", "bias", "variance")
+NASTY_NAME = "=cmd|<b id=x>$\\oops$</b>"
+HEADER = "import os, time, torch\nfrom course.credit import GRPO, Method\n"
+
+
+class Louder(RLOO):
+    def credit(self, episodes, context):
+        return 10 * super().credit(episodes, context)
+
+
+def rows_of(folder):
+    with (folder / "results.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def estimator_file(path, **bodies):
+    classes = (
+        f"class {name}(Method):\n    def credit(self, episodes, context):\n"
+        + textwrap.indent(body, " " * 8)
+        for name, body in bodies.items()
+    )
+    path.write_text(HEADER + "\n".join(classes) + "\n")
+    return [f"{path}:{name}" for name in bodies]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("arena")
+    entries = ["random", "negated", "rloo", "rredcot", Entry(NASTY_NAME, Louder)]
+    run_arena(entries, out, tasks="luck", workers=2, progress=False)
+    return out
+
+
+@pytest.fixture(scope="module")
+def scores(folder):
+    results = load_results(folder)
+    return {name: results.scores(name, "luck") for name in results.entries}
+
+
+def covers(score, value):
+    return score.low - 1e-4 <= value <= score.high + 1e-4
+
+
+def test_the_oracle_is_perfect_but_noisy(scores):
+    oracle = scores["oracle"]
+    assert [oracle[name].value for name in ("sign", "rank", "decisive")] == pytest.approx([1] * 3)
+    assert covers(oracle["bias"], 0) and oracle["variance"].low > 0.1
+
+
+def test_random_credit_is_at_chance(scores):
+    random = scores["random"]
+    assert covers(random["sign"], 0.5) and covers(random["rank"], 0)
+    assert covers(random["decisive"], 1 / 12) and "expected_cosine" not in random
+
+
+def test_negated_credit_points_backwards(scores):
+    assert scores["negated"]["expected_cosine"].value == pytest.approx(-1, abs=0.02)
+    assert scores["negated"]["sign"].value == 0
+
+
+def test_rloo_is_unbiased_and_noisier_than_the_oracle(scores):
+    assert covers(scores["rloo"]["bias"], 0)
+    assert scores["rloo"]["variance"].low > scores["oracle"]["variance"].high
+
+
+@pytest.mark.parametrize("name", [*QUALITY, "success"])
+def test_scale_changes_no_score(scores, name):
+    assert scores[NASTY_NAME][name] == pytest.approx(scores["rloo"][name], abs=2e-3)
+
+
+def test_a_method_that_does_not_apply_says_why(folder):
+    [row] = [row for row in rows_of(folder) if row["estimator"] == "rredcot"]
+    assert row["status"] == "does not apply" and "reference" in row["reason"] and not row["sign"]
+    assert "rredcot: does not apply" in (folder / "report.html").read_text("utf-8")
+
+
+def test_names_stay_text_and_the_report_needs_no_other_file(folder):
+    page = (folder / "report.html").read_text("utf-8")
+    assert "<b id=x>" not in page and "&lt;b id=x&gt;" in page
+    assert {source[:5] for source in re.findall(r'(?:src|href)="([^"]*)"', page)} == {"data:"}
+    assert "'" + NASTY_NAME in {row["estimator"] for row in rows_of(folder)}
+
+
+def test_results_do_not_depend_on_the_workers_or_on_an_interruption(folder, tmp_path):
+    lines = (folder / "trials.jsonl").read_text().splitlines()
+    (tmp_path / "trials.jsonl").write_text("\n".join(lines[:12]) + "\n" + lines[12][:30])
+    again = run_arena(["rloo", "random"], tmp_path, tasks="luck", workers=1, progress=False)
+    assert again.entries == {name: load_results(folder).entries[name] for name in again.entries}
+    saved = (tmp_path / "trials.jsonl").read_text().splitlines()
+    keys = [line.split('"')[1] for line in saved if line.endswith("}")]
+    assert len(keys) == len(set(keys)), "A saved trial was run again."
+
+
+@pytest.mark.slow
+def test_bad_estimators_get_failed_rows_and_the_rest_survive(tmp_path, capsys):
+    names = estimator_file(
+        tmp_path / "bad.py",
+        Raises="raise ValueError('<i>no</i>')",
+        Hangs="time.sleep(600)",
+        Crashes="os._exit(3)",
+        Good="print('noise'); return episodes.broadcast(episodes.per_episode(episodes.returns))",
+    )
+    (tmp_path / "typo.py").write_text("def (")
+    flags = [f"--estimator={name}" for name in [*names, f"{tmp_path}/typo.py:Any"]]
+    assert main(["arena", *flags, f"--out={tmp_path}/out", "--task=short", "--timeout=3"]) == 1
+    rows = {r["estimator"]: r for r in rows_of(tmp_path / "out") if r["policy"] == "all"}
+    assert {name: row["status"] for name, row in rows.items() if row["sign"]} == dict.fromkeys(
+        ["grpo", "oracle", "bad.py:Good"], "ok"
+    )
+    for name, cause in {
+        "bad.py:Raises": "ValueError: <i>no</i> (bad.py, line 5)",
+        "bad.py:Hangs": "within 3 s (bad.py, line 8)",
+        "bad.py:Crashes": "code 3",
+        "typo.py:Any": "SyntaxError",
+    }.items():
+        assert rows[name]["status"] == "failed" and cause in rows[name]["reason"]
+    assert "<i>no" not in (tmp_path / "out/report.html").read_text("utf-8")
+    assert "bad.py:Raises: failed" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("task", "body", "cause"),
+    [
+        ("short", "return episodes.logprobs * torch.nan", "is nan"),
+        ("short", "return episodes.rewards", "shape"),
+        ("short", "return None", "None"),
+        ("short", "episodes.rewards.add_(1); return episodes.logprobs", "changed `episodes.rew"),
+        ("short", "context.policy.logits.data += 1; return episodes.logprobs", "weights"),
+        ("short", "context.cost.episodes = 0; return episodes.logprobs", "lowered"),
+        ("short", "return context.truth(episodes).advantages", "true credit"),
+        ("short", "return context.task.transitions", "`transitions`"),
+        ("world", "return episodes.snapshots[0].room", "hidden state"),
+    ],
+)
+def test_the_referee_names_each_foul(tmp_path, task, body, cause):
+    [name] = estimator_file(tmp_path / "foul.py", Foul=body)
+    outcome = run_trial(Entry.of(name), Trial("grade", task, batches=2))
+    assert outcome["status"] == "failed" and cause in outcome["reason"]
+
+
+def test_hidden_states_stay_hidden():
+    seen = []
+
+    class Looks(GRPO):
+        def credit(self, episodes, context):
+            seen.append(episodes.states)
+            return super().credit(episodes, context)
+
+    assert run_trial(Entry.of(Looks), Trial("grade", "hidden", batches=2))["status"] == "ok"
+    assert (torch.cat(seen) % 2 == 0).all()  # The odd states are those of a walker who is lost.
+
+
+def test_an_edit_makes_saved_trials_stale(tmp_path):
+    [name] = estimator_file(tmp_path / "mine.py", Mine="return episodes.logprobs")
+    before = Entry.of(name).fingerprint()
+    assert Entry.of(name).fingerprint() == before != Entry.of(name, beta=0.1).fingerprint()
+    estimator_file(tmp_path / "mine.py", Mine="return -episodes.logprobs")
+    assert Entry.of(name).fingerprint() != before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ({"estimators": "grop"}, "grpo"),
+        ({"estimators": "missing.py:Mine"}, "--template"),
+        ({"estimators": GRPO()}, "without brackets"),
+        ({"estimators": Method}, "define `credit`"),
+        ({"estimators": [Entry("grpo", "rloo")]}, "Rename one"),
+        ({"tasks": "lakes"}, "lake"),
+        ({"workers": 0}, "workers"),
+        ({"out": ROOT / "docs"}, "holds other files"),
+    ],
+)
+def test_bad_arguments_are_refused_at_once(arguments, advice):
+    with pytest.raises(CourseError, match=advice):
+        run_arena(**arguments)
+
+
+def test_suites_and_later_formats_are_not_mixed(folder, tmp_path):
+    with pytest.raises(CourseError, match="cannot be mixed"):
+        run_arena("rloo", folder, suite="full")
+    later = json.loads((folder / "results.json").read_text()) | {"format_version": 2}
+    (tmp_path / "results.json").write_text(json.dumps(later))
+    with pytest.raises(CourseError, match="version"):
+        load_results(tmp_path)
+
+
+def test_the_template_never_overwrites(tmp_path):
+    path = tmp_path / "mine.py"
+    assert main(["arena", "--template", str(path)]) == 0
+    path.write_text("my work")
+    assert main(["arena", "--template", str(path)]) == 2 and path.read_text() == "my work"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "tasks", [["--task=short"], pytest.param([], marks=pytest.mark.weekly)], ids=["one", "all"]
+)
+def test_the_template_enters_the_arena_and_then_trains(tmp_path, tasks):
+    assert course("arena", "--template", "my method.py", cwd=tmp_path).returncode == 0
+    path, name = tmp_path / "my method.py", "my method.py:MyMethod"
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    entered = course("arena", "--estimator", name, *tasks, "--out", "arena", cwd=tmp_path)
+    assert entered.returncode == 0, entered.stderr
+    assert {row["status"] for row in rows_of(tmp_path / "arena")} == {"ok"}
+    trained = course("train", name, "--steps=2", "--eval-problems=4", "--out=run", cwd=tmp_path)
+    assert trained.returncode == 0, trained.stderr
+    learner = load_run(tmp_path / "run")
+    assert type(learner.method).__name__ == "MyMethod" and learner.step == 2
+
+
+@pytest.mark.slow
+def test_a_folder_of_format_1_opens_whole_and_takes_a_new_entry(tmp_path):
+    zipfile.ZipFile(ROOT / "tests/format_1/arena.zip").extractall(tmp_path)
+    before = load_results(tmp_path)
+    assert set(before.entries["rloo"]["tasks"]) == {"short", "luck"}
+    after = run_arena("random", tmp_path, tasks="short", workers=1, progress=False)
+    assert set(after.entries) == {*before.entries, "random"}
+    for name in before.entries:
+        assert after.scores(name, "luck") == before.scores(name, "luck") != {}

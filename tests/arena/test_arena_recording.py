@@ -1,0 +1,83 @@
+"""The recorded arena: that it is whole, that the code still gives it, and that the docs show it."""
+
+import pytest
+from support.commands import ROOT
+
+from course.arena import Entry, load_results, load_survey
+from course.arena.entries import CONTROLS
+from course.arena.runner import VARIANTS
+from course.arena.suite import EVENTS, SUITE_VERSION, SUITES
+from course.arena.trials import Trial, run_trial
+from course.arena.views import markdown_overview, markdown_tables
+from course.credit import CORE_METHODS, METHODS
+
+RESULTS, SURVEY = load_results(), load_survey()
+ON_EVERY_CHANGE = ("grpo", "ppo", "vineppo")
+ROSTER = {entry.name: entry for entry in map(Entry.of, [*CORE_METHODS, *VARIANTS, *CONTROLS])}
+
+
+def test_every_core_method_was_recorded_on_the_full_suite():
+    assert (RESULTS.suite, RESULTS.suite_version) == ("full", SUITE_VERSION)
+    assert set(RESULTS.entries) == set(ROSTER) and not RESULTS.failures
+    assert all(set(entry["tasks"]) == set(EVENTS) for entry in RESULTS.entries.values())
+
+
+@pytest.mark.weekly
+def test_every_method_has_a_row_in_the_survey():
+    assert (SURVEY.suite, SURVEY.suite_version) == ("full", SUITE_VERSION)
+    assert set(SURVEY.entries) == set(METHODS) and not SURVEY.failures
+    assert markdown_overview(SURVEY) in (ROOT / "docs/results.md").read_text("utf-8")
+
+
+@pytest.mark.weekly
+@pytest.mark.parametrize("name", [name for name in METHODS if name not in CORE_METHODS])
+def test_the_code_still_gives_the_surveys_trials(name):
+    bouts = SURVEY.entries[name]["tasks"]
+    able = [t for t in ("team", "search", "chains", "world") if SURVEY.status(name, t)[0] == "ok"]
+    assert bool(able) == (name != "treg")  # It needs a model that reads English.
+    for task in able[:1]:
+        trial = Trial("grade", task, 0, "middling", SUITES["full"].effort(task).batches)
+        expected = bouts[task]["grades"]["middling"]["cosine"][0]
+        assert run_trial(Entry.of(name), trial)["value"]["cosine"] == pytest.approx(
+            expected, abs=0.01
+        )
+
+
+def test_the_docs_show_the_recording():
+    assert markdown_tables(RESULTS) in (ROOT / "docs/results.md").read_text("utf-8")
+    readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
+    for name in ("grpo", "vineppo", "stitch", "stitch, memory=0"):
+        assert f"{RESULTS.score(name, 'tables', 'decisive').value:.0%} of the time" in readme
+    value, low, high = RESULTS.score("stitch", "tables", "gap_closed")
+    assert f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})" in readme
+
+
+@pytest.mark.parametrize("task", EVENTS)
+def test_the_controls_hold_on_every_task(task):
+    scores = {name: RESULTS.scores(name, task) for name in RESULTS.entries}
+    assert all(scores["oracle"][name].value == pytest.approx(1) for name in ("sign", "rank"))
+    assert abs(scores["oracle"]["bias"].value) < 0.01 > abs(scores["rloo"]["bias"].value)
+    assert 0 < scores["oracle"]["variance"].value < scores["rloo"]["variance"].value
+    assert scores["random"]["sign"].value == pytest.approx(0.5, abs=0.03)
+    assert scores["negated"]["expected_cosine"].value == pytest.approx(-1, abs=0.03)
+    for name, score in scores["grpo_times_10"].items():
+        assert score.value == pytest.approx(scores["grpo"][name].value, abs=1e-4)
+
+
+def replays():
+    for name, entry in RESULTS.entries.items():
+        task = "luck" if entry["tasks"]["luck"]["status"] == "ok" else "chains"
+        yield pytest.param(name, task, marks=[pytest.mark.weekly] * (name not in ON_EVERY_CHANGE))
+    yield from [("oracle", "chains"), ("gigpo", "world"), ("grpo", "hidden"), ("stitch", "lake")]
+
+
+@pytest.mark.parametrize(("name", "task"), list(replays()))
+def test_the_code_still_gives_the_recorded_trials(name, task):
+    recorded, batches = RESULTS.entries[name]["tasks"][task], SUITES["full"].effort(task).batches
+    graded = run_trial(ROSTER[name], Trial("grade", task, 0, "middling", batches))["value"]
+    for score in ("cosine", "tokens"):
+        assert graded[score] == pytest.approx(recorded["grades"]["middling"][score][0], rel=0.01)
+    # Longer runs can go another way on another CPU.
+    if task == "luck" and "learning" in recorded:
+        curve = run_trial(ROSTER[name], Trial("learn", task, rate=recorded["learning"]["rate"]))
+        assert curve["value"][0] == pytest.approx(recorded["learning"]["curves"][0][0], abs=0.01)

@@ -1,0 +1,192 @@
+"""Use the chapters as a student does: `course lab`, in a real Chromium."""
+
+import os
+import re
+import secrets
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+from playwright.sync_api import expect
+from support.browser import LEAST_CONTRAST, chromium
+from support.commands import COURSE, ROOT
+
+from course.delivery.authoring.build import targets
+from course.plumbing.files import write_json
+
+pytestmark = pytest.mark.slow
+expect.set_options(timeout=60_000)
+
+PANEL = ".jp-NotebookPanel.under-test"
+WIDGET = f"{PANEL} .widget-vbox"
+CHAPTERS = [path.stem for path in sorted(ROOT.glob("solutions/*.py"))]
+LAB_SETTINGS = {
+    # Draw every cell, even those that are scrolled out of view.
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "apputils-extension/themes": {"theme": "JupyterLab Dark"},
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
+
+
+@pytest.fixture(scope="module")
+def lab_url(tmp_path_factory):
+    # Fresh copies, so that the test neither depends on a student's edits nor saves over them.
+    root = tmp_path_factory.mktemp("course")
+    shutil.copytree(ROOT / "solutions", root / "solutions")
+    for target in targets(root):
+        if target.path.parent.name == "notebooks":
+            write_json(target.path, target.wanted)
+    for name, settings in LAB_SETTINGS.items():
+        write_json(root / f"settings/@jupyterlab/{name}.jupyterlab-settings", settings)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    token = secrets.token_hex()
+    environment = os.environ | {
+        "JUPYTER_TOKEN": token,
+        "JUPYTERLAB_SETTINGS_DIR": str(root / "settings"),
+        "JUPYTERLAB_WORKSPACES_DIR": str(root / "workspaces"),
+        "JUPYTER_DATA_DIR": str(root / "data"),
+        "HF_HUB_OFFLINE": "1",
+    }
+    options = ["--no-browser", "--ip=127.0.0.1", f"--port={port}", "--expose-app-in-browser"]
+    with subprocess.Popen([*COURSE, "lab", *options], cwd=root, env=environment) as server:
+        try:
+            for _ in range(600):
+                with socket.socket() as probe:
+                    if server.poll() is not None or probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}/?token={token}"
+        finally:
+            server.terminate()
+
+
+@pytest.fixture(scope="module")
+def page(lab_url):
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page.goto(lab_url)
+        expect(page.locator(".jp-NotebookPanel h1").first).to_contain_text("00 · Start here")
+        yield page
+
+
+def command(page, name):
+    page.evaluate(f"jupyterapp.commands.execute('{name}').then(() => 0)")
+
+
+def open_notebook(page, path):
+    """Bring it to the front and mark it, since the tabs behind it also count as visible."""
+    page.evaluate(
+        """async path => {
+            const panel = await jupyterapp.commands.execute("docmanager:open", {path});
+            document.querySelector(".under-test")?.classList.remove("under-test");
+            panel.addClass("under-test");
+        }""",
+        path,
+    )
+
+
+def run_all(page, chapter):
+    open_notebook(page, f"notebooks/{chapter}.ipynb")
+    expect(page.locator(f"{PANEL} h1").first).to_contain_text(chapter[:2])
+    kernel = "jupyterapp.shell.currentWidget.sessionContext.session?.kernel"
+    page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'", timeout=60_000)
+    command(page, "notebook:run-all-cells")
+    prompts = page.locator(f"{PANEL} .jp-CodeCell .jp-InputPrompt")
+    expect(prompts.last).to_contain_text(re.compile(r"\d"), timeout=300_000)
+    expect(
+        page.locator(f"{PANEL} [data-mime-type='application/vnd.jupyter.stderr']")
+    ).to_have_count(0)
+
+
+@pytest.fixture(scope="module")
+def first_chapter_has_run(page):
+    run_all(page, CHAPTERS[0])
+
+
+def test_repairing_a_step_changes_its_credit(page, first_chapter_has_run):
+    open_notebook(page, f"notebooks/{CHAPTERS[0]}.ipynb")
+    lens = page.locator(WIDGET, has_text="Change step")
+    true_credit_of_step_b = lens.locator("tr", has_text="true").locator("td").nth(8)
+    expect(true_credit_of_step_b).to_contain_text("−0.")
+    lens.get_by_label("Change step").select_option(label="b)")
+    lens.locator(".widget-readout").fill("8")
+    page.keyboard.press("Enter")
+    expect(true_credit_of_step_b).to_contain_text("+0.")
+    expect(lens).to_contain_text("reward 1")
+
+
+def test_a_wrong_answer_gets_its_hint(page, first_chapter_has_run):
+    open_notebook(page, f"notebooks/{CHAPTERS[0]}.ipynb")
+    cell = page.locator(f"{PANEL} .jp-CodeCell", has_text="def expected_reward")
+    expect(cell).to_contain_text("Not started.")
+    for body, feedback in [("r.mean()", "You took a plain mean"), ("p @ r", "Correct.")]:
+        cell.locator(".cm-content").fill(f"@checked\ndef expected_reward(p, r): return {body}")
+        page.keyboard.press("Control+Enter")
+        expect(cell.locator(".jp-OutputArea")).to_contain_text(feedback)
+
+
+def test_the_world_can_be_played_and_typed_text_stays_text(page):
+    run_all(page, CHAPTERS[10])
+    game = page.locator(WIDGET, has_text="turns left")
+
+    def type_in(command):
+        game.get_by_label("or type one").fill(command)
+        page.keyboard.press("Enter")
+
+    type_in("  GO   West ")
+    expect(game.locator("pre")).to_contain_text("kitchen")
+    expect(game.locator("tr", has_text="true credit")).to_contain_text("+0.")
+    expect(game.get_by_label("or type one")).to_have_value("")
+    type_in("<b id=x>hello</b>")
+    expect(game.locator("pre")).to_contain_text("invalid command")
+    expect(game).to_contain_text("<b id=x>hello</b>")
+    expect(game.locator("#x")).to_have_count(0)
+    game.get_by_label("Command").select_option(label="(start again)")
+    expect(game).to_contain_text("20 turns left")
+
+
+@pytest.mark.weekly
+def test_a_click_on_the_map_opens_a_card(page):
+    run_all(page, CHAPTERS[14])
+    page.locator(f"{PANEL} .widget-gridbox").get_by_role("button", name="QLLM").click()
+    expect(page.locator(WIDGET, has_text="Cost beyond GRPO")).to_contain_text("not built here")
+
+
+@pytest.mark.parametrize(
+    "chapter", [pytest.param(c, marks=[pytest.mark.weekly] * (c[:2] != "01")) for c in CHAPTERS]
+)
+def test_every_widget_responds_to_keys_and_can_be_read_in_the_dark(page, chapter):
+    run_all(page, chapter)
+    expect(page.locator(f"{WIDGET} figure").first).to_be_visible()
+    for widget in page.locator(WIDGET).all():
+        view = widget.locator(".widget-html-content")
+        before = view.inner_html()
+        # A list with one entry cannot be moved.
+        movable = ".noUi-handle, input[type=checkbox], select:has(option + option)"
+        control = widget.locator(movable).first
+        kind = control.evaluate("element => element.tagName")
+        if kind == "SELECT":
+            # JupyterLab takes the arrow keys for itself until Space has opened the list.
+            arrow = "ArrowUp" if control.evaluate("s => s.selectedIndex") else "ArrowDown"
+            control.focus()
+            for key in ("Space", arrow, "Enter"):
+                page.keyboard.press(key, delay=150)
+        else:
+            at_top = control.evaluate("handle => handle.ariaValueNow === handle.ariaValueMax")
+            control.press("Space" if kind == "INPUT" else "ArrowLeft" if at_top else "ArrowRight")
+        expect(view).not_to_have_js_property("innerHTML", before, timeout=20_000)
+        expect(view.locator("figure")).to_be_visible()
+    assert page.evaluate(LEAST_CONTRAST, f"{PANEL} :is(.widget-vbox, figure) *") > 4.5
+    command(page, "notebook:shutdown-kernel")
+
+
+def test_nbgraders_validate_button_is_absent(page):
+    """It would report success on a chapter with every exercise wrong."""
+    pytest.importorskip("nbgrader")
+    expect(page.get_by_role("menuitem", name="Nbgrader")).to_be_visible()
+    expect(page.locator(".jp-NotebookPanel-toolbar").first).to_be_attached()
+    assert page.locator(".validate-button").count() == 0

@@ -1,0 +1,79 @@
+import itertools
+import math
+import re
+
+import pytest
+import torch
+from support.commands import ROOT
+
+from course.chapters.frame import checked
+from course.chapters.gathering import all_exercises
+from course.credit.token_level import discriminator
+from course.delivery.authoring.notebooks import read_source, student_copy
+from course.delivery.authoring.targets import chapter_sources
+
+EXERCISES = all_exercises()
+SOURCES = [read_source(path) for path in chapter_sources(ROOT)]
+
+
+def functions_in(notebooks):
+    """The exercises exactly as the chapters have them."""
+    scope = {"math": math, "torch": torch, "F": torch.nn.functional, "Tensor": torch.Tensor}
+    scope |= {"itertools": itertools, "checked": lambda function: function}
+    scope |= vars(discriminator)  # Chapter 13 hands the student some of its functions.
+    cells = [c.source for n in notebooks for c in n.cells if c.source.startswith("@checked")]
+    exec("\n".join(cells), scope)
+    return {name: scope[name] for cell in cells for name in re.findall(r"^def (\w+)", cell, re.M)}
+
+
+SOLVED, BLANK = functions_in(SOURCES), functions_in(map(student_copy, SOURCES))
+
+
+def test_every_check_has_an_exercise_and_every_exercise_a_check():
+    assert set(SOLVED) == set(EXERCISES)
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_check_passes_the_solution_and_rejects_the_blank(name):
+    assert EXERCISES[name].judge(SOLVED[name]).status == "correct"
+    assert EXERCISES[name].judge(BLANK[name]).status == "blank"
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_stand_in_returns_the_solutions_type(name):
+    exercise = EXERCISES[name]
+    own, stand_in = (f(*exercise.cases[-1]) for f in (SOLVED[name], exercise.solution))
+    assert torch.as_tensor(own).dtype == torch.as_tensor(stand_in).dtype
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_each_mistake_gets_its_own_hint(name):
+    exercise = EXERCISES[name]
+    assert len(exercise.mistakes) >= 2
+    for hint, mistake in exercise.mistakes.items():
+        verdict = exercise.judge(mistake)
+        assert (verdict.status, verdict.message) == ("wrong", hint)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda new, old: None, "`return` missing"),
+        (lambda new, old: [1.0], "returned a list"),
+        (lambda new, old: 1 / 0, "raised ZeroDivisionError"),
+        (lambda new, old: new.sub_(old).exp(), "changed one of its arguments"),
+        (lambda new, old: (new - old).exp().detach(), "gradient is not"),
+        (lambda new, old: (new - old).exp().sum(), "shape (), but it should be (2,)"),
+        (lambda new, old: new * 2, "you returned [-2.0, -4.0]. The answer is [1.0, 0.368]"),
+    ],
+)
+def test_other_faults_are_explained(attempt, message):
+    verdict = EXERCISES["probability_ratio"].judge(attempt)
+    assert verdict.status == "wrong" and message in verdict.message
+
+
+def test_the_students_function_is_used_once_it_is_right(capsys):
+    assert checked(SOLVED["luck"]) is SOLVED["luck"]
+    assert "use your `luck`" in capsys.readouterr().out
+    assert checked(BLANK["luck"]) is EXERCISES["luck"].solution
+    assert "stands in" in capsys.readouterr().out

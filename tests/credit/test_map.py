@@ -1,0 +1,57 @@
+import itertools
+import re
+
+import pytest
+
+from course.chapters.contents import read_contents
+from course.chapters.the_map_and_the_arena import figures as method_map
+from course.credit import METHODS
+from course.credit.advice import QUESTIONS, advise
+from course.credit.survey import FAMILIES, GRANULARITIES, load_map
+
+
+def test_every_method_on_the_map_is_described():
+    entries = load_map()
+    assert len({e.name for e in entries}) == len(entries)
+    assert sum(e.placed_by == "survey" for e in entries) == 47
+    for entry in entries:
+        assert entry.granularity in GRANULARITIES and entry.family in FAMILIES
+        assert entry.idea and entry.needs and entry.cost and entry.title
+        if entry.name != "Stitch":
+            assert re.fullmatch(r"\d{4}\.\d{5}", entry.arxiv) and entry.read in method_map._READ
+
+
+def test_the_map_knows_what_is_built_here():
+    built = [entry for entry in load_map() if entry.method or entry.chapter]
+    assert {entry.method for entry in built} <= set(METHODS)
+    assert {int(e.chapter) for e in built} <= {c.number for c in read_contents()}
+
+
+def test_the_library_is_grouped_as_the_map_is_and_every_gap_has_a_reason():
+    for entry in load_map():
+        if entry.method:
+            folder = METHODS[entry.method].__module__.split(".")[2]
+            assert folder in (f"{entry.granularity}_level", entry.granularity.replace("-", "_"))
+        else:
+            assert "Not built, because" in entry.note
+
+
+def test_every_answer_gets_a_built_method_and_five_reasons():
+    for answers in itertools.product([False, True], repeat=5):
+        advice = advise(**dict(zip(QUESTIONS, answers, strict=True)))
+        assert advice.methods and set(advice.methods) <= set(METHODS)
+        assert advice.reasons.keys() == QUESTIONS.keys()
+
+
+@pytest.mark.parametrize(
+    ("yes", "methods"),
+    [
+        ({"feedback", "replay"}, ("agentprm",)),
+        ({"turns", "replay"}, ("gigpo", "vineppo")),
+        ({"replay"}, ("vineppo",)),
+        ({"turns"}, ("agentprm",)),
+        (set(), ("ppo", "sp3o")),
+    ],
+)
+def test_the_trees_leaves(yes, methods):
+    assert advise(**{name: name in yes for name in QUESTIONS}).methods == methods

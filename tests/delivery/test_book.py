@@ -1,0 +1,143 @@
+"""The book and the slides, opened from the disk in a real Chromium that has no network."""
+
+import shutil
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from bs4 import BeautifulSoup
+from playwright.sync_api import expect
+from support.browser import LEAST_CONTRAST, chromium
+from support.commands import ROOT, course
+
+from course.delivery.authoring.build import build
+
+pytest.importorskip("myst_nb")
+pytestmark = pytest.mark.slow
+
+CHAPTERS = [path.stem for path in sorted(ROOT.glob("solutions/*.py"))]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("book") / "le livre d'été"
+    built = course("book", "--out", folder, cwd=ROOT)
+    assert (built.returncode, built.stderr) == (0, "")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """The test fails if the page asks for anything but files on the disk, or if a script fails."""
+    page, faults = browser.new_page(offline=True, viewport={"width": 1280, "height": 720}), []
+    # Search would like to fetch an excerpt of each result, which only a web server allows.
+    page.on("requestfailed", lambda r: r.resource_type == "fetch" or faults.append(r.url))
+    page.on("pageerror", lambda error: str(error) == "Failed to fetch" or faults.append(error))
+    yield page
+    page.close()
+    assert faults == []
+
+
+def test_every_link_leads_somewhere_and_every_figure_has_alt_text(site):
+    pages = {p: BeautifulSoup(p.read_bytes(), "html.parser") for p in site.rglob("*.html")}
+    ids = {path: {tag["id"] for tag in page.select("[id]")} | {""} for path, page in pages.items()}
+    for path, page in pages.items():
+        assert all(len(image.get("alt", "")) > 20 for image in page.select("img")), path
+        for tag in page.select("[href], [src]"):
+            url = urlsplit(tag.get("href") or tag.get("src") or "")
+            if url.scheme:
+                assert tag.name == "a" or url.scheme == "data", (path, url)
+                continue
+            target = (path.parent / unquote(url.path)).resolve() if url.path else path
+            assert target.exists() and url.fragment in ids.get(target, {url.fragment}), (path, url)
+    assert "course.credit.GRPO" in ids[site / "api/credit.html"]
+    assert not any("Rubric.</" in str(page) or "0.0576" in page.text for page in pages.values())
+
+
+def test_a_broken_link_stops_the_book(tmp_path):
+    later_chapters = shutil.ignore_patterns("0[1-9]_*", "[1-9][0-9]_*")
+    for name in ("docs", "teaching", "solutions"):
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=later_chapters)
+    for name in ("LICENSE", "CHANGELOG.md"):
+        shutil.copy(ROOT / name, tmp_path)
+    (tmp_path / "README.md").write_text("# Title\n\n[Gone](docs/setup.md#nowhere)\n", "utf-8")
+    list(build(tmp_path))  # Its tour and its map have changed.
+    built = course("book", cwd=tmp_path)
+    assert built.returncode == 2 and "nowhere" in built.stderr
+
+
+def test_search_finds_a_chapter(site, page):
+    page.goto((site / "index.html").as_uri())
+    page.get_by_placeholder("Search").fill("flattening")
+    page.keyboard.press("Enter")
+    expect(page.locator("#search-results")).to_contain_text("09 · SP³O")
+
+
+def test_the_lens_responds_and_answers_are_folded(site, page):
+    page.goto((site / "solutions/00_start_here.html").as_uri())
+    lens = page.locator(".course-widget", has_text="Change step")
+    true_credit_of_step_b = lens.locator("tr", has_text="true").locator("td").nth(8)
+    expect(true_credit_of_step_b).to_contain_text("−0.")
+    lens.get_by_label("Change step").press("b")
+    for _ in range(8):
+        lens.get_by_label("to the result").press("ArrowRight")
+    expect(true_credit_of_step_b).to_contain_text("+0.")
+    expect(lens).to_contain_text("reward 1")
+
+    answer = page.get_by_text("The model almost always gets that step right")
+    code = page.locator("pre", has_text="values[mask].mean()")
+    for folded, opener in [(answer, "Answer"), (code, "Show the answer")]:
+        expect(folded).to_be_hidden()
+        page.locator("summary", has=page.get_by_text(opener, exact=True)).last.press("Enter")
+        expect(folded).to_be_visible()
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_a_chapter_in_the_dark_has_its_mathematics_and_widgets(site, page, chapter):
+    page.emulate_media(color_scheme="dark")
+    page.goto((site / f"solutions/{chapter}.html").as_uri())
+    page.evaluate("Promise.all([MathJax.startup.promise, widgetsReady]).then(() => 0)")
+    assert (
+        page.locator("article mjx-container").count() == page.locator("article .math").count() > 0
+    )
+    assert page.locator("[data-mjx-error], g[fill=red]").count() == 0
+    assert page.evaluate(LEAST_CONTRAST, ".cell_output *") > 4.5
+    widgets = page.locator(".course-widget").all()
+    assert widgets
+    for widget in widgets:
+        before = widget.locator(".view").inner_html()
+        control = widget.locator("input, select:has(option + option)").first
+        keys = ["Space"] if control.get_attribute("type") == "checkbox" else ["Home", "End"]
+        after = [control.press(key) or widget.locator(".view").inner_html() for key in keys]
+        assert set(after) != {before}
+
+
+# For each slide: whether it fits a screen of 1280 × 720, and its smallest type in pixels.
+MEASURE_SLIDES = """() => Reveal.getSlides().map((slide, i) => {
+    Reveal.slide(i);
+    const parts = [...slide.querySelectorAll("h1, h2, .content, .content :is(table, img, pre)")];
+    const inside = (box) => box.left >= 0 && box.right <= innerWidth && box.bottom <= innerHeight;
+    const fits = (e) => inside(e.getBoundingClientRect()) && e.scrollWidth <= e.clientWidth + 1;
+    const texts = [...slide.querySelectorAll("h1, .content :is(p, li, td, pre, figcaption)")];
+    const size = (e) => parseFloat(getComputedStyle(e).fontSize) * e.currentCSSZoom;
+    const sizes = texts.filter((e) => e.checkVisibility()).map(size);
+    return { number: i + 1, fits: parts.every(fits), type: Math.min(...sizes) };
+})"""
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_every_slide_fits_and_can_be_read(site, page, chapter):
+    page.goto((site / f"slides/{chapter}.html").as_uri())
+    page.wait_for_function("Reveal.isReady()")
+    page.keyboard.press("ArrowRight")
+    assert page.evaluate("Reveal.getIndices().h") == 1
+    assert page.locator(".content mjx-container").count() == page.locator(".content .math").count()
+    assert page.locator("[data-mjx-error], g[fill=red]").count() == 0
+    assert "SOLUTION" not in page.content()
+    slides = page.evaluate(MEASURE_SLIDES)
+    assert len(slides) > 10 and [s for s in slides if not s["fits"] or s["type"] < 14] == []

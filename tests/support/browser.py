@@ -1,0 +1,31 @@
+"""A real Chromium, and a measure of contrast."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        path = os.environ.get("COURSE_BROWSER") or shutil.which("chromium")
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+# The lowest contrast between any text that a selector finds and what lies behind it.
+LEAST_CONTRAST = """(selector) => {
+    const parse = (colour) => colour.match(/[\\d.]+/g).map(Number);
+    const light = (rgb) => 0.05 + [0.2126, 0.7152, 0.0722].reduce(
+        (sum, share, i) => sum + share * ((rgb[i] / 255 + 0.055) / 1.055) ** 2.4, 0);
+    const behind = (element) => {
+        const colour = parse(getComputedStyle(element).backgroundColor);
+        return (colour[3] ?? 1) > 0.5 ? colour : behind(element.parentElement);
+    };
+    const hasText = (e) => [...e.childNodes].some((n) => n.nodeType === 3 && n.data.trim());
+    return Math.min(...[...document.querySelectorAll(selector)].filter(hasText).map((e) => {
+        const ratio = light(parse(getComputedStyle(e).color)) / light(behind(e));
+        return Math.max(ratio, 1 / ratio);
+    }));
+}"""

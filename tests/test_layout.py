@@ -1,0 +1,62 @@
+"""The shape of the package. import-linter checks its layers."""
+
+import ast
+import re
+import subprocess
+import sys
+from importlib import import_module
+
+from support.commands import ROOT
+
+from course.chapters.contents import read_contents
+from course.credit import METHODS, Method
+from course.credit.loading import is_method
+
+
+def test_the_library_loads_transformers_only_on_first_use():
+    imports = "import sys, course.chapters.frame as f, course.training.runs; f.all_exercises()"
+    script = f"{imports}; sys.exit(bool({{'transformers', 'trl', 'peft'}} & set(sys.modules)))"
+    assert subprocess.call([sys.executable, "-c", script]) == 0
+
+
+def folders_in(path):
+    return {file.parent.name for file in path.glob("*/*.py")}
+
+
+def test_the_tests_mirror_the_package():
+    assert folders_in(ROOT / "tests") - {"support"} <= folders_in(ROOT / "course")
+
+
+def test_every_chapters_folder_is_named_as_its_notebook():
+    assert folders_in(ROOT / "course/chapters") <= {c.stem[3:] for c in read_contents(ROOT)}
+
+
+def test_nothing_switches_on_a_methods_class():
+    """What differs between methods belongs in a method's own file."""
+    bases = {base for kind in METHODS.values() for base in kind.__mro__ if issubclass(base, Method)}
+    names = {base.__name__ for base in bases} - {"Method"}
+    switches = [
+        f"{path.name}:{call.lineno}"
+        for path in ROOT.glob("course/**/*.py")
+        for call in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(call, ast.Call) and ast.unparse(call.func) in ("isinstance", "issubclass")
+        if names & set(re.findall(r"\w+", ast.unparse(call.args[1])))
+    ]
+    assert switches == []
+
+
+def test_every_method_has_a_file_of_its_own_and_its_line():
+    modules = [
+        import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+        for path in ROOT.glob("course/credit/*/[a-z]*.py")
+    ]
+    defined = {v for m in modules for v in vars(m).values() if is_method(v)}
+    # RLHF takes a function as its reward, so the command line cannot name it.
+    assert {kind.__name__ for kind in defined - set(METHODS.values())} == {"RLHF"}
+
+
+def test_no_chapter_uses_anothers_code():
+    chapters = folders_in(ROOT / "course/chapters")
+    for path in ROOT.glob("course/chapters/*/*.py"):
+        named = set(re.findall(r"course\.chapters\.(\w+)", path.read_text("utf-8")))
+        assert named & chapters <= {path.parent.name}, path
