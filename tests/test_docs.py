@@ -50,3 +50,9 @@ def test_the_lists_of_chapters_and_methods_are_generated_and_current():
 def test_a_method_explains_its_rule_and_each_of_its_options(name):
     kind = METHODS[name]
     assert kind.summary().endswith(".") and set(explanations(kind)) == set(own_defaults(kind))
+
+
+@pytest.mark.slow
+def test_the_example_of_a_comparison_runs(capsys):
+    exec((ROOT / "docs/compare.md").read_text("utf-8").split("```python")[1].split("```")[0], {})
+    assert "For the same episodes" in capsys.readouterr().out

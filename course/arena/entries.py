@@ -32,7 +32,7 @@ class TenTimesGRPO(GRPO):
         return 10 * super().credit(episodes, context)
 
 
-# They test the scores, and so are graded but not trained.
+# They test the scores, so the arena grades them and does not train them.
 CONTROLS: dict[str, type[Method]] = {
     "random": RandomCredit,
     "negated": NegatedOracle,
@@ -85,17 +85,28 @@ class Entry:
             return self.method
         return CONTROLS.get(self.method) or method_class(self.method)
 
+    def _neighbours(self) -> dict[str, Path]:
+        """The modules that have been loaded from the folder of the method's file."""
+        if not (isinstance(self.method, str) and names_a_file(self.method)):
+            return {}
+        folder = locate(self.method)[0].parent
+        files = {name: vars(module).get("__file__") for name, module in list(sys.modules.items())}
+        beside = {name: Path(f) for name, f in files.items() if f and Path(f).parent == folder}
+        return {name: path for name, path in beside.items() if name != "__main__"}
+
     def fingerprint(self) -> str:
         """Changes with the options or the code, so that no saved trial outlives an edit."""
+        for name in self._neighbours():  # Another entry may have imported them.
+            del sys.modules[name]
         kinds = self.load().__mro__
         modules = [sys.modules.get(kind.__module__) for kind in kinds]
         files = [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
-        if isinstance(self.method, str) and names_a_file(self.method):
-            folder = locate(self.method)[0].parent
-            loaded = (vars(module).get("__file__") for module in list(sys.modules.values()))
-            files += sorted({Path(file) for file in loaded if file and Path(file).parent == folder})
+        files += sorted(set(self._neighbours().values()))
         parts = [kinds[0].__name__.encode(), repr(sorted(self.options.items())).encode()]
         if not isinstance(self.method, str):  # A class from a notebook has no file.
             parts.append(cloudpickle.dumps(self.method))
         parts += [file.read_bytes() for file in files if file.is_file()]
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
+
+
+Estimator = str | type[Method] | Entry

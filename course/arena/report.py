@@ -10,7 +10,7 @@ from course.arena.suite import ALL_EVENTS, SUITES
 from course.arena.trials import OK
 from course.arena.views import HEADINGS, absences, against_cost, header_for, scopes, score_rows
 from course.plumbing.files import as_spreadsheet_text, write_atomically
-from course.views.style import table, table_markup
+from course.views.style import table, table_markup, whole_page
 
 _LABELS = ["estimator", "task", "policy", "status", "reason", "unit"]
 _COLUMNS = [*_LABELS, *(f"{name}{end}" for name in SCORES for end in ("", "_low", "_high"))]
@@ -37,14 +37,6 @@ _HOW_TO_READ = (
     "Brackets and bars give 95% intervals over seeds, unless too narrow to show. A dash marks a "
     "score that was not measured or is not defined. The last section explains each score."
 )
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 1000px; margin: 2em auto; padding: 0 1em;
-       color: #222; background: white }
-table { border-collapse: collapse; font-size: 13px }
-figure { overflow-x: auto; padding-bottom: 1em } h3 { margin-bottom: 0 }
-th, td { border-bottom: 1px solid #ddd; padding: 3px 0; vertical-align: top }
-summary { cursor: pointer; font-weight: bold; padding: 4px 0 }
-"""
 
 
 def write_report(results: Results, folder: Path) -> None:
@@ -72,7 +64,7 @@ def as_csv(results: Results) -> str:
 
 def as_html(results: Results) -> str:
     title = f"The arena: {results.suite} suite, version {results.suite_version}"
-    parts = [f"<h1>{escape(title)}</h1>", f"<p>{_HOW_TO_READ}</p>"]
+    parts = [f"<p>{_HOW_TO_READ}</p>"]
     if failures := results.failures:
         causes: dict[tuple[str, str], list[str]] = {}
         for (name, task), cause in failures.items():
@@ -98,9 +90,7 @@ def as_html(results: Results) -> str:
         "<h2>The scores</h2>",
         table(["score", "in results.csv", "meaning"], meanings, caption).markup,
     ]
-    head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
-    body = "".join(parts)
-    return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>{body}</body></html>\n'
+    return whole_page(title, "".join(parts))
 
 
 def _section(results: Results, task: str) -> str:

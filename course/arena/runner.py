@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from course.arena.entries import CONTROLS, YARDSTICKS, Entry
+from course.arena.entries import CONTROLS, YARDSTICKS, Entry, Estimator
 from course.arena.report import write_report
 from course.arena.results import RESULTS_FILE, Results, compact, load_results, save_results
 from course.arena.schedule import Schedule
@@ -19,7 +19,6 @@ from course.plumbing.files import claim, holds_other_files
 from course.plumbing.limits import MOST_WORKERS
 from course.plumbing.processes import usable_cores
 
-Estimator = str | type[Method] | Entry
 TIMEOUT = 120.0  # Seconds for one call. AgentPRM's first takes about 30 in the text world.
 TRIALS_FILE = "trials.jsonl"
 # Cheaper settings of three methods whose defaults use up the budget, and chapter 14's ablations.

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -16,12 +16,32 @@ from course.arena.learning import learn
 from course.arena.referee import DoesNotApply, Refereed
 from course.arena.sealing import Foul
 from course.arena.suite import ALL_EVENTS
+from course.credit import Method
 from course.credit.loading import NoSuchMethod, construct
 from course.errors import CourseError
 
 OK, FAILED, HUNG, MISNAMED = "ok", "failed", "hung", "misnamed"
 DOES_NOT_APPLY = "does not apply"
 Outcome = dict[str, Any]  # A "status", with a "value" if it is OK and otherwise a "reason".
+
+
+Timer = Callable[[], AbstractContextManager]  # What goes inside it must end in time.
+
+
+class Work(Protocol):
+    """Anything that a worker can do with a method."""
+
+    @property
+    def task(self) -> str: ...
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def key(self) -> str:
+        """Under which its result is saved."""
+
+    def measure(self, method: Method, entry: Entry, timer: Timer) -> Any: ...
 
 
 class Trial(NamedTuple):
@@ -32,29 +52,36 @@ class Trial(NamedTuple):
     batches: int = 0
     rate: float = 0.0
 
+    @property
+    def key(self) -> str:
+        return "/".join(map(str, self))
 
-def run_trial(
-    entry: Entry, trial: Trial, timer: Callable[[], AbstractContextManager] = nullcontext
-) -> Outcome:
+    def measure(self, method: Method, entry: Entry, timer: Timer) -> Any:
+        if self.kind == "load":
+            with timer():
+                return entry.fingerprint()
+        refereed, event = Refereed(method, entry.sees_truth, timer), ALL_EVENTS[self.task]
+        if self.kind == "grade":
+            return grade(refereed, event, self.strength, self.seed, self.batches)
+        return learn(refereed, event, self.rate, self.seed)
+
+
+LOADING = Trial("load")
+
+
+def run_trial(entry: Entry, trial: Work, timer: Timer = nullcontext) -> Outcome:
     for seed in (random.seed, np.random.seed, torch.manual_seed):  # An estimator may use any.
         seed(trial.seed)
     try:
         with timer():
             method = construct(entry.load(), entry.options)
-            if trial.kind == "load":
-                return {"status": OK, "value": entry.fingerprint()}
-        refereed, event = Refereed(method, entry.sees_truth, timer), ALL_EVENTS[trial.task]
-        if trial.kind == "grade":
-            value: Any = grade(refereed, event, trial.strength, trial.seed, trial.batches)
-        else:
-            value = learn(refereed, event, trial.rate, trial.seed)
+        return {"status": OK, "value": trial.measure(method, entry, timer)}
     except DoesNotApply as refusal:
         return {"status": DOES_NOT_APPLY, "reason": str(refusal)}
     except (Exception, SystemExit) as error:
-        is_bad_option = trial.kind == "load" and isinstance(error, CourseError)
+        is_bad_option = trial == LOADING and isinstance(error, CourseError)
         status = MISNAMED if isinstance(error, NoSuchMethod) or is_bad_option else FAILED
         return {"status": status, "reason": describe(error)}
-    return {"status": OK, "value": value}
 
 
 def describe(error: BaseException) -> str:

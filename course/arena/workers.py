@@ -20,7 +20,7 @@ import cloudpickle
 import torch
 
 from course.arena.entries import Entry
-from course.arena.trials import FAILED, HUNG, Outcome, Trial, describe, place_in, run_trial
+from course.arena.trials import FAILED, HUNG, Outcome, Work, describe, place_in, run_trial
 
 
 class Worker:
@@ -43,7 +43,7 @@ class Worker:
             )
         return self._process
 
-    def run(self, entry: Entry, trial: Trial) -> Outcome:
+    def run(self, entry: Entry, trial: Work) -> Outcome:
         process = self.start()
         assert process.stdin and process.stdout
         try:

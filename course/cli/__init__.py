@@ -26,6 +26,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"course {arguments.command}: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        resumes = arguments.command in ("train", "record", "arena", "mark")
+        resumes = arguments.command in ("train", "record", "arena", "compare", "mark")
         print("\nStopped." + (" Run the same command to resume." * resumes), file=sys.stderr)
         return 130

@@ -88,6 +88,28 @@ def evaluate(arguments: Namespace) -> None:
                 print(f"  {name}: before {before.means[name]:.2f}, after {after.means[name]:.2f}")
 
 
+def compare(arguments: Namespace) -> int:
+    """Tune methods equally on one task, and say which learns fastest. Repeat it to resume."""
+    from course.arena import Entry, verdict
+    from course.arena.comparison import runner
+    from course.arena.trials import DOES_NOT_APPLY, OK
+
+    found = runner.compare(
+        [Entry.of(name, **options) for name, options in arguments.methods],
+        arguments.task,
+        arguments.out,
+        task_options=dict(arguments.task_option),
+        model_options=given(arguments, "device", "precision", "briefed", "lora_layers"),
+        **given(arguments, "seeds", "tuning_seeds", "first_seed", "target", "workers", "timeout"),
+        **given(arguments, "model", "steps", "prompts", "group_size", "learning_rate", "tether"),
+        **given(arguments, "updates_per_batch", "max_tokens", "eval_problems"),
+    )
+    print(*verdict(found), sep="\n")
+    print(f"The curves and the intervals are in {arguments.out / 'report.html'}.")
+    has_failed = any(m.status not in (OK, DOES_NOT_APPLY) for m in found.methods.values())
+    return int(has_failed or len(found.finished) < 2)
+
+
 def arena(arguments: Namespace) -> int:
     """Score credit methods against the truth. Repeat the command to resume, or to add more."""
     if arguments.template:

@@ -19,8 +19,8 @@ def run_config(arguments: Namespace) -> "RunConfig":
         arguments.method or "grpo",
         method_options=dict(arguments.method_option),
         task_options=dict(arguments.task_option),
-        model_options=given(arguments, "device", "precision", "thinking", "briefed"),
+        model_options=given(arguments, "device", "precision", "thinking", "briefed", "lora_layers"),
         trl_options=dict(arguments.trl_option),
-        **given(arguments, *names, "updates_per_batch", "micro_batches"),
+        **given(arguments, *names, "updates_per_batch", "micro_batches", "tether"),
         **given(arguments, "max_tokens", "eval_problems"),
     )

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,11 @@ def _option(text: str) -> tuple[str, Any]:
         return name, json.loads(value.lower() if is_constant else value)
     except ValueError:
         return name, value
+
+
+def _method_with_options(text: str) -> tuple[str, dict[str, Any]]:
+    name, *options = re.split(r",\s*(?=[\w-]+=)", text)  # A list in a value has commas too.
+    return name, dict(map(_option, options))
 
 
 def _owner(text: str) -> tuple[str, str]:
@@ -67,10 +73,12 @@ def make_parser() -> argparse.ArgumentParser:
         "--out", type=Path, required=True, metavar="DIR", help="a new folder, or a run to resume"
     )
     _add_run_arguments(train)
+    _add_comparison_arguments(command(for_experiments.compare))
 
     warm_up = command(for_experiments.warm_up)
     warm_up.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
     _add_shared_arguments(warm_up)
+    warm_up.add_argument("--seed", type=int)
 
     evaluate = command(for_experiments.evaluate)
     evaluate.add_argument("runs", nargs="+", type=Path, metavar="DIR", help="of `course train`")
@@ -89,7 +97,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     pretrain = command(for_authors.pretrain)
     pretrain.add_argument("--out", type=Path, required=True, metavar="DIR")
-    pretrain.add_argument("--task", help="arithmetic (the default) or text_world")
+    pretrain.add_argument("--task", help="arithmetic (the default), reasoning or text_world")
     pretrain.add_argument("--steps", type=int)
     pretrain.add_argument("--seed", type=int)
 
@@ -195,15 +203,36 @@ def _add_arena_arguments(parser: argparse.ArgumentParser) -> None:
     add("--template", type=Path, metavar="FILE", help="only write a method to start from")
 
 
-def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
+def _add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "methods",
+        nargs="+",
+        type=_method_with_options,
+        metavar="METHOD",
+        help="a name or FILE.py:CLASS, with any options after commas: vineppo,rollouts=3",
+    )
+    add("--out", type=Path, required=True, metavar="DIR", help="a new folder, or one to resume")
+    add("--seeds", type=int, help="fresh runs of each method (default: 10)")
+    add("--tuning-seeds", type=int, help="runs at each rate that is tried (default: 3)")
+    add("--first-seed", type=int, help="to repeat a comparison on other seeds (default: 0)")
+    add("--target", type=float, help="the held-out success at which a run ends (default: 0.8)")
+    add("--workers", type=int, help="default: one for each core, or one for a pretrained model")
+    add("--timeout", type=float, metavar="SECONDS", help="for one step (default: 600)")
+    _add_shared_arguments(parser, needs_a_task=True)
+    _add_rl_arguments(parser)
+
+
+def _add_shared_arguments(parser: argparse.ArgumentParser, needs_a_task: bool = False) -> None:
     add = parser.add_argument
     add(
         "--task",
-        help="arithmetic, text_world, word_problems, countdown, gsm8k, file, fork_chain, "
-        "frozen_lake, search or team",
+        required=needs_a_task,
+        help="arithmetic, reasoning, text_world, word_problems, countdown, gsm8k, file, "
+        "fork_chain, frozen_lake, search or team",
     )
     _add_options(parser, "task", "length=8")
-    add("--model", help="tiny, tiny-agent, a folder or a hub name; table or network if tabular")
+    add("--model", help="tiny (the task's own), a folder or a hub name; table or network")
     add("--device", help="cuda, mps or cpu (default: the best one present)")
     add("--precision", help="float32 or bfloat16 (default: what suits the device and the run)")
     add(
@@ -214,20 +243,27 @@ def _add_shared_arguments(parser: argparse.ArgumentParser) -> None:
         help="leave the task's instructions and examples out of the prompt, as after a warm-up",
     )
     add("--steps", type=int, help="batches to train on")
-    add("--seed", type=int)
     add("--prompts", type=int, help="problems in a batch")
     add("--learning-rate", type=float)
 
 
-def _add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    _add_shared_arguments(parser)
+def _add_rl_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--thinking", action="store_const", const=True, help="let a model such as Qwen3 think")
-    add("--trainer", help="trl or loop (default: trl for a language model)")
     add("--group-size", type=int, help="episodes on each problem")
     add("--updates-per-batch", type=int)
-    add("--micro-batches", type=int, help="pieces over which to accumulate each gradient")
+    add("--tether", type=float, help="the pull towards the starting model; 0 for none")
+    add("--lora-layers", help="all, or last_mlp")
     add("--max-tokens", type=int, help="the limit on a reply's length")
     add("--eval-problems", type=int, help="held-out problems to measure success on")
+
+
+def _add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    _add_shared_arguments(parser)
+    _add_rl_arguments(parser)
+    add = parser.add_argument
+    add("--seed", type=int)
+    add("--thinking", action="store_const", const=True, help="let a model such as Qwen3 think")
+    add("--trainer", help="trl or loop (default: trl for a language model)")
+    add("--micro-batches", type=int, help="pieces over which to accumulate each gradient")
     _add_options(parser, "method", "beta=0.04")
     _add_options(parser, "trl", "report_to=tensorboard")

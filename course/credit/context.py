@@ -90,7 +90,7 @@ class Context:
         assert isinstance(self.policy, LanguagePolicy) and isinstance(self.task, SingleTurnTask)
         self.cost.scored_tokens += sum(map(len, replies))
         self.cost.environment_steps += len(replies)
-        return self.policy.rewritten(self.task, episodes, replies)
+        return self.policy.rewritten(self.task, episodes, replies, self.step)
 
     def without(self, episodes: Episodes, present: Tensor, respond: bool = False) -> PerRow:
         """A fresh reward for each of a team's episodes, with only the `present` roles speaking."""

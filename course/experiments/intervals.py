@@ -7,12 +7,13 @@ from scipy import stats
 from course.errors import CourseError
 
 
-def mean_interval(samples: ArrayLike) -> tuple[NDArray, NDArray]:
+def mean_interval(samples: ArrayLike, confidence: float = 0.95) -> tuple[NDArray, NDArray]:
     """The mean over the first axis, and the half-width of its Student's t interval."""
     values = np.asarray(samples, dtype=float)
     if len(values) < 2:
         raise CourseError("An interval needs at least two samples. Run more seeds.")
-    return values.mean(axis=0), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values, axis=0)
+    multiple = stats.t.ppf((1 + confidence) / 2, len(values) - 1)
+    return values.mean(axis=0), multiple * stats.sem(values, axis=0)
 
 
 def median_interval(samples: ArrayLike) -> tuple[float, float, float]:

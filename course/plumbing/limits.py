@@ -8,6 +8,7 @@ MOST_SAMPLED_TOKENS = 100_000_000  # Replies times their limit, in one call of a
 MOST_STEPS = 10**9  # They take no memory, and a callback may stop the run long before.
 MOST_UPDATES = 100_000  # Of a model that a method fits for itself.
 MOST_REPEATS = 1024  # Rollouts, votes, passes or rounds for each thing that needs them.
+MOST_SEEDS = 1000
 MOST_WORKERS = 256
 
 

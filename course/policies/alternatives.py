@@ -36,7 +36,7 @@ def branch(task: Task, policy: Policy, episodes: Episodes, position: int, seed: 
         endings = sample_endings(policy.model, episodes, prefixes, policy.end_ids, seed)
         for row, tokens, length in zip(rows.tolist(), *endings, strict=True):
             replies[row] = tokens[:length].tolist()
-    return policy.rewritten(task, episodes, replies)
+    return policy.rewritten(task, episodes, replies, seed)
 
 
 def with_hints(

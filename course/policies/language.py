@@ -121,7 +121,11 @@ class LanguagePolicy(Reader):
         )
 
     def rewritten(
-        self, task: SingleTurnTask, episodes: Episodes, replies: Sequence[Sequence[int]]
+        self,
+        task: SingleTurnTask,
+        episodes: Episodes,
+        replies: Sequence[Sequence[int]],
+        seed: int = 0,
     ) -> Episodes:
         """These episodes with other replies, graded and scored as if the policy wrote them."""
         assert episodes.problems and episodes.prompt_ids is not None
@@ -132,7 +136,8 @@ class LanguagePolicy(Reader):
         texts = self.replies_of(samples)
         kept = ("episode_ids", "group_ids", "turns", "max_tokens", "problems", "observations")
         labels = {name: getattr(episodes, name) for name in kept}
-        outcomes = list(map(task.grade, episodes.problems, texts))
+        rng, pairs = random.Random(seed), zip(episodes.problems, texts, strict=True)
+        outcomes = [task.grade_with_luck(problem, text, rng) for problem, text in pairs]
         return self._rows(prompts, samples, outcomes, replies=texts, **labels)
 
     def ungraded(self, prompts: list[list[int]], replies: Sequence[str]) -> Episodes:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from course.errors import CourseError, require_flag, require_whole
+from course.errors import CourseError, one_of, require_flag, require_whole
 from course.plumbing.files import DATA, plainly_named
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 from course.policies.chat import can_think, end_of_turn
@@ -19,7 +19,13 @@ from course.policies.language import LanguagePolicy
 from course.policies.reader import end_tokens
 
 TINY_MODEL = DATA / "tiny-qwen3"
-TINY_MODELS = {"tiny": TINY_MODEL, "tiny-agent": DATA / "tiny-agent"}  # Arithmetic; the text world.
+TINY_MODELS = {
+    "tiny": TINY_MODEL,
+    "tiny-agent": DATA / "tiny-agent",
+    "tiny-reasoner": DATA / "tiny-reasoner",
+}
+OWN_MODELS = {"arithmetic": "tiny", "text_world": "tiny-agent", "reasoning": "tiny-reasoner"}
+LORA_LAYERS = ("all", "last_mlp")
 # Left to itself, `from_pretrained` unpickles weights and fetches kernels from the hub.
 NO_DOWNLOADED_CODE = {"use_safetensors": True, "trust_remote_code": False, "use_kernels": False}
 os.environ.setdefault("USE_HUB_KERNELS", "NO")  # Some hybrid layers would fetch theirs even so.
@@ -29,6 +35,7 @@ def load_language_policy(
     model: str | Path = "tiny",
     *,
     lora_rank: int = 16,
+    lora_layers: str = "all",
     lora_head: bool = False,
     max_tokens: int | None = None,
     seed: int = 0,
@@ -37,10 +44,11 @@ def load_language_policy(
     thinking: bool = False,
     briefed: bool = True,
 ) -> LanguagePolicy:
-    """`model` is "tiny", "tiny-agent", a folder or a name on the hub. `seed` starts the adapter.
+    """`model` is one of `TINY_MODELS`, a folder or a name on the hub. `seed` starts the adapter.
 
     The device and the precision suit the hardware unless they are named. Unless it is `briefed`,
     the model is not shown a task's instructions and examples, which a warm-up makes needless.
+    `lora_layers` is "all" the linear layers but the output, or only the "last_mlp".
     With `lora_head`, the output layer is adapted too, which makes the choice of words easy to move.
     """
     require_whole("lora_rank", lora_rank, 1, 1024)
@@ -64,7 +72,7 @@ def load_language_policy(
         )
     _stop_at_end_of_turn(base, tokenizer)
     with memory_advice(place):
-        adapted = with_adapter(base, lora_rank, seed, lora_head).to(place)
+        adapted = with_adapter(base, lora_rank, seed, lora_head, lora_layers).to(place)
     return LanguagePolicy(adapted, tokenizer, max_tokens, thinking, briefed)
 
 
@@ -115,14 +123,21 @@ def save_tokenizer(tokenizer: Any, folder: Path) -> None:
         tokenizer.save_pretrained(plain)
 
 
-def with_adapter(base: Any, rank: int = 16, seed: int = 0, head: bool = False) -> Any:
+def with_adapter(
+    base: Any, rank: int = 16, seed: int = 0, head: bool = False, layers: str = "all"
+) -> Any:
     from peft import LoraConfig, get_peft_model
 
+    if one_of("choice of lora_layers", layers, LORA_LAYERS) == "last_mlp":
+        last = base.config.num_hidden_layers - 1
+        targets = rf".*\.{last}\.mlp\.\w*(proj|fc)" + "|lm_head" * head
+    else:
+        targets = r".*_proj|lm_head" if head else "all-linear"
     lora = LoraConfig(
         r=rank,
         lora_alpha=rank,
         lora_dropout=0.0,  # Dropout would make scoring disagree with sampling.
-        target_modules=r".*_proj|lm_head" if head else "all-linear",
+        target_modules=targets,
         task_type="CAUSAL_LM",
     )
     with torch.random.fork_rng(devices=[]):
@@ -134,7 +149,7 @@ def _source(model: str | Path) -> str:
     source = str(TINY_MODELS.get(str(model), model))
     if not (Path(source).is_dir() or re.fullmatch(r"\w[\w.-]*/[\w.-]+", source)):
         raise CourseError(
-            f"Unknown model '{model}'. Use 'tiny', 'tiny-agent', a folder, or a name on the "
+            f"Unknown model '{model}'. Use {', '.join(TINY_MODELS)}, a folder, or a name on the "
             "Hugging Face Hub such as 'Qwen/Qwen3-0.6B'. Tabular tasks take 'table' or 'network'."
         )
     return source

@@ -23,6 +23,7 @@ from course.tasks import CutOff, TextTask
 
 # Unless told otherwise, a reply may be this many times as long as a reference solution.
 LENGTH_ALLOWANCE = 1.5
+SPARE_TOKENS = 4
 THINKING_TOKENS = 512  # Added to the limit when a model may think first.
 
 
@@ -46,6 +47,8 @@ def _encoded(tokenizer: Any, text: str) -> tuple[int, ...]:
 def reply_limit(tokenizer: Any, task: TextTask, thinking: bool = False) -> int:
     """The default limit on a reply's length."""
     limit = task.reply_tokens
+    if limit is None and task.longest_reply:
+        limit = len(_encoded(tokenizer, task.longest_reply)) + SPARE_TOKENS
     if limit is None:
         solutions = [task.solution(problem) for problem in task.problems(4, seed=0)]
         limit = int(LENGTH_ALLOWANCE * (max(len(_encoded(tokenizer, s)) for s in solutions) + 1))

@@ -75,12 +75,12 @@ def _finish_replies(
     assert isinstance(task, SingleTurnTask) and isinstance(policy, LanguagePolicy)
     assert episodes.problems is not None
     replies, lengths = sample_endings(policy.model, episodes, each, policy.end_ids, seed, budget)
-    rewards = [
-        float(task.grade(episodes.problems[row], policy.decode(tokens[:length].tolist())).reward)
-        for row, tokens, length in zip(
-            each.rows.tolist(), replies.numpy(), lengths.tolist(), strict=True
-        )
-    ]
+    rng, rewards = random.Random(seed), []
+    for row, tokens, length in zip(
+        each.rows.tolist(), replies.numpy(), lengths.tolist(), strict=True
+    ):
+        reply = policy.decode(tokens[:length].tolist())
+        rewards.append(float(task.grade_with_luck(episodes.problems[row], reply, rng).reward))
     return torch.tensor(rewards), lengths - each.positions
 
 

@@ -15,6 +15,7 @@ from course.tasks.questions import (
     QuestionTask,
     WordProblems,
 )
+from course.tasks.reasoning import Puzzle, Reasoning
 from course.tasks.search import SearchTask, fact_search
 from course.tasks.tabular import FoggyTask, TabularTask, frozen_lake
 from course.tasks.team import TeamTask, three_roles
@@ -33,6 +34,7 @@ Task = TabularTask | TextTask
 
 TASKS: dict[str, Callable[..., Task]] = {
     "arithmetic": ArithmeticChains,
+    "reasoning": Reasoning,
     "fork_chain": fork_chain,
     "frozen_lake": frozen_lake,
     "search": fact_search,
@@ -62,9 +64,11 @@ __all__ = [
     "Layout",
     "Outcome",
     "ProblemFile",
+    "Puzzle",
     "Question",
     "QuestionList",
     "QuestionTask",
+    "Reasoning",
     "Reference",
     "RestorableTask",
     "SearchTask",

@@ -50,6 +50,7 @@ class TextTask(ABC, Generic[Problem]):
     instructions: str = ""
     examples: Sequence[tuple[str, str]] = ()
     reply_tokens: int | None = None  # The default limit, if a reference solution is no guide.
+    longest_reply: str | None = None  # Or a text for which that limit must have room.
 
     @abstractmethod
     def problems(self, count: int, seed: int, split: Split = "train") -> list[Problem]:
@@ -102,6 +103,10 @@ class SingleTurnTask(TextTask[Problem]):
     @abstractmethod
     def grade(self, problem: Problem, reply: str) -> Outcome: ...
 
+    def grade_with_luck(self, problem: Problem, reply: str, rng: random.Random) -> Outcome:
+        """What a sampled reply is paid. Override this if the reward is partly chance."""
+        return self.grade(problem, reply)
+
     def references(self, problem: Problem) -> list[Reference]:
         """Known solutions, for methods that may look at them. By default the last line answers."""
         reasoning, line_break, answer = self.solution(problem).strip().rpartition("\n")
@@ -113,7 +118,7 @@ class SingleTurnTask(TextTask[Problem]):
         ]
 
     def start(self, problem: Problem, rng: random.Random) -> Dialogue:
-        return _Question(self, problem, self.prompt(problem))
+        return _Question(self, problem, self.prompt(problem), rng)
 
 
 @dataclass
@@ -121,6 +126,7 @@ class _Question(Generic[Problem]):
     task: SingleTurnTask[Problem]
     problem: Problem
     prompt: str
+    rng: random.Random
 
     def reply(self, text: str) -> Outcome:
-        return self.task.grade(self.problem, text)
+        return self.task.grade_with_luck(self.problem, text, self.rng)

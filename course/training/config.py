@@ -12,7 +12,7 @@ from course.plumbing.processes import launched
 from course.plumbing.profiles import pretrained_model
 from course.policies import FoggyPolicy, NetworkPolicy, Policy, TablePolicy, load_language_policy
 from course.policies.hardware import memory_advice
-from course.policies.loading import TINY_MODELS
+from course.policies.loading import OWN_MODELS, TINY_MODELS
 from course.tasks import TASKS, FoggyTask, QuestionTask, TabularTask, Task, make_task
 from course.training.learner import Learner, Metrics, StepCallback
 from course.training.loop import teaching_loop
@@ -26,17 +26,20 @@ TABULAR_MODELS = ("table", "network")
 PRESETS: dict[str, dict[str, Any]] = {
     "tiny": {},
     "tiny-agent": {"steps": 150, "prompts": 2},
+    "tiny-reasoner": {"steps": 200, "learning_rate": 0.008, "tether": 0.02},
     "table": {"group_size": 16, "learning_rate": 0.1},
     "network": {"group_size": 16, "learning_rate": 0.01},
     "pretrained": {"steps": 100, "prompts": 2, "learning_rate": 1e-4},
 }
+PRESET_MODEL_OPTIONS = {"tiny-reasoner": {"lora_layers": "last_mlp"}}
 # Short enough for a small pretrained model to get right now and then.
 PRETRAINED_ARITHMETIC = {"length": 3, "filler": 0, "format_reward": 0.1}
 PRETRAINED_TASK_OPTIONS: dict[str, dict[str, Any]] = {
     "arithmetic": PRETRAINED_ARITHMETIC,
+    "reasoning": {"length": 3, "shortest": 2},
     "text_world": {"rooms": 3},
 }
-MODEL_OPTIONS = ("device", "precision", "thinking", "briefed", "lora_rank")
+MODEL_OPTIONS = ("device", "precision", "thinking", "briefed", "lora_rank", "lora_layers")
 OPTION_GROUPS = ("method_options", "task_options", "model_options", "trl_options")
 
 
@@ -60,19 +63,22 @@ class RunConfig:
 
     def to_dict(self) -> dict[str, Any]:
         unused = [name for name in ("model_options", "trl_options") if not getattr(self, name)]
-        return {name: v for name, v in asdict(self).items() if name not in ("presets", *unused)}
+        stored = {name: v for name, v in asdict(self).items() if name not in ("presets", *unused)}
+        if not self.settings.tether:  # The chapters name a run's folder by a digest of this.
+            del stored["settings"]["tether"]
+        return stored
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "RunConfig":
-        return replace(cls(**saved), settings=Settings(**saved["settings"]))
+        return replace(cls(**saved), settings=Settings(**{"tether": 0.0} | saved["settings"]))
 
     def flattened(self) -> dict[str, Any]:
         """Every choice under one key, such as "seed" or "method_options.beta"."""
         flat = self.to_dict()
         for group in OPTION_GROUPS:
             flat |= {f"{group}.{name}": value for name, value in flat.pop(group, {}).items()}
-        settings = flat.pop("settings")
-        return flat | settings
+        del flat["settings"]
+        return flat | asdict(self.settings)
 
     @classmethod
     def unflattened(cls, flat: dict[str, Any]) -> "RunConfig":
@@ -120,12 +126,13 @@ class RunConfig:
 
 
 def _model_for(task: str, model: str) -> str:
-    """The model's name as `PRESETS` spells it. In the text world, "tiny" means the tiny agent."""
-    tidy = model.lower()
-    if (tidy, task) == ("tiny-agent", "arithmetic"):
-        raise CourseError("The model 'tiny-agent' knows only the text world. Use 'tiny'.")
-    if (tidy, task) == ("tiny", "text_world"):
-        return "tiny-agent"
+    """The model's name as `PRESETS` spells it. "tiny" means the task's own tiny model."""
+    tidy, own = model.lower(), OWN_MODELS.get(task)
+    if own and tidy == "tiny":
+        return own
+    if own and tidy in TINY_MODELS and tidy != own:
+        [known] = [name for name in OWN_MODELS if OWN_MODELS[name] == tidy]
+        raise CourseError(f"The model '{tidy}' knows only the task {known}. Use '{own}'.")
     return tidy if tidy in PRESETS and tidy != "pretrained" else model
 
 
@@ -181,10 +188,11 @@ def make_config(
     _require_options_fit(tabular, trainer, model_options or {}, trl_options or {})
 
     kind = model if model in PRESETS else "pretrained"
+    model_options = PRESET_MODEL_OPTIONS.get(kind, {}) | (model_options or {})
     if kind == "pretrained":
         task_options = PRETRAINED_TASK_OPTIONS.get(task, {}) | task_options
         if chosen_method.needs_float32:
-            model_options = {"precision": "float32"} | (model_options or {})
+            model_options = {"precision": "float32"} | model_options
     if kind == "pretrained" and task != "arithmetic":  # Its replies are too short to need these.
         if task == "text_world":
             settings = {**chosen_method.world_settings, **settings}
@@ -214,7 +222,7 @@ def make_config(
         max_tokens=max_tokens,
         method_options=method_options,
         task_options=task_options,
-        model_options=model_options or {},
+        model_options=model_options,
         trl_options=trl_options or {},
     )
     return replace(config, presets={k: v for k, v in config.flattened().items() if k not in asked})

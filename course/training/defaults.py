@@ -44,7 +44,9 @@ def spelled_out(config: RunConfig) -> RunConfig:
     of_model, is_shipped = {}, config.model in (*TINY_MODELS, *TABULAR_MODELS)
     if config.model not in TABULAR_MODELS:
         loaders = keyword_defaults(load_language_policy)
-        of_model = {name: loaders[name] for name in ("lora_rank", "thinking", "briefed")}
+        of_model = {
+            name: loaders[name] for name in ("lora_rank", "lora_layers", "thinking", "briefed")
+        }
     of_model |= config.model_options
     if of_model.get("precision"):
         of_model["precision"] = one_of("precision", of_model["precision"], PRECISIONS)

@@ -17,10 +17,15 @@ from course.policies import Policy
 from course.tasks import Task
 from course.training.evaluation import summarise
 from course.training.settings import Settings
+from course.training.tether import tethered
 
 Metrics = dict[str, float]
 # Called after every step. It may add to the metrics, and returns True to stop the run.
 StepCallback = Callable[[Metrics], bool | None]
+
+
+class Diverged(CourseError):
+    """Training cannot go on, most often because the rate is too high."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +101,17 @@ class Learner:
             "loss_weights", self.method.loss_weights(episodes, context), episodes
         )
         reference = context.score(episodes, reference=True) if self.method.loss.beta else None
+        if self.settings.tether:
+            reference = self._reference_logprobs(episodes) if reference is None else reference
+            log_ratios = episodes.logprobs - reference
+            advantages = tethered(advantages, weights, log_ratios, self.settings.tether)
         return Batch(episodes, advantages, weights, reference)
+
+    @torch.no_grad()
+    def _reference_logprobs(self, episodes: Episodes) -> PerToken:
+        """In as few passes as fit, which on a tiny model is quicker than `Context.score`."""
+        self.cost.scored_tokens += int(episodes.mask.sum())
+        return self.policy.reference_logprobs(episodes)
 
     def _checked(self, source: str, values: PerToken, episodes: Episodes) -> PerToken:
         name = f"The result of {type(self.method).__name__}.{source}"
@@ -122,7 +137,7 @@ class Learner:
     def require_finite_gradient(self, grad_norm: float) -> None:
         """Call before the optimiser steps, while the weights are still sound."""
         if not torch.tensor(grad_norm).isfinite():
-            raise CourseError(
+            raise Diverged(
                 f"The gradient is {grad_norm} at step {self.step + 1}, so no update was made. "
                 "Check the loss for a division by zero, or lower the learning rate."
             )

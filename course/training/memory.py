@@ -46,7 +46,7 @@ def estimate_memory(config: RunConfig, device: str | None = None) -> MemoryEstim
     precision = precision_for(
         config.model, place, options.get("precision") or (device and "float32")
     )
-    frozen, adapter = _count_weights(work.shape, options.get("lora_rank", 16))
+    frozen, adapter = _count_weights(work.shape, options)
     size, extra = work.size, work.extra
     footprint, length = Footprint.of(work.shape, precision), work.prompt + size.reply
 
@@ -75,12 +75,13 @@ def estimate_memory(config: RunConfig, device: str | None = None) -> MemoryEstim
     )
 
 
-def _count_weights(shape: Any, lora_rank: int) -> tuple[int, int]:
+def _count_weights(shape: Any, options: dict[str, Any]) -> tuple[int, int]:
     """The frozen weights and the adapter's, in a model that has shapes but no numbers."""
     from transformers import AutoModelForCausalLM
 
     with torch.device("meta"):
         base = AutoModelForCausalLM.from_config(shape, trust_remote_code=False)
         frozen = sum(p.numel() for p in base.parameters())
-        adapted = with_adapter(base, lora_rank)
+        rank, layers = options.get("lora_rank", 16), options.get("lora_layers", "all")
+        adapted = with_adapter(base, rank, layers=layers)
     return frozen, sum(p.numel() for p in adapted.parameters() if p.requires_grad)

@@ -30,7 +30,7 @@ def _from_format_1(run: dict[str, Any], folder: Path) -> dict[str, Any]:
         of_method["average"] = "constant"
     of_task = then["tasks"][task] | config["task_options"]
     of_task |= {name: _found(of_task[name], folder) for name in PLACES if name in of_task}
-    of_model = {} if kind in TABULAR_MODELS else then["model_options"]
+    of_model = {} if kind in TABULAR_MODELS else then["model_options"] | {"lora_layers": "all"}
     full = config | {
         "model": _found(model, folder) if kind == "pretrained" else model,
         "method_options": of_method | config["method_options"],
@@ -41,6 +41,7 @@ def _from_format_1(run: dict[str, Any], folder: Path) -> dict[str, Any]:
     presets = then["presets"][kind]
     like = task if task in ("arithmetic", "text_world") else "word_problems"
     unasked = (presets.get("") or presets[like]) | presets.get(f"{method} {like}", {})
+    unasked["tether"] = 0.0
     unasked["task"] = then["default_tasks"].get(method, "arithmetic")
     unasked["model"] = {"pretrained": "Qwen/Qwen3-0.6B", "network": "table"}.get(kind, kind)
     stored = RunConfig.from_dict(config).flattened()

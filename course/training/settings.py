@@ -19,6 +19,7 @@ class Settings:
     updates_per_batch: int = 1  # With only one, the ratio is always 1 and nothing clips.
     micro_batches: int = 1  # Pieces over which each update's gradient is accumulated.
     seed: int = 0
+    tether: float = 0.0  # The pull towards the starting policy. See `tethered`; 0 turns it off.
 
     def __post_init__(self) -> None:
         if self.group_size == 1:
@@ -34,6 +35,7 @@ class Settings:
         require_whole("warmup_steps", self.warmup_steps, 0, MOST_STEPS)
         require_whole("seed", self.seed, 0, 2**32 - 1)
         require_number("learning_rate", self.learning_rate, 0)
+        require_number("tether", self.tether, 0)
         require_number("max_grad_norm", self.max_grad_norm, 1e-12)
         if self.batch_size % self.micro_batches:
             raise CourseError(

@@ -106,10 +106,11 @@ def stock_trainer(
     """TRL's own `GRPOTrainer`, unchanged, on one of our tasks. `overrides` go to `GRPOConfig`."""
     posed = problems or task.problems(settings.steps * settings.prompts, settings.seed)
     prompts = [policy.tokenizer.decode(policy.encode_prompt(task, task.prompt(p))) for p in posed]
+    luck = random.Random(settings.seed)
 
     def task_reward(completion_ids: list[list[int]], problem: list[int], **_: Any) -> list[float]:
         pairs = zip(problem, completion_ids, strict=True)
-        return [task.grade(posed[i], policy.decode(tokens)).reward for i, tokens in pairs]
+        return [task.grade_with_luck(posed[i], policy.decode(ids), luck).reward for i, ids in pairs]
 
     chosen = trl_settings(settings, loss or LossSettings(), policy.token_limit(task)) | overrides
     trainer = GRPOTrainer(

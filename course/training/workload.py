@@ -55,7 +55,7 @@ class Workload:
         """Over the whole run, counting a token once for each pass that it takes, in either way."""
         size, extra = self.size, self.extra
         passes = PASSES_WITH_A_GRADIENT * self.config.settings.updates_per_batch
-        passes += bool(self.method.loss.beta) + extra.passes
+        passes += bool(self.method.loss.beta or self.config.settings.tether) + extra.passes
         trained_on = size.steps * size.rows
         sampled = size.turns * sum(episodes * times for episodes, times in self.sampling_calls())
         rows = trained_on * passes + sampled + extra.rows_read_once

@@ -3,7 +3,7 @@
 from course.episodes import Episodes
 from course.errors import CourseError
 from course.policies import LanguagePolicy, Policy, TabularPolicy
-from course.tasks import ArithmeticChains, TabularTask, Task, TextWorld
+from course.tasks import ArithmeticChains, Reasoning, TabularTask, Task, TextWorld
 from course.truth.agent import (
     AgentTable,
     agent_return,
@@ -28,24 +28,31 @@ from course.truth.near_exact import (
 )
 from course.truth.reference import near_exact_error, reference_truth, reference_value
 from course.truth.result import Truth
+from course.truth.scripted import scripted_applies, scripted_return, scripted_truth
 
 
 def require_computable_truth(task: Task, policy: Policy) -> None:
     if isinstance(task, TextWorld):
         require_exact_agent(task, policy)
-    elif not (isinstance(task, TabularTask) or near_exact_applies(task, policy)):
+    elif not (
+        isinstance(task, TabularTask)
+        or near_exact_applies(task, policy)
+        or scripted_applies(task, policy)
+    ):
         raise CourseError(
             "The true credit can be computed only on tabular tasks, and for the tiny models on "
-            "arithmetic chains and the text world. Use one of those, or estimate it with "
-            "reference_truth."
+            "their own tasks: arithmetic, reasoning and text_world. Use one of those, or estimate "
+            "it with reference_truth."
         )
 
 
 def true_credit(task: Task, policy: Policy, episodes: Episodes) -> Truth:
-    """Exact on a tabular task or in the text world, and near-exact on arithmetic chains."""
+    """Exact on a tabular task or in the text world, and near-exact on the tiny models' others."""
     require_computable_truth(task, policy)
     if isinstance(task, ArithmeticChains) and isinstance(policy, LanguagePolicy):
         return near_exact_truth(task, policy, episodes)
+    if isinstance(task, Reasoning) and isinstance(policy, LanguagePolicy):
+        return scripted_truth(task, policy, episodes)
     if isinstance(task, TextWorld) and isinstance(policy, LanguagePolicy):
         return agent_truth(task, policy, episodes)
     assert isinstance(task, TabularTask) and isinstance(policy, TabularPolicy)
@@ -73,6 +80,8 @@ __all__ = [
     "reference_truth",
     "reference_value",
     "require_computable_truth",
+    "scripted_return",
+    "scripted_truth",
     "token_gradients",
     "true_credit",
     "value_tables",

@@ -11,9 +11,10 @@ from course.errors import CourseError, require_whole
 from course.plumbing.limits import MOST_EPISODES
 from course.policies import LanguagePolicy
 from course.policies.sampler import sample
-from course.tasks import ArithmeticChains, SingleTurnTask
+from course.tasks import ArithmeticChains, Reasoning, SingleTurnTask
 from course.truth.near_exact import near_exact_truth
 from course.truth.result import Truth
+from course.truth.scripted import scripted_truth
 
 
 def reference_value(
@@ -44,7 +45,8 @@ def reference_value(
     endings = sample(policy.model, [prompt + prefix] * rollouts, left, policy.end_ids, seed)
     rows = zip(endings.tokens, endings.mask, strict=True)
     replies = [policy.decode(prefix + tokens[mask].tolist()) for tokens, mask in rows]
-    rewards = torch.tensor([float(task.grade(episodes.problems[row], r).reward) for r in replies])
+    problem, rng = episodes.problems[row], random.Random(seed)
+    rewards = torch.tensor([float(task.grade_with_luck(problem, r, rng).reward) for r in replies])
     return float(rewards.mean()), float(rewards.std() / rollouts**0.5)
 
 
@@ -72,7 +74,7 @@ def reference_truth(
 
 
 def near_exact_error(
-    task: ArithmeticChains,
+    task: ArithmeticChains | Reasoning,
     policy: LanguagePolicy,
     episodes: Episodes,
     states: int = 16,
@@ -85,7 +87,10 @@ def near_exact_error(
     """
     require_whole("states", states, 1, MOST_EPISODES)
     rng = random.Random(seed)
-    claimed = near_exact_truth(task, policy, episodes).values
+    if isinstance(task, Reasoning):
+        claimed = scripted_truth(task, policy, episodes).values
+    else:
+        claimed = near_exact_truth(task, policy, episodes).values
     found = []
     for row, position in rng.choices(episodes.mask.nonzero().tolist(), k=states):
         value, error = reference_value(

@@ -68,3 +68,19 @@ def table_markup(header: list[str], rows: Sequence[Sequence[object]]) -> str:
     body = "".join(line(row, "td") for row in rows)
     head = f'<table style="margin-left: 0"><thead>{line(header, "th")}</thead>'
     return f"{head}<tbody>{body}</tbody></table>"
+
+
+_PAGE_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 1000px; margin: 2em auto; padding: 0 1em;
+       color: #222; background: white }
+table { border-collapse: collapse; font-size: 13px }
+figure { overflow-x: auto; padding-bottom: 1em } h3 { margin-bottom: 0 }
+th, td { border-bottom: 1px solid #ddd; padding: 3px 0; vertical-align: top }
+summary { cursor: pointer; font-weight: bold; padding: 4px 0 }
+"""
+
+
+def whole_page(title: str, body: str) -> str:
+    head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_PAGE_STYLE}</style>'
+    body = f"<h1>{escape(title)}</h1>{body}"
+    return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>{body}</body></html>\n'

@@ -177,6 +177,17 @@ def test_an_edit_makes_saved_trials_stale(tmp_path):
     assert Entry.of(name).fingerprint() != before
 
 
+def test_a_fingerprint_covers_the_neighbours_that_its_own_file_imports(tmp_path):
+    (tmp_path / "my_helper.py").write_text("SCALE = 1")
+    [plain] = estimator_file(tmp_path / "plain.py", Plain="return episodes.logprobs")
+    (tmp_path / "helped.py").write_text("import my_helper\n" + (tmp_path / "plain.py").read_text())
+    entries = [Entry.of(plain), Entry.of(f"{tmp_path}/helped.py:Plain")]
+    before = [entry.fingerprint() for entry in entries]
+    (tmp_path / "my_helper.py").write_text("SCALE = 20")
+    after = [entry.fingerprint() for entry in entries]
+    assert before[0] == after[0] and before[1] != after[1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [

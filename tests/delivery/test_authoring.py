@@ -7,7 +7,7 @@ from support.commands import ROOT
 from course.delivery.authoring.build import build, check
 from course.delivery.authoring.pages import generated_part
 from course.errors import CourseError
-from course.plumbing.files import write_atomically
+from course.plumbing.files import DATA, write_atomically
 
 SOURCE = """# %% [markdown]
 # <!-- tour -->
@@ -26,7 +26,7 @@ print(double(21))
 
 # %%
 from course.plumbing.files import DATA
-size = len((DATA / "map.csv").read_bytes())
+size = len((DATA / "tiny-agent/config.json").read_bytes())
 display({"text/plain": "<Course map: this is chapter 01>", "text/html": "old"}, raw=True)
 """
 SECOND = """# /// chapter
@@ -118,7 +118,8 @@ def test_an_old_map_alone_makes_a_solution_stale(root):
 
 
 def test_a_change_to_the_data_that_it_read_makes_a_solution_run_again(root, monkeypatch):
-    (root / "map.csv").write_text("another", "utf-8")
+    shutil.copytree(DATA / "tiny-agent", root / "tiny-agent")
+    (root / "tiny-agent/model.safetensors").write_text("other weights", "utf-8")
     monkeypatch.setattr("course.delivery.authoring.data_reads.DATA", root)
     with pytest.raises(CourseError, match="solutions/01_demo.ipynb is stale"):
         check(root)

@@ -7,7 +7,8 @@ from support.learners import nudged_policy
 
 from course.errors import CourseError
 from course.policies import decoders, load_language_policy, sampler
-from course.policies.pretrain import misconceptions, pretrain
+from course.policies.corpora.arithmetic import misconceptions
+from course.policies.pretrain import pretrain
 from course.tasks import ArithmeticChains, Chain, Outcome
 from course.tasks.arithmetic import OPERATIONS
 

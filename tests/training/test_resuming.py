@@ -83,7 +83,7 @@ def test_every_option_is_stored_and_migrated(tmp_path, method):
 
 
 def test_every_task_has_its_first_defaults(tmp_path):
-    for task in TASKS:
+    for task in TASKS.keys() - {"reasoning"}:  # It came later.
         config = make_config("grpo").to_dict() | {"task": task}
         assert migrated({"format_version": 1, "config": config}, tmp_path)["config"]["task_options"]
 

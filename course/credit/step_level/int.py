@@ -17,7 +17,7 @@ from course.episodes import Episodes, PerToken
 from course.errors import CourseError, require_whole
 from course.plumbing.limits import MOST_STEPS
 from course.policies import LanguagePolicy
-from course.tasks import SingleTurnTask
+from course.tasks import Reasoning, SingleTurnTask
 
 
 class InT(Judged, GRPO):
@@ -37,6 +37,9 @@ class InT(Judged, GRPO):
     def prepare(self, context: Context) -> None:
         is_met = isinstance(context.task, SingleTurnTask)
         require(self, is_met, "a reference solution in text", "Use a task such as arithmetic")
+        # A leap or a check would put the reference's line in the wrong place.
+        is_in_step = not isinstance(context.task, Reasoning)
+        require(self, is_in_step, "one line for each of the reference's", "Use arithmetic")
         super().prepare(context)
 
     def collect(self, context: Context) -> Episodes:

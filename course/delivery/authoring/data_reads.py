@@ -26,6 +26,13 @@ def log_reads() -> None:
     sys.addaudithook(hook)
 
 
+def logged_reads(folder: Path) -> set[str]:
+    """With the weights beside those files, which safetensors opens out of Python's sight."""
+    names = (folder / LOG).read_text("utf-8").splitlines()
+    beside = (path for name in names for path in (DATA / name).parent.glob("*.safetensors"))
+    return {*names, *(path.relative_to(DATA).as_posix() for path in beside)}
+
+
 def digests(names: Iterable[str]) -> dict[str, str]:
     """Of those that exist."""
     present = sorted(name for name in set(names) if (DATA / name).is_file())

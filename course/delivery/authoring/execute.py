@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from nbformat import NotebookNode, from_dict
 
-from course.delivery.authoring.data_reads import IN_THE_KERNEL, LOG, digests
+from course.delivery.authoring.data_reads import IN_THE_KERNEL, digests, logged_reads
 from course.errors import CourseError
 
 SECONDS_PER_CELL = 600
@@ -42,7 +42,7 @@ def execute(notebook: NotebookNode, name: str, record_widgets: bool = False) -> 
         except CellExecutionError as error:
             plain = without_colours(str(error))
             raise CourseError(f"{name} failed, so it was not rebuilt.\n{plain}") from error
-        read = Path(scratch, LOG).read_text("utf-8").splitlines()
+        read = logged_reads(Path(scratch))
     # Without the kernel's details, which differ between machines.
     executed.metadata = from_dict(notebook.metadata | {"data_read": digests(read)})
     return executed

@@ -15,7 +15,7 @@ from course.training.defaults import keyword_defaults
 # In a docstring: a name, a gap, and then words, which may go on under themselves.
 _OPTION = re.compile(r"^(\w+)  +(.+(?:\n +.+)*)", re.MULTILINE)
 _PRESETS = {
-    "On the tiny model": ("tiny_settings",),
+    "On the tiny model for arithmetic": ("tiny_settings",),
     "On a pretrained model, except on arithmetic": ("pretrained_settings", "pretrained_options"),
     "On a pretrained model in the text world": ("world_settings", "world_options"),
 }

@@ -8,6 +8,7 @@ from course.tasks.world.demonstrator import flawed_command
 from course.tasks.world.environment import MOST_NOISE, SOUNDS
 from course.tasks.world.layout import CONTAINERS, DIRECTIONS, FEWEST_ROOMS, ITEMS, ROOMS
 
+BATCH_SIZE = 64
 TURNS_FROM_AN_EPISODE = 4
 HISTORY_SHARE = 0.1  # Of batches whose prompts show one or two earlier turns.
 _WORDS = (
@@ -16,7 +17,7 @@ _WORDS = (
 )
 
 
-def agent_tokenizer() -> Any:
+def tokenizer() -> Any:
     """One token for each word. Spacing and punctuation vanish, so a command has one spelling."""
     from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
     from transformers import PreTrainedTokenizerFast
@@ -31,11 +32,11 @@ def agent_tokenizer() -> Any:
     )
 
 
-def demonstrations(count: int, rng: random.Random) -> list[tuple[str, str]]:
+def batch(progress: float, rng: random.Random) -> list[tuple[str, str]]:
     """Prompts from training layouts under many settings, each with the flawed player's command."""
     history = rng.randint(1, 2) if rng.random() < HISTORY_SHARE else 0
     examples: list[tuple[str, str]] = []
-    while len(examples) < count:
+    while len(examples) < BATCH_SIZE:
         rooms = rng.randint(FEWEST_ROOMS, len(ROOMS))
         task = TextWorld(
             rooms=rooms,
@@ -52,4 +53,4 @@ def demonstrations(count: int, rng: random.Random) -> list[tuple[str, str]]:
             turns.append((errand.prompt, command))
             errand.reply(command)
         examples += rng.sample(turns, TURNS_FROM_AN_EPISODE)
-    return examples[:count]
+    return examples[:BATCH_SIZE]

@@ -1,0 +1,159 @@
+"""Write a comparison as one page that needs no other file, and as two spreadsheets."""
+
+import csv
+import io
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from course.arena.comparison.results import Comparison
+from course.arena.comparison.runs import UNITS
+from course.arena.comparison.verdict import verdict
+from course.arena.results import Score
+from course.plumbing.files import as_spreadsheet_text, write_atomically
+from course.views import Html, Panel, band, plot, table
+from course.views.style import whole_page
+
+_AXES = {"episodes": "training episodes", "tokens": "tokens, written or read"}
+
+
+def write_report(comparison: Comparison, folder: Path) -> None:
+    write_atomically(folder / "results.csv", _as_csv(_summary_rows(comparison)))
+    write_atomically(folder / "curves.csv", _as_csv(_curve_rows(comparison)))
+    write_atomically(folder / "report.html", _as_html(comparison))
+
+
+def learning_curves(comparison: Comparison) -> Html:
+    target, panels = comparison.ground.target, []
+    for unit in UNITS:
+        # Far enough to show the last run end, unless the budget is spent first.
+        ends = [getattr(r, unit)[-1] for n in comparison.finished for r in comparison.runs(n)]
+        grid = np.linspace(0, min(comparison.budget(unit), 1.1 * max(ends)), 201)
+        lines = [
+            # Matplotlib would read a dollar sign as a formula, and hide a leading underscore.
+            band(
+                " " + name.replace("$", r"\$"),
+                grid,
+                [run.success_at(grid, unit, target) for run in comparison.runs(name)],
+            )
+            for name in comparison.finished
+        ]
+        panels.append(Panel(lines, _AXES[unit], "held-out success", ylim=(0, target + 0.05)))
+    caption = (
+        f"Higher and further left is better. Means of {len(comparison.seeds)} seeds, with 95% "
+        f"intervals. A run ends at {target:g}, and is held level from there."
+    )
+    order = ", ".join(comparison.ranking())
+    return plot(*panels, caption=caption, alt=f"Success against cost. From the best: {order}.")
+
+
+def summary_table(comparison: Comparison) -> Html:
+    target, count = comparison.ground.target, len(comparison.seeds)
+    header = ["method", "rate", "mean success", f"episodes to {target:g}", f"tokens to {target:g}"]
+    rows = [
+        [
+            name,
+            f"{comparison.methods[name].rate:g}",
+            _written(comparison.mean_success(name), ".3f"),
+            *(_written(comparison.cost(name, unit), ",.0f") for unit in UNITS),
+            f"{np.isfinite(comparison.costs(name)).sum()} of {count}",
+            f"{comparison.collapses(name)} of {count}",
+        ]
+        for name in comparison.ranking()
+    ]
+    caption = (
+        "Best first, with 95% intervals. Mean success is the average height of a curve over the "
+        "whole budget of episodes. Costs are geometric means, left out if any run missed. A run "
+        "has collapsed if it ends with under half of its best success."
+    )
+    return table([*header, "got there", "collapsed"], rows, caption)
+
+
+def _leads_table(comparison: Comparison) -> Html:
+    rows = [
+        [name, other, *(_written(comparison.lead(name, other, unit), "+.3f") for unit in UNITS)]
+        for name, other in itertools.combinations(comparison.ranking(), 2)
+    ]
+    caption = (
+        "A difference is found where an interval leaves out zero. These are leads in mean success, "
+        "paired by seed. The intervals widen with the number of pairs, so that a whole column "
+        "holds 19 times in 20. One that includes zero does not show that two methods are equal."
+    )
+    return table(["method", "over", "for the same episodes", "for the same tokens"], rows, caption)
+
+
+def _tuning_table(comparison: Comparison) -> Html:
+    budget, target = comparison.ground.budget, comparison.ground.target
+    rates = sorted({run.rate for method in comparison.methods.values() for run in method.tuning})
+
+    def cell(name: str, rate: float) -> str:
+        method = comparison.methods[name]
+        if not (runs := [run for run in method.tuning if run.rate == rate]):
+            return ""
+        score = fmean(run.mean_success(budget, "episodes", target) for run in runs)
+        return f"{score:.3f}" + " ✓" * (rate == method.rate) + " ↓" * any(r.collapsed for r in runs)
+
+    rows = [[f"{rate:g}", *(cell(name, rate) for name in comparison.finished)] for rate in rates]
+    caption = (
+        f"Each method's rate (✓) was chosen on {len(comparison.tuning_seeds)} other seeds. The "
+        "figures are mean success for the same episodes. ↓ marks a rate at which a run collapsed."
+    )
+    return table(["rate", *comparison.finished], rows, caption)
+
+
+def _as_html(comparison: Comparison) -> str:
+    config = comparison.ground.config
+    parts = [f"<p>{escape(line)}</p>" for line in verdict(comparison)]
+    if comparison.finished:
+        parts += [learning_curves(comparison).markup, summary_table(comparison).markup]
+        if len(comparison.finished) > 1:
+            parts += ["<h2>Every pair</h2>", _leads_table(comparison).markup]
+        parts += ["<h2>Tuning</h2>", _tuning_table(comparison).markup]
+    unused = ("method", "trainer", "seed", "learning_rate")
+    shared = [[k, str(v)] for k, v in config.flattened().items() if k not in unused]
+    caption = f"Every method had these, and a budget of {comparison.ground.budget:,} episodes."
+    parts += ["<h2>Settings</h2>", table(["setting", "value"], shared, caption).markup]
+    return whole_page(f"{len(comparison.methods)} methods on {config.task}", "".join(parts))
+
+
+def _written(score: Score | None, form: str) -> str:
+    if score is None:
+        return "–"
+    return f"{score.value:{form}} ({score.low:{form}} to {score.high:{form}})".replace("-", "−")
+
+
+def _summary_rows(comparison: Comparison) -> Iterable[Sequence[object]]:
+    scores = [f"{kind}_{unit}" for kind in ("mean_success_by", "to_target_in") for unit in UNITS]
+    labels = ["method", "status", "reason", "rate", "runs", "reached_target", "collapsed"]
+    yield [*labels, *(name + end for name in scores for end in ("", "_low", "_high"))]
+    for name, method in comparison.methods.items():
+        row: list[object] = [name, method.status, method.reason]
+        if method.runs:
+            reached = sum(map(math.isfinite, comparison.costs(name)))
+            row += [method.rate, len(method.runs), reached, comparison.collapses(name)]
+            for find, unit in itertools.product((comparison.mean_success, comparison.cost), UNITS):
+                row += [round(x, 5) for x in score] if (score := find(name, unit)) else [""] * 3
+        yield row
+
+
+def _curve_rows(comparison: Comparison) -> Iterable[Sequence[object]]:
+    yield ["method", "stage", "rate", "seed", "episodes", "tokens", "success"]
+    for name, method in comparison.methods.items():
+        for stage, runs in (("tuning", method.tuning), ("reported", method.runs)):
+            for run in runs:
+                for point in zip(run.episodes, run.tokens, run.success, strict=True):
+                    yield [name, stage, run.rate, run.seed, *point]
+
+
+def _as_csv(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [as_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue()

@@ -1,0 +1,169 @@
+"""Carry out a comparison: tune each method, run the fresh seeds, and write the report."""
+
+import hashlib
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from course.arena.comparison.folder import RUNS_FILE, require_room_for
+from course.arena.comparison.report import write_report
+from course.arena.comparison.results import COMPARISON_FILE, Comparison, Contender, save_comparison
+from course.arena.comparison.runs import Ground, Run, RunRequest
+from course.arena.comparison.tuning import chosen_rate, untried_rates
+from course.arena.entries import Entry, Estimator
+from course.arena.pool import Pool
+from course.arena.trials import OK
+from course.errors import CourseError, require_number, require_whole
+from course.plumbing.files import claim
+from course.plumbing.limits import MOST_SEEDS, MOST_WORKERS
+from course.plumbing.processes import usable_cores
+from course.plumbing.spreadsheets import read_bytes
+from course.training import evaluate
+from course.training.config import PRESETS, make_config
+from course.training.defaults import spelled_out
+
+FEWEST_SEEDS = 3
+TUNING_SEEDS_FROM = 1_000_000
+SEEDS_OF_A_COPY = 10_000_000  # Added for each time that a method is named again.
+
+
+def compare(
+    methods: Sequence[Estimator],
+    task: str,
+    out: str | Path | None = None,
+    *,
+    seeds: int = 10,
+    tuning_seeds: int = 3,
+    first_seed: int = 0,
+    target: float = 0.8,
+    workers: int | None = None,
+    timeout: float = 600,
+    progress: bool = True,
+    **run_options: Any,
+) -> Comparison:
+    """Which method learns `task` fastest? Without `out` nothing is kept. With it, a call resumes.
+
+    `run_options` are those of `make_config`, such as `steps` or `task_options`. They hold for every
+    method, and `learning_rate` is where each one's search begins.
+    """
+    offsets = _entries(methods)
+    require_whole("seeds", seeds, FEWEST_SEEDS, MOST_SEEDS)
+    require_whole("tuning_seeds", tuning_seeds, 1, MOST_SEEDS)
+    require_whole("first_seed", first_seed, 0, TUNING_SEEDS_FROM - MOST_SEEDS)
+    require_number("timeout", timeout, 0.1, 10**6)
+    ground = _ground(task, target, run_options)
+    if workers is None:  # Each has its own copy of the model.
+        workers = usable_cores() if ground.config.model in PRESETS else 1
+    require_whole("workers", workers, 1, MOST_WORKERS)
+    wanted = Comparison(
+        ground,
+        [first_seed + i for i in range(seeds)],
+        [TUNING_SEEDS_FROM + first_seed + i for i in range(tuning_seeds)],
+        {entry.name: Contender("waiting", "It has not finished.") for entry, _ in offsets},
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch if out is None else out)
+        require_room_for(wanted, folder)
+        with Pool(folder / RUNS_FILE, workers, timeout, progress) as pool:
+            _require_something_to_learn(ground)
+            pool.load([entry for entry, _ in offsets])
+            with claim(folder, "comparing methods"):
+                require_room_for(wanted, folder)
+                if not (folder / COMPARISON_FILE).exists():
+                    save_comparison(wanted, folder)  # It marks the folder as this comparison's.
+                done = _Race(wanted, offsets, pool).run()
+                if out is not None:
+                    save_comparison(done, folder)
+                    write_report(done, folder)
+    return done
+
+
+class _Race:
+    def __init__(self, wanted: Comparison, entries: list[tuple[Entry, int]], pool: Pool) -> None:
+        self.wanted, self.pool, self.ground = wanted, pool, wanted.ground
+        self.entries = [entry for entry, _ in entries]
+        self.offsets = {entry.name: offset for entry, offset in entries}
+        self.tuning: dict[str, list[Run]] = {name: [] for name in self.offsets}
+        self.first = self.ground.config.settings.learning_rate
+
+    def run(self) -> Comparison:
+        while rates := [(e, r) for e in self._standing() for r in self._untried(e)]:
+            for name, runs in self._runs(rates, self.wanted.tuning_seeds, "tuning").items():
+                self.tuning[name] += runs
+        chosen = [(e, chosen_rate(self._shortfalls(e), self.first)) for e in self._standing()]
+        fresh, methods = self._runs(chosen, self.wanted.seeds, "fresh seeds"), {}
+        for entry in self.entries:
+            if stop := self.pool.stop_of(entry, self.ground.config.task):
+                methods[entry.name] = Contender(stop["status"], stop["reason"])
+            else:
+                methods[entry.name] = Contender(OK, "", self.tuning[entry.name], fresh[entry.name])
+        return replace(self.wanted, methods=methods)
+
+    def _standing(self) -> list[Entry]:
+        return [e for e in self.entries if not self.pool.stop_of(e, self.ground.config.task)]
+
+    def _shortfalls(self, entry: Entry) -> dict[float, float]:
+        runs, budget, target = self.tuning[entry.name], self.ground.budget, self.ground.target
+        scores = [(run.rate, run.mean_success(budget, "episodes", target)) for run in runs]
+        return {rate: target - fmean(s for r, s in scores if r == rate) for rate, _ in scores}
+
+    def _untried(self, entry: Entry) -> list[float]:
+        return untried_rates(self._shortfalls(entry), self.first)
+
+    def _runs(
+        self, rates: Iterable[tuple[Entry, float]], seeds: list[int], title: str
+    ) -> dict[str, list[Run]]:
+        jobs = [
+            (entry, RunRequest(self.ground, rate, seed + self.offsets[entry.name]))
+            for entry, rate in rates
+            for seed in seeds
+        ]
+        self.pool.run(jobs, title)
+        found: dict[str, list[Run]] = {entry.name: [] for entry in self._standing()}
+        for entry, request in jobs:
+            if entry.name in found:
+                curve = self.pool.value_of(entry, request)
+                found[entry.name].append(Run(request.rate, request.seed, **curve))
+        return found
+
+
+def _entries(methods: Sequence[Estimator]) -> list[tuple[Entry, int]]:
+    """Each with what is added to its seeds. A copy gets its own, and so shows what noise can do."""
+    if not isinstance(methods, list | tuple) or not 2 <= len(methods) <= 64:
+        raise CourseError("A comparison needs from 2 to 64 methods, such as: grpo oracle")
+    entries, times, named = [], Counter[str](), dict[str, Entry]()
+    for entry in map(Entry.of, methods):
+        if named.setdefault(entry.name, entry) != entry:
+            raise CourseError(f"Two different methods are named '{entry.name}'. Rename one.")
+        copy = times[entry.name]
+        times[entry.name] += 1
+        name = f"{entry.name} ({copy + 1})" if copy else entry.name
+        entries.append((replace(entry, name=name), copy * SEEDS_OF_A_COPY))
+    return entries
+
+
+def _ground(task: str, target: float, run_options: dict[str, Any]) -> Ground:
+    require_number("target", target, 0.01, 1)
+    if own := run_options.keys() & {"seed", "method_options", "trainer", "trl_options"}:
+        raise CourseError(f"A comparison sets {min(own)} itself. Leave it out.")
+    options: dict[str, Any] = {"eval_problems": 128} | run_options
+    config = spelled_out(make_config("grpo", task, trainer="loop", **options))
+    require_number("The first learning rate", config.settings.learning_rate, 1e-12)
+    path = config.task_options.get("path")
+    digest = hashlib.sha256(read_bytes(Path(path))).hexdigest()[:12] if path else ""
+    return Ground(replace(config, method_options={}), target, digest)
+
+
+def _require_something_to_learn(ground: Ground) -> None:
+    """Also meets a bad model or problem file once, before every method would fail on it."""
+    learner = ground.config.build()
+    start = evaluate(learner.task, learner.policy, ground.config.eval_problems)["success"]
+    if start >= ground.target:
+        raise CourseError(
+            f"Success is already {start:.2f} before training, and the target is {ground.target:g}. "
+            "Raise --target, or make the task harder."
+        )

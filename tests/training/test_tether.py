@@ -1,0 +1,42 @@
+"""The stable recipe: that it ignores the credit's scale, and pulls towards the starting policy."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from support.learners import assert_same, gradients
+
+from course.credit import RLOO, Method
+from course.tasks import ArithmeticChains
+from course.training import Settings, teaching_loop
+from course.training.tether import tethered
+from course.training.trl_trainer import train_with_trl
+
+SETTINGS = Settings(steps=1, prompts=3, group_size=4, warmup_steps=0, max_grad_norm=1e9, tether=0.5)
+
+
+def gradient(method, train=teaching_loop, settings=SETTINGS):
+    return gradients(train, ArithmeticChains(4), method, settings)[0]
+
+
+def test_a_case_worked_by_hand():
+    credit, weights = torch.tensor([[3.0, -4.0, 50.0]]), torch.tensor([[0.5, 0.5, 0.0]])
+    found = tethered(credit, weights, torch.tensor([[1.0, -2.0, 0.0]]), 0.1)
+    assert found[0, :2].tolist() == pytest.approx([3 / 12.5**0.5 - 0.1, -4 / 12.5**0.5 + 0.2])
+
+
+def test_the_scale_of_the_credit_does_not_matter_to_either_trainer():
+    class Louder(RLOO):
+        def credit(self, episodes, context):
+            return 1000 * super().credit(episodes, context)
+
+    assert_same(gradient(Louder(), train_with_trl), gradient(RLOO()))
+
+
+def test_without_any_credit_it_is_a_kl_penalty():
+    class Silent(Method):
+        def credit(self, episodes, context):
+            return torch.zeros_like(episodes.logprobs)
+
+    penalised = gradient(Silent(beta=0.5, kl_estimator="k2"), settings=replace(SETTINGS, tether=0))
+    assert_same(gradient(Silent()), penalised)
