@@ -9,9 +9,10 @@ reply    so a) +3 x=7
 import random
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, cycle
+from typing import ClassVar
 
 from course.errors import CourseError, one_of, require_flag, require_number, require_whole
 from course.tasks.text import Outcome, Reference, SingleTurnTask, Split
@@ -41,22 +42,23 @@ class Chain:
 
     start: int
     operations: tuple[str, ...]
+    known: ClassVar[Mapping[str, list[int]]] = OPERATIONS
 
     def __post_init__(self) -> None:
         require_whole("The starting digit", self.start, 0, 9)
         require_whole("The number of operations", len(self.operations), 1, len(LABELS))
-        if unknown := set(self.operations) - set(OPERATIONS):
-            raise CourseError(f"Unknown operations {sorted(unknown)}. Use {list(OPERATIONS)}.")
+        if unknown := set(self.operations) - set(self.known):
+            raise CourseError(f"Unknown operations {sorted(unknown)}. Use {list(self.known)}.")
 
     @property
     def results(self) -> list[int]:
         """The right result after each operation."""
-        return self.results_from(0, OPERATIONS[self.operations[0]][self.start])
+        return self.results_from(0, self.known[self.operations[0]][self.start])
 
     def results_from(self, step: int, result: int) -> list[int]:
         """The results from `step` on, if that step claims `result` and the rest are sound."""
         later = self.operations[step + 1 :]
-        return list(accumulate(later, lambda x, op: OPERATIONS[op][x], initial=result))
+        return list(accumulate(later, lambda x, op: self.known[op][x], initial=result))
 
     @property
     def answer(self) -> int:

@@ -193,7 +193,7 @@ def test_a_world_that_cannot_be_restored_is_refused_with_the_reason(agent):
 def test_each_tiny_model_keeps_to_its_task():
     assert make_config("grpo", "text_world", "TINY").model == "tiny-agent"
     assert make_config("gigpo", "arithmetic").model == "tiny"
-    with pytest.raises(CourseError, match="only the text world"):
+    with pytest.raises(CourseError, match="only the task text_world"):
         make_config("grpo", model="tiny-agent")
 
 

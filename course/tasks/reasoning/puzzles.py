@@ -1,12 +1,6 @@
 """The problems: a digit, and operations that each keep only the last digit of their result."""
 
-import zlib
-from dataclasses import dataclass
-from itertools import accumulate
-
-from course.errors import CourseError, require_whole
-from course.tasks.arithmetic import HELD_OUT_ONE_IN, LABELS
-from course.tasks.text import Split
+from course.tasks.arithmetic import Chain
 
 # Each permutes the ten digits, so sound working never repairs an earlier mistake.
 OPERATIONS = {
@@ -21,32 +15,8 @@ OPERATIONS = {
 LOOK_ALIKES = ("+3", "*3")
 
 
-@dataclass(frozen=True)
-class Puzzle:
-    start: int
-    operations: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        require_whole("The starting digit", self.start, 0, 9)
-        require_whole("The number of operations", len(self.operations), 1, len(LABELS))
-        if unknown := set(self.operations) - set(OPERATIONS):
-            raise CourseError(f"Unknown operations {sorted(unknown)}. Use {list(OPERATIONS)}.")
-
-    @property
-    def digits(self) -> list[int]:
-        """The start, and then the right result of each operation."""
-        return list(
-            accumulate(self.operations, lambda x, op: OPERATIONS[op][x], initial=self.start)
-        )
-
-    @property
-    def answer(self) -> int:
-        return self.digits[-1]
-
-    @property
-    def split(self) -> Split:
-        checksum = zlib.crc32(f"{self.start}{''.join(self.operations)}".encode())
-        return "held_out" if checksum % HELD_OUT_ONE_IN == 0 else "train"
+class Puzzle(Chain):
+    known = OPERATIONS
 
 
 def readings(operation: str) -> tuple[str, ...]:

@@ -69,7 +69,7 @@ class Reasoning(SingleTurnTask[Puzzle]):
         return f"solve: {steps} from {RESULTS[problem.start]}\n"
 
     def solution(self, problem: Puzzle) -> str:
-        x = problem.digits
+        x = [problem.start, *problem.results]
         lines = (working(i, [op], x[i], x[i + 1]) for i, op in enumerate(problem.operations))
         return "".join(lines) + answering(problem.answer)
 
