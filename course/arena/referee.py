@@ -13,6 +13,8 @@ from course.credit import Context, Method
 from course.episodes import Episodes, PerToken, require_finite, require_shape
 from course.errors import CourseError
 
+Timer = Callable[[], AbstractContextManager]  # What goes inside it must end in time.
+
 
 class DoesNotApply(Exception):
     """The estimator refused the task, by raising `CourseError` in `prepare`."""
@@ -25,7 +27,7 @@ class Refereed(Method):
         self,
         method: Method,
         trusted: bool = False,
-        timer: Callable[[], AbstractContextManager] = nullcontext,
+        timer: Timer = nullcontext,
     ) -> None:
         self.method, self.trusted, self.timer, self.loss = method, trusted, timer, method.loss
         self._contexts: tuple[Context, Context] | None = None

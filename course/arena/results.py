@@ -122,18 +122,14 @@ class Results:
         own, others = self.successes(estimator, task), self.successes(other, task)
         if own is None or others is None:
             raise CourseError(f"{estimator} and {other} were not both trained on {task}.")
-        return _mean_score(own - others)
+        return mean_score(own - others)
 
     def _learned(self, estimator: str, task: str) -> dict[str, Score]:
         own, grpo, oracle = (self.successes(name, task) for name in (estimator, "grpo", "oracle"))
         if own is None:
             return {}
-        found = {"success": _mean_score(own)}
-        if (
-            grpo is not None
-            and oracle is not None
-            and _mean_score(oracle - grpo).low > SMALLEST_GAP
-        ):
+        found = {"success": mean_score(own)}
+        if grpo is not None and oracle is not None and mean_score(oracle - grpo).low > SMALLEST_GAP:
             found["gap_closed"] = ratio_of_means(own - grpo, oracle - grpo)
         return found
 
@@ -145,8 +141,8 @@ class Results:
         return [bouts.get(name, {"status": "not run"}) for name in tasks]
 
 
-def _mean_score(samples: NDArray) -> Score:
-    mean, half_width = map(float, mean_interval(samples))
+def mean_score(samples: NDArray, confidence: float = 0.95) -> Score:
+    mean, half_width = map(float, mean_interval(samples, confidence))
     return Score(mean, mean - half_width, mean + half_width)
 
 

@@ -2,8 +2,7 @@
 
 import random
 import traceback
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -13,7 +12,7 @@ import torch
 from course.arena.entries import Entry
 from course.arena.grading import grade
 from course.arena.learning import learn
-from course.arena.referee import DoesNotApply, Refereed
+from course.arena.referee import DoesNotApply, Refereed, Timer
 from course.arena.sealing import Foul
 from course.arena.suite import ALL_EVENTS
 from course.credit import Method
@@ -23,9 +22,6 @@ from course.errors import CourseError
 OK, FAILED, HUNG, MISNAMED = "ok", "failed", "hung", "misnamed"
 DOES_NOT_APPLY = "does not apply"
 Outcome = dict[str, Any]  # A "status", with a "value" if it is OK and otherwise a "reason".
-
-
-Timer = Callable[[], AbstractContextManager]  # What goes inside it must end in time.
 
 
 class Work(Protocol):

@@ -25,15 +25,20 @@ def keyword_defaults(make: Callable[..., Any]) -> dict[str, Any]:
     return {p.name: p.default for p in found if p.default is not p.empty}
 
 
+def _makers(kind: type[Method]) -> list[type]:
+    return [parent for parent in kind.__mro__ if "__init__" in vars(parent)][:-1]
+
+
+def own_defaults(kind: type[Method]) -> dict[str, Any]:
+    """Its options apart from those of the loss."""
+    return {k: v for maker in reversed(_makers(kind)) for k, v in keyword_defaults(maker).items()}
+
+
 def method_defaults(kind: type[Method], given: dict[str, Any]) -> dict[str, Any]:
     """Empty for a user's own constructor, since we cannot tell what it passes on."""
-    makers = [parent for parent in kind.__mro__ if "__init__" in vars(parent)][:-1]
-    if not all(maker.__module__.startswith("course.") for maker in makers):
+    if not all(maker.__module__.startswith("course.") for maker in _makers(kind)):
         return {}
-    defaults = asdict(construct(kind, given).loss)
-    for maker in reversed(makers):
-        defaults |= keyword_defaults(maker)
-    return defaults
+    return asdict(construct(kind, given).loss) | own_defaults(kind)
 
 
 def spelled_out(config: RunConfig) -> RunConfig:

@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
 
@@ -88,14 +87,13 @@ def _leads_table(comparison: Comparison) -> Html:
 
 
 def _tuning_table(comparison: Comparison) -> Html:
-    budget, target = comparison.ground.budget, comparison.ground.target
     rates = sorted({run.rate for method in comparison.methods.values() for run in method.tuning})
 
     def cell(name: str, rate: float) -> str:
         method = comparison.methods[name]
         if not (runs := [run for run in method.tuning if run.rate == rate]):
             return ""
-        score = fmean(run.mean_success(budget, "episodes", target) for run in runs)
+        score = comparison.ground.scores_by_rate(runs)[rate]
         return f"{score:.3f}" + " ✓" * (rate == method.rate) + " ↓" * any(r.collapsed for r in runs)
 
     rows = [[f"{rate:g}", *(cell(name, rate) for name in comparison.finished)] for rate in rates]

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from course.arena.comparison.runs import UNITS, Ground, Run
-from course.arena.results import Score
+from course.arena.results import Score, mean_score
 from course.arena.trials import OK
 from course.errors import CourseError, look_up, one_of
-from course.experiments import mean_interval
 from course.plumbing.files import library_versions, read_versioned_json, write_json
 
 COMPARISON_FORMAT = 1
@@ -49,11 +48,10 @@ class Comparison:
         return [name for name, method in self.methods.items() if method.status == OK]
 
     def runs(self, name: str) -> list[Run]:
-        if name not in self.methods:
-            look_up("method of this comparison", name, self.methods)
-        if not (runs := self.methods[name].runs):
-            raise CourseError(f"{name} has no runs. {self.methods[name].reason}")
-        return runs
+        method = self.methods.get(name) or look_up("method of this comparison", name, self.methods)
+        if not method.runs:
+            raise CourseError(f"{name} has no runs. {method.reason}")
+        return method.runs
 
     def budget(self, unit: str = "episodes") -> float:
         """In tokens, what the cheapest method spends on the budget of episodes."""
@@ -70,7 +68,7 @@ class Comparison:
 
     def mean_success(self, name: str, unit: str = "episodes") -> Score:
         """Held-out success, capped at the target, averaged while the budget is spent."""
-        return _score(self.areas(name, unit))
+        return mean_score(self.areas(name, unit))
 
     def ranking(self, unit: str = "episodes") -> list[str]:
         return sorted(self.finished, key=lambda name: -self.areas(name, unit).mean())
@@ -78,7 +76,7 @@ class Comparison:
     def lead(self, name: str, other: str, unit: str = "episodes") -> Score:
         """In mean success, paired by seed. All pairs' intervals hold together 19 times in 20."""
         pairs = max(1, math.comb(len(self.finished), 2))
-        return _score(self.areas(name, unit) - self.areas(other, unit), 1 - 0.05 / pairs)
+        return mean_score(self.areas(name, unit) - self.areas(other, unit), 1 - 0.05 / pairs)
 
     def costs(self, name: str, unit: str = "episodes") -> NDArray:
         """To the target, and infinite for a run that did not get there."""
@@ -97,13 +95,8 @@ class Comparison:
         return sum(run.collapsed for run in self.runs(name))
 
 
-def _score(samples: NDArray, confidence: float = 0.95) -> Score:
-    mean, half_width = mean_interval(samples, confidence)
-    return Score(float(mean), float(mean - half_width), float(mean + half_width))
-
-
 def _geometric(logarithms: NDArray) -> Score | None:
-    return Score(*map(math.exp, _score(logarithms))) if np.isfinite(logarithms).all() else None
+    return Score(*map(math.exp, mean_score(logarithms))) if np.isfinite(logarithms).all() else None
 
 
 def save_comparison(comparison: Comparison, folder: Path) -> None:

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from course.arena.comparison.folder import RUNS_FILE, require_room_for
@@ -107,9 +106,8 @@ class _Race:
         return [e for e in self.entries if not self.pool.stop_of(e, self.ground.config.task)]
 
     def _shortfalls(self, entry: Entry) -> dict[float, float]:
-        runs, budget, target = self.tuning[entry.name], self.ground.budget, self.ground.target
-        scores = [(run.rate, run.mean_success(budget, "episodes", target)) for run in runs]
-        return {rate: target - fmean(s for r, s in scores if r == rate) for rate, _ in scores}
+        scores = self.ground.scores_by_rate(self.tuning[entry.name])
+        return {rate: self.ground.target - score for rate, score in scores.items()}
 
     def _untried(self, entry: Entry) -> list[float]:
         return untried_rates(self._shortfalls(entry), self.first)

@@ -1,7 +1,9 @@
 """One run of a comparison: how it is made, and what is read from its curve."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +11,7 @@ from numpy.typing import NDArray
 
 from course.arena.entries import Entry
 from course.arena.learning import total_tokens
-from course.arena.referee import DoesNotApply
-from course.arena.trials import Timer
+from course.arena.referee import DoesNotApply, Timer
 from course.credit import Method
 from course.errors import CourseError
 from course.training import evaluate, teaching_loop
@@ -34,6 +35,11 @@ class Ground:
     def budget(self) -> int:
         """In episodes, since some methods sample more than one batch in a step."""
         return self.config.settings.steps * self.config.settings.batch_size
+
+    def scores_by_rate(self, runs: Sequence["Run"]) -> dict[float, float]:
+        """What tuning goes by: mean success for the same episodes."""
+        scores = [(r.rate, r.mean_success(self.budget, "episodes", self.target)) for r in runs]
+        return {rate: fmean(s for r, s in scores if r == rate) for rate, _ in scores}
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"config": self.config.to_dict()}

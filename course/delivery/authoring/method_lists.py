@@ -10,7 +10,7 @@ from typing import Any
 from course.credit import METHODS, Method
 from course.losses import LossSettings
 from course.plumbing.markdown import markdown_table
-from course.training.defaults import keyword_defaults
+from course.training.defaults import own_defaults
 
 # In a docstring: a name, a gap, and then words, which may go on under themselves.
 _OPTION = re.compile(r"^(\w+)  +(.+(?:\n +.+)*)", re.MULTILINE)
@@ -37,12 +37,6 @@ def explanations(kind: type) -> dict[str, str]:
         for parent in reversed(kind.__mro__)
         for name, words in _OPTION.findall(inspect.cleandoc(parent.__doc__ or ""))
     }
-
-
-def own_defaults(kind: type[Method]) -> dict[str, Any]:
-    """Its options apart from those of the loss."""
-    makers = [parent for parent in reversed(kind.__mro__) if issubclass(parent, Method)]
-    return {name: value for make in makers for name, value in keyword_defaults(make).items()}
 
 
 def _row(name: str, kind: type[Method]) -> list[str]:
