@@ -5,7 +5,7 @@
 # all_minutes = 80
 # objectives = "Derive the square law and say when it is false. Measure signal to noise. Predict when better credit speeds learning."
 # misconceptions = "*Broadcasting is biased.* With a proper baseline it is only noisy. *True credit always has the least variance.* The chapter has a case where it does not."
-# discuss = "If a larger batch buys the same as better credit, why study credit? What should a paper do with a run that collapsed?"
+# discuss = "If a larger batch buys the same as better credit, why study credit? Is it fair to build a task so that better credit can pay?"
 # ///
 
 # %% [markdown]
@@ -22,20 +22,23 @@
 # You need the score and reward-to-go from chapter 01, and the fact that variances of independent terms add.
 
 # %%
+from dataclasses import replace
 from functools import cache
 
 import torch
 from torch import Tensor
 
+from course.arena.comparison.studies import recorded_comparison
+from course.arena.comparison.views import learning_panel, written
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.price_of_broadcasting.figures import gradient_clouds
 from course.chapters.price_of_broadcasting.horizon import episodes_needed
 from course.episodes import Episodes
-from course.experiments import load_recording, median_interval, median_ratio_interval
-from course.policies import TablePolicy
-from course.tasks import ForkChain, TabularTask
-from course.truth import episode_gradients, exact_return, exact_truth, gradient_of
-from course.views import Line, Panel, each_run, lens, plot, table
+from course.experiments import median_interval
+from course.policies import TablePolicy, load_language_policy
+from course.tasks import ForkChain, Reasoning, TabularTask
+from course.truth import episode_gradients, exact_return, exact_truth, gradient_of, true_credit
+from course.views import Line, Panel, lens, plot, table
 
 profile = begin_chapter(3)
 
@@ -320,82 +323,61 @@ plot(
 #
 # ## The same question for a language model
 #
-# These runs are too long to repeat here, so they were recorded with `course record credit_gap`. They train the tiny Qwen3 on arithmetic with GRPO, the broadcast method of the next chapter, and with the near-exact oracle.
-# The target of 80% success on *held-out* problems, which training never sees, was fixed beforehand. Each method had the same three learning rates to choose from, on two seeds of its own.
+# The arithmetic of chapter 00 has a decision on every line, and little else. Real reasoning is not like that: a few choices matter, among many tokens that do not. So we built a second task, `reasoning`, to be more like it, with a tiny Qwen3 of its own.
+# A problem has 4 to 12 operations, and one of them is easy to misread. The model may leap over two at once, which it does badly, or stop to check a step.
 
 # %%
-recording = load_recording("credit_gap")
-plot(
-    *(
-        Panel(
-            each_run("GRPO", recording.runs(f"grpo, length 12, batch {batch}"), "episodes", 0)
-            + each_run(
-                "oracle", recording.runs(f"oracle, length 12, batch {batch}"), "episodes", 1
-            ),
-            "episodes",
-            "held-out success",
-            f"12 operations, batches of {batch}",
-            ylim=(0, 1),
-        )
-        for batch in (8, 32)
-    ),
-    caption="The oracle's median run gets there sooner, and some GRPO runs never do. "
-    "Each line is one of five seeds, and stops at the target or at the end of its budget.",
-    alt="With batches of 8, four of the oracle's five curves rise well before GRPO's. "
-    "With batches of 32, all the oracle's reach the target, and four of GRPO's fall to zero.",
-)
-
-# %%
-rows, ratios = [], {}
-for batch in (8, 32):
-    for length in (4, 8, 12):
-        labels = [f"{method}, length {length}, batch {batch}" for method in ("grpo", "oracle")]
-        costs = [recording.costs_to_target(label) for label in labels]
-        ratios[length, batch], low, high = median_ratio_interval(*costs)
-        collapses = [sum(run.collapsed for run in recording.runs(label)) for label in labels]
-        middles = [f"{median_interval(cost)[0]:,.0f}" for cost in costs]
-        ratio = f"{ratios[length, batch]:.1f} ({low:.1f} to {high:.1f})"
-        rows.append([batch, length, *middles, ratio, "{} and {} of 5".format(*collapses)])
-table(
-    ["batch", "operations", "GRPO", "oracle", "ratio (95% interval)", "collapsed"],
-    rows,
-    "Median episodes to 80% held-out success. The ratio is GRPO's median over the oracle's, "
-    "and collapses are counted in that order. "
-    "A run that never got there counts as infinite, and one that ended below 15% has collapsed.",
+reasoning, reasoner = Reasoning(), load_language_policy("tiny-reasoner")
+replies = reasoner.play(reasoning, reasoning.problems(1, seed=1), group_size=8, seed=0)
+truth = true_credit(reasoning, reasoner, replies)
+sizes = truth.advantages[replies.mask].abs()
+assert (sizes > 0.02).float().mean() < 0.15
+lens(
+    reasoning,
+    reasoner,
+    replies,
+    {"broadcast": replies.broadcast(replies.rewards - truth.values[:, 0])},
+    truth,
+    row=int(truth.advantages.abs().sum(dim=1).argmax()),
+    caption=f"Only {(sizes > 0.02).float().mean():.0%} of the tokens in eight replies move the "
+    "chance of success by more than 0.02. Broadcasting pushes on them all.",
 )
 
 # %% [markdown]
-# With batches of 8 the gap opens as the chain grows. On 4 operations there is none to speak of, and on 12 the median GRPO run needs over three times the oracle's episodes.
-# Five seeds give wide intervals, though, and the one for 12 operations still includes 1. With batches of 32, the ratios for the shorter chains are below 2.
+# We now train on both tasks with GRPO, the broadcast method of the next chapter, and with the oracle, in batches of 8. Success is measured on *held-out* problems, which training never sees, and a run ends when it reaches 80%.
+# Each method's learning rate was tuned on three seeds, and the curves come from ten others.
 #
-# The infinite ratio in the last row is not what it seems. Tuning chose GRPO's highest learning rate, which did well on both tuning seeds, and then four of the five reported runs **collapsed**: they lost even the skill that they began with.
-# To be fair to GRPO, we afterwards ran it on the longest chains at the rate that had come second in tuning.
+# **Predict:** on which task will true credit save more episodes?
 
 # %%
-second = load_recording("credit_gap_second_rate")
-rows = []
-for batch in (8, 32):
-    label = f"grpo, length 12, batch {batch}"
-    costs = second.costs_to_target(label)
-    ratio = median_ratio_interval(costs, recording.costs_to_target(label.replace("grpo", "oracle")))
-    ratios["second", batch] = ratio[0]
-    collapses = f"{sum(run.collapsed for run in second.runs(label))} of 5"
-    middle = f"{median_interval(costs)[0]:,.0f}"
-    rows.append([batch, middle, "{:.1f} ({:.1f} to {:.1f})".format(*ratio), collapses])
+pairs = {
+    "arithmetic": recorded_comparison("step_credit").only("GRPO", "oracle"),
+    "reasoning": recorded_comparison("credit_gap").only("GRPO", "oracle"),
+}
+plot(
+    *(replace(learning_panel(pair), title=name) for name, pair in pairs.items()),
+    caption="The oracle is ahead on both tasks, and far ahead on `reasoning`. Means of ten seeds, "
+    "with 95% intervals. The horizontal scales differ.",
+    alt="On arithmetic the two curves rise to 0.8 close together, the oracle's first. On reasoning "
+    "the oracle's arrives after about a thousand episodes, and GRPO's after three or four thousand.",
+)
 
-assert ratios[4, 8] < 1.3 < 2 < ratios[8, 8] < 3 < ratios[12, 8]
-assert max(ratios[4, 32], ratios[8, 32]) < 2
-assert not any(run.collapsed for run in recording.all_runs if run.label.startswith("oracle"))
-assert ratios["second", 8] > ratios[12, 8] > ratios["second", 32] > 1.5
+# %%
+ratios = {name: pair.cost_ratio("GRPO", "oracle") for name, pair in pairs.items()}
+assert 1.8 < ratios["arithmetic"].value < 2.2 and 3 < ratios["reasoning"].value < 4
 table(
-    ["batch", "GRPO", "ratio to the oracle (95% interval)", "collapsed"],
-    rows,
-    "GRPO on 12 operations at its second-choice learning rate, from `course record credit_gap_second_rate`.",
+    ["task", "GRPO", "oracle", "ratio"],
+    [
+        [name, *(written(pair.cost(m), ",.0f") for m in pair.methods), written(ratios[name], ".1f")]
+        for name, pair in pairs.items()
+    ],
+    "GRPO needs twice the oracle's episodes on arithmetic, and over three times on `reasoning`. "
+    "Episodes to 80%, as geometric means with 95% intervals, from `course record step_credit credit_gap`.",
 )
 
 # %% [markdown]
-# With batches of 32 no run collapses at that rate, and the ratio is about 2, though its interval includes 1. With batches of 8 the second choice is too high, and four runs of five collapse.
-# So noise seems to cost GRPO twice over: each update says less, and it must take smaller steps to stay safe. None of the oracle's runs collapsed.
+# That ratio is the prize for the rest of this course: it is what a method would win if its credit were as good as the truth, and free. It belongs to the task as much as to the methods. On `reasoning` most pushes land on tokens that do not matter, and with success so rare, many of the first rewards are lucky guesses.
+# We shaped the task to leave this room, looking only at GRPO and the oracle. You can run such an experiment on any methods with [`course compare`](../docs/compare.md).
 #
 # ## Summary
 #
@@ -405,11 +387,11 @@ table(
 #
 # ### Questions to think about
 #
-# **1.** A method gives perfect credit but generates ten extra episodes for each one that it trains on. Going by these runs, is it worth it on this task?
+# **1.** A method gives perfect credit but generates ten extra episodes for each one that it trains on. Going by these runs, is it worth it on these tasks?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# Not if generation is what you pay for. It costs eleven times as much for each training episode, and wherever GRPO did not collapse, the medians say that the oracle saves a smaller factor than that. It could pay on longer episodes, or where updates are the scarce thing. This is why a fair comparison counts every generated token.
+# Not if generation is what you pay for. It costs eleven times as much for each training episode, and on either task the oracle saves a smaller factor than that. It could pay on longer episodes, or where updates are the scarce thing. This is why a fair comparison counts every generated token.
 # ### END SOLUTION
 
 # %% [markdown]

@@ -56,7 +56,7 @@ profile = begin_chapter(4)
 
 # %%
 short_task = ArithmeticChains(length=3, filler=0)
-policy = load_language_policy("tiny")
+policy = load_language_policy("tiny", lora_layers="last_mlp")
 problem = Chain(start=7, operations=("*7", "+3", "*7"))
 
 workings = [[9, 2, 4], [9, 2, 3], [2, 5, 7], [2, 6, 1]]
@@ -302,10 +302,11 @@ assert torch.allclose(gradient, library_gradient, atol=1e-5)
 #
 # ## What LoRA trains
 #
-# We will not change the model's own weights. **Low-rank adaptation** (LoRA) freezes each weight matrix $W$ and trains a correction, $W + BA$, where $A$ has only a few rows and $B$ only a few columns. The correction is called an *adapter*. (This $A$ is LoRA's usual name for a matrix, not an advantage.)
+# We will not change the model's own weights. **Low-rank adaptation** (LoRA) freezes a weight matrix $W$ and trains a correction, $W + BA$, where $A$ has only a few rows and $B$ only a few columns. The correction is called an *adapter*. (This $A$ is LoRA's usual name for a matrix, not an advantage.)
+# We adapt only the three matrices of the last *MLP*, the block that works on each position alone, just before the output.
 
 # %%
-layer = policy.model.get_decoder().layers[0].self_attn.q_proj
+layer = policy.model.get_decoder().layers[-1].mlp.down_proj
 matrices = {"W": layer.weight, "A": layer.lora_A.default.weight, "B": layer.lora_B.default.weight}
 for name, matrix in matrices.items():
     print(name, tuple(matrix.shape), "trained" if matrix.requires_grad else "frozen")
@@ -316,7 +317,7 @@ assert (matrices["B"] == 0).all()
 
 # %% [markdown]
 # $B$ starts at zero, so training starts from the original model. Switching the correction off gives that model back at any time, which makes the reference policy free.
-# The saving in weights is modest here, since our matrices are only 64 wide. The correction grows with the width and $W$ with its square, so a large model saves far more.
+# Our matrices are only 64 wide. The correction grows with the width and $W$ with its square, so a large model saves far more.
 #
 # ## Training
 #
@@ -326,17 +327,21 @@ assert (matrices["B"] == 0).all()
 Code(inspect.getsource(teaching_loop), language="python")
 
 # %% [markdown]
-# We train on chains of 12 operations, with 4 prompts and 8 replies to each in a batch. Success is measured on *held-out* problems, which training never sees. The cell takes about a minute.
+# We train on chains of 12 operations, with 4 prompts and 8 replies to each in a batch. Success is measured on *held-out* problems, which training never sees.
+# Two settings guard the run, and every method in the course gets the same two. The `tether` is a small KL penalty that is taken off the credit, and `weight_decay` shrinks the adapter a little at each step. Chapter 05 shows what happens without them.
 
 # %%
 task = ArithmeticChains(length=12)
-trainee = load_language_policy("tiny", seed=0)
-learner = Learner(task, trainee, MyGRPO(), Settings(steps=profile.size(250, smoke=2)))
+trainee = load_language_policy("tiny", lora_layers="last_mlp", seed=10)
+settings = Settings(
+    steps=profile.size(150, smoke=2), learning_rate=0.008, tether=0.02, weight_decay=0.3, seed=10
+)
+learner = Learner(task, trainee, MyGRPO(), settings)
 held_out = {0: evaluate(task, trainee, problems=128)["success"]}
 
 
 def measure(metrics: Metrics) -> None:
-    if learner.step % 50 == 0:
+    if learner.step % 30 == 0:
         held_out[metrics["episodes"]] = evaluate(task, trainee, problems=128)["success"]
         print(f"step {learner.step}: held-out success {held_out[metrics['episodes']]:.2f}")
 
@@ -344,23 +349,20 @@ def measure(metrics: Metrics) -> None:
 history = teaching_loop(learner, on_step=measure, loss_function=my_loss)
 
 # %%
-runs = load_recording("grpo_default").runs("grpo")
-curves = [run.curve["held_out_success"] for run in runs]
-recorded = band("five recorded seeds", runs[0].curve["episodes"], curves)
-live = Line("this run", list(held_out), list(held_out.values()), colour=2)
-steps = [row["step"] for row in history]
-signals = [Line(name, steps, [row[name] for row in history]) for name in ("grad_norm", "loss")]
+recording = load_recording("grpo_default")
+episodes, success = (recording.curves("grpo", name) for name in ("episodes", "held_out_success"))
+live = Line("your run", list(held_out), list(held_out.values()), dashed=True)
+losses = Line("", [row["step"] for row in history], [row["loss"] for row in history])
 
-assert learner.method.loss.beta or max(abs(row["loss"]) for row in history) < 1e-4
 if profile.full_size:
-    assert max(live.y) > live.y[0] + 0.2
+    assert max(live.y) > live.y[0] + 0.5 and min(losses.y[-30:]) > losses.y[0]
 plot(
-    Panel([recorded, live], "episodes", "held-out success", ylim=(0, 1)),
-    Panel(signals, "step", "value"),
-    caption="The model learns while its loss stays at zero. grad_norm is the gradient's length. "
-    "The band is the 95% interval of the mean, from `course record grpo_default`.",
-    alt="Left: success climbs from about a quarter to nearly one. "
-    "Right: the gradient's length varies above zero while the loss is flat at zero.",
+    Panel([band("ten seeds", episodes[0], success), live], "episodes", "held-out success"),
+    Panel([losses], "step", "loss"),
+    caption="The model learns while its loss creeps up from zero. All of that loss is the penalty "
+    "for leaving the starting model. The band is a 95% interval, from `course record grpo_default`.",
+    alt="Left: success climbs from a quarter to nearly one. "
+    "Right: the loss starts at zero, and rises unevenly to a tiny positive number.",
 )
 
 # %% [markdown]
@@ -405,8 +407,8 @@ lens(
 #
 # ### How our version departs from the paper
 #
-# - The paper uses groups of 64, a learned reward and $\beta = 0.04$. We use groups of 8, a checker and $\beta = 0$, which is also the default in TRL, Hugging Face's library for RL on language models. Try `MyGRPO(beta=0.04)` to bring your penalty into the run.
-# - We train a LoRA correction, at a learning rate of $10^{-3}$ against the paper's $10^{-6}$.
+# - The paper uses groups of 64, a learned reward and $\beta = 0.04$. We use groups of 8, a checker and $\beta = 0$, which is also the default in TRL, Hugging Face's library for RL on language models. The tether does the penalty's work. Try `MyGRPO(beta=0.04)` with `tether=0` to use yours instead.
+# - We train a LoRA correction, at a learning rate of 0.008 against the paper's $10^{-6}$.
 # - Like the paper, we make one update on each batch. So the ratio is always 1, and your clip has not acted yet. Chapter 05 changes that.
 #
 # ## On a pretrained model

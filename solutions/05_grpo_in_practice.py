@@ -1,10 +1,10 @@
 # /// chapter
 # question = "What goes wrong in real runs, and how do you run one in the TRL library?"
-# activity = "RLOO, Dr. GRPO, DAPO, R1-Zero's rewards, and TRL"
+# activity = "RLOO, Dr. GRPO, DAPO, R1-Zero in small, and TRL"
 # lecture_minutes = 50
 # all_minutes = 90
-# objectives = "Recognise dead groups, difficulty bias and length bias. Combine rewards. Set up TRL and read its log."
-# misconceptions = "*Dividing by the deviation is mere tidying.* It reweights prompts. *Rising accuracy means better reasoning.* It may be only the format."
+# objectives = "Recognise dead groups, difficulty bias and length bias. Explain why replies lengthen, and why a run collapses. Set up TRL and read its log."
+# misconceptions = "*Dividing by the deviation is mere tidying.* It reweights prompts. *Checking emerges from nothing.* RL strengthens a habit that the model already had."
 # discuss = "Is extra weight on hard prompts a fault or a feature? What task would give DAPO's fixes a fair chance?"
 # ///
 
@@ -12,34 +12,40 @@
 # # 05 · GRPO in practice
 #
 # You have a GRPO that works. This chapter is about the ways in which it quietly wastes samples or optimises the wrong thing, and about three relatives that answer them: RLOO, Dr. GRPO and DAPO.
-# Then we run it in TRL, the library that you would use for a real model.
+# Then we watch a model teach itself to check its work, and run GRPO in TRL, the library that you would use for a real model.
 #
 # By the end you will be able to:
 #
 # - recognise dead groups, difficulty bias and length bias, and name the fix for each;
-# - combine accuracy and format rewards, as DeepSeek-R1-Zero did;
+# - reproduce DeepSeek-R1-Zero in small, and say why its replies lengthen;
+# - explain why a run collapses, and prevent it;
 # - set up TRL's `GRPOTrainer` and read its log.
 #
 # You need all of chapter 04.
 
 # %%
 import itertools
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from course.arena.comparison.studies import recorded_comparison
+from course.arena.comparison.views import against_the_first
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.grpo_in_practice.figures import push_per_token
+from course.chapters.grpo_in_practice.runs import habits, side_by_side, with_and_without_the_recipe
 from course.credit import DAPO, GRPO, RLOO, Context, DrGRPO, grpo_advantages, is_dead
 from course.episodes import Episodes
-from course.experiments import load_recording, median_interval
+from course.experiments import load_recording
+from course.experiments.watching import watch
 from course.losses import average_weights
 from course.policies import load_language_policy
-from course.tasks import ArithmeticChains, Chain
+from course.tasks import ArithmeticChains, Chain, Reasoning
 from course.training import Learner, Settings, teaching_loop
 from course.training.trl_trainer import stock_trainer, train_with_trl, trl_settings
 from course.truth import true_credit
-from course.views import Line, Panel, band, lens, plot, table
+from course.views import Line, Panel, lens, plot, table
 from course.views.editable_lens import credit_lens
 from course.views.style import signed
 
@@ -284,12 +290,11 @@ class MyDAPO(DAPO):
         return episodes.rewards + length_penalty(episodes.lengths, limit, 0.2 * limit)
 
 
+stable = Settings(learning_rate=0.008, tether=0.02, weight_decay=0.3)  # As in chapter 04.
 rows = []
 for updates in (1, 4):
-    settings = Settings(
-        steps=profile.size(25, smoke=1), updates_per_batch=updates, learning_rate=2e-3
-    )
-    learner = Learner(task, load_language_policy("tiny"), MyDAPO(), settings)
+    settings = replace(stable, steps=profile.size(25, smoke=1), updates_per_batch=updates)
+    learner = Learner(task, load_language_policy(lora_layers="last_mlp"), MyDAPO(), settings)
     clipped = torch.tensor([row["clipped"] for row in teaching_loop(learner)])
     rows.append([updates, 100 * clipped.mean().item(), learner.cost.episodes])
 assert rows[0][1] == 0
@@ -305,36 +310,17 @@ table(
 # %% [markdown]
 # ## Do the fixes help here?
 #
-# `course record grpo_family` trained all four methods on chains of six operations, with four updates on each batch. Each chose among the same three learning rates, on seeds other than the five reported.
+# Chapter 03's experiment on `reasoning` has two more rows. There, replies vary severalfold in length and many early groups are dead, so the faults are present. RLOO is left out, for the reason in question 1.
 
 # %%
-recording = load_recording("grpo_family")
-rows = []
-for label in ("grpo", "rloo", "dr_grpo", "dapo"):
-    runs = recording.runs(label)
-    costs = [recording.costs_to_target(label, unit) for unit in ("step", "generated_tokens")]
-    cells = ["{:,.0f} ({:,.0f} to {:,.0f})".format(*median_interval(cost)) for cost in costs]
-    rows.append([label, runs[0].learning_rate, *cells, f"{sum(r.collapsed for r in runs)} of 5"])
-
-steps, tokens = (
-    {row[0]: median_interval(recording.costs_to_target(row[0], unit)) for row in rows}
-    for unit in ("step", "generated_tokens")
-)
-assert steps["dapo"][0] < steps["grpo"][0] < min(steps["rloo"][0], steps["dr_grpo"][0])
-assert tokens["dapo"][0] > tokens["grpo"][0] and {row[1] for row in rows} == {2e-3}
-assert max(low for _, low, _ in steps.values()) < min(high for _, _, high in steps.values())
-table(
-    ["method", "learning rate", "steps", "generated tokens", "collapsed"],
-    rows,
-    "The cost of reaching 80% held-out success. Medians of five seeds, with 95% intervals. "
-    "A run that never got there counts as infinite.",
-)
+family = recorded_comparison("credit_gap").only("GRPO", "Dr. GRPO", "DAPO")
+for name in ("Dr. GRPO", "DAPO"):
+    assert all(family.lead(name, "GRPO", unit).low < 0 for unit in ("episodes", "tokens"))
+    assert all(family.lead(name, "GRPO", unit).high > 0 for unit in ("episodes", "tokens"))
+against_the_first(family, "We find no difference between GRPO and either relative.")
 
 # %% [markdown]
-# The fixes do not win here. DAPO's median run takes the fewest steps, but it generates more tokens than GRPO's, because it pays for the groups that it throws away. RLOO's median run is slower, Dr. GRPO's never reaches the target, and each lost one run to a collapse.
-# All the intervals overlap, so five seeds cannot rank these methods. All four also chose the highest learning rate on offer, where runs are fast and erratic.
-#
-# We should not have expected much. Our replies are nearly all the same length and far from the limit, so there is no length bias to remove, and few tokens are ever clipped. A fix helps only where its fault is present.
+# DAPO pays for the groups that it throws away, and with one update on each batch its clip never acts. Beside the oracle's lead in chapter 03, whatever these fixes are worth here is small.
 #
 # One thing none of them changes. **Predict**, then check in the lens: does any of these methods treat a mistake differently from the filler word beside it?
 
@@ -343,59 +329,85 @@ methods = {"GRPO": GRPO(), "RLOO": RLOO(), "Dr. GRPO": DrGRPO(), "DAPO": MyDAPO(
 credit_lens(task, policy, policy.play(task, [problem], group_size=8, seed=0), methods)
 
 # %% [markdown]
-# ## R1-Zero's recipe
+# ## R1-Zero in small
 #
-# DeepSeek-R1-Zero applied GRPO directly to a pretrained model, with no worked examples to imitate and two rule-based rewards. An **accuracy reward** checked the final answer, and a **format reward** checked that the reply used the required tags, such as our `<answer>`.
-# Its authors report a rise in accuracy from 15.6% to 71.0% on the AIME 2024 mathematics contest.
+# DeepSeek-R1-Zero applied GRPO directly to a pretrained model, with no worked examples to imitate. One rule checked the final answer, and another that the reply used the required tags.
+# Its authors report a rise in accuracy from 15.6% to 71.0% on the AIME 2024 mathematics contest. What made the paper famous is that the replies grew longer and began to re-examine their own steps, although nothing rewarded either.
 #
-# We can stage this in miniature. When the prompt does not ask for the answer tags, the tiny model usually leaves them out, and then the checker finds no answer. We train with and without a format reward of 0.5.
+# The model for `reasoning` was pretrained on a careless writer, who often **leaps** over two operations in one line and only now and then **checks** a step. We reward the final answer and nothing else. The cell takes about half a minute.
+#
+# **Predict:** will the replies get shorter or longer? What will become of the leaps, and of the checks?
 
 # %%
-logs = {}
-for bonus in (0.0, 0.5):
-    casual = ArithmeticChains(length=4, filler=0, format_reward=bonus, ask_for_tags=False)
-    logs[bonus] = []
-    for seed in range(profile.size(5, smoke=2)):
-        settings = Settings(profile.size(60, smoke=2), prompts=2, learning_rate=2e-3, seed=seed)
-        learner = Learner(casual, load_language_policy("tiny", seed=seed), GRPO(), settings)
-        logs[bonus].append(teaching_loop(learner))
+reasoning = Reasoning()
+reasoner = load_language_policy("tiny-reasoner", lora_layers="last_mlp", seed=10)
+question = Reasoning(length=6, shortest=6).problems(1, seed=0, split="held_out")
+before = reasoner.play(reasoning, question, group_size=64, seed=0)
 
-
-def logged(bonus: float, name: str) -> Tensor:
-    """One row for each seed, averaged over blocks of steps."""
-    values = torch.tensor([[row[name] for row in history] for history in logs[bonus]])
-    return values.float().unflatten(1, (-1, profile.size(6, smoke=1))).mean(dim=2)
-
+settings = replace(stable, steps=profile.size(200, smoke=2), seed=10)
+learner = Learner(reasoning, reasoner, GRPO(), settings)
+run = list(watch(learner, every=20, signs=["length", "reward/checks", "reward/leaps"]))
+after = reasoner.play(reasoning, question, group_size=64, seed=0)
 
 # %%
-panels = []
-for bonus in logs:
-    steps = logged(bonus, "step")[0]
-    parts = [band(name, steps, logged(bonus, f"reward/{name}")) for name in ("format", "accuracy")]
-    parts.append(band("dead groups", steps, logged(bonus, "dead_groups")))
-    panels.append(Panel(parts, "step", "share", f"format reward {bonus}", ylim=(0, 1.05)))
-    if profile.full_size:
-        assert parts[0].y[0] < 0.5 and parts[0].y[-1] > 0.9 > parts[1].y[-1] > parts[1].y[0] + 0.2
 if profile.full_size:
-    assert logged(0.5, "dead_groups")[:, :2].mean() < logged(0.0, "dead_groups")[:, :2].mean()
-plot(
-    *panels,
-    caption="The format is learned in both panels, and accounts for the early rise in accuracy. "
-    "The format reward revives dead groups at the start. Means over seeds, with 95% intervals.",
-    alt="In both panels format climbs from about 0.3 to one, and accuracy follows it up to about "
-    "0.6. With the format reward there are fewer dead groups in the first steps.",
+    assert run[-1]["held_out_success"] > 0.8 and run[-1]["length"] > 1.5 * run[0]["length"]
+    assert run[-1]["reward/leaps"] < 0.1 and run[-1]["reward/checks"] > 4
+habits(run)
+
+# %% [markdown]
+# Here is the first reply that it sampled to one held-out problem, before and after.
+
+# %%
+print(reasoning.prompt(question[0]) + f"The answer is {question[0].answer}.")
+side_by_side(
+    {"Before": before.replies[0], "After": after.replies[0]},
+    f"Of 64 replies to this problem, {before.success.sum()} were right before training and "
+    f"{after.success.sum()} after it. A leap has an `and` in it, and a check begins with `wait`.",
 )
 
 # %% [markdown]
-# A plot of accuracy alone would suggest that the model had quickly got better at arithmetic, when it had mostly learned where to put its answer. Plot each part of a reward separately.
+# Nothing paid for length. Replies that leapt were more often wrong, and replies that checked were more often right, so the advantages pushed on both habits. Length is the by-product.
 #
+# Checking lasts because one mistake cannot be trained away. To this model `+3` and `*3` look alike, so it writes the wrong one about half of the time. A check spells the operation out in words, and so catches the slip. Where training can repair every error, checks have nothing left to earn.
+#
+# Notice, too, that the model did not invent checking. It checked now and then from the start, and RL can strengthen only what is sometimes sampled. The authors of Dr. GRPO make the same point about R1-Zero: they find self-reflection in its base model already.
+#
+# ## When a run collapses
+#
+# A run has **collapsed** when it has lost even the skill that it began with. It goes in three stages.
+#
+# 1. A garbled reply gets lucky, as a guessed digit does one time in ten. Its odd token was very unlikely, so its score is large, and it dominates the batch's gradient.
+# 2. Adam's momentum repeats that push for about ten steps. Garbled replies multiply.
+# 3. Once every reply is garbled, every group is dead. There is no gradient, and so no way back.
+#
+# The cure is a pull that needs no reward, and chapter 04's two guards both are. The **tether** takes $0.02 \log(\pi_\theta / \pi_{\text{ref}})$ off each token's credit, which falls hardest on a token that the starting model would never write. It first scales the batch's credit to a root mean square of 1, so that one strength suits every method. **Weight decay** shrinks the adapter towards the starting model, and works even on a policy too sure of itself to sample anything else.
+
+# %%
+with_and_without_the_recipe()
+
+# %%
+trials = load_recording("collapse")
+ends = {
+    guards: trials.curves(guards, "held_out_success")[:, -1]
+    for guards in ("neither", "decay alone", "tether alone", "both")
+}
+lost = {guards: int((end < 0.05).sum()) for guards, end in ends.items()}
+assert lost["neither"] == 10 and lost["decay alone"] == 6 and lost["tether alone"] == lost["both"] == 0
+table(
+    ["guards", "runs that end below 5%", "mean success at the end"],
+    [[guards, f"{lost[guards]} of 10", f"{end.mean():.2f}"] for guards, end in ends.items()],
+    "The tether saves every run, and decay alone saves some. Success starts at 0.20. From `course record collapse`.",
+)
+
+# %% [markdown]
 # ## A run through TRL
 #
 # TRL's `GRPOTrainer` does what the teaching loop does, with the machinery that large models need. Its defaults are not the GRPO paper's, and it counts things differently, so we state every setting that matters.
 # The *temperature* divides the logits before the softmax, and `top_p` and `top_k` can bar unlikely tokens from being drawn. `bf16` means arithmetic with 16-bit numbers.
 
 # %%
-settings = Settings(steps=profile.size(150, smoke=2))
+settings = replace(stable, steps=profile.size(75, smoke=2), tether=0)  # TRL has no tether.
 chosen = trl_settings(settings, GRPO().loss, policy.token_limit(task))
 meanings = {
     "num_generations": "The group size G.",
@@ -423,7 +435,7 @@ table(
 # The *entropy* is $-\sum_a \pi_\theta(a \mid s) \log \pi_\theta(a \mid s)$, averaged over tokens. It is zero when the model is certain.
 
 # %%
-trainer = stock_trainer(task, load_language_policy("tiny"), settings)
+trainer = stock_trainer(task, load_language_policy(lora_layers="last_mlp"), settings)
 trainer.train()
 log = [row for row in trainer.state.log_history if "reward" in row]
 
@@ -462,10 +474,10 @@ table(
 # So your own method runs through TRL unchanged, and its first updates should match the teaching loop's. Over a long run, rounding errors can grow until the two sample different tokens.
 
 # %%
-settings = Settings(steps=profile.size(5, smoke=2), updates_per_batch=2, micro_batches=2)
+settings = replace(stable, steps=profile.size(5, smoke=2), updates_per_batch=2, micro_batches=2)
 norms = {}
 for name, train in {"teaching loop": teaching_loop, "TRL": train_with_trl}.items():
-    history = train(Learner(task, load_language_policy("tiny"), MyDAPO(), settings))
+    history = train(Learner(task, load_language_policy(lora_layers="last_mlp"), MyDAPO(), settings))
     norms[name] = torch.tensor([row["grad_norm"] for row in history])
     print(f"{name:>13}: gradient lengths {norms[name]}")
 assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
@@ -492,25 +504,26 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 # | Dead groups | equal rewards | larger groups, or DAPO's dynamic sampling |
 # | Difficulty bias | dividing by the standard deviation | RLOO or Dr. GRPO |
 # | Length bias | dividing by each reply's length | the token or the constant average |
+# | Collapse | a lucky push, and then only dead groups | a pull towards the starting model |
 # | The wrong tokens are blamed | broadcasting | none of these |
 #
 # Mending that last row needs credit that is finer than one number for each reply.
 #
 # ### Questions to think about
 #
-# **1.** RLOO and Dr. GRPO differ by the constant factor $G/(G-1)$. We train with Adam, which divides each update by the recent size of the gradient. What, then, explains the gap between their rows in the table?
+# **1.** RLOO and Dr. GRPO differ by the constant factor $G/(G-1)$. Why would a row for RLOO add nothing to our table?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# Chance, almost entirely. Under Adam a constant factor cancels, apart from rounding and a small stabilising constant, so the two are in effect one method. A tiny difference changes one sampled token, and from there the runs diverge. Their gap shows how far apart two sets of five seeds can fall for no reason.
+# A constant factor cancels when the batch's credit is scaled to a root mean square of 1. Even without that it cancels in Adam, which divides each update by the recent size of the gradient. So the two are in effect one method, and any gap between their rows would be chance.
 # ### END SOLUTION
 
 # %% [markdown]
-# **2.** Does shrinking the format reward from 0.5 to 0.001 make GRPO care less about it?
+# **2.** Suppose that we add a small reward for using the answer's tags, as R1-Zero did. Does shrinking it from 0.5 to 0.001 make GRPO care less about it?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# Only in groups where some replies are right and some are wrong. Where all are wrong, the format is the only difference between them, and dividing by the standard deviation blows it up to full size. RLOO and Dr. GRPO keep a small reward small.
+# Only in groups where some replies are right and some are wrong. Where all are wrong, the format is the only difference between them, and dividing by the standard deviation blows it up to full size. RLOO and Dr. GRPO keep it small beside the rewards of other groups.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -519,6 +532,6 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 # Our accounts of these four papers are second-hand, from notes and published summaries. What we say of TRL comes from reading and running version 1.20.
 #
 # - A. Ahmadian et al. (2024), *Back to Basics: Revisiting REINFORCE Style Optimization for Learning from Human Feedback in LLMs*, arXiv 2402.14740. RLOO.
-# - Z. Liu et al. (2025), *Understanding R1-Zero-Like Training: A Critical Perspective*, arXiv 2503.20783. Dr. GRPO; the lengths are in its figure 1.
+# - Z. Liu et al. (2025), *Understanding R1-Zero-Like Training: A Critical Perspective*, arXiv 2503.20783. Dr. GRPO; the lengths are in its figure 1. It also examines the base model of R1-Zero.
 # - Q. Yu et al. (2025), *DAPO: An Open-Source LLM Reinforcement Learning System at Scale*, arXiv 2503.14476.
 # - DeepSeek-AI (2025), *DeepSeek-R1: Incentivizing Reasoning Capability in LLMs via Reinforcement Learning*, arXiv 2501.12948. The figures are from its first version.

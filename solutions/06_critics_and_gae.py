@@ -32,12 +32,13 @@ import torch.nn.functional as F
 from IPython.display import Code
 from torch import Tensor
 
+from course.arena.comparison.studies import live_run, recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.chapters.critics_and_gae.figures import bias_against_variance
 from course.chapters.frame import begin_chapter, checked
 from course.credit import GRPO, PPO, Context
 from course.episodes import Episodes
 from course.experiments import load_recording, mean_interval
-from course.experiments.comparison import live_run
 from course.experiments.next_steps import next_steps
 from course.experiments.pretrained import pretrained_run
 from course.policies import LanguageCritic, TablePolicy, load_language_policy
@@ -51,7 +52,6 @@ from course.truth import (
     true_credit,
 )
 from course.views import Panel, band, plot, table
-from course.views.comparisons import comparison_table, gap_closed, learning_panel
 from course.views.editable_lens import credit_lens
 from course.views.pretrained import credit_of, progress_of
 
@@ -389,9 +389,9 @@ def whiten(advantages: Tensor, mask: Tensor) -> Tensor:
 # %% [markdown]
 # The policy's loss is chapter 04's. TRL no longer has a PPO trainer, so the critic lives inside the method object, whose `update` trains it after each step of the policy. `course train ppo` runs that same object through TRL.
 #
-# Chapters 06 to 09 share one experiment, `course record step_credit`. It uses chains of 12 operations and batches of 8, where chapter 03 found the most room between GRPO and the oracle. Each method chose among the same three learning rates on two seeds of its own, and each run stops at 80% success.
+# Chapters 06 to 09 share one experiment, `course record step_credit`, whose GRPO and oracle you met in chapter 03. It uses chains of 12 operations and batches of 8. Each method's learning rate was tuned in the same way, on three seeds of its own.
 #
-# To sum up a run, we average its held-out success over a budget of 600 batches, counting 80% from the moment that it stops. The **gap closed** puts a method's mean on a scale where GRPO's is 0% and the oracle's is 100%. In the tables, "never" means not within the budget.
+# To sum up a run, we average its held-out success over a budget of 3,200 episodes, counting 80% from the moment that it gets there. A method's **lead** is how much higher that mean is than GRPO's. We also take it over a budget of tokens, which charges a method for all that it writes and reads.
 
 
 # %%
@@ -402,35 +402,29 @@ class MyPPO(PPO):
         return whiten(gae(errors, self.gamma, self.lam), episodes.mask)
 
 
-runs = load_recording("step_credit").runs("ppo")
-live = live_run(runs[0], MyPPO(), steps=profile.size(240, smoke=2))
-plot(
-    learning_panel("PPO", runs, live=live),
-    caption="PPO learns at about GRPO's pace, and one of its runs collapses. Each solid line is one of five recorded seeds.",
-    alt="Learning curves. The oracle's rise first. PPO's and GRPO's rise later, and overlap.",
-)
+race = recorded_comparison("step_credit").only("GRPO", "oracle", "PPO")
+live = live_run(race, "PPO", MyPPO(), episodes=profile.size(1200, smoke=8))
+learning_curves(race, "PPO learns no faster than GRPO, and less surely.", live)
 
 # %%
-_, low, high = gap_closed(runs)
-assert low < 0 < high and sum(run.collapsed for run in runs) == 1
+assert race.lead("PPO", "GRPO").low < 0 < race.lead("PPO", "GRPO").high
+assert race.lead("PPO", "GRPO", "tokens").high < 0
+assert sum(min(run.success) < 0.15 for run in race.runs("PPO")) == 2
 long_fits = load_recording("flattening").runs("12 operations, dense")
 explained = [run.curve["explained_variance"][-1] for run in long_fits]
 print("On 12 operations, after 6,400 episodes, a critic explains", *(f"{x:.2f}" for x in explained))
 assert max(explained) < 0.1
-comparison_table(
-    {"PPO": runs},
-    "Five seeds cannot tell PPO from GRPO. Medians and gaps closed over five seeds, with 95% intervals.",
-)
+against_the_first(race, "By episodes we cannot tell PPO from GRPO, and by tokens it is behind.")
 
 # %% [markdown]
 # The critic does not pay for itself here. The printed line, from five recorded fits to a fixed policy, suggests why: on 12 operations it has learned almost nothing after more episodes than a whole run uses. A critic that says the same everywhere is just a baseline, and GRPO already has one. Ours is not broken, since it learned on 4 operations. It is slow, and chapter 09 looks at why.
 #
-# The collapse is the kind that chapter 03 met. Tuning on two seeds tends to pick a rate that is fast when it works.
+# PPO's band is wide because two of its runs fell below 15% on the way, and spent much of their budget climbing back.
 #
 # ### How our version departs from the usual one
 #
 # - PPO usually trains a whole second model as its critic. Ours is an adapter and a head, with a fixed learning rate that we did not tune for each run.
-# - We use $\lambda = 1$, no KL penalty, and one update of the policy on each batch. `MyPPO(lam=0.95)` tries the classical setting.
+# - We use $\lambda = 1$, no KL penalty but chapter 05's tether, and one update of the policy on each batch. `MyPPO(lam=0.95)` tries the classical setting.
 # - A reply that is cut short is treated as finished, as in the verl library. Nothing is bootstrapped from beyond the limit.
 #
 # ## On a pretrained model

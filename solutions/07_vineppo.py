@@ -27,13 +27,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from course.arena.comparison.studies import live_run, recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves, written
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.vineppo.figures import grow_the_vine
 from course.credit import GRPO, RLOO, Context, VinePPO
 from course.credit.advantages import whiten
 from course.episodes import Episodes
 from course.experiments import load_recording, mean_interval, median_interval
-from course.experiments.comparison import live_run
 from course.experiments.critic_fits import Fit
 from course.experiments.fitting import DENSE
 from course.experiments.next_steps import next_steps
@@ -42,7 +43,6 @@ from course.policies import Prefixes, TablePolicy, load_language_policy
 from course.tasks import ArithmeticChains, Chain, ForkChain
 from course.truth import episode_gradients, exact_return, grade_gradients, gradient_of
 from course.views import Line, Panel, plot, table
-from course.views.comparisons import comparison_table, cost_table, gap_closed, learning_panel
 from course.views.editable_lens import credit_lens
 from course.views.pretrained import credit_of, progress_of
 
@@ -361,11 +361,11 @@ print(f"{overhead:.0f} tokens of rollouts for each token of the batch; KS/2 = {9
 assert 45 < overhead < 65
 
 # %% [markdown]
-# The library saves what it can. Replies to one prompt share the estimate of any prefix that they have in common, a common prefix passes through the model only once, and finished rollouts are dropped. But a longer reply has both more steps and longer rollouts, so the count grows with the *square* of its length, and nothing removes that.
+# The library saves what it can. Replies to one prompt share the estimate of any prefix that they have in common, and a common prefix passes through the model only once. But a longer reply has both more steps and longer rollouts, so the count grows with the *square* of its length, and nothing removes that.
 #
 # ## Training
 #
-# Your functions make the method. The recorded runs are from chapter 06's experiment. VinePPO is slow, so it was allowed 300 batches against the others' 600, and the live run takes only the first 32.
+# Your functions make the method. The recorded runs are from chapter 06's experiment. VinePPO is slow, so the live run takes only 32 batches.
 
 
 # %%
@@ -380,58 +380,32 @@ class MyVinePPO(VinePPO):
         return whiten(credit, episodes.mask)
 
 
-runs = load_recording("step_credit").runs("vineppo")
-live = live_run(runs[0], MyVinePPO(), steps=profile.size(32, smoke=1))
-assert sum(run.collapsed for run in runs) == 2
-plot(
-    *(learning_panel("VinePPO", runs, unit, live) for unit in ("episodes", "generated_tokens")),
-    caption="By episodes, VinePPO keeps up with the oracle when it does not collapse. "
-    "By generated tokens it is far behind GRPO. The same five seeds are in both panels.",
-    alt="Left: three of VinePPO's curves rise with the oracle's, and two fall to zero. "
-    "Right: on a logarithmic axis of tokens they lie far to the right of all the others.",
+recorded = recorded_comparison("step_credit")
+race = recorded.only("GRPO", "oracle", "VinePPO")
+live = live_run(race, "VinePPO", MyVinePPO(), episodes=profile.size(256, smoke=8))
+learning_curves(
+    race, "By episodes VinePPO nearly keeps up with the oracle, and by tokens it is far behind.", live
 )
-
-# %% [markdown]
-# Tuning chose the highest rate, which had worked on both tuning seeds. Afterwards we ran VinePPO again at GRPO's rate, with `course record step_credit_low_rate`.
 
 # %%
-slower = load_recording("step_credit_low_rate").runs("vineppo")
-assert 0 < gap_closed(slower)[1] < 0.5 < gap_closed(slower)[2] < 1
-assert gap_closed(slower, "generated_tokens")[2] < 0
-comparison_table(
-    {"VinePPO": runs, "VinePPO, at GRPO's rate": slower},
-    "At GRPO's rate VinePPO closes about half the gap by episodes, and still loses by tokens. A run that missed the target in its 300 batches keeps its last success for the "
-    "rest of the budget. GRPO's whole budget of tokens buys VinePPO about ten batches.",
-)
+saving = race.cost_ratio("GRPO", "VinePPO")
+price = race.cost_ratio("VinePPO", "GRPO", "tokens")
+print(f"To reach 80%, GRPO needs {written(saving, '.1f')} times VinePPO's episodes,")
+print(f"and VinePPO needs {written(price, '.0f')} times GRPO's tokens.")
+
+race = recorded.only("GRPO", "oracle", "VinePPO", "VinePPO, K = 2")
+assert race.lead("VinePPO", "GRPO").low > 0 > race.lead("VinePPO, K = 2", "GRPO").low
+assert all(race.lead(name, "GRPO", "tokens").high < 0 for name in race.finished[2:])
+against_the_first(race, "Nine rollouts beat GRPO by episodes. Two do not, and neither wins by tokens.")
 
 # %% [markdown]
-# The two budgets give opposite answers. At its tuned rate, the median run needs a third of GRPO's episodes and 18 times its tokens, and the two collapses drag the mean below GRPO's. At the lower rate nothing collapses, and the gain is smaller and steadier. The paper's comparison holds episodes equal.
-#
-# Fewer rollouts are cheaper. `course record fewer_rollouts` tries that on chains of 8 operations, at the rate that GRPO chose there in chapter 03.
-
-# %%
-fewer = load_recording("fewer_rollouts")
-by_count = {"GRPO": load_recording("credit_gap").runs("grpo, length 8, batch 8")}
-by_count |= {f"K = {k}": fewer.runs(f"K = {k}") for k in (1, 3, 9)}
-episodes, tokens = (
-    [median_interval([run.cost_to_target(unit) for run in seeds])[0] for seeds in by_count.values()]
-    for unit in ("episodes", "generated_tokens")
-)
-assert episodes[3] < episodes[2] < episodes[0] < episodes[1] and tokens == sorted(tokens)
-cost_table(
-    by_count,
-    "Three rollouts get most of the benefit of nine, and no K wins by tokens. "
-    "Medians over five seeds, with 95% intervals.",
-)
-
-# %% [markdown]
-# As in the paper, more rollouts learn from fewer episodes, and even one works. Its median is behind GRPO's, as the variances on the fork chain would suggest, though the two intervals overlap. VinePPO can pay when *problems* or *updates* are scarce and sampling is cheap.
+# The two budgets give opposite answers, and the paper's comparison holds episodes equal. As in the paper, more rollouts learn from fewer episodes. VinePPO can pay when *problems* or *updates* are scarce and sampling is cheap.
 #
 # ### How our version departs from the paper
 #
 # - The paper's code gives a line break to the step that follows it, and joins the answer's line to the one before. Ours ends a step with its break, and the answer is a step.
 # - We restart from token ids. Restarting from text, as that code does, can tokenise the join differently.
-# - The paper samples at *temperature* 0.6: it divides the logits by 0.6, which favours the likelier tokens. It also adds a small KL penalty, with 512 episodes in a batch and two passes over each. We sample from the policy as it is, with no penalty and one update.
+# - The paper samples at *temperature* 0.6: it divides the logits by 0.6, which favours the likelier tokens. It also adds a small KL penalty, with 512 episodes in a batch and two passes over each. We sample from the policy as it is, with chapter 05's tether and one update.
 #
 # ## On a pretrained model
 #

@@ -33,6 +33,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from course.arena.comparison.studies import live_run, recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.rredcot.figures import merge_the_segments
 from course.credit import GRPO, Context, RREDCoT, VinePPO
@@ -40,7 +42,6 @@ from course.credit.attribution import Attribution
 from course.credit.segment_level.rredcot import potential_changes
 from course.episodes import Episodes
 from course.experiments import load_recording
-from course.experiments.comparison import live_run
 from course.experiments.correlations import Correlation, correlation
 from course.experiments.pretrained import pretrained_run
 from course.policies import Prefixes, TablePolicy, load_language_policy
@@ -48,7 +49,6 @@ from course.tasks import ArithmeticChains, Chain, ForkChain, Reference
 from course.training import Learner, Settings, teaching_loop
 from course.truth import enumerate_episodes, exact_truth
 from course.views import plot, table
-from course.views.comparisons import comparison_table, gap_closed, learning_panel
 from course.views.editable_lens import credit_lens
 from course.views.pretrained import credit_of, progress_of
 
@@ -475,34 +475,17 @@ assert abs(ratios[1] - 1) < 0.05 and ratios[2] > 2
 # The time depends on the machine, and on ours it has been in that range or a little over. It generates no more than GRPO, and reads several times as much. Reading is the cheaper, since all the tokens of a text go through the model at once, and what it computed for the reply itself is kept and reused. Groups whose rewards are all equal are not scored at all.
 
 # %%
-runs = load_recording("step_credit").runs("rredcot")
-low_rate = load_recording("step_credit_low_rate")
-live = live_run(low_rate.runs("rredcot")[0], MyRREDCoT(), steps=profile.size(200, smoke=2))
-assert sum(run.collapsed for run in runs) == 4
-plot(
-    replace(learning_panel("RREDCoT", runs), title="at its tuned rate"),
-    replace(learning_panel("RREDCoT", low_rate.runs("rredcot"), live=live), title="at GRPO's rate"),
-    caption="Our RREDCoT mostly collapses at its tuned rate, and learns slowly at a lower one. Each solid line is one of five recorded seeds. "
-    "The runs on the right were added afterwards, with `course record step_credit_low_rate`.",
-    alt="Left: four of RREDCoT's five curves fall to the floor. Right: four rise, later than GRPO's.",
-)
+race = recorded_comparison("step_credit").only("GRPO", "oracle", "RREDCoT")
+live = live_run(race, "RREDCoT", MyRREDCoT(), episodes=profile.size(800, smoke=8))
+learning_curves(race, "Our RREDCoT learns, but more slowly than GRPO.", live)
 
 # %%
-compared = {
-    "RREDCoT": runs,
-    "at GRPO's rate": low_rate.runs("rredcot"),
-    "the same, p fixed at a half": low_rate.runs("rredcot, half and half"),
-}
-closed = [gap_closed(seeds) for seeds in compared.values()]
-assert all(high < 0 for _, _, high in closed) and closed[2][0] < closed[1][0]
-comparison_table(
-    compared,
-    "Every version is behind GRPO, although it is given the solutions. Medians and gaps closed over five seeds, with 95% intervals.",
-)
+assert race.lead("RREDCoT", "GRPO").high < 0
+against_the_first(race, "It is behind by either budget, although it is given the solutions.")
 
 # %% [markdown]
 # Is this a bug? The shares pass their checks, the loss is GRPO's own, and the same code, scoring by the product, gave nearly the true credit on the task with no filler. The likely cause is the one that the widget showed.
-# GRPO spreads a noisy signal over all twelve lines, but on every line that signal is right on average. Our RREDCoT moves most of it to the last segment, and leaves the others a signal that has the right sign and is far too faint. So it learns mostly from the end of each reply, with all the noise of the rest. With $p$ fixed at a half even the faint signal is drowned, and it hardly learns.
+# GRPO spreads a noisy signal over all twelve lines, but on every line that signal is right on average. Our RREDCoT moves most of it to the last segment, and leaves the others a signal that has the right sign and is far too faint. So it learns mostly from the end of each reply, with all the noise of the rest.
 #
 # The product would suit a task with no filler far better. We kept the shared task, which was fixed before any of these methods ran.
 #

@@ -28,20 +28,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from course.arena.comparison.studies import live_run, recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.sp3o.figures import drag_the_anchors
 from course.chapters.sp3o.lakes import SIZES, LakeFit
 from course.credit import GRPO, SP3O, Context
 from course.episodes import Episodes
 from course.experiments import Recording, load_recording, mean_interval
-from course.experiments.comparison import live_run
 from course.experiments.critic_fits import Fit
 from course.experiments.fitting import DENSE
 from course.experiments.pretrained import pretrained_run
 from course.tasks import Chain
 from course.truth import value_tables
 from course.views import Line, Panel, band, heat_maps, plot, table
-from course.views.comparisons import comparison_table, gap_closed, learning_panel
 from course.views.editable_lens import credit_lens
 from course.views.pretrained import credit_of, progress_of
 
@@ -423,14 +423,11 @@ sparse.critic_warmup = dense.critic_warmup = 0  # During a warm-up the policy ge
 credit_lens(task, policy, pair, {"SP³O": sparse, "dense": dense, "GRPO": GRPO()}, row=1)
 
 # %%
-recording = load_recording("step_credit")
-runs = recording.runs("sp3o")
-live = live_run(runs[0], MySP3O(), steps=profile.size(200, smoke=2))
-plot(
-    learning_panel("SP³O", runs, live=live),
-    caption="SP³O learns at about GRPO's pace. Each solid line is one of five recorded seeds.",
-    alt="Learning curves. The oracle's rise first, and those of SP³O and GRPO overlap.",
-)
+recorded = recorded_comparison("step_credit")
+race = recorded.only("GRPO", "oracle", "SP³O")
+live = live_run(race, "SP³O", MySP3O(), episodes=profile.size(1000, smoke=8))
+assert 0.9 < race.cost_ratio("SP³O", "GRPO").value < 1.1
+learning_curves(race, "SP³O starts late, after its critic's warm-up, and reaches 80% when GRPO does.", live)
 
 # %% [markdown]
 # That is what we should expect. On 12 operations its critic is flat, and at $\lambda = 1$ a flat critic is a plain baseline, much like GRPO's group mean.
@@ -438,42 +435,21 @@ plot(
 # ## The four methods together
 
 # %%
-names = {"PPO": "ppo", "VinePPO": "vineppo", "RREDCoT": "rredcot", "SP³O": "sp3o"}
-compared = {name: recording.runs(label) for name, label in names.items()}
-assert all(gap_closed(seeds)[1] < 0 for seeds in compared.values())
-assert (
-    gap_closed(compared["RREDCoT"])[2] < 0
-    and gap_closed(compared["VinePPO"], "generated_tokens")[2] < 0
-)
-comparison_table(
-    compared,
-    "At its tuned rate, no method reliably closes any of the gap between GRPO and the oracle. "
-    "Medians and gaps closed over five seeds, with 95% intervals. VinePPO had half the batches.",
+race = recorded.only("GRPO", "oracle", "PPO", "VinePPO", "RREDCoT", "SP³O")
+assert [name for name in race.finished[2:] if race.lead(name, "GRPO").low > 0] == ["VinePPO"]
+assert all(race.lead(name, "GRPO", "tokens").value < 0 for name in race.finished[2:])
+against_the_first(
+    race,
+    "Only VinePPO beats GRPO by episodes, and none does by tokens. The intervals are wider than "
+    "in the earlier chapters, so that all of them hold at once.",
 )
 
 # %% [markdown]
-# Collapses weigh heavily on the gap closed, since each holds a run near zero for the rest of its budget. What is a collapse? A usual reply has 64 tokens, and the limit is 96.
-
-# %%
-# VinePPO is left out, since its count of tokens includes its rollouts.
-collapsed = [run.curve for name in ("PPO", "RREDCoT") for run in compared[name] if run.collapsed]
-last_lengths = [
-    (c["generated_tokens"][-1] - c["generated_tokens"][-2])
-    / (c["episodes"][-1] - c["episodes"][-2])
-    for c in collapsed
-]
-print("Tokens for each episode at the end of a collapsed run:", sorted(map(round, last_lengths)))
-assert [length > 90 for length in sorted(last_lengths)] == [False, False, True, True, True]
-
-# %% [markdown]
-# Three of these five have lost the layout of a reply, and run on to the limit. Such a model earns no reward, so nothing can lead it back.
-# Every method but the oracle puts noisy credit on the layout's tokens, whose true credit is zero, and that may be why only the oracle was safe at the highest rate.
-#
 # What survives from these four chapters?
 #
-# - **Rollouts give good credit, at a price.** At a safe rate VinePPO closed about half the gap by episodes, in chapter 07. By tokens nothing beat GRPO by a margin that five seeds can show.
-# - **A critic needs more data than the policy does**, on this task. PPO and SP³O learn at GRPO's pace, because their critics are only baselines.
-# - **A wrong potential can be worse than none.** Our RREDCoT is behind GRPO at both rates that we report.
+# - **Rollouts give good credit, at a price.** By episodes VinePPO comes close to the oracle.
+# - **A critic needs more data than the policy does**, on this task. PPO and SP³O learn no faster than GRPO, because their critics are only baselines.
+# - **A wrong potential can be worse than none.** Our RREDCoT was behind GRPO in chapter 08.
 #
 # All of this is one small model on one task. It shows how each method works and fails, and does not rank them for large models.
 #

@@ -35,7 +35,9 @@ from course.credit import GRPO, Context, VinePPO
 from course.episodes import Episodes
 from course.errors import CourseError
 from course.experiments import load_recording, mean_interval
-from course.experiments.comparison import live_run
+from course.experiments.watching import watch
+from course.training.config import make_config
+from course.chapters.why_agents_are_harder.studies import ECHO_TRAP
 from course.experiments.houses import SHORTEST_ROUTE, house
 from course.policies import load_language_policy
 from course.tasks import TextWorld
@@ -284,7 +286,7 @@ share = repetition(codes(failure.observations), codes(failure.replies))
 print(f"In the puzzle's episode, {share:.0%} of the turns are repeats.")
 
 # %% [markdown]
-# To see the trap we have to fall into it. `course record echo_trap` trains GRPO at a learning rate that is too high on purpose, on four groups of four.
+# To see the trap we have to fall into it. `course record echo_trap` trains GRPO on four groups of four, with none of chapter 05's guards, and at a learning rate that is too high on purpose.
 
 # %%
 recording = load_recording("echo_trap")
@@ -353,8 +355,10 @@ class MyStarPO(GRPO):
         return episodes.select(varied_groups(rewards, 1)[episodes.group_ids])
 
 
-live = live_run(recording.runs("starpo")[0], MyStarPO(), steps=profile.size(40, smoke=1))
-mine = Line("this run", live.curve["episodes"], live.curve["held_out_success"], dashed=True)
+reckless = make_config("grpo", seed=5, **ECHO_TRAP | {"steps": profile.size(40, smoke=1)})
+live = list(watch(reckless.build(MyStarPO()), every=5))
+episodes, success = ([point[name] for point in live] for name in ("episodes", "held_out_success"))
+mine = Line("this run", episodes, success, dashed=True)
 filtered = each_run("StarPO's filter", recording.runs("starpo"), "episodes", 2)
 assert all(run.curve["held_out_success"][-1] < 0.25 for run in recording.runs("starpo"))
 assert not any(run.collapsed for run in recording.runs("oracle"))

@@ -31,6 +31,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from course.arena.comparison.studies import recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.chapters.agentprm.figures import step_the_beam
 from course.chapters.agentprm.scorer_grades import (
     BEAMS,
@@ -51,10 +53,10 @@ from course.policies import load_language_policy
 from course.policies.scorers import make_scorer
 from course.policies.search import beam_search
 from course.tasks import TextWorld
+from course.training.config import make_config
 from course.training import Learner, Settings, evaluate, teaching_loop
 from course.truth import agent_table
 from course.views import Line, Panel, band, each_run, plot, table
-from course.views.comparisons import IN_HOUSES, comparison_table, gap_closed, learning_panel
 from course.views.pretrained import credit_of, progress_of
 from course.views.world import turn_lens
 
@@ -415,35 +417,16 @@ if profile.full_size:
 # For RL the paper again uses only the last score, as the reward of the whole episode. That is still broadcast credit. It is of use where the real reward is too dear to ask for in every episode. `course train agentprm` does this, and compares the scores within a group. Here it is in chapter 11's experiment, where it must first pay for the scorer's 1,024 episodes.
 
 # %%
-learning = load_recording("turn_credit")
-runs = {turns: learning.runs(f"agentprm, {turns} turns") for turns in (20, 32)}
-panels = [learning_panel("AgentPRM", runs[turns], against=IN_HOUSES[turns]) for turns in runs]
-assert [sum(run.collapsed for run in runs[turns]) for turns in runs] == [4, 0]
-plot(
-    *(replace(panel, title=f"{turns} turns") for turns, panel in zip(runs, panels, strict=True)),
-    caption="AgentPRM pays for its scorer before it learns anything. Its first long, straight "
-    "stretch joins the start to its first evaluation. By then most of the others have finished.",
-    alt="AgentPRM's curves begin to move after a thousand episodes. With 20 turns four of them "
-    "fall to zero. With 32 turns four of them reach 0.8.",
+race = recorded_comparison("small_house").only("GRPO", "oracle", "AgentPRM")
+learning_curves(
+    race,
+    "AgentPRM pays for its scorer before it learns anything. Its first long, straight stretch "
+    "joins the start to its first evaluation.",
 )
 
 # %%
-to_target = median_interval([run.cost_to_target() for run in runs[32]])[0]
-assert 600 < to_target - 1024 < 800 and gap_closed(runs[32], against=IN_HOUSES[32])[2] < 0
-comparison_table(
-    {"AgentPRM": runs[32]},
-    "With 32 turns, AgentPRM needs about twice GRPO's episodes. Take away the scorer's 1,024, and "
-    "the two are alike. Medians over five seeds, with 95% intervals.",
-    IN_HOUSES[32],
-)
-
-# %%
-comparison_table(
-    {"AgentPRM": runs[20]},
-    "With 20 turns, four of its five runs collapse. As in chapter 11, tuning chose too high a "
-    "rate. At half that rate, in the next section, none does.",
-    IN_HOUSES[20],
-)
+assert race.cost("GRPO").low < race.cost("AgentPRM").value - 1024 < race.cost("GRPO").high
+against_the_first(race, "Take away the scorer's 1,024 episodes, and AgentPRM is much like GRPO.")
 
 # %% [markdown]
 # AgentPRM loses here, and it had to. Our real reward is free and exact, so the best that a scorer of last turns can do is to copy it. The method earns its cost where rewards are scarce, or where the scorer is also used for search.
@@ -483,8 +466,7 @@ class PerTurn(AgentPRM):
         return timeline.spread(turn_progress(timeline.gather(score(episodes))))
 
 
-settings = Settings(steps=profile.size(100, smoke=1), prompts=1, learning_rate=4e-3)
-learner = Learner(task, load_language_policy("tiny-agent"), PerTurn(), settings)
+learner = make_config("grpo", "text_world", prompts=1, steps=profile.size(100, smoke=1)).build(PerTurn())
 test, watched = ScorerTest(task, policy, profile.size(16, smoke=2)), []
 
 

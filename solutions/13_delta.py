@@ -27,25 +27,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from course.arena.comparison.studies import live_run, recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.chapters.delta.figures import gradient_plane
 from course.chapters.frame import begin_chapter, checked
 from course.credit import DAPO, Context, DelTA
 from course.credit.token_level.discriminator import side_margins, side_scores, side_temperatures
 from course.episodes import Episodes
 from course.experiments import load_recording, mean_interval, median_interval
-from course.experiments.comparison import live_run
 from course.experiments.pretrained import pretrained_run
 from course.policies import load_language_policy
 from course.tasks import ArithmeticChains, Chain
 from course.truth import gradient_of, near_exact_gradient, token_gradients
 from course.views import Line, Panel, lens, plot, table
-from course.views.comparisons import (
-    FOR_DELTA,
-    comparison_table,
-    cost_table,
-    gap_closed,
-    learning_panel,
-)
 from course.views.pretrained import credit_of, progress_of
 
 profile = begin_chapter(13)
@@ -384,7 +378,7 @@ table(
 #
 # ## Training
 #
-# `course record token_weights` uses chains of 6 operations and four groups of four. The baseline is the DAPO that DelTA reweights: as in the paper, neither replaces its dead groups. Each method chose among three learning rates on two other seeds.
+# `course record token_weights` uses chains of 12 operations and batches of 8, as chapter 06 did. The baseline is the DAPO that DelTA reweights: as in the paper, neither replaces its dead groups. Each learning rate was tuned on other seeds.
 
 
 # %%
@@ -396,24 +390,14 @@ class MyDelTA(DAPO):
         return credit.masked_scatter(mask, weights * credit[mask])
 
 
-recording = load_recording("token_weights")
-runs = recording.runs("delta")
-live = live_run(runs[0], MyDelTA(dynamic_sampling=False), steps=profile.size(64, smoke=1))
-plot(
-    learning_panel("DelTA", runs, live=live, against=FOR_DELTA),
-    caption="DelTA's five runs lie among DAPO's. The oracle is only a little ahead of both.",
-    alt="Fifteen curves rise together from about 0.4 to 0.8 in about a thousand episodes.",
-)
+recorded = recorded_comparison("token_weights")
+race = recorded.only("DAPO", "DelTA")
+live = live_run(race, "DelTA", MyDelTA(dynamic_sampling=False), profile.size(800, smoke=8))
+learning_curves(race, "DelTA learns no faster than DAPO.", live)
 
 # %%
-for unit in ("episodes", "generated_tokens"):
-    assert gap_closed(runs, unit, FOR_DELTA)[1] < 0 < gap_closed(runs, unit, FOR_DELTA)[2]
-comparison_table(
-    {"DelTA": runs, "DelTA, second proxy": recording.runs("hidden proxy")},
-    "We find no gain from DelTA, with either proxy. Medians over five seeds, with 95% intervals. "
-    "The gap between DAPO and the oracle is small here, which makes shares of it very uncertain.",
-    FOR_DELTA,
-)
+assert race.lead("DelTA", "DAPO").low < 0 < race.lead("DelTA", "DAPO").high
+against_the_first(race, "We find no gain from DelTA. By tokens, its extra reading counts against it.")
 
 # %% [markdown]
 # The paper reports a gain of about five points over DAPO on competition mathematics, with models of 8 and 14 billion weights and one run of each. Our result does not contradict that. We merely detect no gain at our scale. (The paper also used one of the test sets that it reports to choose among its *checkpoints*, the copies of a model saved during training.)
@@ -421,29 +405,14 @@ comparison_table(
 # The paper's sharpest test does not depend on small differences. It trains on only half of the tokens. There, the top half by weight beat full DAPO, a random half matched it, and the bottom half collapsed.
 
 # %%
-names, same_rate = (
-    ["top half", "bottom half", "shuffled"],
-    load_recording("token_weights_same_rate"),
-)
-ablations = {"DelTA": runs, "random half": recording.runs("random half")}
-ablations |= {name: same_rate.runs(name) for name in names}
-typical = {
-    name: median_interval([r.cost_to_target() for r in found])[0]
-    for name, found in ablations.items()
-}
-assert typical["DelTA"] < typical["random half"] < typical["top half"]
-assert 0.9 < typical["top half"] / typical["bottom half"] < 1.1
-assert 0.9 < typical["shuffled"] / typical["DelTA"] < 1.1
-cost_table(
-    ablations | {f"{name}, at its tuned rate": recording.runs(name) for name in names},
-    "Every half has a slower median than the whole, and the top half is no better than the bottom "
-    "one. Medians over five seeds, with 95% intervals.",
-)
+halves = recorded.only("top half", "bottom half").lead("top half", "bottom half")
+assert halves.low < 0 < halves.high
+race = recorded.only("DAPO", "top half", "bottom half")
+assert race.lead("top half", "DAPO").high < 0
+against_the_first(race, "The top half is slower than the whole, and no better than the bottom half.")
 
 # %% [markdown]
-# We do not reproduce the paper's ordering. The row "shuffled" keeps all the tokens and deals DelTA's weights out at random, and it does as well as DelTA. That fits what we found above: on this model the default proxy says little about a token's real gradient.
-#
-# The last three rows are a lesson of their own. Tuning on two seeds gave those variants lower rates, and by those rows alone shuffling would seem to cost a lot. We added the runs at DelTA's rate after seeing that. A difference between tuned methods can be a difference between their tunings.
+# We do not reproduce the paper's ordering. That fits what we found above: on this model the default proxy says little about a token's real gradient.
 #
 # ### How our version departs from the paper
 #

@@ -29,6 +29,7 @@ import math
 import torch
 from torch import Tensor
 
+from course.arena import recorded_comparison
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.verifiers_and_search import verifiers as study
 from course.chapters.verifiers_and_search.figures import grow_the_tree
@@ -387,11 +388,9 @@ if profile.full_size:
     assert grades["search"] > grades["alone"] > 0.3
 
 # %%
-rounds, grpo = load_recording("self_improvement"), load_recording("grpo_for_search")
-grpo_tokens = (grpo.curves("grpo", "generated_tokens") + grpo.curves("grpo", "scored_tokens")).mean(
-    0
-)
-grpo_success = grpo.curves("grpo", "held_out_success")
+rounds, beside = load_recording("self_improvement"), recorded_comparison("grpo_for_search")
+grpo_tokens = torch.linspace(0, 150_000, 31).numpy()
+grpo_success = [run.success_at(grpo_tokens, "tokens", 0.8) for run in beside.runs("GRPO")]
 
 
 def by_round(name: str, title: str, with_guide: bool = False) -> Panel:

@@ -30,6 +30,8 @@ from torch import Tensor
 
 from course.arena import load_survey
 from course.arena.views import BRIEF, score_table
+from course.arena.comparison.studies import recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.chapters.credit_hidden_in_a_model.figures import trust_the_judge
 from course.chapters.credit_hidden_in_a_model.studies import JUDGE_ERRORS
 from course.chapters.frame import begin_chapter, checked
@@ -43,7 +45,6 @@ from course.tasks import ArithmeticChains, Chain, ForkChain
 from course.training import Learner, Settings, teaching_loop
 from course.truth import enumerate_episodes, exact_return, exact_truth
 from course.views import Line, Panel, lens, plot, table
-from course.views.races import Race
 
 profile = begin_chapter(18)
 survey = load_survey()
@@ -383,34 +384,17 @@ for name, method in {"GRPO": make_method("grpo"), "your CAPO": MyCAPO(judge_erro
 # Here are recorded runs on the same chain, with each method's rate tuned on other seeds. PURE and CAPO have that same judge, and CAPO four votes. Slips hold success below 0.67.
 
 # %%
-names = {"iStar": "istar", "RED": "red", "PURE": "pure", "CAPO": "capo"}
-race = Race("long_chain_credit", names)
-assert [name for name in names if race.lead(name)[1] > 0] == ["CAPO"]
-plot(
-    *(race.panel(unit, list(names)) for unit in ("step", "tokens")),
-    caption="By batches CAPO is level with the oracle, and by tokens it is behind. The others are "
-    "near GRPO. Bands are 95% intervals over twenty seeds.",
-    alt="The oracle and CAPO rise to about 0.65 within a few batches. GRPO, iStar, RED and PURE "
-    "stay near or below 0.3.",
-)
+race = recorded_comparison("long_chain_credit")
+race = race.only("GRPO", "oracle", "iStar", "RED", "PURE", "CAPO")
+for unit in ("episodes", "tokens"):
+    assert [name for name in race.finished[2:] if race.lead(name, "GRPO", unit).low > 0] == ["CAPO"]
+learning_curves(race, "CAPO is level with the oracle, and the others are near GRPO or below it.")
 
 # %%
-race.table(
-    "A lead is the difference in mean success over the figure's axis, with its 95% interval."
-)
-
-# %%
-on_qwen = Race("hidden_credit", {"iStar": "istar", "PURE": "pure", "CAPO": "capo"})
-assert all(on_qwen.lead(name)[1] < 0 for name in on_qwen.runs.keys() - {"GRPO"})
-assert all(on_qwen.lead(name, "tokens")[2] < 0 for name in ("iStar", "PURE", "CAPO"))
-on_qwen.table(
-    "On the tiny Qwen3, with chains of four steps, not even the oracle beats GRPO. iStar is slower "
-    "by batches, and all three by tokens. PURE and CAPO have one critique from the trained "
-    "verifier. Five seeds."
-)
+against_the_first(race, "Only CAPO beats GRPO, and it does so even when its judge is paid for.")
 
 # %% [markdown]
-# On the long chain most early groups are dead. iStar and RED learn from outcomes, so until the first wins arrive they have nothing to go on either. **A model that starts from nothing and learns only from your outcomes can reuse their information, and cannot add to it.** A judge brings in knowledge from outside. On short chains of arithmetic, noise is not what limits learning, so better credit has nothing to win and worse credit something to lose.
+# On the long chain most early groups are dead. iStar and RED learn from outcomes, so until the first wins arrive they have nothing to go on either. **A model that starts from nothing and learns only from your outcomes can reuse their information, and cannot add to it.** A judge brings in knowledge from outside.
 #
 # ## How good must a judge be?
 #
@@ -419,26 +403,30 @@ on_qwen.table(
 # **Predict:** at what error rate does CAPO stop beating GRPO? A judge that is wrong half the time is a coin.
 
 # %%
-labels = {f"{m}, {e}": f"{m.lower()}, error {e}" for m in ("CAPO", "PURE") for e in JUDGE_ERRORS}
-dial = Race("judge_accuracy", labels)
+dial = recorded_comparison("judge_accuracy")
+
+
+def lead(method: str, error: float, unit: str) -> tuple[float, float, float]:
+    name = f"{method}, {error}"
+    return dial.only("GRPO", name).lead(name, "GRPO", unit)
 
 
 def by_error(unit: str, title: str) -> Panel:
-    lines = [Line("GRPO", (0, 0.5), (0, 0), dashed=True)]
+    lines = [Line("GRPO", (0, 0.4), (0, 0), dashed=True)]
     for method in ("CAPO", "PURE"):
-        lead, *ends = zip(*(dial.lead(f"{method}, {e}", unit) for e in JUDGE_ERRORS), strict=True)
-        lines.append(Line(method, JUDGE_ERRORS, lead, ends))
+        leads, *ends = zip(*(lead(method, error, unit) for error in JUDGE_ERRORS), strict=True)
+        lines.append(Line(method, JUDGE_ERRORS, leads, ends))
     return Panel(lines, "the simulated judge's error rate", "lead in mean success", title)
 
 
 beaten = {
-    (m, unit): [e for e in JUDGE_ERRORS if dial.lead(f"{m}, {e}", unit)[1] > 0]
+    (m, unit): [e for e in JUDGE_ERRORS if lead(m, e, unit)[1] > 0]
     for m in ("CAPO", "PURE")
-    for unit in ("step", "tokens")
+    for unit in ("episodes", "tokens")
 }
 assert [max(errors) for errors in beaten.values()] == [0.4, 0.3, 0.0, 0.0]
 plot(
-    by_error("step", "for the same batches"),
+    by_error("episodes", "for the same episodes"),
     by_error("tokens", "for the same tokens"),
     caption="CAPO beats GRPO with a judge that is wrong three times in ten, even when the judge "
     "is paid for. PURE needs one that is nearly perfect. Bands are 95% intervals.",

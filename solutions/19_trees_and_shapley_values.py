@@ -30,6 +30,8 @@ from torch import Tensor
 
 from course.arena import load_survey
 from course.arena.views import BRIEF, score_table
+from course.arena.comparison.studies import recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.trees_and_shapley_values.figures import share_the_outcome
 from course.credit import SPO, Context, Method, VinePPO
@@ -46,7 +48,6 @@ from course.truth import (
     gradient_of,
 )
 from course.views import Line, Panel, lens, plot, table
-from course.views.races import Race
 
 profile = begin_chapter(19)
 
@@ -384,38 +385,25 @@ score_table(
 # In these tables the policy is unsure at most steps, so SPO's saving comes from cutting at only every fifth. That is also why it seldom singles out the decisive one. Here are recorded learning curves on the longest of the tables.
 
 # %%
-names = {"SPO": "spo", "SPO's tree": "spo_tree", "TEMPO": "tempo", "SCAR": "scar"}
-race = Race("long_chain_credit", names)
-assert race.lead("SPO")[1] > 0 > race.lead("SPO", "tokens")[2]
-assert all(race.lead(name, "tokens")[1] < 0 for name in names)
-plot(
-    *(race.panel(unit, list(names)) for unit in ("step", "tokens")),
-    caption="SPO learns far more from each batch, and pays too much for it. On a fork chain of 40 "
-    "steps, whose slips hold success below 0.67. TEMPO's line hides GRPO's. Bands are 95% intervals "
-    "over twenty seeds.",
-    alt="By batches, SPO is close behind the oracle, its tree a little above GRPO, and TEMPO and "
-    "SCAR level with GRPO. By tokens, SPO and SCAR hardly leave zero.",
+race = recorded_comparison("long_chain_credit")
+race = race.only("GRPO", "oracle", "SPO", "SPO's tree", "TEMPO", "SCAR")
+assert race.lead("SPO", "GRPO").low > 0 > race.lead("SPO", "GRPO", "tokens").high
+assert all(race.lead(name, "GRPO", "tokens").low <= 0 for name in race.finished[2:])
+learning_curves(
+    race,
+    "SPO learns far more from each episode, and pays too much for it. On a fork chain of 40 steps, "
+    "whose slips hold success below 0.67. TEMPO's line hides GRPO's.",
 )
 
 # %%
-race.table(
-    "A lead is the difference in mean success over the figure's axis, with its 95% interval."
-)
-
-# %%
-on_qwen = Race("tree_credit", {"SPO": "spo", "TEMPO": "tempo", "SCAR": "scar"})
-assert all(on_qwen.lead(name)[1] < 0 for name in on_qwen.runs.keys() - {"GRPO"})
-on_qwen.table(
-    "On the tiny Qwen3, with chains of four steps, not even the oracle beats GRPO. Two of SCAR's "
-    "five runs never reach 0.8, hence its wide interval."
-)
+against_the_first(race, "Only SPO beats GRPO by episodes, and nothing does by tokens.")
 
 # %% [markdown]
-# No method here clearly beats GRPO for the same tokens. SPO's tree is level with it, perhaps because it trains on every rollout. On the fork chain TEMPO is in effect GRPO, since distractors scatter a group just as filler does. On Qwen3 it is a little slower, at the lower rate that tuning chose. SCAR can share out only what its reward model knows, and ours starts by knowing nothing.
+# No method here clearly beats GRPO for the same tokens. SPO's tree is level with it, perhaps because it trains on every rollout. On the fork chain TEMPO is in effect GRPO, since distractors scatter a group just as filler does. SCAR can share out only what its reward model knows, and ours starts by knowing nothing.
 #
 # ### How our versions depart from the papers
 #
-# - On Qwen3, the recorded **SPO** has three rollouts from each cut, where its code has nine. Its tree branches 2-2-2, not 6-6-6, and its advantages there are not whitened.
+# - **SPO**'s tree branches 2-2-2, not 6-6-6, and its advantages there are not whitened.
 # - **SCAR** is given a reward model, and approximates Shapley values through a hierarchy of the text. Ours learns its model from outcomes as it goes, samples one order of the lines, and adds a last payment so that the total is the true reward.
 # - **TEMPO** follows its code.
 #

@@ -28,6 +28,8 @@ from torch import Tensor
 
 from course.arena import load_survey
 from course.arena.views import BRIEF, score_table
+from course.arena.comparison.studies import recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.turn_critics_hindsight_and_information.figures import run_a_search
 from course.credit import IGPO, Context, SweetRL
@@ -38,7 +40,6 @@ from course.tasks import fact_search
 from course.training import Learner, Settings, teaching_loop
 from course.truth import enumerate_episodes, exact_return, exact_truth
 from course.views import credit_strip, plot, table
-from course.views.races import Race
 from course.views.style import captioned
 
 profile = begin_chapter(20)
@@ -296,20 +297,14 @@ print("The gains for reading all three facts, if the policy ignores them:", unus
 # ## Do they learn faster?
 
 # %%
-names = {"Turn-PPO": "turn_ppo", "ArCHer": "archer", "SWEET-RL": "sweet_rl", "IGPO": "igpo"}
-race = Race("search_credit", names)
-assert [name for name in names if race.lead(name)[1] > 0] == ["IGPO"]
-assert all(race.lead(name, "tokens")[2] < 0 for name in names)
-plot(
-    *(race.panel(unit, list(names)) for unit in ("step", "tokens")),
-    caption="Of the four methods, only IGPO beats GRPO by batches, and none by tokens. Bands are "
-    "95% intervals over twenty seeds.",
-    alt="The oracle reaches 0.8 within 20 batches. IGPO and GRPO pass 0.7 by 75 batches, and Turn-PPO is slower. SWEET-RL and ArCHer stay below 0.5.",
-)
+race = recorded_comparison("search_credit")
+assert all(race.lead(name, "GRPO").low < 0 for name in race.finished[2:])
+assert race.lead("IGPO", "GRPO").high > 0 > race.lead("SWEET-RL", "GRPO").high
+learning_curves(race, "IGPO is level with GRPO, and the two learned critics are slower.")
 
 # %%
-race.table(
-    "A lead is the difference in mean success over the figure's axis, with its 95% interval over twenty seeds."
+against_the_first(
+    race, "None beats GRPO. ArCHer is left out, since with our few updates of its critics it hardly learns."
 )
 
 # %%
@@ -327,7 +322,7 @@ score_table(
 )
 
 # %% [markdown]
-# The three learned critics lose, ArCHer and SWEET-RL badly. Each starts from nothing, and must fill a table of its own while the policy is already being moved by its noise. Of the three, Turn-PPO is hurt least, probably because at $\lambda = 0.9$ its credit is mostly the real outcome. The other two use *only* their critics. SWEET-RL's got the signs right on our pair after 9,600 episodes from a policy that stood still, and here the whole run has 800. The papers start from pretrained models, and SWEET-RL fits its critic beforehand, so this is a warning about cold starts and no verdict on them.
+# The three learned critics lose, ArCHer and SWEET-RL badly. Each starts from nothing, and must fill a table of its own while the policy is already being moved by its noise. Of the three, Turn-PPO is hurt least, probably because at $\lambda = 0.9$ its credit is mostly the real outcome. The other two use *only* their critics. SWEET-RL's got the signs right on our pair after 9,600 episodes from a policy that stood still, and here the whole run has 1,200. The papers start from pretrained models, and SWEET-RL fits its critic beforehand, so this is a warning about cold starts and no verdict on them.
 #
 # HCAPO needs prompts to rewrite, so it is scored in the text world.
 

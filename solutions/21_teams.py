@@ -29,6 +29,8 @@ from torch import Tensor
 from course.arena import load_survey
 from course.arena.suite import TABLES
 from course.arena.views import BRIEF, score_table, written
+from course.arena.comparison.studies import recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.teams.figures import direct_the_team
 from course.credit import CORE_METHODS, METHODS, Context, DifferenceRewards, Judged, make_method
@@ -42,7 +44,6 @@ from course.tasks.team import CHANCES, PASS, ROLES
 from course.training import Learner, Settings, teaching_loop
 from course.truth import exact_return, exact_truth
 from course.views import credit_strip, plot, table
-from course.views.races import Race
 from course.views.style import captioned
 
 profile = begin_chapter(21)
@@ -255,21 +256,16 @@ print(
 )
 
 # %%
-labels = {"difference": "difference", "Shapley": "shapley", "C3": "c3", "MAPPA": "mappa"}
-race = Race("team_credit", labels | {"M-GRPO": "m_grpo", "SHARP": "sharp"})
-assert race.lead("Shapley")[1] > 0 > race.lead("difference")[1]
-assert all(race.lead(name, "tokens")[1] < 0 for name in race.runs.keys() - {"GRPO", "oracle"})
-plot(
-    *(race.panel(unit, list(labels)) for unit in ("step", "tokens")),
-    caption="Shapley credit learns most from each batch, and its replays cost all of the gain. Bands "
-    "are 95% intervals over twenty seeds.",
-    alt="Left: the oracle rises fastest, then Shapley, with the rest near GRPO. Right: by tokens, no method but the oracle is clearly above GRPO.",
+race = recorded_comparison("team_credit")
+assert [name for name in race.finished[2:] if race.lead(name, "GRPO").low > 0] == ["Shapley"]
+assert all(race.lead(name, "GRPO", "tokens").low < 0 for name in race.finished[2:])
+learning_curves(
+    race.only("GRPO", "oracle", "difference", "Shapley", "C3", "MAPPA"),
+    "Shapley credit learns most from each episode, and its replays cost all of the gain.",
 )
 
 # %%
-race.table(
-    "A lead is the difference in mean success over the figure's axis, with its 95% interval over twenty seeds."
-)
+against_the_first(race, "Only Shapley credit beats the shared reward, and only by episodes.")
 
 # %%
 survey = load_survey()
@@ -297,7 +293,7 @@ score_table(
 )
 
 # %% [markdown]
-# Sampled difference rewards gain nothing even by batches: one replay adds about as much noise as it removes. Shapley credit averages several replays, and does gain. But a replay is billed for the messages in it, and at equal cost no method that replays beats the shared reward. MAPPA's lead is clear on the arena's budget and not on our curves', so it is slight. The oracle shows that there is something to win, but replays cost too much. A larger team has more noise to remove, and needs more replays. We have not tested which grows faster.
+# Sampled difference rewards gain nothing even by episodes: one replay adds about as much noise as it removes. Shapley credit averages several replays, and does gain. But a replay is billed for the messages in it, and at equal cost no method that replays beats the shared reward. MAPPA's lead is clear on the arena's budget and not on our curves', so it is slight. The oracle shows that there is something to win, but replays cost too much. A larger team has more noise to remove, and needs more replays. We have not tested which grows faster.
 #
 # ## The map again
 #

@@ -2,6 +2,7 @@
 
 from course.arena.comparison.results import Comparison, load_comparison
 from course.arena.comparison.runner import compare
+from course.arena.comparison.studies import recorded_comparison
 from course.arena.comparison.verdict import verdict
 from course.arena.entries import Entry
 from course.arena.results import Results, Score, load_results
@@ -12,6 +13,7 @@ __all__ = [
     "Comparison",
     "compare",
     "load_comparison",
+    "recorded_comparison",
     "verdict",
     "Entry",
     "Results",

@@ -5,10 +5,11 @@ import io
 from html import escape
 from pathlib import Path
 
+from course.arena.answer import opening
 from course.arena.results import ALL_TABLES, SCORES, Results
 from course.arena.suite import ALL_EVENTS, SUITES
 from course.arena.trials import OK
-from course.arena.views import HEADINGS, absences, against_cost, header_for, scopes, score_rows
+from course.arena.views import absences, against_cost, header_for, scopes, score_rows
 from course.plumbing.files import as_spreadsheet_text, write_atomically
 from course.views.style import table, table_markup, whole_page
 
@@ -23,7 +24,9 @@ _MEANINGS = {
     "sign": "The share of the steps' true credit whose sign is matched. Chance is 0.5.",
     "rank": "Spearman's, over the steps of a batch. Constant credit scores 0.",
     "decisive": "How often the step that mattered most gets the most extreme credit.",
-    "own_sign": "As above, over the coarsest unit within which the credit never varies.",
+    "unit": "The coarsest of episode, step and token within which the credit never varies.",
+    "own_sign": "Sign accuracy over that unit, and not over steps.",
+    "own_rank": "Rank correlation over that unit, and not over steps.",
     "cosine": "The cosine between one batch's update and the true gradient.",
     "expected_cosine": "The same for the mean update. Blank if that may be zero.",
     "bias": "The share of an update's squared length that steadily points sideways.",
@@ -35,7 +38,7 @@ _MEANINGS = {
 }
 _HOW_TO_READ = (
     "Brackets and bars give 95% intervals over seeds, unless too narrow to show. A dash marks a "
-    "score that was not measured or is not defined. The last section explains each score."
+    "score that was not measured or is not defined. The last section explains each column."
 )
 
 
@@ -64,7 +67,7 @@ def as_csv(results: Results) -> str:
 
 def as_html(results: Results) -> str:
     title = f"The arena: {results.suite} suite, version {results.suite_version}"
-    parts = [f"<p>{_HOW_TO_READ}</p>"]
+    parts = [opening(results)]
     if failures := results.failures:
         causes: dict[tuple[str, str], list[str]] = {}
         for (name, task), cause in failures.items():
@@ -72,8 +75,8 @@ def as_html(results: Results) -> str:
         rows = [[name, ", ".join(tasks), cause] for (name, cause), tasks in causes.items()]
         caption = "These failed. Mend them and run the same command: the rest is not repeated."
         parts += ["<h2>Failures</h2>", table(["estimator", "tasks", "cause"], rows, caption).markup]
-    parts.append("<h2>Quality against cost</h2>")
-    for name in ("decisive", "cosine", "success"):
+    parts += ["<h2>Quality against cost</h2>", f"<p>{_HOW_TO_READ}</p>"]
+    for name in ("success", "cosine", "decisive"):
         if any(name in results.scores("grpo", task) for task in scopes(results)):
             caption = f"Up and to the left is better. {_MEANINGS[name]}"
             parts.append(against_cost(results, name, caption).markup)
@@ -84,7 +87,7 @@ def as_html(results: Results) -> str:
             parts.append(
                 f"<details><summary>On {task} alone</summary>{_section(results, task)}</details>"
             )
-    meanings = [[HEADINGS[name], name, meaning] for name, meaning in _MEANINGS.items()]
+    meanings = [[header_for([name])[1], name, meaning] for name, meaning in _MEANINGS.items()]
     caption = "No score depends on the credit's scale."
     parts += [
         "<h2>The scores</h2>",

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from course.arena.answer import best_published
 from course.arena.entries import CONTROLS, YARDSTICKS, Entry, Estimator
 from course.arena.report import write_report
 from course.arena.results import RESULTS_FILE, Results, compact, load_results, save_results
@@ -13,7 +14,7 @@ from course.arena.schedule import Schedule
 from course.arena.suite import ALL_EVENTS, EVENTS, SUITE_VERSION, SUITES
 from course.arena.tasks import ARENA_DATA, TextEvent
 from course.arena.trials import FAILED
-from course.credit import CORE_METHODS, Method
+from course.credit import CORE_METHODS, METHODS, Method
 from course.errors import CourseError, one_of, require_number, require_whole
 from course.plumbing.files import claim, holds_other_files
 from course.plumbing.limits import MOST_WORKERS
@@ -43,6 +44,7 @@ def run_arena(
 ) -> Results:
     """Score the estimators beside GRPO and the oracle. By default, enter the core methods.
 
+    An estimator of your own also meets the best published method.
     Without `out` nothing is kept. With it, estimators that were entered earlier keep their rows.
     """
     entries, suite = _entries(estimators), one_of("suite", suite, SUITES)
@@ -84,6 +86,9 @@ def _entries(estimators: Estimator | Iterable[Estimator] | None) -> list[Entry]:
     for entry in map(Entry.of, [*YARDSTICKS, *listed]):
         if entry not in entries:
             entries.append(entry)
+    if any(entry.name not in (*METHODS, *CONTROLS) for entry in entries):
+        rival = Entry.of(best_published())
+        entries += [rival] * (rival not in entries)
     for name, count in Counter(entry.name for entry in entries).items():
         if count > 1:
             raise CourseError(f"Two different estimators are named '{name}'. Rename one.")

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from course.errors import CourseError
 
 if TYPE_CHECKING:
+    from course.arena.comparison.studies import ComparisonStudy
     from course.chapters.exercise import Exercise
-    from course.experiments.record import Study
+    from course.experiments.record import Measurement
 
 
 @cache
@@ -18,7 +19,7 @@ def all_exercises() -> "dict[str, Exercise]":
 
 
 @cache
-def all_studies() -> "dict[str, Study]":
+def all_studies() -> "dict[str, ComparisonStudy | list[Measurement]]":
     return _gather("studies", "STUDIES")
 
 

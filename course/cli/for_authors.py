@@ -46,7 +46,10 @@ def record(arguments: Namespace) -> None:
     options = given(arguments, "out", "workers")
     studies = [one_of("study", name, known) for name in arguments.studies or of_chapters]
     for study in [name for name in studies if name in of_chapters]:
-        print(f"Wrote {recorder.record(study, of_chapters[study], **options)}")
+        if isinstance(parts := of_chapters[study], list):
+            print(f"Wrote {recorder.record(study, parts, **options)}")
+        else:
+            print(f"Wrote {parts.record(study, **options)}")
     if pretrained := [name for name in studies if name in PRETRAINED_STUDIES]:
         for path in record_pretrained(pretrained, **options):
             print(f"Wrote {path}")

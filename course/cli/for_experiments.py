@@ -101,7 +101,8 @@ def compare(arguments: Namespace) -> int:
         task_options=dict(arguments.task_option),
         model_options=given(arguments, "device", "precision", "briefed", "lora_layers"),
         **given(arguments, "seeds", "tuning_seeds", "first_seed", "target", "workers", "timeout"),
-        **given(arguments, "model", "steps", "prompts", "group_size", "learning_rate", "tether"),
+        **given(arguments, "model", "steps", "prompts", "group_size", "learning_rate"),
+        **given(arguments, "tether", "weight_decay"),
         **given(arguments, "updates_per_batch", "max_tokens", "eval_problems"),
     )
     print(*verdict(found), sep="\n")
@@ -117,6 +118,7 @@ def arena(arguments: Namespace) -> int:
     if arguments.method_option and not arguments.estimator:
         raise CourseError("--method-option needs an --estimator to apply to. Add one.")
     from course.arena import Entry, run_arena
+    from course.arena.answer import sentences, subjects
     from course.arena.views import markdown_tables
 
     options = dict(arguments.method_option)
@@ -124,6 +126,8 @@ def arena(arguments: Namespace) -> int:
     how = given(arguments, "suite", "tasks", "workers", "timeout")
     results = run_arena(entries, arguments.out, **how)
     print(markdown_tables(results))
+    for name in subjects(results):
+        print("", *sentences(results, name), sep="\n")
     print(f"\nAll the scores are in {arguments.out / 'report.html'} and results.csv beside it.")
     names = {entry.name for entry in entries} if entries else results.entries
     return int(any(name in names for name, _ in results.failures))

@@ -21,6 +21,6 @@ def run_config(arguments: Namespace) -> "RunConfig":
         task_options=dict(arguments.task_option),
         model_options=given(arguments, "device", "precision", "thinking", "briefed", "lora_layers"),
         trl_options=dict(arguments.trl_option),
-        **given(arguments, *names, "updates_per_batch", "micro_batches", "tether"),
+        **given(arguments, *names, "updates_per_batch", "micro_batches", "tether", "weight_decay"),
         **given(arguments, "max_tokens", "eval_problems"),
     )

@@ -119,7 +119,10 @@ def make_parser() -> argparse.ArgumentParser:
     bench.add_argument(
         "--gpu", action="store_true", help="time every method on a pretrained model, on a GPU"
     )
-    bench.add_argument("--model", help="for --gpu (default: COURSE_MODEL, or Qwen/Qwen3-0.6B)")
+    bench.add_argument(
+        "--model",
+        help="for --gpu (default: COURSE_MODEL, or Qwen/Qwen3-0.6B); random: weights of its shape",
+    )
     _add_instructor_commands(command)
     return parser
 
@@ -252,6 +255,7 @@ def _add_rl_arguments(parser: argparse.ArgumentParser) -> None:
     add("--group-size", type=int, help="episodes on each problem")
     add("--updates-per-batch", type=int)
     add("--tether", type=float, help="the pull towards the starting model; 0 for none")
+    add("--weight-decay", type=float, help="AdamW's, on the adapter; 0 for none")
     add("--lora-layers", help="all, or last_mlp")
     add("--max-tokens", type=int, help="the limit on a reply's length")
     add("--eval-problems", type=int, help="held-out problems to measure success on")

@@ -1,6 +1,6 @@
 """Recorded studies and their statistics."""
 
-from course.experiments.intervals import mean_interval, median_interval, median_ratio_interval
+from course.experiments.intervals import mean_interval, median_interval
 from course.experiments.recorded import RecordedRun, Recording, load_recording
 
 __all__ = [
@@ -9,5 +9,4 @@ __all__ = [
     "load_recording",
     "mean_interval",
     "median_interval",
-    "median_ratio_interval",
 ]

@@ -5,9 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from course.credit import SP3O, Context
-from course.experiments.arms import REPORTED_SEEDS
 from course.experiments.fitting import BATCH, Fitting
-from course.experiments.recorded import RecordedRun
+from course.experiments.recorded import REPORTED_SEEDS, RecordedRun
 from course.policies import LanguageCritic, load_language_policy
 from course.tasks import ArithmeticChains
 

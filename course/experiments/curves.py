@@ -1,11 +1,12 @@
-"""A recorded experiment that is not one run of a method. It yields the points of a curve."""
+"""A recorded experiment that yields the points of a curve."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from course.experiments.arms import REPORTED_SEEDS
-from course.experiments.recorded import RecordedRun
+from course.experiments.recorded import REPORTED_SEEDS, RecordedRun
+
+TEN_SEEDS = tuple(range(10))
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class Curve:
     label: str
     run: Callable[..., Iterator[dict[str, float]]]  # It takes a seed, and then the options.
     options: dict[str, Any] = field(default_factory=dict)
-    seeds = REPORTED_SEEDS
+    seeds: tuple[int, ...] = REPORTED_SEEDS
 
     def config(self, seed: int) -> dict[str, Any]:
         return {"run": self.run.__name__, "options": self.options, "settings": {"seed": seed}}

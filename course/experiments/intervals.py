@@ -21,21 +21,7 @@ def median_interval(samples: ArrayLike) -> tuple[float, float, float]:
 
     A run that never reached its target has an infinite cost. It still counts in a median.
     """
-    return _with_ends(np.median(np.asarray(samples)), _resampled_medians(samples, seed=0))
-
-
-def median_ratio_interval(above: ArrayLike, below: ArrayLike) -> tuple[float, float, float]:
-    """The ratio of two independent samples' medians, with the ends of its bootstrap interval."""
-    with np.errstate(invalid="ignore"):
-        ratios = _resampled_medians(above, seed=0) / _resampled_medians(below, seed=1)
-        return _with_ends(np.median(np.asarray(above)) / np.median(np.asarray(below)), ratios)
-
-
-def _resampled_medians(samples: ArrayLike, seed: int) -> NDArray:
     values = np.asarray(samples, dtype=float)
-    return np.median(np.random.default_rng(seed).choice(values, (4000, len(values))), axis=1)
-
-
-def _with_ends(estimate: float, resampled: NDArray) -> tuple[float, float, float]:
-    low, high = np.nanquantile(resampled, [0.025, 0.975], method="nearest")
-    return float(estimate), float(low), float(high)
+    resampled = np.median(np.random.default_rng(0).choice(values, (4000, len(values))), axis=1)
+    low, high = np.quantile(resampled, [0.025, 0.975], method="nearest")
+    return float(np.median(values)), float(low), float(high)

@@ -8,8 +8,8 @@ from torch import Tensor
 ADAM_BETAS = (0.9, 0.99)
 
 
-def make_adam(parameters: Iterable[Tensor], rate: float) -> torch.optim.Adam:
-    return torch.optim.Adam(parameters, rate, ADAM_BETAS, foreach=True)
+def make_adam(parameters: Iterable[Tensor], rate: float, decay: float = 0.0) -> torch.optim.Adam:
+    return torch.optim.AdamW(parameters, rate, ADAM_BETAS, weight_decay=decay, foreach=True)
 
 
 def moments_of(optimizer: torch.optim.Adam, parameters: Mapping[str, Tensor]) -> dict[str, Tensor]:

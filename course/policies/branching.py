@@ -14,8 +14,9 @@ from torch import Tensor
 
 from course.episodes import Episodes, RowIds, TokenIds
 from course.plumbing.processes import add_up, my_chunks
+from course.policies.decoders import SmallQwenDecoder, small_decoder
 from course.policies.prefixes import Prefixes
-from course.policies.sampler import draw, read_once, rows_at_once
+from course.policies.sampler import draw, read_once, rows_at_once, write_compiled
 
 
 @torch.no_grad()
@@ -35,6 +36,10 @@ def sample_endings(
     stops = (prefixes.positions + (max_new_tokens or limit)).clamp(max=limit)
     replies = torch.zeros(draws.shape, dtype=torch.long)
     replies[:, : episodes.tokens.shape[1]] = (episodes.tokens * episodes.mask)[prefixes.rows]
+    if small := small_decoder(model):
+        return _one_by_one(
+            small, episodes, torch.tensor([*end_ids]), prefixes, replies, stops, draws
+        )
 
     # Endings that start together finish together, which keeps each chunk's rows busy.
     order = prefixes.positions.argsort(stable=True)
@@ -44,6 +49,29 @@ def sample_endings(
         grown[chunk], lengths[chunk] = _grow(model, episodes, torch.tensor([*end_ids]), *tree)
     add_up(grown, lengths)
     return grown * (torch.arange(limit) < lengths[:, None]), lengths
+
+
+def _one_by_one(
+    model: SmallQwenDecoder,
+    episodes: Episodes,
+    ends: Tensor,
+    prefixes: Prefixes,
+    replies: TokenIds,
+    stops: RowIds,
+    draws: Tensor,
+) -> tuple[TokenIds, RowIds]:
+    """For a tiny model, the compiled sampler is quicker than the tree."""
+    assert episodes.prompt_ids is not None and episodes.prompt_mask is not None
+    shown = zip(episodes.prompt_ids, episodes.prompt_mask, strict=True)
+    prompts, written = [ids[mask].tolist() for ids, mask in shown], episodes.tokens.tolist()
+    starts, columns = prefixes.positions, torch.arange(replies.shape[1])
+    pairs = zip(prefixes.rows.tolist(), starts.tolist(), strict=True)
+    begun = [prompts[row] + written[row][:start] for row, start in pairs]
+    draws = draws.gather(1, (columns + starts[:, None]) % len(columns))
+    tokens, mask, *_ = write_compiled(model, begun, stops - starts, draws, ends)
+    is_new = columns >= starts[:, None]
+    moved = tokens.gather(1, (columns - starts[:, None]).clamp(min=0))
+    return torch.where(is_new, moved, replies), starts + mask.sum(dim=1)
 
 
 def _grow(

@@ -2,6 +2,8 @@
 
 import copy
 from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any
 
 import torch
 from jaxtyping import Float
@@ -10,6 +12,7 @@ from torch import Tensor, nn
 from course.episodes import Episodes, PerToken
 from course.policies.base import Policy
 from course.policies.decoders import SMALL_MODEL_WIDTH
+from course.policies.frozen import FrozenLayers
 from course.policies.language import LanguagePolicy, model_inputs
 from course.policies.passes import read_in_passes
 from course.policies.tabular import TabularPolicy
@@ -57,6 +60,8 @@ class LanguageCritic(Critic):
         self.body = copy.deepcopy(
             body, {id(p): p for p in body.parameters() if not p.requires_grad}
         )
+        if FrozenLayers.fit(policy.model):
+            _adapt_the_other_layers(self.body, policy.model.active_peft_config)
         if head_only:
             self.body.requires_grad_(False)
         # No sigmoid, as in the usual implementations, so a value can stray outside [0, 1].
@@ -87,6 +92,20 @@ class LanguageCritic(Critic):
     def _values(self, episodes: Episodes) -> PerToken:
         values = self.features(episodes) @ self.weight + self.bias
         return values.cpu() * episodes.mask
+
+
+def _adapt_the_other_layers(body: nn.Module, lora: Any) -> None:
+    """A value depends on the whole text so far, which the last MLP alone could not gather."""
+    from peft import inject_adapter_in_model
+
+    plain = [
+        name
+        for name, module in body.named_modules()
+        if isinstance(module, nn.Linear) and name.endswith("_proj")
+    ]
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        inject_adapter_in_model(replace(lora, target_modules=plain, task_type=None), body)
 
 
 def make_critic(policy: Policy) -> Critic:

@@ -4,12 +4,17 @@ import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
+
+if TYPE_CHECKING:
+    from course.policies.compiled import Weights
 
 Logits = Float[Tensor, "rows vocabulary"]
 AllLogits = Float[Tensor, "rows new vocabulary"]
@@ -17,8 +22,6 @@ AllHidden = Float[Tensor, "rows new width"]
 
 # Above this size arithmetic outweighs Python's overhead, and copying the weights costs memory.
 SMALL_MODEL_WIDTH = 256
-# For one new token in more rows than this, two plain products beat the fused kernel.
-FUSED_ATTENTION_ROWS = 128
 
 
 class Decoder(Protocol):
@@ -42,6 +45,13 @@ def make_decoder(model: Any, capacity: int, rows: int = 1) -> Decoder:
     if SmallQwenDecoder.fits(model):
         return SmallQwenDecoder(model, capacity, rows)
     return AnyDecoder(model)
+
+
+def small_decoder(model: Any) -> "SmallQwenDecoder | None":
+    """The model's fused weights, if it is a tiny Qwen3 on the CPU."""
+    return _READY.get(model) or (
+        SmallQwenDecoder(model, 1) if SmallQwenDecoder.fits(model) else None
+    )
 
 
 _READY: dict[Any, "SmallQwenDecoder"] = {}
@@ -148,8 +158,12 @@ class SmallQwenDecoder:
         return (
             config.model_type == "qwen3"
             and config.hidden_size <= SMALL_MODEL_WIDTH
+            and not any(
+                n % 4 for n in (config.hidden_size, config.intermediate_size, config.head_dim)
+            )
             and config.num_key_value_heads == config.num_attention_heads
             and config.hidden_act == "silu"
+            and config.rope_parameters["rope_type"] == "default"
             and not (config.attention_bias or config.use_sliding_window)
             and (model.device.type, model.dtype) == ("cpu", torch.float32)
             and all(_is_plain_lora(c) for c in getattr(model, "peft_config", {}).values())
@@ -168,6 +182,26 @@ class SmallQwenDecoder:
             down=_merged(mlp.down_proj),
         )
 
+    @cached_property
+    def arrays(self) -> "Weights":
+        """The same weights for the compiled sampler."""
+        from course.policies.compiled import Weights  # numba takes half a second to import.
+
+        def stacked(name: str) -> Any:
+            return torch.stack([getattr(layer, name).T for layer in self.layers]).numpy()
+
+        return Weights(
+            embedding=self.embedding.detach().numpy(),
+            query_key_value=stacked("query_key_value"),
+            head_scales=torch.stack([layer.head_scales[:, 0] for layer in self.layers]).numpy(),
+            attention_out=stacked("attention_out"),
+            gate_up=stacked("gate_up"),
+            down=stacked("down"),
+            head=self.head.T.contiguous().numpy(),
+            frequencies=self.rotary.inv_freq.numpy(),
+            epsilon=np.float32(self.config.rms_norm_eps),
+        )
+
     def _normalise(self, x: Tensor) -> Tensor:
         return F.rms_norm(x, x.shape[-1:], eps=self.config.rms_norm_eps)
 
@@ -184,7 +218,13 @@ class SmallQwenDecoder:
     def hidden(self, tokens: Tensor, mask: Tensor) -> AllHidden:
         return self._normalise(self._hidden(tokens, mask, slice(tokens.shape[1]))) * self.last_scale
 
-    def _hidden(self, tokens: Tensor, mask: Tensor, positions: Tensor | slice) -> Tensor:
+    def before_last_mlp(self, tokens: Tensor, mask: Tensor) -> AllHidden:
+        """Like `hidden`, only for a decoder that is unused."""
+        return self._hidden(tokens, mask, slice(tokens.shape[1]), last_mlp=False)
+
+    def _hidden(
+        self, tokens: Tensor, mask: Tensor, positions: Tensor | slice, last_mlp: bool = True
+    ) -> Tensor:
         rows, new = tokens.shape
         heads, size = self.config.num_attention_heads, self.config.head_dim
         first, last = self.seen, self.seen + new
@@ -208,10 +248,11 @@ class SmallQwenDecoder:
                 query_key[:, heads:],
                 projected[:, 2 * heads :],
             )
-            attended = _attend(query_key[:, :heads], keys, values, visible)
+            attended = F.scaled_dot_product_attention(query_key[:, :heads], keys, values, visible)
             x = x + F.linear(attended.transpose(1, 2).flatten(2), layer.attention_out)
-            gate, up = F.linear(self._normalise(x), layer.gate_up).chunk(2, dim=-1)
-            x = x + F.linear(F.silu(gate) * up, layer.down)
+            if last_mlp or layer is not self.layers[-1]:
+                gate, up = F.linear(self._normalise(x), layer.gate_up).chunk(2, dim=-1)
+                x = x + F.linear(F.silu(gate) * up, layer.down)
         self.seen = last
         return x
 
@@ -225,13 +266,6 @@ class SmallQwenDecoder:
                 self.caches[layer][:, : cache.shape[1], :, : self.seen] = filled
             for target, source in zip(self.caches[layer], filled, strict=True):
                 target[:, :, : self.seen].index_copy_(0, moved, source.index_select(0, rows[moved]))
-
-
-def _attend(queries: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
-    if queries.shape[2] > 1 or len(queries) <= FUSED_ATTENTION_ROWS:
-        return F.scaled_dot_product_attention(queries, keys, values, visible)
-    scores = (queries * queries.shape[3] ** -0.5) @ keys.mT
-    return (scores if visible.all() else scores.where(visible, -torch.inf)).softmax(dim=3) @ values
 
 
 def _is_plain_lora(config: Any) -> bool:

@@ -17,6 +17,7 @@ from course.policies.base import Policy
 from course.policies.chat import after_thinking, render_prompt
 from course.policies.decoders import make_decoder, positions_of
 from course.policies.footprint import Footprint
+from course.policies.frozen import FrozenLayers
 from course.policies.passes import read_in_passes
 from course.policies.sampler import Samples, pad_rows, rows_at_once
 from course.tasks import CutOff, TextTask
@@ -88,6 +89,7 @@ class Reader(Policy):
         self.model, self.tokenizer, self.max_tokens = model.eval(), tokenizer, max_tokens
         self.end_ids = end_tokens(model, tokenizer)
         self.reads_english = tokenizer.unk_token_id not in self.encode("Apply each operation")
+        self._frozen = FrozenLayers() if FrozenLayers.fit(model) else None
         self._keyword_ids: dict[tuple[str, ...], tuple[Tensor, Tensor]] = {}
 
     @property
@@ -184,6 +186,10 @@ class Reader(Policy):
         self, prompt_ids: Tensor, prompt_mask: Tensor, tokens: Tensor
     ) -> Float[Tensor, "rows time vocabulary"]:
         """The logits from which each of `tokens` is drawn, on the model's device."""
+        if self._frozen:
+            ids = torch.cat([prompt_ids, tokens[:, :-1]], dim=1)
+            seen = torch.cat([prompt_mask, torch.ones_like(tokens[:, :-1]).bool()], dim=1)
+            return self._frozen.logits(self.model, ids, seen, tokens.shape[1])
         inputs = model_inputs(prompt_ids, prompt_mask, tokens, self.model.device)
         return self.model(**inputs, use_cache=False, logits_to_keep=tokens.shape[1]).logits.float()
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from jaxtyping import Bool, Int
 from torch import Tensor
@@ -17,7 +18,7 @@ from course.episodes import PerToken, RowIds, TokenIds, TokenMask
 from course.errors import CourseError, require_whole
 from course.plumbing.limits import MOST_TOKENS, require_room
 from course.plumbing.processes import add_up, my_chunks
-from course.policies.decoders import Decoder, Logits, make_decoder
+from course.policies.decoders import Decoder, Logits, SmallQwenDecoder, make_decoder, small_decoder
 from course.policies.footprint import Footprint
 from course.policies.hardware import WORKING_MEMORY, working_bytes
 
@@ -25,6 +26,7 @@ from course.policies.hardware import WORKING_MEMORY, working_bytes
 # or half of a CPU's working memory. The limit grows with that.
 CACHE_LIMIT = 250_000_000
 MOST_ROWS_AT_ONCE = 512
+Written = tuple[TokenIds, TokenMask, PerToken, PerToken]  # With log-probabilities and entropies.
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +87,51 @@ def sample(
     shape = (len(prompts), max_tokens)
     # Drawn beforehand, so that a row's tokens do not depend on how the rows are chunked.
     draws = torch.rand(shape, generator=torch.Generator().manual_seed(seed))
-    tokens, (logprobs, entropies) = torch.zeros(shape, dtype=torch.long), torch.zeros(2, *shape)
-    mask, ends = torch.zeros(shape, dtype=torch.bool), torch.tensor(list(end_ids))
+    ends = torch.tensor(list(end_ids))
+    if small := small_decoder(model):
+        limits = torch.full((len(prompts),), max_tokens)
+        found = write_compiled(small, prompts, limits, draws, ends)
+    else:
+        found = _write_in_batches(model, prompts, draws, ends)
+    tokens, mask, logprobs, entropies = (x[:, : int(found[1].sum(dim=1).max())] for x in found)
+    truncated = ~(torch.isin(tokens, ends) & mask).any(dim=1)
+    return Samples(tokens, mask, logprobs, entropies, truncated)
 
+
+def write_compiled(
+    model: SmallQwenDecoder,
+    prompts: Sequence[Sequence[int]],
+    limits: RowIds,
+    draws: Tensor,
+    ends: Tensor,
+) -> Written:
+    from course.policies.compiled import write  # numba takes half a second to import.
+
+    ids, lengths = (
+        np.zeros((len(prompts), max(map(len, prompts))), int),
+        np.zeros(len(prompts), int),
+    )
+    for row, prompt in enumerate(prompts):
+        ids[row, : len(prompt)], lengths[row] = prompt, len(prompt)
+    if not 0 <= ids.min() <= ids.max() < len(model.embedding):  # Compiled code checks no index.
+        raise CourseError("A prompt holds a token that is not in this model's vocabulary.")
+    # In this order, rows that begin alike are neighbours.
+    order = torch.tensor(sorted(range(len(prompts)), key=lambda row: list(prompts[row])))
+    tokens, (logprobs, entropies) = torch.zeros(draws.shape).long(), torch.zeros(2, *draws.shape)
+    for rows in my_chunks(order, MOST_ROWS_AT_ONCE):  # Ctrl+C is heard between chunks.
+        given = (np.asarray(x)[rows.numpy()] for x in (ids, lengths, limits, draws))
+        found = map(torch.from_numpy, write(model.arrays, *given, ends.numpy()))
+        tokens[rows], logprobs[rows], entropies[rows] = found
+        tokens[rows] += 1  # So that 0 means no token, in any process.
+    add_up(tokens, logprobs, entropies)
+    return (tokens - 1).clamp(min=0), tokens > 0, logprobs, entropies
+
+
+def _write_in_batches(
+    model: Any, prompts: Sequence[Sequence[int]], draws: Tensor, ends: Tensor
+) -> Written:
+    tokens, (logprobs, entropies) = torch.zeros(draws.shape).long(), torch.zeros(2, *draws.shape)
+    mask, max_tokens = torch.zeros(draws.shape, dtype=torch.bool), draws.shape[1]
     capacity = max(map(len, prompts)) + max_tokens
     for rows in my_chunks(torch.arange(len(prompts)), rows_at_once(model, capacity)):
         ids, seen = pad_rows([prompts[row] for row in rows.tolist()], "left")
@@ -114,10 +158,7 @@ def sample(
             logits = decoder.feed(token[:, None].to(model.device), seen[:, : ids.shape[1] + t + 1])
 
     add_up(tokens, mask, logprobs, entropies)
-    width = int(mask.sum(dim=1).max())
-    truncated = ~(torch.isin(tokens, ends) & mask).any(dim=1)
-    tokens, mask, logprobs, entropies = (x[:, :width] for x in (tokens, mask, logprobs, entropies))
-    return Samples(tokens, mask, logprobs, entropies, truncated)
+    return tokens, mask, logprobs, entropies
 
 
 def draw(chances: Tensor, uniform: Tensor) -> Int[Tensor, " rows"]:

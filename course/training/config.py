@@ -22,16 +22,19 @@ from course.training.trl_options import require_workable
 TRAINERS = ("trl", "loop")
 TABULAR_MODELS = ("table", "network")
 
-# Departures from the defaults of `Settings`, which suit the tiny Qwen3.
+# With an adapter on the last MLP alone, these keep a tiny model from collapsing. See chapter 05.
+STABLE = {"learning_rate": 0.008, "tether": 0.02, "weight_decay": 0.3}
+OFF_UNLESS_STORED = {"tether": 0.0, "weight_decay": 0.0}
+# Departures from the defaults of `Settings`.
 PRESETS: dict[str, dict[str, Any]] = {
-    "tiny": {},
-    "tiny-agent": {"steps": 150, "prompts": 2},
-    "tiny-reasoner": {"steps": 200, "learning_rate": 0.008, "tether": 0.02},
+    "tiny": STABLE | {"steps": 150},
+    "tiny-agent": STABLE | {"steps": 150, "prompts": 2},
+    "tiny-reasoner": STABLE | {"steps": 200},
     "table": {"group_size": 16, "learning_rate": 0.1},
     "network": {"group_size": 16, "learning_rate": 0.01},
     "pretrained": {"steps": 100, "prompts": 2, "learning_rate": 1e-4},
 }
-PRESET_MODEL_OPTIONS = {"tiny-reasoner": {"lora_layers": "last_mlp"}}
+PRESET_MODEL_OPTIONS = {model: {"lora_layers": "last_mlp"} for model in TINY_MODELS}
 # Short enough for a small pretrained model to get right now and then.
 PRETRAINED_ARITHMETIC = {"length": 3, "filler": 0, "format_reward": 0.1}
 PRETRAINED_TASK_OPTIONS: dict[str, dict[str, Any]] = {
@@ -64,13 +67,14 @@ class RunConfig:
     def to_dict(self) -> dict[str, Any]:
         unused = [name for name in ("model_options", "trl_options") if not getattr(self, name)]
         stored = {name: v for name, v in asdict(self).items() if name not in ("presets", *unused)}
-        if not self.settings.tether:  # The chapters name a run's folder by a digest of this.
-            del stored["settings"]["tether"]
+        for name in OFF_UNLESS_STORED:  # The chapters name a run's folder by a digest of this.
+            if not stored["settings"][name]:
+                del stored["settings"][name]
         return stored
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "RunConfig":
-        return replace(cls(**saved), settings=Settings(**{"tether": 0.0} | saved["settings"]))
+        return replace(cls(**saved), settings=Settings(**OFF_UNLESS_STORED | saved["settings"]))
 
     def flattened(self) -> dict[str, Any]:
         """Every choice under one key, such as "seed" or "method_options.beta"."""

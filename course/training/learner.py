@@ -65,7 +65,9 @@ class Learner:
         self.task, self.policy, self.method = task, policy, method
         self.settings = settings or Settings()
         self.parameters = list(policy.trainable().values())
-        self.optimizer = make_adam(self.parameters, self.settings.learning_rate)
+        self.optimizer = make_adam(
+            self.parameters, self.settings.learning_rate, self.settings.weight_decay
+        )
         self.cost = cost or Cost()
         self.history: list[Metrics] = []
         self.context = self._context_for("preparation")

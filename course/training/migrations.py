@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from course.plumbing.files import DATA
-from course.training.config import TABULAR_MODELS, RunConfig
+from course.training.config import OFF_UNLESS_STORED, TABULAR_MODELS, RunConfig
 from course.training.defaults import PLACES
 
 RUN_FORMAT = 2
@@ -41,7 +41,7 @@ def _from_format_1(run: dict[str, Any], folder: Path) -> dict[str, Any]:
     presets = then["presets"][kind]
     like = task if task in ("arithmetic", "text_world") else "word_problems"
     unasked = (presets.get("") or presets[like]) | presets.get(f"{method} {like}", {})
-    unasked["tether"] = 0.0
+    unasked |= OFF_UNLESS_STORED
     unasked["task"] = then["default_tasks"].get(method, "arithmetic")
     unasked["model"] = {"pretrained": "Qwen/Qwen3-0.6B", "network": "table"}.get(kind, kind)
     stored = RunConfig.from_dict(config).flattened()

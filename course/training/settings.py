@@ -8,7 +8,7 @@ from course.plumbing.limits import MOST_EPISODES, MOST_REPEATS, MOST_STEPS
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults suit the tiny Qwen3. With half the batch and twice the rate, runs collapse."""
+    """The defaults are plain and slow. `make_config` gives each model its own, such as `STABLE`."""
 
     steps: int = 250  # Batches sampled.
     prompts: int = 4  # Problems in a batch.
@@ -20,6 +20,7 @@ class Settings:
     micro_batches: int = 1  # Pieces over which each update's gradient is accumulated.
     seed: int = 0
     tether: float = 0.0  # The pull towards the starting policy. See `tethered`; 0 turns it off.
+    weight_decay: float = 0.0  # Each update shrinks the adapter by this times the learning rate.
 
     def __post_init__(self) -> None:
         if self.group_size == 1:
@@ -36,6 +37,7 @@ class Settings:
         require_whole("seed", self.seed, 0, 2**32 - 1)
         require_number("learning_rate", self.learning_rate, 0)
         require_number("tether", self.tether, 0)
+        require_number("weight_decay", self.weight_decay, 0)
         require_number("max_grad_norm", self.max_grad_norm, 1e-12)
         if self.batch_size % self.micro_batches:
             raise CourseError(

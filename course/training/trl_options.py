@@ -7,7 +7,7 @@ from typing import Any
 from course.errors import CourseError
 
 _SAME_DISTRIBUTION = "the policy gradient needs replies drawn from the very model that scores them"
-_OWN_RATE = "the course owns the optimiser. Use --learning-rate, or `Settings`"
+_OWN_RATE = "the course owns the optimiser. Use --learning-rate, --weight-decay or `Settings`"
 _OWN_BATCH = "the course forms the batches. Use --prompts, --group-size and --micro-batches"
 _OWN_CREDIT = "the method computes the credit and the loss. See --method-option"
 _WHOLE_MODEL = (

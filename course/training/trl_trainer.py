@@ -67,7 +67,7 @@ def trl_settings(settings: Settings, loss: LossSettings, max_tokens: int) -> dic
         "warmup_steps": settings.warmup_steps * settings.updates_per_batch,
         "adam_beta1": ADAM_BETAS[0],
         "adam_beta2": ADAM_BETAS[1],
-        "weight_decay": 0.0,
+        "weight_decay": settings.weight_decay,
         "max_grad_norm": settings.max_grad_norm,
         "disable_dropout": True,
         "bf16": False,  # On by default, and slow or missing on CPUs and older GPUs.

@@ -61,16 +61,20 @@ def bars(
     return svg(shapes, bottom + 42, alt)
 
 
-def whiskers(values: Mapping[str, tuple[float, float, float]], axis_label: str) -> str:
-    """A dot for each (value, low, high), on its interval, over an axis that includes 0 and 1."""
-    ends = [0, 1, *(end for found in values.values() for end in found)]
+def whiskers(
+    values: Mapping[str, tuple[float, float, float]],
+    axis_label: str,
+    shown: Sequence[float] = (0, 1),
+) -> str:
+    """A dot for each (value, low, high), on its interval, over an axis that includes `shown`."""
+    ends = [*shown, *(end for found in values.values() for end in found)]
     low, high, left, bottom = min(ends), max(ends), 310, 21 * len(values) + 8
 
     def place(value: float) -> float:
         return left + (WIDTH - 25 - left) * (value - low) / (high - low)
 
     ticks = [t for t in MaxNLocator(5).tick_values(low, high) if low <= t <= high]
-    shapes = [segment(place(t), 4, place(t), bottom, "#dddddd") for t in ticks]
+    shapes = [segment(place(t), 4, place(t), bottom, "#dddddd" if t else INK) for t in ticks]
     shapes += [text(place(t), bottom + 15, f"{t:g}".replace("-", "−")) for t in ticks]
     for i, (label, (value, least, most)) in enumerate(values.items()):
         y, number = 21 * i + 15, f"{value:z.2f}".replace("-", "−")

@@ -1,6 +1,7 @@
 """The arena from outside: its controls, its folder, and estimators that misbehave."""
 
 import csv
+import html
 import json
 import re
 import textwrap
@@ -10,7 +11,7 @@ import pytest
 import torch
 from support.commands import ROOT, course
 
-from course.arena import Entry, load_results, run_arena
+from course.arena import Entry, answer, load_results, run_arena
 from course.arena.trials import Trial, run_trial
 from course.cli import main
 from course.credit import GRPO, RLOO, Method
@@ -248,3 +249,29 @@ def test_a_folder_of_format_1_opens_whole_and_takes_a_new_entry(tmp_path):
     assert set(after.entries) == {*before.entries, "random"}
     for name in before.entries:
         assert after.scores(name, "luck") == before.scores(name, "luck") != {}
+
+
+def test_the_report_opens_on_how_a_newcomer_learns_beside_three_rivals(folder):
+    results, page = load_results(folder), (folder / "report.html").read_text("utf-8")
+    assert answer.subjects(results) == [NASTY_NAME] and answer.best_published() == "dapo"
+    said = answer.sentences(results, NASTY_NAME)
+    for sentence, rival in zip(said, ("grpo", "dapo", "oracle"), strict=True):
+        lead = results.lead(NASTY_NAME, rival, "luck")
+        assert f"{abs(lead.value):.2f} (" in sentence and rival in sentence.lower()
+        assert sentence.startswith("No difference") == (lead.low <= 0 <= lead.high)
+        assert page.index(html.escape(sentence)) < page.index("<img") < page.index("<table")
+
+
+def test_the_opening_tells_a_loss_from_a_gain_and_says_when_nothing_was_trained():
+    recorded = load_results()
+    assert "learns less than GRPO" in answer.sentences(recorded, "vineppo")[0]
+    assert "learns more than GRPO" in answer.sentences(recorded, "stitch")[0]
+    assert "was not trained" in answer.sentences(recorded, "random")[0]
+
+
+def test_every_column_of_the_report_is_explained(folder):
+    *scores, meanings = (folder / "report.html").read_text("utf-8").split("<table")[1:]
+    columns = {name for table in scores for name in re.findall(r"<th[^>]*>([^<]+)</th>", table)}
+    assert len(columns) > 10 and not [
+        c for c in columns - {"estimator"} if f">{c}<" not in meanings
+    ]

@@ -5,73 +5,95 @@ Each change replays a few. `course test --weekly` replays them all.
 
 import pytest
 
+from course.arena.comparison.studies import (
+    COMPARISONS,
+    ComparisonStudy,
+    live_run,
+    recorded_comparison,
+)
 from course.chapters.agentprm.scorer_fits import ScorerFit
 from course.chapters.gathering import all_studies
 from course.chapters.sp3o.lakes import LakeFit
 from course.credit import Context
 from course.experiments import load_recording
-from course.experiments.arms import Arm, best_rate
 from course.experiments.critic_fits import Fit
 from course.experiments.curves import Curve
 from course.experiments.recorded import RECORDED
-from course.training import teaching_loop
+from course.training.defaults import as_stored
 
-STUDIES, POOLS = all_studies(), {}
+COMPARED = {name: s for name, s in all_studies().items() if isinstance(s, ComparisonStudy)}
+STUDIES, POOLS = {name: s for name, s in all_studies().items() if name not in COMPARED}, {}
 ON_EVERY_CHANGE = {
-    *(("step_credit", label) for label in ("grpo", "ppo", "rredcot")),
-    ("token_weights", "delta"),
-    ("turn_credit", "gigpo, 20 turns"),
+    *(("step_credit", label) for label in ("GRPO", "PPO", "RREDCoT")),
+    ("credit_gap", "oracle"),
+    ("token_weights", "DelTA"),
+    ("small_house", "GiGPO"),
     ("lakes", "size 4, dense"),
 }
+WATCHED = ("grpo_default", "r1_zero", "collapse", "echo_trap")
+
+
+def case(study, label, part):
+    marks = [pytest.mark.weekly] * ((study, label) not in ON_EVERY_CHANGE)
+    return pytest.param(study, part, id=f"{study}: {label}", marks=marks)
+
+
+ROWS = [case(name, e.name, e) for name, study in COMPARED.items() for e in study.entries]
 
 
 def parts(kind, among=STUDIES):
     return [
-        pytest.param(
-            study,
-            part,
-            id=f"{study}: {part.label}",
-            marks=[pytest.mark.weekly] * ((study, part.label) not in ON_EVERY_CHANGE),
-        )
-        for study in among
-        for part in STUDIES[study]
-        if isinstance(part, kind)
+        case(s, part.label, part) for s in among for part in STUDIES[s] if isinstance(part, kind)
     ]
-
-
-def tuned_config(arm, recording, seed):
-    if len(arm.rates) == 1:
-        return arm.config(arm.rates[0], seed)
-    return arm.config(best_rate(recording.runs(arm.label, "tuning"), arm.tuned_by_area), seed)
 
 
 def test_every_study_is_recorded_and_every_recording_is_of_a_study():
     assert set(STUDIES) == {path.stem for path in RECORDED.glob("*.json")}
-    assert {(s, part.label) for s in STUDIES for part in STUDIES[s]} >= ON_EVERY_CHANGE
+    assert set(COMPARED) == {path.parent.name for path in COMPARISONS.glob("*/comparison.json")}
+    known = {found.id for found in [*ROWS, *parts(object)]}
+    assert known >= {f"{study}: {label}" for study, label in ON_EVERY_CHANGE}
 
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_a_recording_has_todays_settings(study):
     recording = load_recording(study)
     for part in STUDIES[study]:
-        wanted = [
-            tuned_config(part, recording, s).to_dict() if isinstance(part, Arm) else part.config(s)
-            for s in part.seeds
-        ]
         found = [run.config for run in recording.runs(part.label)]
-        assert found == wanted, f"Rebuild it with: {recording.command}"
+        assert found == as_stored([*map(part.config, part.seeds)]), f"Run: {recording.command}"
 
 
-@pytest.mark.parametrize(("study", "arm"), parts(Arm))
-def test_the_code_still_reproduces_the_first_steps(study, arm):
-    recording = load_recording(study)
-    first_steps = recording.runs(arm.label)[0].first_steps
-    learner = tuned_config(arm, recording, seed=0).build()
-    history = teaching_loop(learner, lambda row: row["step"] == len(first_steps))
-    for found, expected in zip(history, first_steps, strict=True):
-        assert {name: found[name] for name in expected} == pytest.approx(
-            expected, rel=0.02, abs=1e-7
-        )
+@pytest.mark.parametrize("study", COMPARED)
+def test_a_comparison_has_todays_settings(study):
+    recorded, planned = recorded_comparison(study), COMPARED[study].plan()
+    assert list(recorded.methods) == list(planned.methods)
+    assert (recorded.seeds, recorded.tuning_seeds) == (planned.seeds, planned.tuning_seeds)
+    assert recorded.ground.to_dict() == as_stored(planned.ground.to_dict())
+
+
+@pytest.mark.parametrize("study", COMPARED)
+def test_every_recorded_row_trained_at_a_rate_inside_its_search(study):
+    comparison = recorded_comparison(study)
+    assert len(comparison.seeds) >= 10
+    for name, method in comparison.methods.items():
+        assert not method.is_at_an_edge, name
+        gains = [max(run.success) - run.success[0] for run in method.runs]
+        assert sum(gains) / len(gains) > 0.15, name
+
+
+def test_tuned_runs_in_text_hardly_ever_collapse():
+    in_text = [c for c in map(recorded_comparison, COMPARED) if "tiny" in c.ground.config.model]
+    runs = [run for c in in_text for method in c.methods.values() for run in method.runs]
+    assert len(runs) >= 200 and sum(run.collapsed for run in runs) <= len(runs) / 50
+
+
+@pytest.mark.parametrize(("study", "entry"), ROWS)
+def test_the_code_still_reproduces_the_start_of_a_comparison(study, entry):
+    comparison = recorded_comparison(study)
+    run, method = comparison.runs(entry.name)[0], entry.load()(**entry.options)
+    again = live_run(comparison, entry.name, method, run.episodes[:3][-1] - 1, run.seed)
+    checks = len(again.tokens)
+    assert checks > 1 and again.tokens == pytest.approx(run.tokens[:checks], rel=0.02)
+    assert again.success == pytest.approx(run.success[:checks], abs=0.02)
 
 
 @pytest.mark.parametrize(("study", "fit"), parts(Fit | LakeFit))
@@ -100,7 +122,8 @@ def test_the_code_still_reproduces_a_scorers_first_updates(study, fit):
 
 
 @pytest.mark.parametrize(
-    ("study", "part"), [parts(Curve, [s])[0] for s in ("preference_losses", "self_improvement")]
+    ("study", "part"),
+    [parts(Curve, [s])[0] for s in ("preference_losses", "self_improvement", *WATCHED)],
 )
 def test_the_code_still_reproduces_a_curves_first_points(study, part):
     """The other curves begin with a long fit, so their chapters' live runs stand guard."""

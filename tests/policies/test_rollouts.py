@@ -29,11 +29,10 @@ def context_of(episodes, row, position):
 
 def use_decoder(monkeypatch, kind):
     monkeypatch.setattr(decoders, "SMALL_MODEL_WIDTH", 0 if kind == "any" else 256)
-    monkeypatch.setattr(decoders, "FUSED_ATTENTION_ROWS", 0 if kind == "many rows" else 128)
 
 
 @pytest.mark.parametrize("rows_at_once", [7, 512])
-@pytest.mark.parametrize("kind", ["small", "many rows", "any"])
+@pytest.mark.parametrize("kind", ["small", "any"])
 @torch.no_grad()
 def test_the_tree_samples_what_one_plain_pass_at_a_time_would(
     batch, monkeypatch, kind, rows_at_once
@@ -60,13 +59,14 @@ def test_the_tree_samples_what_one_plain_pass_at_a_time_would(
 def test_a_common_prefix_is_read_once(tiny, monkeypatch):
     task, chain = ArithmeticChains(6), Chain(1, ("+3",) * 6)
     episodes, read = tiny.replay(task, chain, [task.solution(chain)]), []
-    feed = decoders.SmallQwenDecoder.feed
+    monkeypatch.setattr(decoders, "SMALL_MODEL_WIDTH", 0)  # As for a pretrained model.
+    feed = decoders.AnyDecoder.feed
 
     def counting(self, tokens, mask):
         read.append(tokens.numel())
         return feed(self, tokens, mask)
 
-    monkeypatch.setattr(decoders.SmallQwenDecoder, "feed", counting)
+    monkeypatch.setattr(decoders.AnyDecoder, "feed", counting)
     found = roll_out(task, tiny, episodes, Prefixes.before_steps(episodes), 9, seed=0)
     assert sum(read) < found.lengths.sum()
 

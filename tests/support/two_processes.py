@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 from course.cli import main
 from course.credit import make_method
 from course.plumbing import processes
-from course.policies import decoders
+from course.policies import compiled
 from course.tasks import ArithmeticChains, TextWorld
 from course.training import Learner, Settings
 from course.training.trl_trainer import train_with_trl
@@ -30,8 +30,8 @@ METHODS = {
 
 def run(folder):
     found, fed = {}, []
-    feed = decoders.SmallQwenDecoder.feed
-    decoders.SmallQwenDecoder.feed = lambda self, t, m: fed.append(len(t)) or feed(self, t, m)
+    write = compiled.write
+    compiled.write = lambda model, rows, *rest: fed.append(len(rows)) or write(model, rows, *rest)
     for name, options in METHODS.items():
         task, model = (TextWorld(rooms=3), "tiny-agent") if name == "gigpo" else (None, "tiny")
         method, policy = make_method(name, **options), nudged_policy(model=model)

@@ -13,42 +13,16 @@ import numpy as np
 from course.arena.comparison.results import Comparison
 from course.arena.comparison.runs import UNITS
 from course.arena.comparison.verdict import verdict
-from course.arena.results import Score
+from course.arena.comparison.views import learning_curves, written
 from course.plumbing.files import as_spreadsheet_text, write_atomically
-from course.views import Html, Panel, band, plot, table
+from course.views import Html, table
 from course.views.style import whole_page
-
-_AXES = {"episodes": "training episodes", "tokens": "tokens, written or read"}
 
 
 def write_report(comparison: Comparison, folder: Path) -> None:
     write_atomically(folder / "results.csv", _as_csv(_summary_rows(comparison)))
     write_atomically(folder / "curves.csv", _as_csv(_curve_rows(comparison)))
     write_atomically(folder / "report.html", _as_html(comparison))
-
-
-def learning_curves(comparison: Comparison) -> Html:
-    target, panels = comparison.ground.target, []
-    for unit in UNITS:
-        # Far enough to show the last run end, unless the budget is spent first.
-        ends = [getattr(r, unit)[-1] for n in comparison.finished for r in comparison.runs(n)]
-        grid = np.linspace(0, min(comparison.budget(unit), 1.1 * max(ends)), 201)
-        lines = [
-            # Matplotlib would read a dollar sign as a formula, and hide a leading underscore.
-            band(
-                " " + name.replace("$", r"\$"),
-                grid,
-                [run.success_at(grid, unit, target) for run in comparison.runs(name)],
-            )
-            for name in comparison.finished
-        ]
-        panels.append(Panel(lines, _AXES[unit], "held-out success", ylim=(0, target + 0.05)))
-    caption = (
-        f"Higher and further left is better. Means of {len(comparison.seeds)} seeds, with 95% "
-        f"intervals. A run ends at {target:g}, and is held level from there."
-    )
-    order = ", ".join(comparison.ranking())
-    return plot(*panels, caption=caption, alt=f"Success against cost. From the best: {order}.")
 
 
 def summary_table(comparison: Comparison) -> Html:
@@ -58,8 +32,8 @@ def summary_table(comparison: Comparison) -> Html:
         [
             name,
             f"{comparison.methods[name].rate:g}",
-            _written(comparison.mean_success(name), ".3f"),
-            *(_written(comparison.cost(name, unit), ",.0f") for unit in UNITS),
+            written(comparison.mean_success(name), ".3f"),
+            *(written(comparison.cost(name, unit), ",.0f") for unit in UNITS),
             f"{np.isfinite(comparison.costs(name)).sum()} of {count}",
             f"{comparison.collapses(name)} of {count}",
         ]
@@ -75,7 +49,7 @@ def summary_table(comparison: Comparison) -> Html:
 
 def _leads_table(comparison: Comparison) -> Html:
     rows = [
-        [name, other, *(_written(comparison.lead(name, other, unit), "+.3f") for unit in UNITS)]
+        [name, other, *(written(comparison.lead(name, other, unit), "+.3f") for unit in UNITS)]
         for name, other in itertools.combinations(comparison.ranking(), 2)
     ]
     caption = (
@@ -108,7 +82,8 @@ def _as_html(comparison: Comparison) -> str:
     config = comparison.ground.config
     parts = [f"<p>{escape(line)}</p>" for line in verdict(comparison)]
     if comparison.finished:
-        parts += [learning_curves(comparison).markup, summary_table(comparison).markup]
+        curves = learning_curves(comparison, "Higher and further left is better.")
+        parts += [curves.markup, summary_table(comparison).markup]
         if len(comparison.finished) > 1:
             parts += ["<h2>Every pair</h2>", _leads_table(comparison).markup]
         parts += ["<h2>Tuning</h2>", _tuning_table(comparison).markup]
@@ -117,12 +92,6 @@ def _as_html(comparison: Comparison) -> str:
     caption = f"Every method had these, and a budget of {comparison.ground.budget:,} episodes."
     parts += ["<h2>Settings</h2>", table(["setting", "value"], shared, caption).markup]
     return whole_page(f"{len(comparison.methods)} methods on {config.task}", "".join(parts))
-
-
-def _written(score: Score | None, form: str) -> str:
-    if score is None:
-        return "–"
-    return f"{score.value:{form}} ({score.low:{form}} to {score.high:{form}})".replace("-", "−")
 
 
 def _summary_rows(comparison: Comparison) -> Iterable[Sequence[object]]:

@@ -1,7 +1,7 @@
 """A finished comparison: its runs, and the intervals that follow from them."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -46,6 +46,12 @@ class Comparison:
     @property
     def finished(self) -> list[str]:
         return [name for name, method in self.methods.items() if method.status == OK]
+
+    def only(self, *names: str) -> "Comparison":
+        """These methods alone. With fewer pairs to guard, the intervals of leads are narrower."""
+        for name in names:
+            self.runs(name)
+        return replace(self, methods={name: self.methods[name] for name in names})
 
     def runs(self, name: str) -> list[Run]:
         method = self.methods.get(name) or look_up("method of this comparison", name, self.methods)

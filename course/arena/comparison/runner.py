@@ -25,6 +25,7 @@ from course.training import evaluate
 from course.training.config import PRESETS, make_config
 from course.training.defaults import spelled_out
 
+SEEDS, TUNING_SEEDS, TARGET = 10, 3, 0.8
 FEWEST_SEEDS = 3
 TUNING_SEEDS_FROM = 1_000_000
 SEEDS_OF_A_COPY = 10_000_000  # Added for each time that a method is named again.
@@ -35,10 +36,10 @@ def compare(
     task: str,
     out: str | Path | None = None,
     *,
-    seeds: int = 10,
-    tuning_seeds: int = 3,
+    seeds: int = SEEDS,
+    tuning_seeds: int = TUNING_SEEDS,
     first_seed: int = 0,
-    target: float = 0.8,
+    target: float = TARGET,
     workers: int | None = None,
     timeout: float = 600,
     progress: bool = True,
@@ -50,25 +51,16 @@ def compare(
     method, and `learning_rate` is where each one's search begins.
     """
     offsets = _entries(methods)
-    require_whole("seeds", seeds, FEWEST_SEEDS, MOST_SEEDS)
-    require_whole("tuning_seeds", tuning_seeds, 1, MOST_SEEDS)
-    require_whole("first_seed", first_seed, 0, TUNING_SEEDS_FROM - MOST_SEEDS)
     require_number("timeout", timeout, 0.1, 10**6)
-    ground = _ground(task, target, run_options)
+    wanted = plan(methods, task, seeds, tuning_seeds, first_seed, target, **run_options)
     if workers is None:  # Each has its own copy of the model.
-        workers = usable_cores() if ground.config.model in PRESETS else 1
+        workers = usable_cores() if wanted.ground.config.model in PRESETS else 1
     require_whole("workers", workers, 1, MOST_WORKERS)
-    wanted = Comparison(
-        ground,
-        [first_seed + i for i in range(seeds)],
-        [TUNING_SEEDS_FROM + first_seed + i for i in range(tuning_seeds)],
-        {entry.name: Contender("waiting", "It has not finished.") for entry, _ in offsets},
-    )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch if out is None else out)
         require_room_for(wanted, folder)
         with Pool(folder / RUNS_FILE, workers, timeout, progress) as pool:
-            _require_something_to_learn(ground)
+            _require_something_to_learn(wanted.ground)
             pool.load([entry for entry, _ in offsets])
             with claim(folder, "comparing methods"):
                 require_room_for(wanted, folder)
@@ -79,6 +71,27 @@ def compare(
                     save_comparison(done, folder)
                     write_report(done, folder)
     return done
+
+
+def plan(
+    methods: Sequence[Estimator],
+    task: str,
+    seeds: int = SEEDS,
+    tuning_seeds: int = TUNING_SEEDS,
+    first_seed: int = 0,
+    target: float = TARGET,
+    **run_options: Any,
+) -> Comparison:
+    """The comparison that `compare` would carry out, with no runs yet."""
+    require_whole("seeds", seeds, FEWEST_SEEDS, MOST_SEEDS)
+    require_whole("tuning_seeds", tuning_seeds, 1, MOST_SEEDS)
+    require_whole("first_seed", first_seed, 0, TUNING_SEEDS_FROM - MOST_SEEDS)
+    return Comparison(
+        _ground(task, target, run_options),
+        [first_seed + i for i in range(seeds)],
+        [TUNING_SEEDS_FROM + first_seed + i for i in range(tuning_seeds)],
+        {e.name: Contender("waiting", "It has not finished.") for e, _ in _entries(methods)},
+    )
 
 
 class _Race:

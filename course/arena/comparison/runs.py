@@ -83,6 +83,7 @@ class RunRequest(NamedTuple):
     ground: Ground
     rate: float
     seed: int
+    stop: float = math.inf  # In episodes, for a run that is to end before the budget does.
 
     @property
     def task(self) -> str:
@@ -92,7 +93,7 @@ class RunRequest(NamedTuple):
     def key(self) -> str:
         return f"{self.rate!r}/{self.seed}"  # A folder holds only one ground.
 
-    def measure(self, method: Method, entry: Entry, timer: Timer) -> dict[str, list]:
+    def measure(self, method: Method, entry: Entry | None, timer: Timer) -> dict[str, list]:
         config, budget = self.ground.config, self.ground.budget
         if method.needs_float32 and config.model not in TABULAR_MODELS:
             config = replace(config, model_options=config.model_options | {"precision": "float32"})
@@ -108,12 +109,12 @@ class RunRequest(NamedTuple):
 
         curve: dict[str, list] = {"success": [check()], "episodes": [0], "tokens": [0]}
         for due in (budget * (k / CHECKS) ** 2 for k in range(1, CHECKS + 1)):
-            if curve["success"][-1] >= self.ground.target:
+            if curve["success"][-1] >= self.ground.target or learner.cost.episodes >= self.stop:
                 break
             if learner.cost.episodes >= due:
                 continue
             try:
-                while learner.cost.episodes < due and learner.step < budget:
+                while learner.cost.episodes < min(due, self.stop) and learner.step < budget:
                     with timer():
                         teaching_loop(learner, lambda _: True)  # One step.
             except Diverged:  # It counts against the rate, as a collapse does.

@@ -15,8 +15,7 @@ from course.credit import AgentPRM, Context
 from course.credit.timeline import Along, Timeline, last_steps, steps_of
 from course.credit.turn_level.agentprm import ScorerLoss, fit_scorer, sample_batches
 from course.credit.turn_level.promise import promise_loss
-from course.experiments.arms import REPORTED_SEEDS
-from course.experiments.recorded import FIRST_STEPS, RecordedRun
+from course.experiments.recorded import FIRST_STEPS, REPORTED_SEEDS, RecordedRun
 from course.policies import Prefixes, load_language_policy
 from course.policies.scorers import Scorer, make_scorer
 from course.tasks import TextWorld

@@ -3,17 +3,16 @@
 from dataclasses import replace
 
 from course.chapters.agentprm.scorer_fits import ScorerFit
-from course.experiments.arms import Arm
-from course.experiments.grounds import (
-    ONE_GROUP,
-)
+from course.experiments.curves import Curve
+from course.experiments.watching import watched_run
 
 
-def _stale_scorer() -> list[Arm]:
+def _stale_scorer() -> list[Curve]:
     """Both uses of AgentPRM's scores, run on after the policy has left the scorer's data behind."""
-    setting, signs = ONE_GROUP | {"steps": 100}, ("mean_score", "repetition")
+    run = {"method": "agentprm", "prompts": 1, "steps": 100, "every": 20}
+    run["signs"] = ["mean_score", "repetition"]
     return [
-        Arm(label, "agentprm", (4e-3,), setting | {"method_options": options}, 20, False, signs)
+        Curve(label, watched_run, run | {"method_options": options})
         for label, options in (("last score", {}), ("per turn", {"per_turn": True}))
     ]
 

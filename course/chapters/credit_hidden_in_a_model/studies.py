@@ -1,27 +1,27 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
-from course.experiments.arms import Arm
-from course.experiments.grounds import on_short_chains, on_the_long_chain, plain
+from typing import Any
 
-JUDGE_ERRORS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)
+from course.arena import Entry
+from course.arena.comparison.studies import ON_A_TABLE, ComparisonStudy
 
-
-def _judge_accuracy() -> list[Arm]:
-    """One critique only, or voting would make the judge better than its label."""
-    methods = {
-        f"{method}, error {error}": (method, {"judge_error": error, **options})
-        for method, options in (("capo", {"votes": 1}), ("pure", {}))
-        for error in JUDGE_ERRORS
-    }
-    return on_the_long_chain(methods)
-
+JUDGE_ERRORS = (0.0, 0.1, 0.2, 0.3, 0.4)
+_YARDSTICKS = {"GRPO": "grpo", "oracle": "oracle"}
+# The arena's task `long`, whose slips hold success below 0.67.
+_LONG: dict[str, Any] = {"task_options": {"horizon": 40, "forks": 8, "slip": 0.05}, "target": 0.6}
+_LONG |= ON_A_TABLE | {"steps": 100}
+# One critique only, or voting would make the judge better than its label.
+_JUDGED = {
+    f"{name}, {error}": Entry.of(name.lower(), judge_error=error, **options)
+    for name, options in (("CAPO", {"votes": 1}), ("PURE", {}))
+    for error in JUDGE_ERRORS
+}
+_OF_THIS_CHAPTER = {"iStar": "istar", "RED": "red", "PURE": "pure", "CAPO": "capo"}
+_OF_THE_NEXT = {"SPO": "spo", "SPO's tree": "spo_tree", "TEMPO": "tempo", "SCAR": "scar"}
 
 STUDIES = {
-    "hidden_credit": on_short_chains(
-        istar={}, pure={"judge": "verifier"}, capo={"judge": "verifier", "votes": 1}
-    ),
-    "judge_accuracy": _judge_accuracy(),
-    "long_chain_credit": on_the_long_chain(
-        plain("istar", "red", "pure", "capo", "spo", "spo_tree", "tempo", "scar")
+    "judge_accuracy": ComparisonStudy("fork_chain", {"GRPO": "grpo", **_JUDGED}, **_LONG),
+    "long_chain_credit": ComparisonStudy(
+        "fork_chain", _YARDSTICKS | _OF_THIS_CHAPTER | _OF_THE_NEXT, **_LONG
     ),
 }

@@ -2,33 +2,19 @@
 
 from typing import Any
 
-from course.experiments.arms import Arm
-from course.experiments.grounds import ONE_GROUP
+from course.arena.comparison.studies import ComparisonStudy
 from course.experiments.houses import HOUSES
 
-_AGENT_RATES = (2e-3, 4e-3, 8e-3)
+_ONE_GROUP: dict[str, Any] = {"prompts": 1, "group_size": 8, "learning_rate": 0.01}
+_METHODS = {"GRPO": "grpo", "oracle": "oracle", "GiGPO": "gigpo"}
+# For chapter 12. The small house's budget has room for its scorer.
+_MORE = {"AgentPRM": "agentprm"}
 
-
-def _turn_credit() -> list[Arm]:
-    """The methods of chapters 11 and 12 between GRPO and the oracle, at two horizons."""
-    return [
-        Arm(f"{method}, {turns} turns", method, _AGENT_RATES, ONE_GROUP | {"task_options": house})
-        for turns, house in HOUSES.items()
-        for method in ("grpo", "oracle", "gigpo", "agentprm")
-    ]
-
-
-def _gigpo_ablations() -> list[Arm]:
-    """In the small house. `turn_credit` chose twice this rate, at which several runs collapsed."""
-    variants: dict[str, dict[str, Any]] = {
-        "gigpo": {},
-        "episode level alone": {"method_options": {"omega": 0.0}},
-        "step level alone": {"method_options": {"episode_weight": 0.0}},
-        "no discount": {"method_options": {"gamma": 1.0}},
-        "noisy observations": {"task_options": {"noise": 3}},
-    }
-    arms = [Arm(label, "gigpo", (4e-3,), ONE_GROUP | more) for label, more in variants.items()]
-    return [Arm("grpo", "grpo", (4e-3,), ONE_GROUP), *arms]
-
-
-STUDIES = {"turn_credit": _turn_credit(), "gigpo_ablations": _gigpo_ablations()}
+STUDIES = {
+    "small_house": ComparisonStudy(
+        "text_world", {**_METHODS, **_MORE}, steps=300, task_options=HOUSES[20], **_ONE_GROUP
+    ),
+    "large_house": ComparisonStudy(
+        "text_world", _METHODS, steps=150, task_options=HOUSES[32], **_ONE_GROUP
+    ),
+}

@@ -1,11 +1,9 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
-from course.experiments.arms import Arm
-from course.training import Settings
+from course.experiments.curves import TEN_SEEDS, Curve
+from course.experiments.watching import watched_run
 
 STUDIES = {
-    # The defaults of `course train grpo`, run to the end.
-    "grpo_default": [
-        Arm("grpo", "grpo", (Settings.learning_rate,), eval_every=25, stop_at_target=False)
-    ],
+    # The defaults of `course train grpo`.
+    "grpo_default": [Curve("grpo", watched_run, {"method": "grpo", "every": 15}, TEN_SEEDS)],
 }

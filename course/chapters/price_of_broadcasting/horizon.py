@@ -11,9 +11,9 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from course.errors import one_of
-from course.experiments.recorded import TARGET_SUCCESS
 from course.tasks import ForkChain
 
+TARGET_SUCCESS = 0.8
 FORKS = 5
 SHARED_WEIGHTS = 16
 LEARNING_RATES = 2.0 ** torch.arange(0, 10)

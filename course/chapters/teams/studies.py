@@ -1,9 +1,8 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
-from course.experiments.grounds import on_a_table, plain
+from course.arena.comparison.studies import ON_A_TABLE, ComparisonStudy
 
-STUDIES = {
-    "team_credit": on_a_table(
-        plain("difference", "shapley", "c3", "m_grpo", "sharp", "mappa"), task="team", steps=60
-    )
-}
+_METHODS = {"GRPO": "grpo", "oracle": "oracle", "difference": "difference", "Shapley": "shapley"}
+_METHODS |= {"C3": "c3", "MAPPA": "mappa", "M-GRPO": "m_grpo", "SHARP": "sharp"}
+
+STUDIES = {"team_credit": ComparisonStudy("team", _METHODS, steps=100, **ON_A_TABLE)}

@@ -1,9 +1,8 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
-from course.experiments.grounds import on_a_table, plain
+from course.arena.comparison.studies import ON_A_TABLE, ComparisonStudy
 
-STUDIES = {
-    "search_credit": on_a_table(
-        plain("turn_ppo", "archer", "sweet_rl", "igpo"), task="search", steps=100
-    )
-}
+_METHODS = {"GRPO": "grpo", "oracle": "oracle", "Turn-PPO": "turn_ppo"}
+_METHODS |= {"SWEET-RL": "sweet_rl", "IGPO": "igpo"}
+
+STUDIES = {"search_credit": ComparisonStudy("search", _METHODS, steps=150, **ON_A_TABLE)}

@@ -1,16 +1,13 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
+from course.arena.comparison.studies import SMALL_BATCHES, ComparisonStudy
 from course.chapters.verifiers_and_search.self_improvement import rounds_trial
 from course.chapters.verifiers_and_search.verifiers import (
     distillation_trial,
     gaming_trial,
     selection_trial,
 )
-from course.experiments.arms import Arm
 from course.experiments.curves import Curve
-
-_BESIDE_SEARCH = {"group_size": 4, "steps": 200, "task_options": {"length": 8, "filler": 0}}
-
 
 STUDIES = {
     "verifiers": [Curve("best of N", selection_trial)],
@@ -21,7 +18,12 @@ STUDIES = {
         for label, executes in [("with execution", True), ("answers only", False)]
     ],
     # What the rounds of self-improvement are set beside.
-    "grpo_for_search": [
-        Arm("grpo", "grpo", (5e-4, 1e-3, 2e-3), _BESIDE_SEARCH, 25, stop_at_target=False)
-    ],
+    "grpo_for_search": ComparisonStudy(
+        "arithmetic",
+        {"GRPO": "grpo", "oracle": "oracle"},
+        steps=300,
+        learning_rate=0.01,
+        task_options={"length": 8, "filler": 0},
+        **SMALL_BATCHES,
+    ),
 }

@@ -43,6 +43,7 @@ SMALL_OPTIONS: dict[str, dict[str, Any]] = {
     "delta": {"mask_truncated": False},
 }
 TIMED_STEPS = 3
+RANDOM_WEIGHTS = "random"  # In place of a model's name: Qwen3-0.6B's shape, without its download.
 
 
 class Measured(NamedTuple):
@@ -83,10 +84,10 @@ def save_random_qwen3(folder: Path, shape: dict[str, Any]) -> None:
 
 def _measure(config: RunConfig, is_random: bool) -> Measured:
     learner = config.build()
-    if is_random:
+    if is_random and isinstance(learner.task, WordProblems):
         learner.task = CoinToss(**config.task_options)
     task, policy, evaluation = learner.task, learner.policy, 0.0
-    if not is_random:
+    if config.settings.steps > 1:  # A single step measures memory alone.
         evaluation = seconds_of(lambda: evaluate(task, policy, config.eval_problems))
     clock = [time.perf_counter()]
     config.train(learner, lambda _: clock.append(time.perf_counter()))
@@ -143,21 +144,24 @@ def bench_gpu(model: str | None = None) -> list[Row]:
             "torch sees no GPU. Run `course doctor` to find out why. On a CPU, "
             "`course bench --only memory` checks the estimates of memory."
         )
-    configs = [make_config(m, task, model or pretrained_model()) for m, task in PRESETS]
-    return [found for config in configs for found in bench_preset(config)]
+    with tempfile.TemporaryDirectory() as folder:
+        if is_random := model == RANDOM_WEIGHTS:
+            _in_a_fresh_process(save_random_qwen3, Path(folder), QWEN3_06B)
+        source = folder if is_random else model or pretrained_model()
+        configs = [make_config(method, task, source) for method, task in PRESETS]
+        return [found for config in configs for found in bench_preset(config, is_random)]
 
 
-def bench_preset(config: RunConfig) -> list[Row]:
+def bench_preset(config: RunConfig, is_random: bool = False) -> list[Row]:
     """Take a run's first steps. The later ones of those stand for all the rest."""
     short = replace(config, settings=replace(config.settings, steps=TIMED_STEPS))
-    measured, name = (
-        _in_a_fresh_process(_measure, short, False),
-        f"{config.method} on {config.task}",
-    )
+    measured = _in_a_fresh_process(_measure, short, is_random)
+    name = f"{config.method} on {config.task}"
     first, *later = measured.seconds  # The first holds all the set-up, such as fitting a scorer.
     rest = (config.settings.steps - 1) * sum(later) / len(later)
     seconds = first + rest + 2 * measured.evaluation_seconds
-    print(f"{name}: {sum(later) / len(later):.1f} s a step", file=sys.stderr)
+    pace = f"{sum(later) / len(later):.1f} s a step"
+    print(f"{name}: {pace}, {seconds / 60:.1f} min, {measured.peak / 1e9:.1f} GB", file=sys.stderr)
     return [
         row(f"{name} peak memory", 16, measured.peak / 1e9, 1, "GB"),
         row(f"{name} projected time", 60, seconds / 60, 1, "minutes"),

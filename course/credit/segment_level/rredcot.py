@@ -68,7 +68,7 @@ class RREDCoT(GRPO):
     """
 
     needs = "one turn of text, with reference solutions"
-    tiny_settings = {"steps": 400}
+    tiny_settings = {"steps": 250}
 
     def __init__(
         self,

@@ -51,7 +51,7 @@ class VinePPO(Method):
 
     needs = "a task that can be restored"
     loss = LossSettings(average="token")
-    tiny_settings = {"steps": 220, "prompts": 2, "group_size": 4}  # Rollouts make each step slow.
+    tiny_settings = {"steps": 120, "prompts": 2, "group_size": 4}  # Rollouts make each step slow.
     pretrained_settings = {"steps": 30, "group_size": 4}
     pretrained_options = {"rollouts": 4, "step_cap": 8}
 

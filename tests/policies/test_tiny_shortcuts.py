@@ -1,0 +1,79 @@
+"""The tiny models' shortcuts give what the plain forward pass gives."""
+
+import pytest
+import torch
+
+from course.errors import CourseError
+from course.policies import (
+    Prefixes,
+    branching,
+    decoders,
+    load_language_policy,
+    make_critic,
+    sampler,
+)
+from course.tasks import Reasoning
+from course.truth import gradient_of
+
+TASK = Reasoning(length=4)
+
+
+@pytest.fixture
+def policy():
+    policy = load_language_policy("tiny-reasoner", lora_layers="last_mlp")
+    generator = torch.Generator().manual_seed(0)
+    for weight in policy.trainable().values():
+        weight.data += 0.05 * torch.randn(weight.shape, generator=generator)
+    return policy
+
+
+def play(policy, seed=0):
+    return policy.play(TASK, TASK.problems(3, seed), 3, seed)
+
+
+def test_compiled_replies_and_endings_are_those_of_transformers(policy, monkeypatch):
+    def both():
+        episodes = play(policy)
+        twice = Prefixes.before_steps(episodes)
+        twice = twice.select(torch.arange(len(twice)).repeat(2))
+        return episodes, branching.sample_endings(
+            policy.model, episodes, twice, policy.end_ids, 0, 20
+        )
+
+    fast, fast_endings = both()
+    monkeypatch.setattr(decoders, "SMALL_MODEL_WIDTH", 0)
+    plain, plain_endings = both()
+    assert fast.replies == plain.replies and len(set(fast.replies)) > 6
+    for name in ("logprobs", "entropies"):
+        torch.testing.assert_close(getattr(fast, name), getattr(plain, name), atol=1e-4, rtol=0)
+    assert all(map(torch.equal, fast_endings, plain_endings))
+
+
+@pytest.mark.parametrize("token", [-1, 10_000])
+def test_a_token_outside_the_vocabulary_is_refused(policy, token):
+    with pytest.raises(CourseError, match="not in this model's vocabulary"):
+        sampler.sample(policy.model, [[3, token]], 4, policy.end_ids, 0)
+
+
+def test_reading_the_frozen_layers_once_changes_no_score_or_gradient(policy, monkeypatch):
+    batches, reads = [play(policy, seed) for seed in (0, 1)], []
+    read = decoders.SmallQwenDecoder.before_last_mlp
+    counted = lambda *given: reads.append(1) or read(*given)  # noqa: E731
+    monkeypatch.setattr(decoders.SmallQwenDecoder, "before_last_mlp", counted)
+
+    def scores():
+        for episodes in batches:
+            yield policy.reference_logprobs(episodes)
+            yield gradient_of(policy.logprobs(episodes).mean(), policy)
+
+    fast = list(scores())
+    policy._frozen = None
+    torch.testing.assert_close(fast, list(scores()), atol=1e-4, rtol=1e-3)
+    assert len(reads) == 2 and not torch.allclose(fast[0], batches[0].logprobs, atol=0.01)
+
+
+def test_a_critic_adapts_every_layer_whatever_the_policy_does(policy):
+    whole = make_critic(load_language_policy("tiny-reasoner"))
+    before = set(policy.trainable())
+    assert make_critic(policy).trainable().keys() == whole.trainable().keys()
+    assert set(policy.trainable()) == before and len(before) == 6
