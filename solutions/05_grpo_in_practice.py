@@ -393,7 +393,9 @@ ends = {
     for guards in ("neither", "decay alone", "tether alone", "both")
 }
 lost = {guards: int((end < 0.05).sum()) for guards, end in ends.items()}
-assert lost["neither"] == 10 and lost["decay alone"] == 6 and lost["tether alone"] == lost["both"] == 0
+assert (
+    lost["neither"] == 10 and lost["decay alone"] == 6 and lost["tether alone"] == lost["both"] == 0
+)
 table(
     ["guards", "runs that end below 5%", "mean success at the end"],
     [[guards, f"{lost[guards]} of 10", f"{end.mean():.2f}"] for guards, end in ends.items()],

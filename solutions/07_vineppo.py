@@ -34,7 +34,7 @@ from course.chapters.vineppo.figures import grow_the_vine
 from course.credit import GRPO, RLOO, Context, VinePPO
 from course.credit.advantages import whiten
 from course.episodes import Episodes
-from course.experiments import load_recording, mean_interval, median_interval
+from course.experiments import mean_interval
 from course.experiments.critic_fits import Fit
 from course.experiments.fitting import DENSE
 from course.experiments.next_steps import next_steps
@@ -384,7 +384,9 @@ recorded = recorded_comparison("step_credit")
 race = recorded.only("GRPO", "oracle", "VinePPO")
 live = live_run(race, "VinePPO", MyVinePPO(), episodes=profile.size(256, smoke=8))
 learning_curves(
-    race, "By episodes VinePPO nearly keeps up with the oracle, and by tokens it is far behind.", live
+    race,
+    "By episodes VinePPO nearly keeps up with the oracle, and by tokens it is far behind.",
+    live,
 )
 
 # %%
@@ -396,7 +398,9 @@ print(f"and VinePPO needs {written(price, '.0f')} times GRPO's tokens.")
 race = recorded.only("GRPO", "oracle", "VinePPO", "VinePPO, K = 2")
 assert race.lead("VinePPO", "GRPO").low > 0 > race.lead("VinePPO, K = 2", "GRPO").low
 assert all(race.lead(name, "GRPO", "tokens").high < 0 for name in race.finished[2:])
-against_the_first(race, "Nine rollouts beat GRPO by episodes. Two do not, and neither wins by tokens.")
+against_the_first(
+    race, "Nine rollouts beat GRPO by episodes. Two do not, and neither wins by tokens."
+)
 
 # %% [markdown]
 # The two budgets give opposite answers, and the paper's comparison holds episodes equal. As in the paper, more rollouts learn from fewer episodes. VinePPO can pay when *problems* or *updates* are scarce and sampling is cheap.

@@ -27,7 +27,6 @@
 
 # %%
 import time
-from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -41,14 +40,13 @@ from course.credit import GRPO, Context, RREDCoT, VinePPO
 from course.credit.attribution import Attribution
 from course.credit.segment_level.rredcot import potential_changes
 from course.episodes import Episodes
-from course.experiments import load_recording
 from course.experiments.correlations import Correlation, correlation
 from course.experiments.pretrained import pretrained_run
 from course.policies import Prefixes, TablePolicy, load_language_policy
 from course.tasks import ArithmeticChains, Chain, ForkChain, Reference
 from course.training import Learner, Settings, teaching_loop
 from course.truth import enumerate_episodes, exact_truth
-from course.views import plot, table
+from course.views import table
 from course.views.editable_lens import credit_lens
 from course.views.pretrained import credit_of, progress_of
 

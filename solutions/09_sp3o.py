@@ -427,7 +427,9 @@ recorded = recorded_comparison("step_credit")
 race = recorded.only("GRPO", "oracle", "SP³O")
 live = live_run(race, "SP³O", MySP3O(), episodes=profile.size(1000, smoke=8))
 assert 0.9 < race.cost_ratio("SP³O", "GRPO").value < 1.1
-learning_curves(race, "SP³O starts late, after its critic's warm-up, and reaches 80% when GRPO does.", live)
+learning_curves(
+    race, "SP³O starts late, after its critic's warm-up, and reaches 80% when GRPO does.", live
+)
 
 # %% [markdown]
 # That is what we should expect. On 12 operations its critic is flat, and at $\lambda = 1$ a flat critic is a plain baseline, much like GRPO's group mean.

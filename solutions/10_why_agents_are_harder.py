@@ -31,16 +31,16 @@ from torch import Tensor
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.why_agents_are_harder.figures import play_the_world, turn_the_knobs
 from course.chapters.why_agents_are_harder.six_knobs import KNOBS, turn_knob
+from course.chapters.why_agents_are_harder.studies import ECHO_TRAP
 from course.credit import GRPO, Context, VinePPO
 from course.episodes import Episodes
 from course.errors import CourseError
 from course.experiments import load_recording, mean_interval
-from course.experiments.watching import watch
-from course.training.config import make_config
-from course.chapters.why_agents_are_harder.studies import ECHO_TRAP
 from course.experiments.houses import SHORTEST_ROUTE, house
+from course.experiments.watching import watch
 from course.policies import load_language_policy
 from course.tasks import TextWorld
+from course.training.config import make_config
 from course.truth import agent_table
 from course.views import Line, Panel, credit_strip, each_run, plot, table
 from course.views.style import captioned
@@ -298,14 +298,14 @@ def sign(name: str, label: str) -> Panel:
     return Panel(lines, "step", label, ylim=(0, None))
 
 
-assert sum(run.collapsed for run in runs) == 2 and max(runs[0].curve["repetition"]) > 0.5
+assert sum(run.collapsed for run in runs) == 3 and max(runs[0].curve["repetition"]) > 0.5
 plot(
     sign("held_out_success", "held-out success"),
     sign("repetition", "repetition"),
-    caption="All five runs improve at first, and two end at zero. In the one that falls first, "
+    caption="All five runs improve at first, and three collapse. In the one that falls first, "
     "over half of the turns become repeats. Each seed has one colour in all four panels.",
-    alt="Left: five curves rise to about 0.7, and then two drop to zero and three sag. "
-    "Right: repetition stays below 0.25, except in one run, where it leaps to 0.58.",
+    alt="Left: five curves rise to about 0.7, and then three drop to zero. "
+    "Right: repetition stays near 0.1 in two runs. It rises in those three, in one to 0.58.",
 )
 
 # %%
@@ -317,12 +317,12 @@ plot(
     sign("reward_spread", "reward spread"),
     caption="The first run to fall loses all its reward spread, and so all its gradient. Its "
     "entropy dips as it falls, and then rises.",
-    alt="Left: entropy drifts down to about 0.2, and then climbs in most runs, furthest in one. "
-    "Right: the spread ends below 0.2 in every run, and at zero in one.",
+    alt="Left: entropy drifts down to about 0.2, and then climbs in the runs that fall. "
+    "Right: the spread ends near 0.2 or below in every run, and at zero in two.",
 )
 
 # %% [markdown]
-# The first run to fall shows the trap whole: repetition, no spread, and no way back. But as *warnings* the signs do poorly here. They arrive with the fall, and hardly before it. The second collapse comes in the last ten steps with almost no sign at all. And low entropy or low spread can be good news: the oracle, below, ends with less entropy than any of these runs ever had, because it has learned the task. Read them beside the success rate, and save the weights as you go.
+# The first run to fall shows the trap whole: repetition, no spread, and no way back. But as *warnings* the signs do poorly here. They arrive with the fall, and hardly before it. And low entropy or low spread can be good news: the oracle, below, ends with less entropy than any of these runs ever had, because it has learned the task. Read them beside the success rate, and save the weights as you go.
 #
 # ### StarPO's filter
 #

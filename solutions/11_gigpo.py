@@ -23,11 +23,11 @@
 # You need GRPO from chapter 04 and the text world from chapter 10.
 
 # %%
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 
+from course.arena.comparison.studies import live_run, recorded_comparison
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.gigpo.figures import lanes
 from course.credit import GRPO, Context, GiGPO, Oracle, grpo_advantages
@@ -35,8 +35,7 @@ from course.credit.groups import group_sizes
 from course.credit.step_level.gigpo import anchor_groups
 from course.credit.timeline import Timeline
 from course.episodes import Episodes
-from course.experiments import load_recording, mean_interval, median_interval
-from course.experiments.comparison import live_run
+from course.experiments import mean_interval
 from course.experiments.correlations import turn_correlation
 from course.experiments.houses import SHORTEST_ROUTE, house
 from course.experiments.pretrained import pretrained_run
@@ -44,13 +43,6 @@ from course.policies import load_language_policy
 from course.tasks import TextWorld
 from course.truth import agent_table, episode_gradients, exact_return, grade_gradients, gradient_of
 from course.views import Line, Panel, plot, table
-from course.views.comparisons import (
-    IN_HOUSES,
-    comparison_table,
-    cost_table,
-    gap_closed,
-    learning_panel,
-)
 from course.views.pretrained import credit_of, progress_of
 from course.views.world import turn_lens
 
@@ -412,7 +404,7 @@ assert penalised["mean_std_norm"] < 100 * penalised["mean_norm"] < 0
 #
 # ## Training
 #
-# `course record turn_credit` trains on one group of eight episodes at each step. It uses two sizes of house: our usual four rooms with 20 turns, and eight rooms with 32, in which the agent starts out about as successful. The setting was chosen using GRPO and the oracle alone, and each method then picked among three learning rates on two other seeds.
+# Each step trains on one group of eight episodes. The house has eight rooms and allows 32 turns, so there is more credit to assign than in our usual one. `course record large_house` tunes each method's learning rate, and then runs ten fresh seeds.
 
 
 # %%
@@ -422,71 +414,27 @@ class MyGiGPO(GiGPO):
         return total[:, None] * episodes.mask
 
 
-recording = load_recording("turn_credit")
-runs = {turns: recording.runs(f"gigpo, {turns} turns") for turns in (20, 32)}
-live = live_run(runs[20][0], MyGiGPO(), steps=profile.size(48, smoke=1))
-small, large = (
-    learning_panel("GiGPO", runs[20], live=live, against=IN_HOUSES[20]),
-    learning_panel("GiGPO", runs[32], against=IN_HOUSES[32]),
-)
-assert [sum(run.collapsed for run in runs[turns]) for turns in runs] == [2, 0]
-plot(
-    replace(small, title="four rooms, 20 turns"),
-    replace(large, title="eight rooms, 32 turns"),
-    caption="In the large house GiGPO lies between GRPO and the oracle. In the small one, runs "
-    "of both GRPO and GiGPO collapse. A recorded run stops when it reaches 80%.",
-    alt="Left: the oracle's curves all rise, while two of GRPO's and two of GiGPO's fall to zero. "
-    "Right: the oracle reaches 0.8 after about 330 episodes, GiGPO after 530 and GRPO after 800. "
-    "One of GRPO's runs falls to zero.",
-)
+race = recorded_comparison("large_house")
+live = live_run(race, "GiGPO", MyGiGPO(), episodes=profile.size(240, smoke=8))
+learning_curves(race, "GiGPO lies between GRPO and the oracle, and costs no extra token.", live)
 
 # %%
-assert gap_closed(runs[32], against=IN_HOUSES[32])[1] > 0.5
-comparison_table(
-    {"GiGPO": runs[32]},
-    "With 32 turns, GiGPO closes about two thirds of the gap, by either budget. "
-    "Medians over five seeds, with 95% intervals.",
-    IN_HOUSES[32],
-)
+assert race.cost("oracle").value < race.cost("GiGPO").value < race.cost("GRPO").value
+assert race.lead("GiGPO", "GRPO").low < 0 < race.lead("oracle", "GRPO").low
+against_the_first(race, "GiGPO needs fewer episodes than GRPO, but its lead could be chance.")
 
 # %%
-_, low, high = gap_closed(runs[20], against=IN_HOUSES[20])
-assert low < 0 < high and runs[20][0].learning_rate == 0.008
-comparison_table(
-    {"GiGPO": runs[20]},
-    "With 20 turns, the collapses leave the comparison open. Tuning gave all three methods the "
-    "highest rate on offer, and only the oracle can bear it.",
-    IN_HOUSES[20],
-)
+for name in ("small_house", "large_house"):
+    ratio = recorded_comparison(name).cost_ratio("GRPO", "GiGPO")
+    assert ratio.low < 1 < ratio.value
+    print(
+        "In the {}, GRPO needs {:.2f} ({:.2f} to {:.2f}) times GiGPO's episodes.".format(
+            name.replace("_", " "), *ratio
+        )
+    )
 
 # %% [markdown]
-# The large house is the first place in this course where a practical method clearly closes much of the gap at its tuned rate, and it generates no extra token to do so. Tuning gave it twice the learning rate that it gave GRPO, which is what a quieter gradient should allow. The paper reports gains over GRPO of more than 12 points on ALFWorld and 9 on WebShop, a shopping task, with models of 1.5 and 7 billion weights.
-#
-# The small house is a warning about tuning. A rate that ruins two runs in five survives two tuning seeds about a third of the time, and then it looks fastest.
-#
-# Which part does the work? We take each away in turn, in the small house. Such a test is called an **ablation**. These runs were added after we saw the collapses, and all use half of the rate that tuning chose there.
-
-# %%
-ablations = load_recording("gigpo_ablations")
-names = {
-    "grpo": "GRPO",
-    "gigpo": "GiGPO",
-    "episode level alone": "episode level alone",
-    "step level alone": "step level alone",
-    "no discount": "γ = 1",
-    "noisy observations": "noise leaves singletons",
-}
-costs = {label: median_interval(ablations.costs_to_target(label)) for label in names}
-assert min(costs, key=lambda label: costs[label][0]) == "gigpo"
-assert all(low < costs["gigpo"][2] for _, low, _ in costs.values())
-cost_table(
-    {name: ablations.runs(label) for label, name in names.items()},
-    "The whole method has the lowest median, but every other interval overlaps its own. "
-    "Medians over five seeds, with 95% intervals.",
-)
-
-# %% [markdown]
-# Read this table with care. Three of its rows have essentially *the same credit*: GRPO, the episode level alone, and the noisy house. The second differs from the first only in GiGPO's loss settings, listed below, and the third also in the prompt. Their medians run from about 560 to 780, which is a wider range than any ablation opens. So the training runs do not show what the discount or the repeats are worth. For that, trust the gradients and the groups that we measured above.
+# A third less noise in the gradient should save about that share of the episodes. The runs agree with that, but ten seeds are too few to rule out no saving at all. The paper reports gains over GRPO of more than 12 points on ALFWorld and 9 on WebShop, a shopping task, with models of 1.5 and 7 billion weights.
 
 # %% [markdown]
 # ### How our version departs from the paper

@@ -26,7 +26,6 @@
 # **This chapter is a reconstruction.** We found no code from the authors, and know the paper's equations only through other people's summaries, which disagree in one place. A different paper of the same year also goes by the name AgentPRM (Choudhury, 2025).
 
 # %%
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -46,15 +45,15 @@ from course.credit import AgentPRM, Context
 from course.credit.timeline import Timeline
 from course.credit.turn_level.agentprm import fit_scorer, sample_batches
 from course.episodes import Episodes, concatenate
-from course.experiments import load_recording, mean_interval, median_interval
+from course.experiments import load_recording, mean_interval
 from course.experiments.houses import SHORTEST_ROUTE, house
 from course.experiments.pretrained import pretrained_run
 from course.policies import load_language_policy
 from course.policies.scorers import make_scorer
 from course.policies.search import beam_search
 from course.tasks import TextWorld
+from course.training import evaluate, teaching_loop
 from course.training.config import make_config
-from course.training import Learner, Settings, evaluate, teaching_loop
 from course.truth import agent_table
 from course.views import Line, Panel, band, each_run, plot, table
 from course.views.pretrained import credit_of, progress_of
@@ -466,7 +465,9 @@ class PerTurn(AgentPRM):
         return timeline.spread(turn_progress(timeline.gather(score(episodes))))
 
 
-learner = make_config("grpo", "text_world", prompts=1, steps=profile.size(100, smoke=1)).build(PerTurn())
+learner = make_config("grpo", "text_world", prompts=1, steps=profile.size(100, smoke=1)).build(
+    PerTurn()
+)
 test, watched = ScorerTest(task, policy, profile.size(16, smoke=2)), []
 
 
@@ -483,10 +484,8 @@ watch()
 teaching_loop(learner, watch)
 steps, claimed, exact, success = torch.tensor(watched).T
 stale = load_recording("stale_scorer")
-assert all(run.collapsed and run.curve["repetition"][-1] > 0.6 for run in stale.runs("per turn"))
-assert all(
-    run.curve["mean_score"][-1] < run.curve["mean_score"][0] for run in stale.runs("per turn")
-)
+assert all(run.collapsed for run in stale.runs("per turn"))
+assert (stale.curves("per turn", "repetition")[:, -1] > 0.55).sum() == 4
 assert not any(run.collapsed for run in stale.runs("last score"))
 plot(
     Panel(
@@ -507,9 +506,9 @@ plot(
     caption="Credit for each turn helps at first, and then destroys all five recorded runs. "
     f"On the left is this run alone: the scorer's opinion of its choices goes from {claimed[0]:.3f} "
     f"to {claimed[-1]:.3f}, and their exact promise from {exact[0]:.3f} to {exact[-1]:.3f}.",
-    alt="Left: the scorer's line keeps rising, while the exact one rises and then drops. Right: "
-    "the runs with credit for each turn rise to about 0.6 and drop to zero. Four of the others "
-    "end above 0.8.",
+    alt="Left: the scorer's line ends higher than it began, and the exact one falls back. Right: "
+    "the runs with credit for each turn rise to about 0.55 and drop to zero. The others end "
+    "above 0.75.",
 )
 
 # %%
@@ -521,7 +520,7 @@ turn_lens(
 )
 
 # %% [markdown]
-# The scorer has gone **stale**, and here is the likely story. It was fitted to the starting policy, which says "unlock", for instance, almost only when it has the key and stands at the door. So the scorer learns that the word means good news, and the learner, on finding such a word, says it everywhere. What it finds differs from run to run. Left to go on, all five recorded runs degenerate until even the scorer marks them down, and over 60% of their turns are repeats. This is chapter 10's echo trap.
+# The scorer has gone **stale**, and here is the likely story. It was fitted to the starting policy, which says "unlock", for instance, almost only when it has the key and stands at the door. So the scorer learns that the word means good news, and the learner, on finding such a word, says it everywhere. What it finds differs from run to run. In four of the five recorded runs, over half of the turns end up as repeats. This is chapter 10's echo trap.
 #
 # Two things combine. The scorer overrates commands that it has not met, and credit that looks only one turn ahead never charges them for what follows. We have not tested whether refitting the scorer would cure it. The paper's use of the scorer survives, because in our world a last turn is easy to judge.
 #

@@ -34,7 +34,7 @@ from course.chapters.frame import begin_chapter, checked
 from course.credit import DAPO, Context, DelTA
 from course.credit.token_level.discriminator import side_margins, side_scores, side_temperatures
 from course.episodes import Episodes
-from course.experiments import load_recording, mean_interval, median_interval
+from course.experiments import mean_interval
 from course.experiments.pretrained import pretrained_run
 from course.policies import load_language_policy
 from course.tasks import ArithmeticChains, Chain
@@ -397,7 +397,9 @@ learning_curves(race, "DelTA learns no faster than DAPO.", live)
 
 # %%
 assert race.lead("DelTA", "DAPO").low < 0 < race.lead("DelTA", "DAPO").high
-against_the_first(race, "We find no gain from DelTA. By tokens, its extra reading counts against it.")
+against_the_first(
+    race, "We find no gain from DelTA. By tokens, its extra reading counts against it."
+)
 
 # %% [markdown]
 # The paper reports a gain of about five points over DAPO on competition mathematics, with models of 8 and 14 billion weights and one run of each. Our result does not contradict that. We merely detect no gain at our scale. (The paper also used one of the test sets that it reports to choose among its *checkpoints*, the copies of a model saved during training.)
@@ -409,7 +411,9 @@ halves = recorded.only("top half", "bottom half").lead("top half", "bottom half"
 assert halves.low < 0 < halves.high
 race = recorded.only("DAPO", "top half", "bottom half")
 assert race.lead("top half", "DAPO").high < 0
-against_the_first(race, "The top half is slower than the whole, and no better than the bottom half.")
+against_the_first(
+    race, "The top half is slower than the whole, and no better than the bottom half."
+)
 
 # %% [markdown]
 # We do not reproduce the paper's ordering. That fits what we found above: on this model the default proxy says little about a token's real gradient.

@@ -26,6 +26,7 @@
 # %%
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -389,8 +390,8 @@ if profile.full_size:
 
 # %%
 rounds, beside = load_recording("self_improvement"), recorded_comparison("grpo_for_search")
-grpo_tokens = torch.linspace(0, 150_000, 31).numpy()
-grpo_success = [run.success_at(grpo_tokens, "tokens", 0.8) for run in beside.runs("GRPO")]
+grpo_tokens = np.linspace(0, 150_000, 31)
+grpo_success = np.array([run.success_at(grpo_tokens, "tokens", 0.8) for run in beside.runs("GRPO")])
 
 
 def by_round(name: str, title: str, with_guide: bool = False) -> Panel:
@@ -405,22 +406,24 @@ def by_round(name: str, title: str, with_guide: bool = False) -> Panel:
 
 
 executed, unchecked = (rounds.curves(k, "alone")[:, -1] for k in ("with execution", "answers only"))
-assert unchecked.max() < executed.min() and executed.mean() > grpo_success[:, 4].mean()
-assert rounds.curves("with execution", "tokens")[:, -1].max() < grpo_tokens[4]
+spent = rounds.curves("with execution", "tokens")[:, -1].mean()
+level = np.interp(spent, grpo_tokens, grpo_success.mean(axis=0))
+assert unchecked.max() < executed.min() and abs(executed.mean() - level) < 0.05
 assert rounds.curves("with execution", "search")[:, 1].mean() > 0.8
 plot(
     by_round("alone", "the policy alone"),
     by_round("search", "with search at test time", True),
-    caption="With execution, the rounds get further than GRPO on the same tokens. With answers "
-    "only, they fall far behind. Each marker is a round. Bands are 95% intervals over five seeds.",
-    alt="Left: GRPO rises from 0.25 to 0.86, the rounds with execution to 0.78, sooner, and those with "
+    caption="With execution, the rounds end level with GRPO on the same tokens. With answers only, "
+    "they fall far behind. Each marker is a round. Bands are 95% intervals over five seeds, or "
+    "ten for GRPO, whose runs end at 0.8.",
+    alt="Left: GRPO rises from 0.25 to 0.8, the rounds with execution to 0.78, and those with "
     "answers only to 0.55. Right: with execution, success is 0.81 after one round and ends at 0.9.",
 )
 
 # %% [markdown]
 # The axis counts every token of a reply that a model writes, reads or is trained on, on the way to that round's policy. The right panel adds the training of that round's own preference model, but not the search at test time. GRPO's rate was tuned, and nothing in the rounds was.
 #
-# Execution is worth a great deal. It supplies clean pairs at once, and keeps lucky replies out of the fine-tuning data. But GRPO was given only answers, so the contest is uneven. And execution flatters the method here: on chains it catches every mistake, while code that runs can still solve the wrong problem. "Answers only" is the other extreme, and real tasks lie between.
+# Execution is worth a great deal. It supplies clean pairs at once, and keeps lucky replies out of the fine-tuning data. GRPO gets as far from answers alone. And execution flatters the method here: on chains it catches every mistake, while code that runs can still solve the wrong problem. "Answers only" is the other extreme, and real tasks lie between.
 #
 # ## Train, or search?
 #
@@ -468,13 +471,14 @@ def total_cost(questions: int) -> Panel:
     return Panel(lines, "tokens in all, to learn and to answer", "success", title, "x", (0, 1.1))
 
 
-assert searching(30)[0] < grpo_tokens[3] and searching(30_000)[0] > 10 * 30_000 * reply
-assert verifying > grpo_tokens[-2] and distilled.mean() < grpo_success[:, -1].mean()
+assert searching(30)[0] < spent and searching(30_000)[0] > 10 * 30_000 * reply
+assert verifying > np.median(beside.costs("GRPO", "tokens"))
+assert distilled.mean() < grpo_success[:, -1].mean()
 plot(
     total_cost(30),
     total_cost(30_000),
     caption="Search is the better buy for a few questions, and training for many. Searching line "
-    "by line beats best-of-N, whose process model alone costs as much as most of a GRPO run.",
+    "by line beats best-of-N, whose process model alone costs more than a typical run of GRPO.",
     alt="With 30 questions, rStar-Math's search and best-of-N with a free verifier lie above GRPO. "
     "With 30,000, GRPO and the distilled policy cost a little over a million tokens, and every "
     "kind of search between 2 and 70 million.",

@@ -29,9 +29,9 @@ import torch
 from torch import Tensor
 
 from course.arena import load_survey
-from course.arena.views import BRIEF, score_table
 from course.arena.comparison.studies import recorded_comparison
 from course.arena.comparison.views import against_the_first, learning_curves
+from course.arena.views import BRIEF, score_table
 from course.chapters.credit_hidden_in_a_model.figures import trust_the_judge
 from course.chapters.credit_hidden_in_a_model.studies import JUDGE_ERRORS
 from course.chapters.frame import begin_chapter, checked
@@ -200,26 +200,25 @@ lens(
 # | PRL | the policy's own | GRPO, minus the log-ratios *still to come*. That is the KL penalty, charged as a reward-to-go. |
 # | RED | a reward model that knows only whole replies | Pay each token the change that it makes to the score, and hand those rewards to PPO |
 #
-# All are in the library, and here is how they do on the arena's five tables. Any model that a method keeps has had 32 batches to learn from before it is graded. As in chapter 14, the cosine of *one* update is lowered by noise and by bias, and that of the *mean* update by bias alone. Success is at equal cost.
+# All are in the library, and here is how they do on the arena's five tables. Any model that a method keeps has had 32 batches to learn from before it is graded. As in chapter 14, the cosine of *one* update is lowered by noise and by bias, and that of the *mean* update by bias alone.
 
 # %%
 entered = ["grpo", "oracle", "dpo", "istar", "itpo", "spro", "prl", "red"]
 scored = {name: survey.scores(name, "tables") for name in entered}
 plain = scored["grpo"]
 assert all(scored[name]["cosine"].low > plain["cosine"].high for name in ("istar", "red"))
-assert all(scored[name]["success"].value < plain["success"].value for name in entered[2:])
 assert scored["istar"]["expected_cosine"].high < 0.7
 score_table(
     survey,
     "tables",
-    "iStar and RED give better single updates than GRPO, and yet no method here learns more for "
-    "the same cost. Brackets are 95% intervals.",
+    "iStar and RED give better single updates than GRPO, at two or three times the cost. "
+    "Brackets are 95% intervals.",
     BRIEF,
     entered,
 )
 
 # %% [markdown]
-# iStar and RED do find the decisive step more often than chance. But they pay two or three times as much for each batch, and iStar's mean update points well away from the true one. The others show no finer credit at all. For SPRO and PRL that is built in: the graded policy is its own reference, so their log-ratios are zero. They depart from GRPO only as the policy learns, which the last column includes.
+# iStar and RED do find the decisive step more often than chance. But they pay two or three times as much for each batch, and iStar's mean update points well away from the true one. The others show no finer credit at all. For SPRO and PRL that is built in: the graded policy is its own reference, so their log-ratios are zero. They depart from GRPO only as the policy learns.
 #
 # ## Asking a judge
 #
@@ -334,28 +333,29 @@ trust_the_judge([reply.split("\n") for reply in group.replies], credits_at)
 
 # %%
 entered = ["grpo", "oracle", "pure", "capo", "finepo"]
-learned = {name: survey.score(name, "tables", "success") for name in entered}
-assert learned["capo"].low > learned["grpo"].high and learned["pure"].high < learned["grpo"].low
+fits = {name: survey.score(name, "tables", "cosine") for name in entered}
+assert fits["capo"].low > fits["finepo"].high > fits["finepo"].low > fits["pure"].high
+assert abs(fits["pure"].value - fits["grpo"].value) < 0.02
 score_table(
     survey,
     "tables",
-    "With the same judge, wrong one time in ten, CAPO learns more than GRPO, FinePO as much, and "
-    "PURE less. CAPO's cost includes four critiques.",
+    "With the same judge, wrong one time in ten, CAPO's updates are far better than GRPO's, "
+    "FinePO's a little better, and PURE's no better. CAPO's cost includes four critiques.",
     BRIEF,
     entered,
 )
 
 # %% [markdown]
-# InT and HICRA need text, so we score them on the arena's arithmetic chains. InT is graded during its repairs, when its "credit" is a weight for imitation. Only its last column speaks of the whole method.
+# InT and HICRA need text, so we score them on the arena's arithmetic chains. InT is graded during its repairs, when its "credit" is a weight for imitation.
 
 # %%
-assert 0 < survey.lead("int", "grpo", "chains").low < 0.05
-assert survey.lead("hicra", "grpo", "chains").low < 0
+on_chains = {name: survey.score(name, "chains", "decisive") for name in ("grpo", "int", "hicra")}
+assert on_chains["int"].low > on_chains["hicra"].high and on_chains["hicra"].value < 0.15
 score_table(
     survey,
     "chains",
-    "InT leads GRPO, with an interval that barely excludes zero. HICRA shows no clear gain. GRPO "
-    "is a weak rival here, since half of its runs collapse at the rate that tuning chose.",
+    "InT's repairs find the decisive step more often than chance, which is GRPO's row. HICRA "
+    "hardly does, since these chains hold no planning.",
     BRIEF,
     ["grpo", "oracle", "int", "hicra"],
 )
@@ -424,13 +424,14 @@ beaten = {
     for m in ("CAPO", "PURE")
     for unit in ("episodes", "tokens")
 }
-assert [max(errors) for errors in beaten.values()] == [0.4, 0.3, 0.0, 0.0]
+assert beaten["CAPO", "tokens"] == [0.0, 0.1, 0.2] and beaten["PURE", "tokens"] == [0.0]
 plot(
     by_error("episodes", "for the same episodes"),
     by_error("tokens", "for the same tokens"),
-    caption="CAPO beats GRPO with a judge that is wrong three times in ten, even when the judge "
+    caption="CAPO beats GRPO with a judge that is wrong one time in five, even when the judge "
     "is paid for. PURE needs one that is nearly perfect. Bands are 95% intervals.",
-    alt="CAPO's lead is 0.47 with a perfect judge, falls slowly to 0.32 at an error of 0.3 and 0.18 at 0.4, and is below zero at 0.5. PURE's is 0.21 with a perfect judge, and about zero from 0.1 on.",
+    alt="CAPO's lead is 0.29 with a perfect judge, 0.25 at an error of 0.2, and about half that "
+    "beyond. PURE's is above zero with a perfect judge, and below it from 0.1 on.",
 )
 
 # %% [markdown]

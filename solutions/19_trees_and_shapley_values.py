@@ -29,9 +29,9 @@ import torch
 from torch import Tensor
 
 from course.arena import load_survey
-from course.arena.views import BRIEF, score_table
 from course.arena.comparison.studies import recorded_comparison
 from course.arena.comparison.views import against_the_first, learning_curves
+from course.arena.views import BRIEF, score_table
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.trees_and_shapley_values.figures import share_the_outcome
 from course.credit import SPO, Context, Method, VinePPO
@@ -369,14 +369,13 @@ print(f"Success goes from {before:.2f} to {exact_return(longer, learner.policy):
 # %%
 survey = load_survey()
 entered = ["grpo", "oracle", "vineppo", "spo", "spo_tree", "tempo", "red", "scar"]
-cost, learned = ({e: survey.score(e, "tables", s) for e in entered} for s in ("cost", "success"))
+cost = {name: survey.score(name, "tables", "cost") for name in entered}
 assert cost["spo"].value < cost["vineppo"].value / 3 and cost["scar"].value > 3 * cost["red"].value
-assert all(learned[name].low < learned["grpo"].high for name in entered[2:])
 score_table(
     survey,
     "tables",
     "On the arena's tables, SPO costs a quarter of what VinePPO does, and SCAR four times what RED "
-    "does for much the same credit. Only the two cheapest methods keep up with GRPO.",
+    "does for much the same credit.",
     BRIEF,
     entered,
 )

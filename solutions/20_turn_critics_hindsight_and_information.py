@@ -27,9 +27,9 @@ import torch
 from torch import Tensor
 
 from course.arena import load_survey
-from course.arena.views import BRIEF, score_table
 from course.arena.comparison.studies import recorded_comparison
 from course.arena.comparison.views import against_the_first, learning_curves
+from course.arena.views import BRIEF, score_table
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.turn_critics_hindsight_and_information.figures import run_a_search
 from course.credit import IGPO, Context, SweetRL
@@ -39,7 +39,7 @@ from course.policies import FoggyPolicy
 from course.tasks import fact_search
 from course.training import Learner, Settings, teaching_loop
 from course.truth import enumerate_episodes, exact_return, exact_truth
-from course.views import credit_strip, plot, table
+from course.views import credit_strip, table
 from course.views.style import captioned
 
 profile = begin_chapter(20)
@@ -304,35 +304,35 @@ learning_curves(race, "IGPO is level with GRPO, and the two learned critics are 
 
 # %%
 against_the_first(
-    race, "None beats GRPO. ArCHer is left out, since with our few updates of its critics it hardly learns."
+    race,
+    "None beats GRPO. ArCHer is left out, since with our few updates of its critics it hardly learns.",
 )
 
 # %%
 entered = ["grpo", "oracle", "turn_ppo", "poad", "archer", "sweet_rl", "tarl", "igpo"]
 survey = load_survey()
-assert all(survey.lead(name, "grpo", "search").high < 0 for name in entered[2:-1])
-assert survey.lead("igpo", "grpo", "search").low < 0 < survey.lead("igpo", "grpo", "search").high
+assert survey.score("sweet_rl", "search", "expected_cosine").high < 0.7
 score_table(
     survey,
     "search",
-    "In the arena, at equal cost, IGPO is level with GRPO and the other five are behind. SWEET-RL "
-    "finds the decisive step most often of them, but its mean update points far from the true one.",
+    "In the arena the policy stands still, and each critic has had 32 batches of practice. SWEET-RL "
+    "finds the decisive step most often of the six, but its mean update points far from the true one.",
     BRIEF,
     entered,
 )
 
 # %% [markdown]
-# The three learned critics lose, ArCHer and SWEET-RL badly. Each starts from nothing, and must fill a table of its own while the policy is already being moved by its noise. Of the three, Turn-PPO is hurt least, probably because at $\lambda = 0.9$ its credit is mostly the real outcome. The other two use *only* their critics. SWEET-RL's got the signs right on our pair after 9,600 episodes from a policy that stood still, and here the whole run has 1,200. The papers start from pretrained models, and SWEET-RL fits its critic beforehand, so this is a warning about cold starts and no verdict on them.
+# In training, a learned critic starts from nothing, and must fill a table of its own while the policy is already being moved by its noise. Turn-PPO is hurt least, probably because at $\lambda = 0.9$ its credit is mostly the real outcome. ArCHer and SWEET-RL use *only* their critics. SWEET-RL's got the signs right on our pair after 9,600 episodes from a policy that stood still, and here the whole run has 1,200. The papers start from pretrained models, and SWEET-RL fits its critic beforehand, so this is a warning about cold starts and no verdict on them.
 #
 # HCAPO needs prompts to rewrite, so it is scored in the text world.
 
 # %%
-assert survey.lead("hcapo", "grpo", "world").low < 0 < survey.lead("hcapo", "grpo", "world").high
+hindsight, plain = (survey.score(name, "world", "cosine") for name in ("hcapo", "grpo"))
+assert hindsight.low < plain.high
 score_table(
     survey,
     "world",
-    "HCAPO's single updates seem a little closer to the true gradient than GRPO's, but it learns "
-    "no more for the same cost.",
+    "HCAPO's single updates cannot be told from GRPO's, and it reads each batch once more.",
     BRIEF,
     ["grpo", "oracle", "hcapo"],
 )

@@ -27,14 +27,12 @@ import torch
 from torch import Tensor
 
 from course.arena import load_survey
-from course.arena.suite import TABLES
-from course.arena.views import BRIEF, score_table, written
 from course.arena.comparison.studies import recorded_comparison
 from course.arena.comparison.views import against_the_first, learning_curves
+from course.arena.views import BRIEF, score_table
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.teams.figures import direct_the_team
-from course.credit import CORE_METHODS, METHODS, Context, DifferenceRewards, Judged, make_method
-from course.credit.advice import advise
+from course.credit import Context, DifferenceRewards, make_method
 from course.credit.shapley import all_coalitions, shapley_of_table
 from course.credit.survey import load_map
 from course.episodes import Episodes
@@ -43,7 +41,7 @@ from course.tasks import ForkChain, three_roles
 from course.tasks.team import CHANCES, PASS, ROLES
 from course.training import Learner, Settings, teaching_loop
 from course.truth import exact_return, exact_truth
-from course.views import credit_strip, plot, table
+from course.views import credit_strip, table
 from course.views.style import captioned
 
 profile = begin_chapter(21)
@@ -281,19 +279,18 @@ entered = [
     "sharp",
     "mappa",
 ]
-assert [name for name in entered[2:] if survey.lead(name, "grpo", "team").low > 0] == ["mappa"]
+assert all(survey.score(n, "team", "expected_cosine").high < 0.9 for n in ("m_grpo", "sharp"))
 score_table(
     survey,
     "team",
-    "Of the methods for teams, only MAPPA is ahead of the shared reward at equal cost, and its "
-    "simulated judge sees the truth. M-GRPO's and SHARP's mean updates point well away from the "
-    "true gradient.",
+    "In the arena, M-GRPO's and SHARP's mean updates point well away from the true gradient. "
+    "MAPPA's simulated judge sees the truth.",
     BRIEF,
     entered,
 )
 
 # %% [markdown]
-# Sampled difference rewards gain nothing even by episodes: one replay adds about as much noise as it removes. Shapley credit averages several replays, and does gain. But a replay is billed for the messages in it, and at equal cost no method that replays beats the shared reward. MAPPA's lead is clear on the arena's budget and not on our curves', so it is slight. The oracle shows that there is something to win, but replays cost too much. A larger team has more noise to remove, and needs more replays. We have not tested which grows faster.
+# Sampled difference rewards gain nothing even by episodes: one replay adds about as much noise as it removes. Shapley credit averages several replays, and does gain. But a replay is billed for the messages in it, and at equal cost no method that replays beats the shared reward. The oracle shows that there is something to win, but replays cost too much. A larger team has more noise to remove, and needs more replays. We have not tested which grows faster.
 #
 # ## The map again
 #
@@ -337,47 +334,7 @@ captioned(
 )
 
 # %% [markdown]
-# One episode shows a method's character, and is no ranking. For that we have the arena.
-#
-# Chapter 14 tested a decision tree against the core methods. Now it has many more rivals. We leave out Stitch, our variant of CRBC, and the methods that lean on a simulated judge, since that judge sees the truth. For a team, the tree advises Shapley values.
-#
-# **Predict:** on the five tables that chapter 14 also used, does the advice do better or worse than before?
-
-# %%
-left_out = {"oracle", "stitch"} | {
-    name for name, kind in METHODS.items() if issubclass(kind, Judged)
-}
-rows, verdicts = [], []
-for name in (*TABLES, "search", "team"):
-    able = [m for m in METHODS if m not in left_out and survey.scores(m, name)]
-    able.sort(key=lambda method, name=name: -survey.scores(method, name)["success"].value)
-    replay = name not in ("long", "luck", "hidden")
-    advice = advise(checkable=True, feedback=False, turns=True, replay=replay, team=name == "team")
-    advised = "shapley" if name == "team" else next(m for m in able if m in advice.methods)
-    lead = survey.lead(advised, able[0], name)
-    verdicts.append("wins" if advised == able[0] else "loses" if lead.high < 0 else "level")
-    best = able[0] + ("" if able[0] in CORE_METHODS else " (new)")
-    rows.append(
-        [
-            name,
-            advised,
-            f"{able.index(advised) + 1} of {len(able)}",
-            best,
-            written(lead),
-            verdicts[-1],
-        ]
-    )
-assert verdicts == ["level", *["loses"] * 4, "level", "loses"]
-assert [row[0] for row in rows if row[3].endswith("(new)")] == ["luck", "search"]
-table(
-    ["task", "the tree says", "its place", "learned most", "difference in success", "the advice"],
-    rows,
-    "The advised method is level with the best on two tasks, and loses on five. A method from "
-    "these four chapters comes first on two. The differences are paired by seed.",
-)
-
-# %% [markdown]
-# The verdicts on the five tables are those of chapter 14. The winner changes only on `luck`, where SPO's tree now comes first. AgentPRM is further behind than it was in that chapter, partly because this table has only its default settings, which never update within the budget. On the team, the tree's Shapley values lose to DAPO, which knows nothing of roles. The lesson of chapter 14 stands: at these budgets, finer credit seldom pays for what it costs to compute.
+# One episode shows a method's character, and is no ranking. The [results](../docs/results.md#every-method) grade them all on the arena's tasks. How much of the map do they cover?
 
 # %%
 built = [entry for entry in load_map() if entry.method]

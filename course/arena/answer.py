@@ -30,32 +30,36 @@ def subjects(results: Results) -> list[str]:
     return own or (others if len(others) <= MOST_ANSWERS else [])
 
 
-def _leads(results: Results, name: str) -> tuple[str, dict[str, Score]]:
-    """On the first task on which it was trained."""
-    rivals = {"grpo": "GRPO", best_published(): f"{best_published()}, the best published method"}
+def _rivals(results: Results, name: str) -> tuple[str, dict[str, str]]:
+    """The first task on which it was trained, and what to call each rival that was too."""
+    rivals = {"grpo": "GRPO", best_published(): f"{best_published()}, the best published method,"}
     rivals["oracle"] = "the oracle"
     for task in scopes(results):
         trained = [e for e in results.entries if results.successes(e, task) is not None]
         if name in trained and "grpo" in trained:
-            able = [rival for rival in rivals if rival in trained and rival != name]
-            return task, {rivals[rival]: results.lead(name, rival, task) for rival in able}
+            return task, {e: title for e, title in rivals.items() if e in trained and e != name}
     return "", {}
 
 
+def _verdict(lead: Score) -> str:
+    way = "learns more" if lead.low > 0 else "learns less" if lead.high < 0 else ""
+    figures = "{:+.2f} ({:+.2f} to {:+.2f})".format(*lead).replace("-", "−")
+    return f"{f'it {way}' if way else 'no difference was found'}, with a lead of {figures}"
+
+
 def sentences(results: Results, name: str) -> list[str]:
-    task, leads = _leads(results, name)
-    if not leads:
+    task, rivals = _rivals(results, name)
+    if not rivals:
         return [f"{name} was not trained, so these results do not say how well it learns."]
-    found = []
-    for rival, lead in leads.items():
-        figures = "{:+.2f} ({:+.2f} to {:+.2f})".format(*lead).replace("-", "−")
-        rival += "," * ("," in rival)
-        if lead.low > 0 or lead.high < 0:
-            way = "more" if lead.value > 0 else "less"
-            found.append(f"{name} learns {way} than {rival} on {task}: its lead is {figures}.")
-        else:
-            found.append(f"No difference from {rival} was found on {task}: the lead is {figures}.")
-    return found
+    return [
+        f"{name} against {title} on {task}: "
+        + "; ".join(
+            f"for equal {budget} {_verdict(results.lead(name, rival, task, budget))}"
+            for budget in results.budgets
+        )
+        + "."
+        for rival, title in rivals.items()
+    ]
 
 
 def opening(results: Results) -> str:
@@ -63,13 +67,17 @@ def opening(results: Results) -> str:
     for name in subjects(results):
         parts.append(f"<h2>How {escape(name)} compares</h2>")
         parts += [f"<p>{escape(sentence)}</p>" for sentence in sentences(results, name)]
-        task, leads = _leads(results, name)
+        task, rivals = _rivals(results, name)
+        leads = {
+            f"over {title.partition(',')[0]}, equal {budget}": results.lead(name, e, task, budget)
+            for budget in results.budgets
+            for e, title in rivals.items()
+        }
         if leads:
-            over = {f"over {rival.partition(',')[0]}": lead for rival, lead in leads.items()}
             caption = (
                 "A difference is found only where a line stays clear of zero. Leads in mean "
-                "success for the same tokens, paired by seed, with 95% intervals."
+                "success, paired by seed, with 95% intervals."
             )
-            figure = whiskers(over, "lead in mean success", shown=(-0.05, 0.05))
+            figure = whiskers(leads, "lead in mean success", shown=(-0.05, 0.05))
             parts.append(captioned(figure, caption).markup)
     return "".join(parts)

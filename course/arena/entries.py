@@ -48,6 +48,7 @@ class Entry:
     name: str
     method: str | type[Method]
     options: Mapping[str, Any] = field(default_factory=dict)
+    graded_only: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name.strip()):
@@ -77,8 +78,8 @@ class Entry:
         return self.method in ("oracle", "negated")
 
     @property
-    def is_control(self) -> bool:
-        return self.method in CONTROLS
+    def is_trained(self) -> bool:
+        return not self.graded_only and self.method not in CONTROLS
 
     def load(self) -> type[Method]:
         if not isinstance(self.method, str):

@@ -1,65 +1,62 @@
-"""Train from the weak policy until a fixed number of tokens has been spent."""
+"""Train from the weak policy, and measure its success for equal episodes and for equal tokens."""
 
-from contextlib import suppress
+from functools import cache
+from typing import Any
 
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from course.arena.referee import Refereed
 from course.arena.tasks import Event
-from course.credit import Cost, Method
-from course.training import Learner, Metrics, Settings, teaching_loop
+from course.credit import Cost
+from course.training import Learner, Metrics, teaching_loop
 
-CHECKS = 4  # Success is measured after each quarter of the budget.
-NO_LIMIT = 10**9
+CHECKS = 4  # Success is measured after each quarter of a budget.
+MOST_IDLE_STEPS = 100  # A longer warm-up is paid for out of the budgets.
 
 
 def total_tokens(cost: Cost) -> int:
-    """The arena's one currency. A token costs the same whether it is written or read."""
+    """A token costs the same whether it is written or read."""
     return cost.generated_tokens + cost.scored_tokens
 
 
-class _OutOfTokens(BaseException):
-    """Not an Exception, so that an estimator's own `except` lets it through."""
+def one_off_cost(tokens: list[int]) -> int:
+    """From the running bill after each update: what the first cost beyond the dearest later one."""
+    later = [after - before for before, after in zip(tokens, tokens[1:], strict=False)]
+    return max(0, tokens[0] - max(later, default=0))
 
 
-class _Budget(Cost):
-    """A bill that stops the run, even in the middle of a step, once it passes its limit."""
-
-    limit = NO_LIMIT
-
-    def __setattr__(self, name: str, value: int) -> None:
-        super().__setattr__(name, value)
-        if total_tokens(self) > self.limit:
-            raise _OutOfTokens
-
-
-def learn(method: Method, event: Event, rate: float, seed: int) -> list[float]:
+def learn(method: Refereed, event: Event, rate: float, seed: int) -> dict[str, Any]:
     """At each check, the success of the last policy that had been paid for by then."""
-    settings = Settings(
-        steps=NO_LIMIT,
-        prompts=event.prompts,
-        group_size=event.group_size,
-        learning_rate=rate,
-        warmup_steps=0,  # It would take more of the budget from a method whose steps are dear.
-        max_grad_norm=NO_LIMIT,  # Without clipping, Adam ignores the credit's scale.
-        seed=seed,
-    )
-    policy, cost = event.policy("weak"), _Budget()
-    cost.limit = event.budget
-    parameters = list(policy.trainable().values())
-    paid_for = [parameters_to_vector(parameters).detach()] * CHECKS
+    policy = event.policy("weak")
+    learner = Learner(event.task, policy, method, event.settings(rate, seed))
+    weights = [parameters_to_vector(learner.parameters).detach()]
+    episodes, tokens = list[int](), list[int]()
 
-    def keep_weights(metrics: Metrics) -> None:
-        weights = parameters_to_vector(parameters).detach()
-        for check in range(CHECKS):
-            if total_tokens(cost) * CHECKS <= event.budget * (check + 1):
-                paid_for[check] = weights
+    def one_off() -> int:
+        return one_off_cost(tokens) if event.episodes else 0
 
-    with suppress(_OutOfTokens):
-        teaching_loop(Learner(event.task, policy, method, settings, cost), keep_weights)
+    def is_spent(metrics: Metrics) -> bool:
+        if learner.step <= min(method.idle_steps, MOST_IDLE_STEPS):
+            method.collected = 0
+            return False
+        weights.append(parameters_to_vector(learner.parameters).detach())
+        episodes.append(method.collected)
+        tokens.append(total_tokens(learner.cost))
+        return episodes[-1] >= event.episodes and tokens[-1] - one_off() >= event.tokens
 
-    curve: list[float] = []
-    for check, weights in enumerate(paid_for):
-        vector_to_parameters(weights, parameters)
-        is_unchanged = check > 0 and weights is paid_for[check - 1]
-        curve.append(curve[-1] if is_unchanged else event.success(policy))
-    return curve
+    teaching_loop(learner, is_spent)
+
+    @cache
+    def success_after(updates: int) -> float:
+        vector_to_parameters(weights[updates], learner.parameters)
+        return event.success(policy)
+
+    def curve(bills: list[int], budget: int) -> list[float]:
+        dues = (budget * check / CHECKS for check in range(1, CHECKS + 1))
+        return [success_after(sum(bill <= due for bill in bills)) for due in dues]
+
+    by_tokens = curve([bill - one_off() for bill in tokens], event.tokens)
+    if not event.episodes:
+        return {"curves": by_tokens}
+    by_episodes = curve(episodes, event.episodes)
+    return {"curves": by_episodes, "curves_by_tokens": by_tokens, "one_off_tokens": one_off()}

@@ -11,7 +11,6 @@ from typing import Any, Self
 from tqdm import tqdm
 
 from course.arena.entries import Entry
-from course.arena.suite import SUITE_VERSION
 from course.arena.trials import HUNG, LOADING, MISNAMED, OK, Outcome, Work
 from course.arena.workers import Worker
 from course.errors import CourseError
@@ -53,7 +52,7 @@ class Pool:
             self.fingerprints[entry.name] = outcome.get("value", "")
 
     def _key(self, entry: Entry, trial: Work) -> str:
-        return f"{SUITE_VERSION}/{self.fingerprints[entry.name]}/{entry.sees_truth}/{trial.key}"
+        return f"{self.fingerprints[entry.name]}/{entry.sees_truth}/{trial.key}"
 
     def value_of(self, entry: Entry, trial: Work) -> Any:
         return self.values[self._key(entry, trial)]

@@ -31,6 +31,8 @@ class Refereed(Method):
     ) -> None:
         self.method, self.trusted, self.timer, self.loss = method, trusted, timer, method.loss
         self._contexts: tuple[Context, Context] | None = None
+        self.idle_steps = method.idle_steps
+        self.collected = 0  # Episodes sampled to train on, those thrown away included.
 
     @property
     def learns(self) -> bool:
@@ -44,9 +46,11 @@ class Refereed(Method):
             raise DoesNotApply(str(error)) from error
 
     def collect(self, context: Context) -> Episodes:
+        before = context.cost.episodes
         shown = self._call("collect", context)
         if not isinstance(shown, Episodes) or not len(shown):
             raise Foul("`collect` must return Episodes from `context.sample`, with at least a row.")
+        self.collected += max(context.cost.episodes - before, shown.count)
         # The arena goes on with a copy, so nothing that the estimator does can reach the grades.
         self._shown, self._untouched = shown, _copy(shown)
         return self._untouched if self.trusted else unseal(self._untouched)

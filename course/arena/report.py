@@ -7,7 +7,7 @@ from pathlib import Path
 
 from course.arena.answer import opening
 from course.arena.results import ALL_TABLES, SCORES, Results
-from course.arena.suite import ALL_EVENTS, SUITES
+from course.arena.suite import ALL_EVENTS, SUITES_BY_VERSION
 from course.arena.trials import OK
 from course.arena.views import absences, against_cost, header_for, scopes, score_rows
 from course.plumbing.files import as_spreadsheet_text, write_atomically
@@ -18,7 +18,8 @@ _COLUMNS = [*_LABELS, *(f"{name}{end}" for name in SCORES for end in ("", "_low"
 _SECTIONS = {
     "Credit": ("sign", "rank", "decisive", "unit", "own_sign", "own_rank"),
     "Gradient": ("cosine", "expected_cosine", "bias", "variance"),
-    "Cost and learning": ("cost", "setup_cost", "success", "gap_closed"),
+    "Cost": ("cost", "one_off_cost", "setup_cost"),
+    "Learning": ("success", "gap_closed", "success_by_tokens"),
 }
 _MEANINGS = {
     "sign": "The share of the steps' true credit whose sign is matched. Chance is 0.5.",
@@ -33,8 +34,10 @@ _MEANINGS = {
     "variance": "The share that is noise. If the bias is estimated below 0, this can pass 1.",
     "cost": "Tokens generated and scored, as a multiple of GRPO's.",
     "setup_cost": "Fitting and practice, in batches of GRPO. A plain batch of practice costs 0.5.",
-    "success": "Success while a fixed budget of tokens is spent on training the weak policy.",
+    "one_off_cost": "Fitting and warm-up before training, as a multiple of the budget of tokens.",
+    "success": "Success while the weak policy is trained on a fixed budget of {budget}.",
     "gap_closed": "That success, with GRPO's at 0% and the oracle's at 100%. Blank if level.",
+    "success_by_tokens": "Success over a fixed budget of tokens, with the one-off cost left out.",
 }
 _HOW_TO_READ = (
     "Brackets and bars give 95% intervals over seeds, unless too narrow to show. A dash marks a "
@@ -68,6 +71,7 @@ def as_csv(results: Results) -> str:
 def as_html(results: Results) -> str:
     title = f"The arena: {results.suite} suite, version {results.suite_version}"
     parts = [opening(results)]
+    meaning_of = {k: text.format(budget=results.budgets[0]) for k, text in _MEANINGS.items()}
     if failures := results.failures:
         causes: dict[tuple[str, str], list[str]] = {}
         for (name, task), cause in failures.items():
@@ -78,7 +82,7 @@ def as_html(results: Results) -> str:
     parts += ["<h2>Quality against cost</h2>", f"<p>{_HOW_TO_READ}</p>"]
     for name in ("success", "cosine", "decisive"):
         if any(name in results.scores("grpo", task) for task in scopes(results)):
-            caption = f"Up and to the left is better. {_MEANINGS[name]}"
+            caption = f"Up and to the left is better. {meaning_of[name]}"
             parts.append(against_cost(results, name, caption).markup)
     for task in scopes(results):
         parts += [f"<h2>On {task}</h2>", _section(results, task)]
@@ -87,7 +91,7 @@ def as_html(results: Results) -> str:
             parts.append(
                 f"<details><summary>On {task} alone</summary>{_section(results, task)}</details>"
             )
-    meanings = [[header_for([name])[1], name, meaning] for name, meaning in _MEANINGS.items()]
+    meanings = [[header_for([name])[1], name, meaning] for name, meaning in meaning_of.items()]
     caption = "No score depends on the credit's scale."
     parts += [
         "<h2>The scores</h2>",
@@ -97,7 +101,7 @@ def as_html(results: Results) -> str:
 
 
 def _section(results: Results, task: str) -> str:
-    suite = SUITES[results.suite]
+    suite = SUITES_BY_VERSION[results.suite_version][results.suite]
     effort = suite.on_tables if task == ALL_TABLES else suite.effort(task)
     about = "the mean of the tabular tasks" if task == ALL_TABLES else ALL_EVENTS[task].about
     learning = f"{effort.learning_seeds} seeds" if effort.learning_seeds else "not in this suite"

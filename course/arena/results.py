@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from course.arena.suite import ALL_EVENTS, SUITE_VERSION, TABLES
+from course.arena.suite import ALL_EVENTS, SUITE_VERSION, SUITES_BY_VERSION, TABLES
 from course.arena.tasks import ARENA_DATA
 from course.arena.trials import FAILED, OK
 from course.errors import CourseError, one_of
@@ -38,6 +38,8 @@ SCORES = {
     "setup_cost": (0, math.inf),
     "success": (0, 1),
     "gap_closed": (-math.inf, math.inf),
+    "success_by_tokens": (0, 1),
+    "one_off_cost": (0, math.inf),
 }
 
 
@@ -110,16 +112,23 @@ class Results:
             if (score := found.get(name)) and math.isfinite(score.value)
         }
 
-    def successes(self, estimator: str, task: str) -> NDArray | None:
+    @property
+    def budgets(self) -> tuple[str, ...]:
+        """What is held equal in learning. The first is the one behind the score `success`."""
+        return ("tokens",) if self.suite_version == 1 else ("episodes", "tokens")
+
+    def successes(self, estimator: str, task: str, budget: str | None = None) -> NDArray | None:
         """For each seed, the mean success while the budget was spent."""
-        bouts = self._bouts(estimator, task)
+        bouts, budget = self._bouts(estimator, task), budget or self.budgets[0]
+        is_first = one_of("budget", budget, self.budgets) == self.budgets[0]
         if not all("learning" in bout for bout in bouts):
             return None
-        return np.mean([bout["learning"]["curves"] for bout in bouts], axis=(0, 2))
+        curves = [bout["learning"]["curves" if is_first else "curves_by_tokens"] for bout in bouts]
+        return np.mean(curves, axis=(0, 2))
 
-    def lead(self, estimator: str, other: str, task: str) -> Score:
+    def lead(self, estimator: str, other: str, task: str, budget: str | None = None) -> Score:
         """How much higher its mean success is than the other's, paired by seed."""
-        own, others = self.successes(estimator, task), self.successes(other, task)
+        own, others = (self.successes(name, task, budget) for name in (estimator, other))
         if own is None or others is None:
             raise CourseError(f"{estimator} and {other} were not both trained on {task}.")
         return mean_score(own - others)
@@ -131,7 +140,17 @@ class Results:
         found = {"success": mean_score(own)}
         if grpo is not None and oracle is not None and mean_score(oracle - grpo).low > SMALLEST_GAP:
             found["gap_closed"] = ratio_of_means(own - grpo, oracle - grpo)
+        by_tokens = self.successes(estimator, task, "tokens")
+        if "episodes" in self.budgets and by_tokens is not None:
+            found["success_by_tokens"] = mean_score(by_tokens)
+            found["one_off_cost"] = mean_score(self._one_off_shares(estimator, task))
         return found
+
+    def _one_off_shares(self, estimator: str, task: str) -> NDArray:
+        """For each seed, as a multiple of the budget of tokens."""
+        tasks = TABLES if task == ALL_TABLES else [task]
+        paid = [bout["learning"]["one_off_tokens"] for bout in self._bouts(estimator, task)]
+        return (np.array(paid) / [[ALL_EVENTS[name].tokens] for name in tasks]).mean(axis=0)
 
     def _bouts(self, estimator: str, task: str) -> list[dict[str, Any]]:
         if estimator not in self.entries:
@@ -225,6 +244,8 @@ def load_results(folder: str | Path = ARENA_DATA) -> Results:
         raise CourseError(f"{path} is missing. Give the --out folder of `course arena`.")
     saved = read_versioned_json(path, RESULTS_FORMAT)
     try:
+        if saved["suite_version"] not in SUITES_BY_VERSION:
+            raise CourseError(f"{path} holds a later version of the suite. Update the course.")
         return Results(saved["suite"], saved["entries"], saved["suite_version"])
     except KeyError as error:
         raise CourseError(f"{path} is damaged: it lacks {error}. Use another folder.") from error

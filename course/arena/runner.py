@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from course.arena.answer import best_published
@@ -11,7 +12,13 @@ from course.arena.entries import CONTROLS, YARDSTICKS, Entry, Estimator
 from course.arena.report import write_report
 from course.arena.results import RESULTS_FILE, Results, compact, load_results, save_results
 from course.arena.schedule import Schedule
-from course.arena.suite import ALL_EVENTS, EVENTS, SUITE_VERSION, SUITES
+from course.arena.suite import (
+    ALL_EVENTS,
+    EVENTS_BY_VERSION,
+    SUITES,
+    SUITES_BY_VERSION,
+    USUAL_TASKS_BY_VERSION,
+)
 from course.arena.tasks import ARENA_DATA, TextEvent
 from course.arena.trials import FAILED
 from course.credit import CORE_METHODS, METHODS, Method
@@ -22,13 +29,10 @@ from course.plumbing.processes import usable_cores
 
 TIMEOUT = 120.0  # Seconds for one call. AgentPRM's first takes about 30 in the text world.
 TRIALS_FILE = "trials.jsonl"
-# Cheaper settings of three methods whose defaults use up the budget, and chapter 14's ablations.
+# Chapter 14's ablations. They are about credit, so they are not trained.
 VARIANTS = (
-    Entry.of("vineppo", rollouts=1),
-    Entry.of("agentprm", problems=4, updates=12),
-    Entry.of("sp3o", critic_warmup=0),
-    Entry.of("ppo", lam=0),
-    Entry.of("stitch", memory=0),
+    replace(Entry.of("ppo", lam=0), graded_only=True),
+    replace(Entry.of("stitch", memory=0), graded_only=True),
 )
 
 
@@ -51,27 +55,27 @@ def run_arena(
     named = {
         one_of("task", t, ALL_EVENTS) for t in ([tasks] if isinstance(tasks, str) else tasks or ())
     }
-    chosen = [task for task in ALL_EVENTS if task in (named or EVENTS)]
     workers = usable_cores() if workers is None else workers
     require_whole("workers", workers, 1, MOST_WORKERS)
     require_number("timeout", timeout, 0.1, 10**6)
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch if out is None else out)
-        _earlier_entries(folder, suite)  # Refuse the wrong folder before writing anything in it.
+        version = _earlier(folder, suite).suite_version  # Refuse a wrong folder before writing.
+        chosen, sizes = _tasks(named, version, folder), SUITES_BY_VERSION[version][suite]
         with (
             claim(folder, "running the arena"),
             Schedule(folder / TRIALS_FILE, workers, timeout, progress) as schedule,
         ):
             schedule.load(entries)
-            table = _earlier_entries(folder, suite)
-            for name, entry in compact(schedule.compete(entries, chosen, SUITES[suite])).items():
+            table = dict(_earlier(folder, suite).entries)
+            for name, entry in compact(schedule.compete(entries, chosen, sizes)).items():
                 earlier = table.get(name, {})
                 # Any upgrade changes a yardstick's fingerprint, but the suite fixes its results.
                 if name in YARDSTICKS or earlier.get("fingerprint") == entry["fingerprint"]:
                     entry["tasks"] = earlier.get("tasks", {}) | entry["tasks"]
                 table[name] = entry
-            results = Results(suite, table)
+            results = Results(suite, table, version)
             if out is not None:
                 save_results(results, folder)
                 write_report(results, folder)
@@ -95,26 +99,35 @@ def _entries(estimators: Estimator | Iterable[Estimator] | None) -> list[Entry]:
     return entries
 
 
-def _earlier_entries(folder: Path, suite: str) -> dict:
+def _tasks(named: set[str], version: int, folder: Path) -> list[str]:
+    if lacking := named - set(EVENTS_BY_VERSION[version]):
+        raise CourseError(
+            f"{folder} holds version {version} of the suite, which has no task {min(lacking)}. "
+            "Choose another --out."
+        )
+    return [task for task in ALL_EVENTS if task in (named or USUAL_TASKS_BY_VERSION[version])]
+
+
+def _earlier(folder: Path, suite: str) -> Results:
     if folder.exists() and not folder.is_dir():
         raise CourseError(f"{folder} is a file. Give --out a folder.")
     if not (folder / TRIALS_FILE).exists() and holds_other_files(folder):
         raise CourseError(f"{folder} holds other files. Give --out a new or empty folder.")
     if not (folder / RESULTS_FILE).exists():
-        return {}
+        return Results(suite, {})
     earlier = load_results(folder)
-    if (earlier.suite, earlier.suite_version) != (suite, SUITE_VERSION):
+    if earlier.suite != suite:
         raise CourseError(
-            f"{folder} holds the {earlier.suite} suite, version {earlier.suite_version}, "
-            f"which cannot be mixed with the {suite} suite, version {SUITE_VERSION}. "
-            "Choose another --out."
+            f"{folder} holds the {earlier.suite} suite, which cannot be mixed with the {suite} "
+            "suite. Choose another --out."
         )
     # An entry that failed everywhere holds no measurement, and would only repeat an old typo.
-    return {
+    entries = {
         name: entry
         for name, entry in earlier.entries.items()
         if any(bout["status"] != FAILED for bout in entry["tasks"].values())
     }
+    return replace(earlier, entries=entries)
 
 
 def record_arena(out: Path = ARENA_DATA, workers: int | None = None) -> Path:
@@ -131,4 +144,4 @@ def record_arena(out: Path = ARENA_DATA, workers: int | None = None) -> Path:
 
 def record_policies(out: Path = ARENA_DATA) -> list[Path]:
     """Train the strong policies in text again. On another CPU that changes the suite."""
-    return [event.train_adapter(out) for event in EVENTS.values() if isinstance(event, TextEvent)]
+    return [e.train_adapter(out) for e in ALL_EVENTS.values() if isinstance(e, TextEvent)]

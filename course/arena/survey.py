@@ -1,14 +1,14 @@
-"""The full suite for the methods of chapters 18 to 21, as an addition to the core recording."""
+"""The full suite's grades for the methods of chapters 18 to 21, beside the core recording."""
 
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from course.arena.entries import Entry
+from course.arena.entries import YARDSTICKS, Entry
 from course.arena.results import Results, compact, load_results, save_results
 from course.arena.runner import TIMEOUT, TRIALS_FILE
 from course.arena.schedule import Schedule
-from course.arena.suite import EVENTS, SPECIAL_EVENTS, SUITES, TABLES
+from course.arena.suite import SUITES, TABLES
 from course.arena.tasks import ARENA_DATA
 from course.arena.trials import OK
 from course.credit import CORE_METHODS, METHODS
@@ -28,7 +28,7 @@ def load_survey(folder: Path = SURVEY_DATA) -> Results:
 
 
 def record_survey(out: Path = SURVEY_DATA, workers: int | None = None) -> Path:
-    """Score every method on each table that the core recording lacks."""
+    """Grade every method on each table that the core recording lacks. None is trained."""
     unfinished = out / "survey.partial"
     table: dict[str, dict] = {name: {"tasks": {}} for name in METHODS}
     unfinished.mkdir(parents=True, exist_ok=True)
@@ -38,18 +38,19 @@ def record_survey(out: Path = SURVEY_DATA, workers: int | None = None) -> Path:
     ) as schedule:
 
         def enter(names: Sequence[str], tasks: Sequence[str]) -> None:
-            entries = [Entry.of(name) for name in names]
+            entries = [Entry(name, name, graded_only=True) for name in names]
             schedule.load(entries)
             for name, entry in compact(schedule.compete(entries, tasks, SUITES["full"])).items():
                 table[name] = entry | {"tasks": table[name]["tasks"] | entry["tasks"]}
 
         enter(further, TABLES)
-        enter(list(METHODS), list(SPECIAL_EVENTS))
+        enter(list(METHODS), ["search", "team"])
         # Text takes ten times as long, so only a method that suits no table is run there.
         unplaced = [
             n for n in further if all(t["status"] != OK for t in table[n]["tasks"].values())
         ]
-        enter(unplaced, [task for task in EVENTS if task not in TABLES])
+        enter(unplaced, ["world"])
+        enter([*YARDSTICKS, *unplaced], ["chains"])
 
     results = Results("full", table)
     if results.failures:

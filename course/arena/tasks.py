@@ -17,13 +17,22 @@ from torch import Tensor
 from course.credit import Oracle
 from course.plumbing.files import DATA, write_atomically
 from course.policies import FoggyPolicy, LanguagePolicy, Policy, TablePolicy, load_language_policy
-from course.tasks import ArithmeticChains, FoggyTask, TabularTask, Task, TextWorld
+from course.tasks import ArithmeticChains, FoggyTask, Reasoning, TabularTask, Task
 from course.tasks.search import FACTS
 from course.training import Learner, Metrics, Settings, evaluate, teaching_loop
-from course.truth import agent_return, exact_return, gradient_of, near_exact_gradient, value_tables
+from course.training.config import PRESET_MODEL_OPTIONS, STABLE
+from course.truth import (
+    agent_return,
+    exact_return,
+    gradient_of,
+    near_exact_gradient,
+    scripted_return,
+    value_tables,
+)
 
 STRENGTHS = ("weak", "middling", "strong")
 ARENA_DATA = DATA / "arena"
+NO_LIMIT = 10**9
 
 
 def in_fog(chain: TabularTask) -> FoggyTask:
@@ -40,8 +49,15 @@ class Event(ABC):
     make: Callable[[], Any]
     prompts: int
     group_size: int
-    budget: int  # For learning: tokens generated plus tokens scored.
-    rates: tuple[float, ...]
+    episodes: int  # One budget for learning, or 0 for none.
+    tokens: int  # The other: tokens generated plus tokens scored.
+    rates: tuple[float, ...]  # A fixed grid, or the one rate from which a search begins.
+
+    def settings(self, rate: float, seed: int) -> Settings:
+        """Without clipping, Adam ignores the credit's scale."""
+        return Settings(
+            NO_LIMIT, self.prompts, self.group_size, rate, 0, max_grad_norm=NO_LIMIT, seed=seed
+        )
 
     @property
     @cache  # noqa: B019 (the suite's events live as long as the process)
@@ -115,8 +131,16 @@ class TextEvent(Event):
     pool: int  # Credit is graded on so many problems, so that their gradient can be exact.
     eval_problems: int
     middling: float  # The share of the adapter that the middling policy has.
+    has_recipe: bool = True
+    adapters: Path = ARENA_DATA
 
     STRONG_SUCCESS = 0.85
+
+    def settings(self, rate: float, seed: int) -> Settings:
+        if not self.has_recipe:
+            return super().settings(rate, seed)
+        recipe: dict[str, Any] = STABLE | {"learning_rate": rate}
+        return Settings(NO_LIMIT, self.prompts, self.group_size, seed=seed, **recipe)
 
     @property
     def graded_task(self) -> Task:
@@ -130,9 +154,10 @@ class TextEvent(Event):
         return Pooled(**{field.name: getattr(task, field.name) for field in fields(task)})
 
     def policy(self, strength: str) -> LanguagePolicy:
-        policy = load_language_policy(self.model)
+        options: dict[str, Any] = PRESET_MODEL_OPTIONS[self.model] if self.has_recipe else {}
+        policy = load_language_policy(self.model, **options)
         if share := {"weak": 0.0, "middling": self.middling, "strong": 1.0}[strength]:
-            trained = load_file(ARENA_DATA / f"{self.model}.safetensors")
+            trained = load_file(self.adapters / f"{self.model}.safetensors")
             with torch.no_grad():
                 for name, weight in policy.trainable().items():
                     weight.copy_(trained[name].float() * (share if "lora_B" in name else 1))
@@ -143,8 +168,11 @@ class TextEvent(Event):
         task, policy, pool = self.task, self.policy(strength), self._pool()
         if isinstance(task, ArithmeticChains):
             return near_exact_gradient(task, policy, pool)
-        assert isinstance(task, TextWorld)
-        each = [gradient_of(agent_return(task, policy, layout), policy) for layout in pool]
+        if isinstance(task, Reasoning):
+            returns = (scripted_return(task, policy, [puzzle])[0] for puzzle in pool)
+        else:
+            returns = (agent_return(task, policy, layout) for layout in pool)
+        each = [gradient_of(expected, policy) for expected in returns]
         return torch.stack(each).mean(dim=0)
 
     def success(self, policy: LanguagePolicy) -> float:
@@ -158,7 +186,7 @@ class TextEvent(Event):
         def is_strong(metrics: Metrics) -> bool:
             return metrics["step"] % 10 == 0 and measured.success(policy) >= self.STRONG_SUCCESS
 
-        settings = Settings(steps=400, prompts=4, group_size=4, learning_rate=2e-3)
+        settings = replace(self.settings(0.005, seed=0), steps=400, prompts=4, group_size=4)
         teaching_loop(Learner(self.task, policy, Oracle(), settings), is_strong)
         path = folder / f"{self.model}.safetensors"
         write_atomically(path, save({k: v.detach().half() for k, v in policy.trainable().items()}))

@@ -14,7 +14,7 @@ from course.arena.grading import grade
 from course.arena.learning import learn
 from course.arena.referee import DoesNotApply, Refereed, Timer
 from course.arena.sealing import Foul
-from course.arena.suite import ALL_EVENTS
+from course.arena.suite import EVENTS_BY_VERSION, SUITE_VERSION
 from course.credit import Method
 from course.credit.loading import NoSuchMethod, construct
 from course.errors import CourseError
@@ -47,6 +47,7 @@ class Trial(NamedTuple):
     strength: str = "weak"
     batches: int = 0
     rate: float = 0.0
+    version: int = SUITE_VERSION
 
     @property
     def key(self) -> str:
@@ -56,7 +57,8 @@ class Trial(NamedTuple):
         if self.kind == "load":
             with timer():
                 return entry.fingerprint()
-        refereed, event = Refereed(method, entry.sees_truth, timer), ALL_EVENTS[self.task]
+        refereed = Refereed(method, entry.sees_truth, timer)
+        event = EVENTS_BY_VERSION[self.version][self.task]
         if self.kind == "grade":
             return grade(refereed, event, self.strength, self.seed, self.batches)
         return learn(refereed, event, self.rate, self.seed)

@@ -29,11 +29,13 @@ HEADINGS = {
     "setup_cost": "cost before grading",
     "success": "mean success",
     "gap_closed": "gap closed",
+    "success_by_tokens": "success for equal tokens",
+    "one_off_cost": "one-off cost",
 }
 _SMALL_PRINT = '<div style="max-width: 760px; font-size: 12px; line-height: 1.4; margin: 4px 0">'
-HEADLINE = ("sign", "rank", "decisive", "cosine", "cost", "success", "gap_closed")
-BRIEF = ("decisive", "cosine", "expected_cosine", "cost", "success")
-OVERVIEW = (*((ALL_TABLES, name) for name in BRIEF), ("search", "success"), ("team", "success"))
+HEADLINE = ("sign", "decisive", "cosine", "cost", "one_off_cost", "success", "success_by_tokens")
+BRIEF = ("decisive", "cosine", "expected_cosine", "cost")
+OVERVIEW = (*((ALL_TABLES, name) for name in BRIEF), ("search", "cosine"), ("team", "cosine"))
 
 
 def written(score: Score | None, name: str = "") -> str:
@@ -89,13 +91,16 @@ def score_table(
 
 
 def markdown_tables(
-    results: Results, estimators: Sequence[str] | None = None, tasks: Sequence[str] | None = None
+    results: Results,
+    estimators: Sequence[str] | None = None,
+    tasks: Sequence[str] | None = None,
+    names: Sequence[str] = HEADLINE,
 ) -> str:
     """The headline scores, as the terminal and the docs show them."""
     parts = []
     for task in tasks or scopes(results):
-        header = [f"On {task}", *header_for(HEADLINE)[1:]]
-        parts.append(_markdown(header, score_rows(results, task, HEADLINE, estimators)))
+        header = [f"On {task}", *header_for(names)[1:]]
+        parts.append(_markdown(header, score_rows(results, task, names, estimators)))
         parts.append("\n".join(f"- {line}" for line in absences(results, task, estimators)))
     return "\n\n".join(filter(None, parts))
 
@@ -110,7 +115,7 @@ def markdown_overview(results: Results) -> str:
             rows.append([estimator, *(written(scores[t].get(name), name) for t, name in OVERVIEW)])
         elif estimator not in CORE_METHODS:
             others.append(estimator)
-    in_text = markdown_tables(results, [*YARDSTICKS, *others], ("chains", "world"))
+    in_text = markdown_tables(results, [*YARDSTICKS, *others], ("chains", "world"), BRIEF)
     return f"{_markdown(header, rows)}\n\n{in_text}"
 
 

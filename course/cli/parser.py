@@ -199,7 +199,8 @@ def _add_arena_arguments(parser: argparse.ArgumentParser) -> None:
         dest="tasks",
         action="append",
         metavar="TASK",
-        help="short, long, luck, hidden, lake, chains, world (default: these seven), search, team",
+        help="short, long, luck, hidden, lake, reasoning, world (default: these seven), search, "
+        "team, chains",
     )
     add("--workers", type=int, help="default: one for each core")
     add("--timeout", type=float, metavar="SECONDS", help="for one call (default: 120)")

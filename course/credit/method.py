@@ -26,6 +26,7 @@ class Method(ABC):
     needs = ""  # Of a task or a model, in words. It is `prepare` that refuses what lacks it.
     loss = LossSettings()
     only_reports = False  # Its `update` learns nothing, so the arena need not let it practise.
+    idle_steps = 0  # At the start, in which it gives no credit. The arena bills them as one-off.
     needs_float32 = False  # If true, a pretrained model is in bfloat16 only when that is asked for.
     tiny_settings: ClassVar[Mapping[str, Any]] = {}  # Its own defaults for the tiny Qwen3.
     # Its defaults where a pretrained model's replies are long: for `Settings`, and for itself.

@@ -214,6 +214,10 @@ def test_suites_and_later_formats_are_not_mixed(folder, tmp_path):
     (tmp_path / "results.json").write_text(json.dumps(later))
     with pytest.raises(CourseError, match="version"):
         load_results(tmp_path)
+    later |= {"format_version": 1, "suite_version": 3}
+    (tmp_path / "results.json").write_text(json.dumps(later))
+    with pytest.raises(CourseError, match="later version of the suite"):
+        load_results(tmp_path)
 
 
 def test_the_template_never_overwrites(tmp_path):
@@ -245,27 +249,35 @@ def test_a_folder_of_format_1_opens_whole_and_takes_a_new_entry(tmp_path):
     zipfile.ZipFile(ROOT / "tests/format_1/arena.zip").extractall(tmp_path)
     before = load_results(tmp_path)
     assert set(before.entries["rloo"]["tasks"]) == {"short", "luck"}
-    after = run_arena("random", tmp_path, tasks="short", workers=1, progress=False)
+    after = run_arena(["random", "rloo"], tmp_path, tasks="luck", workers=1, progress=False)
+    assert (
+        after.suite_version == 1 and "budget of tokens." in (tmp_path / "report.html").read_text()
+    )
     assert set(after.entries) == {*before.entries, "random"}
     for name in before.entries:
         assert after.scores(name, "luck") == before.scores(name, "luck") != {}
+    assert after.scores("grpo", "short") == before.scores("grpo", "short") != {}
+    with pytest.raises(CourseError, match="version 1 of the suite, which has no task reasoning"):
+        run_arena("rloo", tmp_path, tasks="reasoning")
 
 
 def test_the_report_opens_on_how_a_newcomer_learns_beside_three_rivals(folder):
     results, page = load_results(folder), (folder / "report.html").read_text("utf-8")
-    assert answer.subjects(results) == [NASTY_NAME] and answer.best_published() == "dapo"
+    assert answer.subjects(results) == [NASTY_NAME] and answer.best_published() == "vineppo"
     said = answer.sentences(results, NASTY_NAME)
-    for sentence, rival in zip(said, ("grpo", "dapo", "oracle"), strict=True):
-        lead = results.lead(NASTY_NAME, rival, "luck")
-        assert f"{abs(lead.value):.2f} (" in sentence and rival in sentence.lower()
-        assert sentence.startswith("No difference") == (lead.low <= 0 <= lead.high)
+    for sentence, rival in zip(said, ("grpo", "vineppo", "oracle"), strict=True):
+        assert rival in sentence.lower()
+        for clause, budget in zip(sentence.split("; "), results.budgets, strict=True):
+            lead = results.lead(NASTY_NAME, rival, "luck", budget)
+            assert f"{abs(lead.value):.2f} (" in clause and f"equal {budget}" in clause
+            assert ("no difference" in clause) == (lead.low <= 0 <= lead.high)
         assert page.index(html.escape(sentence)) < page.index("<img") < page.index("<table")
 
 
 def test_the_opening_tells_a_loss_from_a_gain_and_says_when_nothing_was_trained():
     recorded = load_results()
-    assert "learns less than GRPO" in answer.sentences(recorded, "vineppo")[0]
-    assert "learns more than GRPO" in answer.sentences(recorded, "stitch")[0]
+    against_grpo = answer.sentences(recorded, "vineppo")[0]
+    assert "episodes it learns more" in against_grpo and "tokens it learns less" in against_grpo
     assert "was not trained" in answer.sentences(recorded, "random")[0]
 
 

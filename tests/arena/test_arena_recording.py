@@ -1,10 +1,12 @@
 """The recorded arena: that it is whole, that the code still gives it, and that the docs show it."""
 
+import numpy as np
 import pytest
 from support.commands import ROOT
 
 from course.arena import Entry, load_results, load_survey
 from course.arena.entries import CONTROLS
+from course.arena.results import mean_score
 from course.arena.runner import VARIANTS
 from course.arena.suite import EVENTS, SUITE_VERSION, SUITES
 from course.arena.trials import Trial, run_trial
@@ -64,11 +66,21 @@ def test_the_controls_hold_on_every_task(task):
         assert score.value == pytest.approx(scores["grpo"][name].value, abs=1e-4)
 
 
+@pytest.mark.parametrize("task", EVENTS)
+def test_every_recorded_rate_is_inside_its_grid_and_every_entry_trained(task):
+    start = EVENTS[task].success(EVENTS[task].policy("weak"))
+    for name, entry in RESULTS.entries.items():
+        if learning := entry["tasks"][task].get("learning"):
+            tried = sorted(map(float, learning["tuning"]))
+            assert tried[0] < learning["rate"] < tried[-1], name
+            assert mean_score(np.array(learning["curves"])[:, -1]).low > start, name
+
+
 def replays():
     for name, entry in RESULTS.entries.items():
-        task = "luck" if entry["tasks"]["luck"]["status"] == "ok" else "chains"
+        task = "luck" if entry["tasks"]["luck"]["status"] == "ok" else "reasoning"
         yield pytest.param(name, task, marks=[pytest.mark.weekly] * (name not in ON_EVERY_CHANGE))
-    yield from [("oracle", "chains"), ("gigpo", "world"), ("grpo", "hidden"), ("stitch", "lake")]
+    yield from [("oracle", "reasoning"), ("gigpo", "world"), ("grpo", "hidden"), ("stitch", "lake")]
 
 
 @pytest.mark.parametrize(("name", "task"), list(replays()))
@@ -80,4 +92,6 @@ def test_the_code_still_gives_the_recorded_trials(name, task):
     # Longer runs can go another way on another CPU.
     if task == "luck" and "learning" in recorded:
         curve = run_trial(ROSTER[name], Trial("learn", task, rate=recorded["learning"]["rate"]))
-        assert curve["value"][0] == pytest.approx(recorded["learning"]["curves"][0][0], abs=0.01)
+        assert curve["value"]["curves"][0] == pytest.approx(
+            recorded["learning"]["curves"][0][0], abs=0.01
+        )

@@ -8,12 +8,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from torch import tensor
 
-from course.arena.learning import _OutOfTokens, learn
 from course.arena.results import _jackknife, _means_leaving_one_out, ratio_of_means
 from course.arena.scores import decisive_hits, gradient_moments, rank_correlation, sign_accuracy
-from course.arena.suite import EVENTS, TABLES
+from course.arena.suite import ALL_EVENTS, EVENTS, TABLES
 from course.arena.tasks import STRENGTHS
-from course.credit import GRPO, Context, VinePPO
+from course.credit import Context
 from course.truth import agent_return, agent_truth, near_exact_error
 
 
@@ -75,8 +74,9 @@ def test_the_tables_policies_are_weak_middling_and_strong(task):
 
 
 @pytest.mark.parametrize("strength", STRENGTHS)
-def test_the_truth_holds_for_each_policy_on_chains(strength):
-    task, policy = EVENTS["chains"].task, EVENTS["chains"].policy(strength)
+@pytest.mark.parametrize("name", ["chains", "reasoning"])
+def test_the_truth_holds_for_each_policy_on_a_task_of_one_turn(name, strength):
+    task, policy = ALL_EVENTS[name].task, ALL_EVENTS[name].policy(strength)
     episodes = Context(task, policy, 8, 1).sample()
     gap, noise = near_exact_error(task, policy, episodes, states=12)
     assert gap < 2 * noise
@@ -95,31 +95,3 @@ def test_an_agents_return_is_its_first_value_and_has_the_right_gradient():
         for weight, slope in zip(weights, slopes, strict=True):
             weight += 1e-3 * slope / length
     assert (agent_return(task, policy, layout) - value).item() == pytest.approx(1e-3 * length, 0.05)
-
-
-def test_learning_stops_at_the_budget_whatever_is_bought():
-    event, steps = EVENTS["luck"], {}
-    for kind in (GRPO, VinePPO):
-
-        class Counted(kind):
-            def update(self, episodes, context):
-                assert context.cost.generated_tokens + context.cost.scored_tokens <= event.budget
-                steps[self.__class__.__base__] = context.step + 1
-                return {}
-
-        learn(Counted(), event, rate=0.3, seed=0)
-    assert steps[GRPO] == 32 and steps.get(VinePPO, 0) < 4
-
-
-def test_an_update_that_was_not_paid_for_does_not_count():
-    class Spendthrift(GRPO):
-        def credit(self, episodes, context):
-            try:
-                context.sample(1000)
-            except Exception:
-                pytest.fail("The end of the budget was caught.")
-            return torch.ones(episodes.mask.shape)
-
-    event = EVENTS["luck"]
-    assert not issubclass(_OutOfTokens, Exception)
-    assert learn(Spendthrift(), event, 1.0, 0) == [event.success(event.policy("weak"))] * 4

@@ -8,7 +8,7 @@ import pytest
 from course.arena import Comparison, verdict
 from course.arena.comparison.results import Contender
 from course.arena.comparison.runs import Ground, Run
-from course.arena.comparison.tuning import chosen_rate, untried_rates
+from course.arena.tuning import chosen_rate, untried_rates
 from course.training.config import make_config
 
 GROUND = Ground(make_config("grpo", "fork_chain", steps=125, prompts=2, group_size=4), target=0.8)

@@ -12,10 +12,10 @@ from course.arena.comparison.folder import RUNS_FILE, require_room_for
 from course.arena.comparison.report import write_report
 from course.arena.comparison.results import COMPARISON_FILE, Comparison, Contender, save_comparison
 from course.arena.comparison.runs import Ground, Run, RunRequest
-from course.arena.comparison.tuning import chosen_rate, untried_rates
 from course.arena.entries import Entry, Estimator
 from course.arena.pool import Pool
 from course.arena.trials import OK
+from course.arena.tuning import chosen_rate, untried_rates
 from course.errors import CourseError, require_number, require_whole
 from course.plumbing.files import claim
 from course.plumbing.limits import MOST_SEEDS, MOST_WORKERS

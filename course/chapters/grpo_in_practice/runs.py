@@ -14,7 +14,9 @@ def habits(own: Sequence[Mapping[str, float]]) -> Html:
     steps = recording.curves("grpo", "step")[0]
 
     def lines(names: Mapping[str, str]) -> list[Line]:
-        found = [band(label, steps, recording.curves("grpo", name)) for name, label in names.items()]
+        found = [
+            band(label, steps, recording.curves("grpo", name)) for name, label in names.items()
+        ]
         for name in names:
             x, y = ([point[key] for point in own] for key in ("step", name))
             found.append(Line("" if len(found) > len(names) else "your run", x, y, dashed=True))
@@ -26,7 +28,7 @@ def habits(own: Sequence[Mapping[str, float]]) -> Html:
         Panel(lines({"length": "recorded"}), "step", "tokens in a reply", ylim=(0, None)),
         Panel(lines(counts), "step", "times in a reply"),
         caption="Rewarded for answers alone, the model stops leaping, starts checking, and writes "
-        "nearly twice as much. Bands are 95% intervals over ten seeds, from `course record r1_zero`.",
+        "nearly twice as much. Bands are 95% intervals over ten seeds.",
         alt="Success rises from 0.2 to about 0.9. Replies grow from about 70 tokens to 130. Leaps "
         "fall to zero, and checks rise from under one in a reply to nearly eight.",
     )

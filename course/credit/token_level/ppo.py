@@ -91,6 +91,7 @@ class PPO(Method):
         self.lam, self.gamma, self.value_clip, self.whiten = lam, gamma, value_clip, whiten
         self.critic_rate, self.critic_updates = critic_rate, critic_updates
         self.critic_warmup, self.pool_critic_loss = critic_warmup, pool_critic_loss
+        self.idle_steps = critic_warmup
         self._credited: tuple[Episodes, PerToken] | None = None
 
     def extra_work(self, size: RunSize) -> ExtraWork:

@@ -10,14 +10,16 @@ MOST_DOUBLINGS = 8  # Away from the first rate. A method that does harm would ha
 AS_GOOD = 1.03  # A shortfall within this multiple of the least.
 
 
-def untried_rates(shortfalls: Mapping[float, float], first: float) -> list[float]:
+def untried_rates(
+    shortfalls: Mapping[float, float], first: float, doublings: int = MOST_DOUBLINGS
+) -> list[float]:
     """Empty once the search is over."""
     best = _nearest_within(1, shortfalls, first) if shortfalls else first
     wanted = {best / 2, best, best * 2}
     # Rates that are all too low look alike, so a tie at the top is no reason to stop.
     if shortfalls and shortfalls[max(shortfalls)] <= AS_GOOD * shortfalls[best]:
         wanted.add(2 * max(shortfalls))
-    return sorted(r for r in wanted - set(shortfalls) if _doublings(r, first) <= MOST_DOUBLINGS)
+    return sorted(r for r in wanted - set(shortfalls) if _doublings(r, first) <= doublings)
 
 
 def chosen_rate(shortfalls: Mapping[float, float], first: float) -> float:
