@@ -2,23 +2,30 @@
 
 from course.arena.comparison.results import Comparison, load_comparison
 from course.arena.comparison.runner import compare
-from course.arena.comparison.studies import recorded_comparison
+from course.arena.comparison.studies import live_run, recorded_comparison
 from course.arena.comparison.verdict import verdict
+from course.arena.comparison.views import against_the_first, learning_curves
 from course.arena.entries import Entry
 from course.arena.results import Results, Score, load_results
 from course.arena.runner import run_arena
 from course.arena.survey import load_survey
+from course.arena.views import BRIEF, score_table
 
 __all__ = [
+    "BRIEF",
     "Comparison",
-    "compare",
-    "load_comparison",
-    "recorded_comparison",
-    "verdict",
     "Entry",
     "Results",
     "Score",
+    "against_the_first",
+    "compare",
+    "learning_curves",
+    "live_run",
+    "load_comparison",
     "load_results",
     "load_survey",
+    "recorded_comparison",
     "run_arena",
+    "score_table",
+    "verdict",
 ]

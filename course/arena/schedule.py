@@ -13,6 +13,7 @@ from course.arena.trials import FAILED, HUNG, OK, Trial
 from course.arena.tuning import chosen_rate, untried_rates
 
 FIRST_TUNING_SEED = 100
+AS_GOOD_AS_PERFECT = 0.001  # Or the sixth decimal would choose the highest rate.
 DOUBLINGS = 4  # Either way. Further out a table learns nothing, or all in one update.
 
 
@@ -50,10 +51,10 @@ class Bout:
 
     @property
     def _shortfalls(self) -> dict[float, float]:
-        return {rate: 1 - success for rate, success in self.tuned.items()}
+        return {rate: max(1 - success, AS_GOOD_AS_PERFECT) for rate, success in self.tuned.items()}
 
     def untried(self) -> list[float]:
-        if not self.is_trained:
+        if not (self.is_trained and self.effort.tuning_seeds):
             return []
         if len(self.grid) > 1:
             return [rate for rate in self.grid if rate not in self.tuned]
@@ -63,7 +64,7 @@ class Bout:
     def rate(self) -> float:
         if len(self.grid) > 1:
             return max(self.tuned, key=self.tuned.__getitem__)
-        return chosen_rate(self._shortfalls, self.grid[0])
+        return chosen_rate(self._shortfalls, self.grid[0]) if self.tuned else self.grid[0]
 
 
 class Schedule(Pool):

@@ -131,7 +131,8 @@ class Suite:
 
 _MIDDLING = ("middling",)
 SUITES = {
-    "quick": Suite(Effort(STRENGTHS, 3, 16, 1, 4), Effort(_MIDDLING, 4, 3, 0, 0)),
+    # Tuning on a seed or two would be luck, and might ruin GRPO. So all get the first rate.
+    "quick": Suite(Effort(STRENGTHS, 3, 16, 0, 8), Effort(_MIDDLING, 4, 3, 0, 0)),
     "full": Suite(Effort(STRENGTHS, 10, 24, 8, 30), Effort(_MIDDLING, 8, 12, 2, 10)),
 }
 
@@ -156,7 +157,7 @@ EVENTS_BY_VERSION: Mapping[int, Mapping[str, Event]] = {
 USUAL_TASKS_BY_VERSION = {1: (*TABLES, "chains", "world"), 2: tuple(EVENTS)}
 SUITES_BY_VERSION = {
     1: {
-        "quick": replace(SUITES["quick"], version=1),
+        "quick": Suite(Effort(STRENGTHS, 3, 16, 1, 4), Effort(_MIDDLING, 4, 3, 0, 0), 1),
         "full": Suite(Effort(STRENGTHS, 10, 24, 10, 60), Effort(STRENGTHS, 5, 12, 4, 12), 1),
     },
     2: SUITES,

@@ -69,6 +69,13 @@ def test_grpo_spends_about_the_same_by_either_budget():
     assert run["curves"] == run["curves_by_tokens"]
 
 
+def test_where_every_high_rate_is_perfect_the_lowest_of_them_is_chosen():
+    bout = Bout(Entry.of("grpo"), "short", SUITES["full"])
+    while rates := bout.untried():
+        bout.tuned |= {rate: 1 - 10 ** (-4 * rate) for rate in rates}
+    assert bout.rate == 1
+
+
 @pytest.mark.parametrize("best", [0.125, 0.5, 2.0])
 def test_the_search_goes_on_until_the_best_rate_is_inside_it(best):
     bout = Bout(Entry.of("grpo"), "luck", SUITES["full"])

@@ -73,7 +73,9 @@ def test_every_recorded_rate_is_inside_its_grid_and_every_entry_trained(task):
         if learning := entry["tasks"][task].get("learning"):
             tried = sorted(map(float, learning["tuning"]))
             assert tried[0] < learning["rate"] < tried[-1], name
-            assert mean_score(np.array(learning["curves"])[:, -1]).low > start, name
+            rose = mean_score(np.array(learning["curves"])[:, -1]).low > start
+            # The credit of these two misleads there. docs/results.md says why.
+            assert rose != ((name, task) in [("agentprm", "hidden"), ("stitch", "reasoning")]), name
 
 
 def replays():
