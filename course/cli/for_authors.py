@@ -40,9 +40,11 @@ def record(arguments: Namespace) -> None:
     from course.errors import one_of
     from course.experiments import record as recorder
     from course.experiments.pretrained_studies import PRETRAINED_STUDIES, record_pretrained
+    from course.views.lenses.showcase import record_lens
 
     of_chapters = all_studies()
     known = [*of_chapters, *PRETRAINED_STUDIES, "arena", "arena_policies", "survey", "verifier"]
+    known.append("lens")
     options = given(arguments, "out", "workers")
     studies = [one_of("study", name, known) for name in arguments.studies or of_chapters]
     for study in [name for name in studies if name in of_chapters]:
@@ -56,6 +58,8 @@ def record(arguments: Namespace) -> None:
     if "arena_policies" in studies:
         for path in record_policies(**given(arguments, "out")):
             print(f"Wrote {path}")
+    if "lens" in studies:
+        print(f"Wrote {record_lens(arguments.out or find_root() / 'docs')}")
     if "verifier" in studies:
         print(f"Wrote {record_verifier(**given(arguments, 'out'))}")
     if "arena" in studies:

@@ -88,6 +88,16 @@ def evaluate(arguments: Namespace) -> None:
                 print(f"  {name}: before {before.means[name]:.2f}, after {after.means[name]:.2f}")
 
 
+def lens(arguments: Namespace) -> None:
+    """Show a run's credit on one problem, token by token, as a page or a figure."""
+    from course.views.lenses.lens import require_lens_file
+    from course.views.lenses.runs import lens_of_run
+
+    require_lens_file(arguments.out)
+    lens_of_run(arguments.folder, **given(arguments, "problem", "endings")).save(arguments.out)
+    print(f"Wrote {arguments.out}")
+
+
 def compare(arguments: Namespace) -> int:
     """Tune methods equally on one task, and say which learns fastest. Repeat it to resume."""
     from course.arena import Entry, verdict

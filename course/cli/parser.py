@@ -88,6 +88,14 @@ def make_parser() -> argparse.ArgumentParser:
         "--best", action="store_true", help="each run's best adapter, not its last"
     )
 
+    lens = command(for_experiments.lens)
+    lens.add_argument("folder", type=Path, metavar="DIR", help="of `course train`")
+    lens.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help=".html, .png, .svg or .gif"
+    )
+    lens.add_argument("--problem", type=int, help="which held-out one (default: 0)")
+    lens.add_argument("--endings", type=int, help="sampled from each place (default: 8)")
+
     _add_arena_arguments(command(for_experiments.arena))
 
     build = command(for_authors.build)

@@ -1,20 +1,32 @@
 """Figures and widgets. No method's logic lives here."""
 
+from course.views.diagrams import diagram
 from course.views.explorer import Explorer
 from course.views.figures import Line, Panel, band, each_run, heat_maps, plot
-from course.views.lens import credit_strip, lens
-from course.views.style import Html, table
+from course.views.lenses.lens import Lens, lens
+from course.views.lenses.scenes import scene
+from course.views.pretrained import credit_of, progress_of
+from course.views.strips import credit_strip
+from course.views.style import Html, captioned, table
+from course.views.world import turn_lens
 
 __all__ = [
     "Explorer",
     "Html",
+    "Lens",
     "Line",
     "Panel",
     "band",
+    "captioned",
+    "credit_of",
     "credit_strip",
+    "diagram",
     "each_run",
     "heat_maps",
     "lens",
     "plot",
+    "progress_of",
+    "scene",
     "table",
+    "turn_lens",
 ]

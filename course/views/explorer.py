@@ -9,14 +9,10 @@ import ipywidgets
 from IPython.display import display
 
 from course.views.playback import record
+from course.views.stills import LIVE, is_static, show_live
 from course.views.style import Html, captioned
 
 _WHOLE_LABEL = {"description_width": "initial"}
-
-
-def is_static() -> bool:
-    """With "record", each widget's drawings are saved too, for the book and the slides."""
-    return os.environ.get("COURSE_STATIC") in ("1", "record")
 
 
 def slider(label: str, value: float, low: float, high: float, step: float = 1) -> Any:
@@ -89,17 +85,17 @@ class Explorer:
                 f'<pre role="alert">{type(error).__name__}: {escape(str(error))}</pre>'
             )
 
+    def _show_still(self, **options: Any) -> None:
+        shown = [f"{c.description}: {getattr(c, 'label', c.value)}" for c in self.controls.values()]
+        note = f"<div><i>Run this cell for the controls ({escape('; '.join(shown))}).</i></div>"
+        display(Html(note + self.view.value, self.caption), **options)
+
     def _ipython_display_(self) -> None:
         if is_static():
-            shown = [
-                f"{c.description}: {getattr(c, 'label', c.value)}" for c in self.controls.values()
-            ]
-            note = f"<div><i>Run this cell for the controls ({escape('; '.join(shown))}).</i></div>"
             wanted = os.environ["COURSE_STATIC"] == "record"
             recording = record(self.draw, self.controls) if wanted else None
-            metadata = {"recording": recording} if recording else None
-            display(Html(note + self.view.value, self.caption), metadata=metadata)
+            self._show_still(metadata={"recording": recording} if recording else None)
             return
         wrapping = ipywidgets.Layout(flex_flow="row wrap")
         controls = ipywidgets.HBox(list(self.controls.values()), layout=wrapping)
-        display(ipywidgets.VBox([controls, self.view]))
+        show_live(ipywidgets.VBox([controls, self.view]).add_class(LIVE), self._show_still)

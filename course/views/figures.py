@@ -1,6 +1,5 @@
 """Line charts with a caption and alt text. Chapters supply the data and nothing else."""
 
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,7 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from course.experiments import RecordedRun, mean_interval
-from course.views.style import INK, PALETTE, Html, captioned, image
+from course.views.pictures import Picture
+from course.views.style import INK, PALETTE
 
 _MARKERS = "osD^vP"
 _MORE_MARKERS = _MARKERS + "X"  # Seven shapes and six colours take 42 points to repeat.
@@ -65,7 +65,7 @@ class Panel:
     ylim: tuple[float, float | None] | None = None
 
 
-def plot(*panels: Panel, caption: str, alt: str) -> Html:
+def plot(*panels: Panel, caption: str, alt: str) -> Picture:
     width = 6.2 if len(panels) == 1 else 8.6
     has_legend = any(line.label for panel in panels for line in panel.lines)
     with rc_context(_STYLE):
@@ -74,10 +74,10 @@ def plot(*panels: Panel, caption: str, alt: str) -> Html:
             figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
         ):
             _draw(axes, panel)
-        return _finished(figure, caption, alt)
+        return Picture.of(figure, caption, alt)
 
 
-def heat_maps(rows: Mapping[str, Mapping[str, Any]], label: str, caption: str, alt: str) -> Html:
+def heat_maps(rows: Mapping[str, Mapping[str, Any]], label: str, caption: str, alt: str) -> Picture:
     """A grid of maps on one scale from 0 to 1, by row name and column name. NaN is left white."""
     columns = len(next(iter(rows.values())))
     with rc_context(_STYLE | {"axes.grid": False}):
@@ -89,7 +89,7 @@ def heat_maps(rows: Mapping[str, Mapping[str, Any]], label: str, caption: str, a
                 axes.set(title=f"{name}, {title}", xticks=[], yticks=[])
                 axes.spines[:].set_visible(True)
         figure.colorbar(shown, ax=grid, label=label, shrink=0.8)
-        return _finished(figure, caption, alt)
+        return Picture.of(figure, caption, alt)
 
 
 class Point(NamedTuple):
@@ -102,7 +102,7 @@ class Point(NamedTuple):
 
 def scatter(
     panels: Mapping[str, Sequence[Point]], xlabel: str, ylabel: str, caption: str, alt: str
-) -> Html:
+) -> Picture:
     """Labelled points with vertical intervals, over a logarithmic x axis. One legend serves all."""
     labels = list(dict.fromkeys(point.label for points in panels.values() for point in points))
     # A label may be a user's text, in which a dollar sign must not start a formula.
@@ -125,15 +125,7 @@ def scatter(
         # Matplotlib would hide a label that begins with an underscore.
         shown = [" " + (label if len(label) <= 32 else label[:31] + "…") for label in labels]
         figure.legend([handles[k] for k in labels], shown, loc="outside lower center", ncols=4)
-        return _finished(figure, caption, alt)
-
-
-def _finished(figure: Figure, caption: str, alt: str) -> Html:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
-    return captioned(
-        image(png.getvalue(), "image/png", alt, round(90 * figure.get_figwidth())), caption
-    )
+        return Picture.of(figure, caption, alt)
 
 
 def _tick(value: float, _: object) -> str:

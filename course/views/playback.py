@@ -50,9 +50,9 @@ def record(draw: Callable[..., str], widgets: Mapping[str, Any]) -> dict[str, An
     while True:
         thinner = [c for c in controls if len(c.thinned().stops) < len(c.stops)]
         if math.prod(len(c.stops) for c in controls) <= MOST_DRAWINGS or not thinner:
-            packed = _pack(controls, drawing)
-            if len(packed) <= MOST_BYTES or not thinner:
-                return {"format_version": PLAYBACK_FORMAT, "packed": packed}
+            content = _pack(controls, drawing)
+            if len(content) <= MOST_BYTES or not thinner:
+                return {"format_version": PLAYBACK_FORMAT, "packed": content}
         finest = max(thinner, key=lambda c: (c.kind == "range", len(c.stops)))
         controls = [c.thinned() if c is finest else c for c in controls]
 
@@ -87,7 +87,10 @@ def _pack(controls: list[_Control], drawing: Callable[..., str]) -> str:
         }
         for control, own in zip(controls, values, strict=True)
     ]
-    content = {"controls": described, "pieces": list(pieces), "drawings": drawings}
+    return packed({"controls": described, "pieces": list(pieces), "drawings": drawings})
+
+
+def packed(content: object) -> str:
     text = json.dumps(content, separators=(",", ":"))
     return base64.b64encode(gzip.compress(text.encode(), mtime=0)).decode()
 

@@ -1,17 +1,13 @@
 """A pretrained model's run and its credit. Captions are worked out, as a run may be a new one."""
 
-from bisect import bisect_left, bisect_right
-from html import escape
-
 import torch
 
-from course.experiments.inspection import CreditSample
 from course.experiments.pretrained import PretrainedRun
 from course.training.assessment import Estimate
 from course.views.figures import Line, Panel, plot
-from course.views.lens import credit_strip
-from course.views.style import Html, captioned, signed, table_markup
-from course.views.world import turn_strip
+from course.views.lenses.lens import Lens
+from course.views.lenses.scenes import Reply, Scene
+from course.views.style import Html, signed
 
 NAMES = {
     "grpo": "GRPO",
@@ -68,35 +64,30 @@ def progress_of(run: PretrainedRun) -> Html:
     )
 
 
-def _strips(sample: CreditSample, name: str) -> str:
-    """All the turns together, or one strip for each line of a reply."""
-    credits = {name: torch.tensor(sample.credit), "reference": torch.tensor(sample.advantages)}
-    if sample.unit == "turn":
-        return turn_strip(sample.pieces, credits, 1.0)
-    strips = []
-    for step in sorted(set(sample.steps)):
-        line = slice(bisect_left(sample.steps, step), bisect_right(sample.steps, step))
-        shown = {label: credit[line] for label, credit in credits.items()}
-        strips.append(credit_strip(sample.pieces[line], shown, heading=f"line {step + 1}"))
-    return "".join(strips)
-
-
-def sample_markup(sample: CreditSample, name: str) -> str:
-    prompt = f'<pre style="white-space: pre-wrap">{escape(sample.prompt.strip())}</pre>'
-    unit = "turn" if sample.unit == "turn" else "line"
-    values = [f"{v:.2f} ± {e:.2f}" for v, e in zip(sample.values, sample.errors, strict=True)]
-    places = ["start", *(f"after {unit} {i}" for i in range(1, len(values)))]
-    measured = table_markup(["", *places], [["value", *values]])
-    return f"{prompt}reward <b>{sample.reward:g}</b>{_strips(sample, name)}{measured}"
+def scene_of(run: PretrainedRun) -> Scene:
+    """The recorded episode. In a dialogue, a piece is a whole turn."""
+    sample, is_dialogue = run.sample, run.sample.unit == "turn"
+    reply = Reply(
+        label="1",
+        prompt=sample.prompt.strip(),
+        reward=sample.reward,
+        solved=sample.reward > 0,
+        pieces=[piece + "\n" * is_dialogue for piece in sample.pieces],
+        credits={name_of(run): sample.credit},
+        truth=sample.advantages,
+        values=[sample.values[step] for step in sample.steps],
+        known=len(sample.pieces),
+    )
+    return Scene([reply], "reference")
 
 
 READING = (
     "The reference is the change in value over a whole line or turn. A value is the mean reward "
-    "of {} fresh endings, ± one standard error. The rows' units differ, so compare patterns."
+    "of {} fresh endings. The two have different units, so compare patterns."
 )
 
 
-def credit_of(run: PretrainedRun) -> Html:
+def credit_of(run: PretrainedRun) -> Lens:
     """The lens on one held-out episode of the trained model."""
     sample, name = run.sample, name_of(run)
     changes = torch.tensor(sample.values).diff()
@@ -105,5 +96,5 @@ def credit_of(run: PretrainedRun) -> Html:
     finding = f"The value fell most at {unit} {worst + 1}, where {name}'s mean credit is {given}"
     if changes[worst] >= 0:
         finding = f"No {unit} shown here lowered the measured value"
-    caption = f"{finding}. {READING.format(sample.rollouts)}"
-    return captioned(sample_markup(sample, name), caption)
+    error = f"A value's standard error is at most {max(sample.errors):.2f}."
+    return Lens({"": scene_of(run)}, f"{finding}. {READING.format(sample.rollouts)} {error}")

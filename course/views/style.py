@@ -78,9 +78,12 @@ figure { overflow-x: auto; padding-bottom: 1em } h3 { margin-bottom: 0 }
 th, td { border-bottom: 1px solid #ddd; padding: 3px 0; vertical-align: top }
 summary { cursor: pointer; font-weight: bold; padding: 4px 0 }
 """
+_PHONES = '<meta name="viewport" content="width=device-width, initial-scale=1">'
 
 
 def whole_page(title: str, body: str) -> str:
-    head = f'<meta charset="utf-8"><title>{escape(title)}</title><style>{_PAGE_STYLE}</style>'
+    head = (
+        f'<meta charset="utf-8">{_PHONES}<title>{escape(title)}</title><style>{_PAGE_STYLE}</style>'
+    )
     body = f"<h1>{escape(title)}</h1>{body}"
     return f'<!doctype html>\n<html lang="en"><head>{head}</head><body>{body}</body></html>\n'

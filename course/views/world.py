@@ -6,7 +6,7 @@ from html import escape
 from torch import Tensor
 
 from course.tasks import Layout
-from course.views.lens import credit_strip
+from course.views.strips import credit_strip
 from course.views.style import GREY, INK, Html, captioned
 
 TURNS_PER_LINE = 10

@@ -2,15 +2,11 @@ import base64
 import gzip
 import json
 
-import pytest
 import torch
 from matplotlib.figure import Figure
 
-from course.credit import GRPO, Oracle
-from course.tasks import Chain
 from course.views import Line, Panel, credit_strip, figures, plot, table
-from course.views.editable_lens import credit_lens
-from course.views.explorer import Explorer, choice, positions_of, slider
+from course.views.explorer import Explorer, choice, slider
 from course.views.playback import MOST_DRAWINGS, record
 
 HOSTILE = '<script>alert("x")</script>'
@@ -24,26 +20,6 @@ def test_text_stays_text():
         plot(panel, caption=HOSTILE, alt=HOSTILE).markup,
     ):
         assert "<script" not in markup and "&lt;script&gt;" in markup
-
-
-@pytest.fixture
-def lens(tiny, short_task):
-    chain = Chain(1, ("+3", "*7", "-4"))
-    group = tiny.replay(short_task, chain, [short_task.write(chain, [4, 1, 7])] * 2)
-    return credit_lens(short_task, tiny, group, {"GRPO": GRPO(), "oracle": Oracle()})
-
-
-def test_repairing_a_step_in_the_lens_changes_reward_and_credit(lens):
-    assert "rewards: 0, 0" in lens.view.value and "+0.71" not in lens.view.value
-    lens.controls["step"].value, lens.controls["result"].value = 1, 8
-    assert "rewards: 1, 0" in lens.view.value and lens.view.value.count("+0.71") == 19
-
-
-def test_every_position_of_the_lens_draws(lens):
-    for control in lens.controls.values():
-        for name, value in positions_of(control):
-            setattr(control, name, value)
-            assert "credit-lens" in lens.view.value
 
 
 def test_an_error_while_drawing_is_shown():

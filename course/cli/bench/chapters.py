@@ -40,7 +40,8 @@ print(kernel_report(elapsed, Out.values()))
 
 def kernel_report(seconds: float, displayed: Iterable[object]) -> str:
     megabytes = peak_bytes() / 1e6
-    slowest = max(_slowest_control(shown) for shown in displayed if isinstance(shown, Explorer))
+    explorers = (shown for shown in displayed if isinstance(shown, Explorer))
+    slowest = max(map(_slowest_control, explorers), default=1e-6)
     return json.dumps({"seconds": seconds, "megabytes": megabytes, "milliseconds": 1000 * slowest})
 
 

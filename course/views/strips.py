@@ -1,15 +1,11 @@
-"""The credit lens: an episode's tokens, with a method's credit above the true credit."""
+"""Rows of coloured numbers under tokens or turns, for where the numbers themselves matter."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
 
 from torch import Tensor
 
-from course.episodes import Episodes, PerToken, require_shape
-from course.policies import Policy
-from course.tasks import Task
-from course.truth import Truth
-from course.views.style import INK, Html, captioned, credit_colour, signed
+from course.views.style import INK, credit_colour, signed
 
 TOKENS_PER_LINE = 15
 _CELL = "padding: 1px 3px; text-align: center; white-space: nowrap; font-size: 11px"
@@ -40,7 +36,7 @@ def credit_strip(
             '<table style="border-collapse: collapse; table-layout: auto; margin: 0 0 6px 0; '
             f'background-color: white; color: {INK}; line-height: 17px">{"".join(rows)}</table>'
         )
-    return f'<div class="credit-lens" style="overflow-x: auto">{"".join(lines)}</div>'
+    return f'<div class="credit-strip" style="overflow-x: auto">{"".join(lines)}</div>'
 
 
 def _cell(text: str, style: str = "") -> str:
@@ -50,45 +46,6 @@ def _cell(text: str, style: str = "") -> str:
 def _row(name: str, cells: list[str]) -> str:
     heading = f'<th scope="row" style="{_CELL}; font-weight: normal">{escape(name)}</th>'
     return f'<tr style="background-color: white; color: {INK}">{heading}{"".join(cells)}</tr>'
-
-
-def lens_markup(
-    task: Task,
-    policy: Policy,
-    episodes: Episodes,
-    credits: Mapping[str, PerToken],
-    truth: Truth,
-    row: int = 0,
-    scale: float = 1.0,
-) -> str:
-    for name, credit in credits.items():
-        require_shape(f"The credit of {name}", credit, episodes.mask.shape, "one for each token")
-    [tokens] = policy.token_texts(task, episodes.select([row]))
-    strips = {name: credit[row] for name, credit in credits.items()}
-    strips[f"true ({truth.kind})"] = truth.advantages[row]
-    prompt = f"<code>{escape(episodes.observations[row])}</code> " if episodes.observations else ""
-    heading = f"<div>{prompt}reward <b>{float(episodes.returns[row]):g}</b></div>"
-    markup = heading + credit_strip(tokens, strips, scale, numbered=episodes.states is not None)
-    if truth.off_script is not None and truth.off_script[row].any():
-        first = int(truth.off_script[row].nonzero()[0]) + 1
-        markup += (
-            f"<div>From token {first} this reply leaves the script, so its truth is unknown.</div>"
-        )
-    return markup
-
-
-def lens(
-    task: Task,
-    policy: Policy,
-    episodes: Episodes,
-    credits: Mapping[str, PerToken],
-    truth: Truth,
-    row: int = 0,
-    *,
-    caption: str,
-) -> Html:
-    """The lens as a fixed figure. Blue is credit and orange is blame."""
-    return captioned(lens_markup(task, policy, episodes, credits, truth, row), caption)
 
 
 Credits = Mapping[str, Tensor]

@@ -1,0 +1,46 @@
+"""How quickly the lens answers in a browser, on a reply of 2,000 tokens."""
+
+import os
+import shutil
+from statistics import median
+
+import torch
+
+from course.cli.bench.timing import Row, row
+from course.views.lenses.lens import Lens
+from course.views.lenses.scenes import Reply, Scene
+
+TOKENS, LIMIT, REPEATS = 2000, 50.0, 21
+# From the event until the browser has drawn the next frame, in milliseconds.
+_TIMED = """async ([selector, kind, i]) => {
+    await new Promise(requestAnimationFrame);
+    await new Promise(setTimeout);
+    const targets = document.querySelectorAll(selector), started = performance.now();
+    targets[i].dispatchEvent(new PointerEvent(kind, { bubbles: true }));
+    await new Promise(requestAnimationFrame);
+    await new Promise(setTimeout);
+    return performance.now() - started;
+}"""
+
+
+def long_lens() -> Lens:
+    *credits, truth = torch.randn(4, TOKENS, generator=torch.Generator().manual_seed(0)).tolist()
+    pieces = [" word" if t % 25 else "\n" for t in range(1, TOKENS + 1)]
+    named = dict(zip("ABC", credits, strict=True))
+    reply = Reply("1", "A prompt", 0, False, pieces, named, truth, truth, TOKENS)
+    return Lens({"": Scene([reply], "true")}, "Random credit.")
+
+
+def bench_lens() -> list[Row]:
+    from playwright.sync_api import sync_playwright
+
+    moves = {
+        "switching method": [["[role=group] button", "click", 1 + i % 2] for i in range(REPEATS)],
+        "hovering": [[".cl-text span", "pointerover", i] for i in range(REPEATS)],
+    }
+    with sync_playwright() as playwright:
+        path = os.environ.get("COURSE_BROWSER") or shutil.which("chromium")
+        page = playwright.chromium.launch(executable_path=path).new_page()
+        page.set_content(long_lens().page())
+        times = {name: [page.evaluate(_TIMED, m) for m in each] for name, each in moves.items()}
+    return [row(f"lens, {name}", LIMIT, median(found), 1, "ms") for name, found in times.items()]

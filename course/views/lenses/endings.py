@@ -1,0 +1,106 @@
+"""An episode's tokens as text, and other ways in which it could have ended."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import torch
+from tokenizers.decoders import DecodeStream
+
+from course.episodes import Episodes
+from course.errors import CourseError
+from course.policies import LanguagePolicy, Policy, Prefixes
+from course.policies.alternatives import branch
+from course.policies.branching import sample_endings
+from course.policies.rollouts import require_restorable
+from course.tasks import RestorableTask, SingleTurnTask, Task
+
+
+class Ending(NamedTuple):
+    text: str
+    solved: bool
+    times: int
+
+
+def _decoded(policy: LanguagePolicy, tokens: Sequence[int]) -> list[str]:
+    """Pieces that join up into the text. One that holds only part of a character is empty."""
+    stream, tokenizer = DecodeStream(skip_special_tokens=False), policy.tokenizer.backend_tokenizer
+    return [stream.step(tokenizer, token) or "" for token in tokens]
+
+
+def pieces_of(task: Task, policy: Policy, episodes: Episodes) -> list[str]:
+    """Of all the rows, one after another."""
+    if not isinstance(policy, LanguagePolicy):
+        return [f"{action} " for row in policy.token_texts(task, episodes) for action in row]
+    rows = zip(episodes.tokens, episodes.mask, strict=True)
+    return [piece for tokens, mask in rows for piece in _decoded(policy, tokens[mask].tolist())]
+
+
+def turn_starts(episode: Episodes) -> list[int]:
+    return [0, *accumulate(episode.lengths.tolist())][:-1]
+
+
+def can_branch(task: Task) -> bool:
+    try:
+        require_restorable(task)
+    except CourseError:
+        return False
+    return True
+
+
+def endings_from(
+    task: Task, policy: Policy, episode: Episodes, places: Sequence[int], count: int
+) -> dict[int, list[Ending]]:
+    """A place counts the episode's tokens. In a dialogue, it must be the start of a turn."""
+    is_dialogue = isinstance(task, RestorableTask)
+    finish = _dialogues if is_dialogue else _replies if isinstance(task, SingleTurnTask) else _walks
+    each = [place for place in places for _ in range(count)]
+    tallies = {place: Counter[tuple[str, bool]]() for place in places}
+    for place, ending in zip(each, finish(task, policy, episode, each), strict=True):
+        tallies[place][ending] += 1
+    return {
+        place: [Ending(*ending, times) for ending, times in tally.most_common()]
+        for place, tally in tallies.items()
+    }
+
+
+Finished = list[tuple[str, bool]]
+
+
+def _replies(task: Task, policy: Policy, episode: Episodes, places: list[int]) -> Finished:
+    assert isinstance(task, SingleTurnTask) and isinstance(policy, LanguagePolicy)
+    assert episode.problems
+    prefixes = Prefixes(torch.zeros(len(places), dtype=torch.long), torch.tensor(places))
+    tokens, lengths = sample_endings(policy.model, episode, prefixes, policy.end_ids, seed=0)
+    replies = [row[:length].tolist() for row, length in zip(tokens, lengths, strict=True)]
+    return [
+        (
+            "".join(_decoded(policy, reply)[place:]),
+            bool(task.grade(episode.problems[0], policy.decode(reply)).success),
+        )
+        for place, reply in zip(places, replies, strict=True)
+    ]
+
+
+def _walks(task: Task, policy: Policy, episode: Episodes, places: list[int]) -> Finished:
+    found = []
+    for place, count in Counter(places).items():
+        walks = branch(task, policy, episode.select([0] * count), place, seed=place)
+        rows = zip(policy.token_texts(task, walks), walks.success.tolist(), strict=True)
+        found += [("".join(f"{a} " for a in actions[place:]), solved) for actions, solved in rows]
+    return found
+
+
+def _dialogues(task: Task, policy: Policy, episode: Episodes, places: list[int]) -> Finished:
+    assert isinstance(task, RestorableTask) and isinstance(policy, LanguagePolicy)
+    assert episode.problems and episode.snapshots
+    problem, rng, starts = episode.problems[0], random.Random(0), turn_starts(episode)
+    resumed = [task.resume(problem, episode.snapshots[starts.index(p)], rng) for p in places]
+    played = policy.finish(task, [problem] * len(places), resumed, rng)
+    texts, solved = [""] * len(places), played.per_episode(played.success).tolist()
+    rows = zip(played.episode_ids.tolist(), played.tokens, played.mask, strict=True)
+    for number, tokens, mask in rows:
+        texts[number] += "".join(_decoded(policy, tokens[mask].tolist()))
+    return list(zip(texts, map(bool, solved), strict=True))

@@ -1,0 +1,31 @@
+"""Every interaction with chapter 00's two lenses, for JupyterLab and for the book alike."""
+
+from playwright.sync_api import expect
+
+MISTAKE = 8  # The result of step b).
+
+
+def tints(panel):
+    return panel.locator(".cl-text span").evaluate_all("s => s.map(e => e.style.backgroundColor)")
+
+
+def use_the_lenses(page, first, second):
+    mistake = first.locator(".cl-panel").last.locator(".cl-text span").nth(MISTAKE)
+    mistake.hover()
+    expect(first.locator(".cl-readout")).to_contain_text("true (near-exact) −0.")
+    mistake.click()
+    expect(first.locator(".cl-endings")).to_contain_text("just after it: 0 of 8 endings succeed")
+    expect(first.locator(".cl-list").first).to_contain_text("✓")
+    page.keyboard.press("ArrowRight")
+    expect(first.locator(".cl-readout")).to_contain_text("“↵”")
+    first.get_by_role("group", name="Reply").get_by_text("all").click()
+    expect(first.locator(".cl-panel")).to_have_count(8)
+
+    method, truth = second.locator(".cl-panel").first, second.locator(".cl-panel").last
+    assert len(set(tints(method))) == 1 and tints(truth)[MISTAKE].startswith("rgba(240")
+    second.get_by_role("button", name="oracle").click()
+    assert tints(method) == tints(truth)
+    expect(second.locator(".cl-gap")).to_contain_text("100% for oracle")
+    second.get_by_role("slider").fill("8")
+    expect(second.locator(".cl-gap")).to_contain_text("Reward 1")
+    assert tints(truth)[MISTAKE].startswith("rgba(70")
