@@ -19,21 +19,6 @@
 #
 # Run a cell with **Shift+Enter**. Everything runs on your own processor, with no network.
 
-# %%
-import torch
-from torch import Tensor
-
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.start_here.figures import slider_test
-from course.credit import GRPO, Context, DrGRPO, Oracle
-from course.policies import load_language_policy
-from course.tasks import ArithmeticChains, Chain
-from course.truth import near_exact_error, true_credit
-from course.views import lens
-from course.views.editable_lens import credit_lens
-
-profile = begin_chapter(0)
-
 # %% [markdown]
 # ## A model solves a problem
 #
@@ -41,10 +26,22 @@ profile = begin_chapter(0)
 # The model has the architecture of Qwen3, an open language model, shrunk until it trains on a laptop. It begins each line with a filler word, which plays the part of the chatter in a real model's reasoning.
 
 # %%
-task = ArithmeticChains(length=3)
-policy = load_language_policy("tiny")
+import torch
+from torch import Tensor
 
-easy = Chain(start=1, operations=("+3", "*3", "+3"))
+from course import policies, tasks, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.start_here import kit
+from course.credit import GRPO, Context, DrGRPO, Oracle
+from course.truth import near_exact_error, true_credit
+
+profile = begin_chapter(0)
+
+# %%
+task = tasks.ArithmeticChains(length=3)
+policy = policies.load_language_policy("tiny")
+
+easy = tasks.Chain(start=1, operations=("+3", "*3", "+3"))
 attempts = policy.play(task, [easy], group_size=8, seed=0)
 solved = int(attempts.rewards.argmax())
 print(task.prompt(easy) + attempts.replies[solved])
@@ -59,7 +56,7 @@ print("reward:", attempts.rewards[solved].item())
 # **Before you go on,** find the mistake in the attempt that is printed. How many of its tokens deserve any blame?
 
 # %%
-hard = Chain(start=1, operations=("+3", "*7", "-4"))
+hard = tasks.Chain(start=1, operations=("+3", "*7", "-4"))
 group = policy.play(task, [hard], group_size=8, seed=0)
 failed = int(group.rewards.argmin())
 print(task.prompt(hard) + group.replies[failed])
@@ -72,12 +69,14 @@ print("rewards of all eight:", group.rewards.tolist())
 # In its plainest form it takes the attempt's reward, subtracts the group's mean, and gives that one number to *every* token. We call this **broadcasting**.
 #
 # Our model is small enough that we can also work out the **true credit** of each token: how much writing it changed the chance of a right answer.
-# The figure below is the **credit lens**, which puts the two side by side. You will meet it in every chapter.
+# The figure below is the **credit lens**, which puts the two side by side. You will meet it in every chapter. Point at a token for its numbers. Then **click the wrong result**, to see how the reply tends to end from just before it and just after it.
 
 # %%
 broadcast = DrGRPO().credit(group, Context(task, policy))
 truth = true_credit(task, policy, group)
-lens(
+
+# %% tags=["drawing"]
+views.lens(
     task,
     policy,
     group,
@@ -85,14 +84,12 @@ lens(
     truth,
     row=failed,
     caption="One token lost the point, and every token takes the blame. "
-    "Orange is blame and blue is credit. The arrow is a line break.",
+    "Each panel has its own scale, and the arrow is a line break.",
 )
 
 # %%
 harmful = truth.advantages[failed] < -0.05
 print(f"{int(harmful.sum())} of {int(group.lengths[failed])} tokens did real harm.")
-
-# Each chapter asserts what its prose claims, so that a claim cannot quietly go stale.
 assert attempts.rewards[solved] == 1 and group.rewards[failed] == 0
 assert harmful.sum() == 1 and (broadcast[failed, group.mask[failed]] < 0).all()
 
@@ -108,15 +105,27 @@ assert harmful.sum() == 1 and (broadcast[failed, group.mask[failed]] < 0).all()
 # If you see no slider, run `python run.py doctor` (or `course doctor`) in a terminal, then reload this page.
 
 # %%
-slider_test()
+kit.slider_test()
 
 # %% [markdown]
-# Now the lens itself. **Predict first:** if you repair step b) by changing its result to 8, which tokens will *truly* deserve the credit for the success, and which will broadcasting reward?
-# The *oracle* in the menu is the imaginary method that knows the truth.
+# Now the lens itself. **Predict first:** the slider changes the result of step b), and the reply goes on soundly from there. If you drag it to 8, which tokens will *truly* deserve the credit for the success, and which will broadcasting reward?
+# The *oracle* among the methods is the imaginary method that knows the truth.
 
 # %%
 methods = {"broadcast": DrGRPO(), "GRPO": GRPO(), "oracle": Oracle()}
-credit_lens(task, policy, group, methods, row=failed)
+scenes, replies = {}, list(group.replies)
+for result in range(10):
+    replies[failed] = task.rewrite(hard, group.replies[failed], 1, result)
+    changed = policy.replay(task, hard, replies)
+    scenes[f"x={result}"] = views.scene(task, policy, changed, methods, shown=[failed])
+
+# %% tags=["drawing"]
+views.Lens(
+    scenes,
+    "Only the result of step b) truly matters, and broadcasting never says so.",
+    control="Step b) says",
+    start=list(scenes).index(group.replies[failed].splitlines()[1].split()[-1]),
+)
 
 # %% [markdown]
 # ## How we know the truth

@@ -14,34 +14,14 @@
 # A model writes a reply, a program checks it, and out comes a 0 or a 1. You cannot differentiate the checker, and you cannot differentiate the random choice of a token.
 # So how can gradient descent use that number?
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - describe text generation as a decision process;
 # - derive REINFORCE, and explain why a well-chosen baseline and reward-to-go can lower its noise without moving its mean;
 # - define $V$, $Q$ and the advantage $A$, and check an estimator against the exact gradient.
+# </details>
 #
 # You need chapter 00's three exercises, and the chain rule.
-
-# %%
-import torch
-from torch import Tensor
-
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.policy_gradient.figures import one_update
-from course.episodes import Episodes
-from course.policies import TablePolicy
-from course.tasks import ForkChain
-from course.truth import (
-    enumerate_episodes,
-    episode_gradients,
-    exact_return,
-    exact_truth,
-    gradient_of,
-    value_tables,
-)
-from course.views import Panel, band, lens, plot, table
-
-profile = begin_chapter(1)
 
 # %% [markdown]
 # ## A puzzle
@@ -54,19 +34,33 @@ profile = begin_chapter(1)
 # **Predict:** if we apply that rule to episode after episode, will the walker get better or worse at the second fork?
 
 # %%
-chain = ForkChain(horizon=4, forks=[0, 2], fork_reward=0.5)
+import torch
+from torch import Tensor
+
+from course import policies, tasks, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.policy_gradient import kit
+from course.episodes import Episodes
+from course.truth import enumerate_episodes, exact_truth, gradient_of, value_tables
+
+profile = begin_chapter(1)
+
+# %%
+chain = tasks.ForkChain(horizon=4, forks=[0, 2], fork_reward=0.5)
 task = chain.as_task()
-policy = TablePolicy(task, chain.logits(skill=0.7))
+policy = policies.TablePolicy(task, chain.logits(skill=0.7))
 
 episode = policy.replay(task, [chain.script(mistake_at=2)])
-lens(
+
+# %% tags=["drawing"]
+views.lens(
     task,
     policy,
     episode,
     {"total reward": episode.broadcast(episode.rewards)},
     exact_truth(task, policy, episode),
     caption="The simplest rule reinforces the mistake at turn 3. "
-    "The bottom row is where this chapter is heading.",
+    "The true credit is where this chapter is heading.",
 )
 
 # %% [markdown]
@@ -154,7 +148,7 @@ def score(logits: Tensor, action: int) -> Tensor:
 # **Predict first:** which moves the policy more, rewarding an action that had probability 0.5, or one that already had 0.95?
 
 # %%
-one_update(score)
+kit.one_update(score)
 
 # %% [markdown]
 # A near-certain action has a score near zero, so little can be learned from it. Remember this for language models, many of whose tokens are near-certain.
@@ -199,7 +193,7 @@ assert (estimate - exact).abs().max() < 0.03
 
 # %%
 def bias_and_variance(credit: Tensor) -> tuple[float, float]:
-    estimates = episode_gradients(policy, every, credit)  # One row for each possible episode.
+    estimates = kit.episode_gradients(policy, every, credit)  # One row for each possible episode.
     mean = chances @ estimates
     variance = chances @ (estimates - mean).square().sum(dim=1)
     return round((mean - exact).norm().item(), 4), round(variance.item(), 3)
@@ -226,9 +220,11 @@ print(
 )
 
 grades = {b: bias_and_variance(returns - b) for b in (-1.0, 0.0, 0.5, 1.0, 1.5, 2.0, 3.0)}
+
+# %% tags=["drawing"]
 assert all(bias == 0 for bias, _ in grades.values())
 assert min(grades, key=lambda b: grades[b][1]) == 1.0
-table(
+views.table(
     ["baseline", "bias", "variance"],
     [[b, *grade] for b, grade in grades.items()],
     "Every bias is zero, and a baseline near the mean return of 1.085 removes the most noise.",
@@ -303,7 +299,7 @@ def advantages_from_q(action_values: Tensor, probabilities: Tensor) -> Tensor:
 
 # %%
 @torch.no_grad()
-def credits_for(policy: TablePolicy, episodes: Episodes) -> dict[str, Tensor]:
+def credits_for(policy: policies.TablePolicy, episodes: Episodes) -> dict[str, Tensor]:
     v, q = value_tables(task, policy)  # (time, states) and (time, states, actions)
     a = torch.stack([advantages_from_q(q_t, policy.probabilities(task)) for q_t in q])
     t, s = torch.arange(task.horizon), episodes.states
@@ -317,9 +313,13 @@ def credits_for(policy: TablePolicy, episodes: Episodes) -> dict[str, Tensor]:
 
 
 grades = {name: bias_and_variance(credit) for name, credit in credits_for(policy, every).items()}
-variances = [variance for _, variance in grades.values()]
-assert all(bias == 0 for bias, _ in grades.values()) and variances == sorted(variances)[::-1]
-table(
+if profile.full_size:
+    variances = [variance for _, variance in grades.values()]
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert all(bias == 0 for bias, _ in grades.values()) and variances == sorted(variances)[::-1]
+views.table(
     ["credit", "bias", "variance"],
     [[name, *grade] for name, grade in grades.items()],
     "All four estimators are unbiased, and here each is less noisy than the last. "
@@ -335,11 +335,11 @@ table(
 
 # %%
 def learn(kind: str, seed: int, updates: int = 40) -> list[float]:
-    walker = TablePolicy(task, chain.logits(skill=0.7))
+    walker = policies.TablePolicy(task, chain.logits(skill=0.7))
     optimizer = torch.optim.SGD(walker.parameters(), lr=1.0)
     curve = []
     for update in range(updates):
-        curve.append(exact_return(task, walker).item())
+        curve.append(kit.exact_return(task, walker).item())
         batch = walker.play(task, [0], group_size=1, seed=1000 * seed + update)
         optimizer.zero_grad()
         credit = credits_for(walker, batch)[kind]
@@ -350,12 +350,16 @@ def learn(kind: str, seed: int, updates: int = 40) -> list[float]:
 
 seeds = range(profile.size(60, smoke=2))
 curves = {k: torch.tensor([learn(k, seed) for seed in seeds]) for k in ("return", "advantage")}
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert all(runs[:, -1].mean() > 1.8 for runs in curves.values())
     assert curves["advantage"][:, 10].std() < 0.6 * curves["return"][:, 10].std()
-plot(
-    Panel(
-        [band(k, range(40), runs) for k, runs in curves.items()], "episodes", "expected return J"
+views.plot(
+    views.Panel(
+        [views.band(k, range(40), runs) for k, runs in curves.items()],
+        "episodes",
+        "expected return J",
     ),
     caption="Both kinds of credit learn, and the advantage's runs vary less. "
     f"Means of {len(seeds)} seeds with 95% intervals. The best possible return is 2.",
@@ -378,8 +382,10 @@ shortcuts = {
     "this turn's reward only": every.token_rewards,
 }
 grades = {name: bias_and_variance(credit) for name, credit in shortcuts.items()}
+
+# %% tags=["drawing"]
 assert all(bias > 0.5 * exact.norm() for bias, _ in grades.values())
-table(
+views.table(
     ["credit", "bias", "variance"],
     [[name, *grade] for name, grade in grades.items()],
     "Both shortcuts are biased, so no number of episodes will mend them. "
@@ -388,7 +394,11 @@ table(
 
 # %% [markdown]
 # Both are blind to what an action does for the future. Low variance is easy to get if you accept bias, so always ask for both numbers.
-#
+
+# %% tags=["drawing"]
+views.diagram("loop")
+
+# %% [markdown]
 # ## Summary
 #
 # - The policy gradient is the expected sum of *credit × score*. The methods in this course differ in the credit.

@@ -13,34 +13,14 @@
 #
 # Broadcast credit is wrong about nearly every token, and yet chapter 01 proved that its gradient is right on average. So what does the wrongness cost? It costs noise, and noise costs episodes. This chapter counts them.
 #
-# By the end you will be able to:
+# <details><summary>By the end you will be able to:</summary>
 #
 # - derive the claim that broadcasting's variance grows as $T^2$ with the horizon $T$, and say when it is false;
 # - measure an estimator by its signal-to-noise ratio;
 # - predict when better credit will speed learning up, and when it will not.
+# </details>
 #
 # You need the score and reward-to-go from chapter 01, and the fact that variances of independent terms add.
-
-# %%
-from dataclasses import replace
-from functools import cache
-
-import torch
-from torch import Tensor
-
-from course.arena.comparison.studies import recorded_comparison
-from course.arena.comparison.views import learning_panel, written
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.price_of_broadcasting.figures import gradient_clouds
-from course.chapters.price_of_broadcasting.horizon import episodes_needed
-from course.episodes import Episodes
-from course.experiments import median_interval
-from course.policies import TablePolicy, load_language_policy
-from course.tasks import ForkChain, Reasoning, TabularTask
-from course.truth import episode_gradients, exact_return, exact_truth, gradient_of, true_credit
-from course.views import Line, Panel, lens, plot, table
-
-profile = begin_chapter(3)
 
 # %% [markdown]
 # ## A puzzle
@@ -50,12 +30,29 @@ profile = begin_chapter(3)
 # **Predict:** if we stretch the walk to ten times the length, still with two forks, will the variance of the gradient estimate stay the same, grow tenfold, or grow a hundredfold?
 
 # %%
-chain = ForkChain(horizon=20, forks=2)
+from dataclasses import replace
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from course import arena, experiments, policies, tasks, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.price_of_broadcasting import kit
+from course.episodes import Episodes
+from course.truth import episode_gradients, exact_return, exact_truth, gradient_of, true_credit
+
+profile = begin_chapter(3)
+
+# %%
+chain = tasks.ForkChain(horizon=20, forks=2)
 task = chain.as_task()
-policy = TablePolicy(task)
+policy = policies.TablePolicy(task)
 walks = policy.play(task, [0], group_size=64, seed=0)
 truth = exact_truth(task, policy, walks)
-lens(
+
+# %% tags=["drawing"]
+views.lens(
     task,
     policy,
     walks,
@@ -123,7 +120,9 @@ for horizon in (10, 50, 100):
     pairs = [(e.var().item(), predicted) for e, predicted in zip(estimates, theory, strict=True)]
     assert all(abs(found / predicted - 1) < 0.1 for found, predicted in pairs)
     rows.append([horizon, *(f"{found:,.0f} ({predicted:,})" for found, predicted in pairs)])
-table(
+
+# %% tags=["drawing"]
+views.table(
     ["T", "broadcast", "reward-to-go", "local"],
     rows,
     "The simulation agrees with the count. Variances of 50,000 samples, with equation (1) in brackets.",
@@ -148,7 +147,9 @@ table(
 
 
 # %%
-def both_estimates(task: TabularTask, policy: TablePolicy, walks: Episodes) -> dict[str, Tensor]:
+def both_estimates(
+    task: tasks.TabularTask, policy: policies.TablePolicy, walks: Episodes
+) -> dict[str, Tensor]:
     """Each episode's own estimate of the gradient, for both kinds of credit."""
     truth = exact_truth(task, policy, walks)
     broadcast = walks.broadcast(walks.rewards - truth.values[:, 0])
@@ -159,8 +160,8 @@ def both_estimates(task: TabularTask, policy: TablePolicy, walks: Episodes) -> d
 @cache
 def estimates_on(horizon: int) -> tuple[dict[str, Tensor], Tensor]:
     """Sampled estimates on a chain with two forks, and the true gradient."""
-    task = ForkChain(horizon, forks=2).as_task()
-    policy = TablePolicy(task)
+    task = tasks.ForkChain(horizon, forks=2).as_task()
+    policy = policies.TablePolicy(task)
     walks = policy.play(task, [0], group_size=8000, seed=0)
     return both_estimates(task, policy, walks), gradient_of(exact_return(task, policy), policy)
 
@@ -175,10 +176,12 @@ growth = variance["broadcast"][-1] / variance["broadcast"][0]
 assert 8 < growth < 13 and max(variance["oracle"]) < 1.3 * min(variance["oracle"])
 
 square_law = [variance["broadcast"][0] * (T / 10) ** 2 for T in horizons]
-lines = [Line(name, horizons, values) for name, values in variance.items()]
-plot(
-    Panel(
-        [*lines, Line("if it grew as T²", horizons, square_law, dashed=True)],
+
+# %% tags=["drawing"]
+lines = [views.Line(name, horizons, values) for name, values in variance.items()]
+views.plot(
+    views.Panel(
+        [*lines, views.Line("if it grew as T²", horizons, square_law, dashed=True)],
         "horizon T",
         "variance of one episode's estimate",
         log="xy",
@@ -230,7 +233,7 @@ def batches_of_eight(horizon: int) -> tuple[dict[str, Tensor], Tensor]:
     return {k: e[:800].unflatten(0, (100, 8)).mean(dim=1) for k, e in estimates.items()}, true
 
 
-gradient_clouds(batches_of_eight, signal_to_noise, horizons=[4, 10, 25, 50, 75, 100])
+kit.gradient_clouds(batches_of_eight, signal_to_noise, horizons=[4, 10, 25, 50, 75, 100])
 
 # %% [markdown]
 # Only across it. The distractors' noise lands on their own logits, where the true gradient is zero. Keep that in mind for the next section.
@@ -244,9 +247,9 @@ gradient_clouds(batches_of_eight, signal_to_noise, horizons=[4, 10, 25, 50, 75, 
 # %%
 def all_forks(horizon: int, skill: float = 0.95) -> dict[str, float]:
     """1 / SNR for each kind of credit."""
-    chain = ForkChain(horizon, forks=horizon)
+    chain = tasks.ForkChain(horizon, forks=horizon)
     task = chain.as_task()
-    policy = TablePolicy(task, chain.logits(skill))
+    policy = policies.TablePolicy(task, chain.logits(skill))
     cases = policy.replay(task, [chain.script(mistake) for mistake in [*range(horizon), None]])
     chances = skill ** torch.arange(horizon + 1.0)
     chances[:-1] *= 1 - skill
@@ -262,14 +265,17 @@ longer = [*horizons, 150, 200]
 few_forks, exact = [estimates_on(T) for T in horizons], [all_forks(T) for T in longer]
 sparse, dense = [], []
 for name in ("broadcast", "oracle"):
-    sparse.append(Line(name, horizons, [1 / signal_to_noise(e[name], g) for e, g in few_forks]))
-    dense.append(Line(name, longer, [needs[name] for needs in exact]))
+    sparse.append(
+        views.Line(name, horizons, [1 / signal_to_noise(e[name], g) for e, g in few_forks])
+    )
+    dense.append(views.Line(name, longer, [needs[name] for needs in exact]))
 
+# %% tags=["drawing"]
 assert all(line.y[-1] > 50 * line.y[3] for line in dense)
 assert dense[1].y[0] < dense[0].y[0] and dense[1].y[-1] > dense[0].y[-1]
-plot(
-    Panel(sparse, "horizon T", "episodes for signal = noise", "Two forks", log="y"),
-    Panel(dense, "horizon T", "episodes for signal = noise", "Every step is a fork", log="y"),
+views.plot(
+    views.Panel(sparse, "horizon T", "episodes for signal = noise", "Two forks", log="y"),
+    views.Panel(dense, "horizon T", "episodes for signal = noise", "Every step is a fork", log="y"),
     caption="Once success is rare, both estimators need an exponentially growing batch. "
     "True credit does not rescue a vanishing signal. The two vertical scales differ.",
     alt="With two forks, broadcast needs a batch that grows with the horizon and the oracle a "
@@ -289,12 +295,14 @@ plot(
 # Every point below has its own learning rate, *tuned* by trying several and keeping the best, on seeds other than those shown.
 
 
-# %%
-def medians(kind: str, x: list[int], cases: list[tuple[int, int]], shared: bool = True) -> Line:
+# %% tags=["drawing"]
+def medians(
+    kind: str, x: list[int], cases: list[tuple[int, int]], shared: bool = True
+) -> views.Line:
     seeds = profile.size(200, smoke=10)
-    runs = [episodes_needed(kind, T, batch, shared=shared, seeds=seeds) for T, batch in cases]
-    median, low, high = zip(*map(median_interval, runs), strict=True)
-    return Line(kind if shared else f"{kind}, on a table", x, median, interval=(low, high))
+    runs = [kit.episodes_needed(kind, T, batch, shared=shared, seeds=seeds) for T, batch in cases]
+    median, low, high = zip(*map(experiments.median_interval, runs), strict=True)
+    return views.Line(kind if shared else f"{kind}, on a table", x, median, interval=(low, high))
 
 
 lengths, batches = [10, 30, 100], [2, 8, 32, 128]
@@ -302,15 +310,17 @@ by_horizon = [medians(k, lengths, [(T, 4) for T in lengths]) for k in ("broadcas
 by_horizon.append(medians("broadcast", lengths, [(T, 4) for T in lengths], shared=False))
 by_batch = [medians(k, batches, [(50, n) for n in batches]) for k in ("broadcast", "oracle")]
 
-# %%
+# %% tags=["drawing"]
 if profile.full_size:
     shared, oracle, tabular = (line.y[-1] / line.y[0] for line in by_horizon)
     assert shared > 1.8 and oracle < shared and tabular < 1.6
     gaps = [slow / fast for slow, fast in zip(by_batch[0].y, by_batch[1].y, strict=True)]
     assert gaps[0] > 2.5 and gaps[0] > gaps[-1] and by_batch[1].y[-1] > by_batch[1].y[0]
-plot(
-    Panel(by_horizon, "horizon T", "episodes to 80% success", "Batches of 4", "x", (0, None)),
-    Panel(by_batch, "episodes in a batch", "episodes to 80% success", "T = 50", "xy", (10, 1000)),
+views.plot(
+    views.Panel(by_horizon, "horizon T", "episodes to 80% success", "Batches of 4", "x", (0, None)),
+    views.Panel(
+        by_batch, "episodes in a batch", "episodes to 80% success", "T = 50", "xy", (10, 1000)
+    ),
     caption="True credit pays most on long episodes, with shared weights and small batches. "
     "Medians over seeds, with 95% intervals.",
     alt="Left: broadcast's episodes rise with the horizon, while the oracle's and the table's stay "
@@ -327,12 +337,14 @@ plot(
 # A problem has 4 to 12 operations, and one of them is easy to misread. The model may leap over two at once, which it does badly, or stop to check a step.
 
 # %%
-reasoning, reasoner = Reasoning(), load_language_policy("tiny-reasoner")
+reasoning, reasoner = tasks.Reasoning(), policies.load_language_policy("tiny-reasoner")
 replies = reasoner.play(reasoning, reasoning.problems(1, seed=1), group_size=8, seed=0)
 truth = true_credit(reasoning, reasoner, replies)
 sizes = truth.advantages[replies.mask].abs()
+
+# %% tags=["drawing"]
 assert (sizes > 0.02).float().mean() < 0.15
-lens(
+views.lens(
     reasoning,
     reasoner,
     replies,
@@ -349,13 +361,13 @@ lens(
 #
 # **Predict:** on which task will true credit save more episodes?
 
-# %%
+# %% tags=["drawing"]
 pairs = {
-    "arithmetic": recorded_comparison("step_credit").only("GRPO", "oracle"),
-    "reasoning": recorded_comparison("credit_gap").only("GRPO", "oracle"),
+    "arithmetic": arena.recorded_comparison("step_credit").only("GRPO", "oracle"),
+    "reasoning": arena.recorded_comparison("credit_gap").only("GRPO", "oracle"),
 }
-plot(
-    *(replace(learning_panel(pair), title=name) for name, pair in pairs.items()),
+views.plot(
+    *(replace(kit.learning_panel(pair), title=name) for name, pair in pairs.items()),
     caption="The oracle is ahead on both tasks, and far ahead on `reasoning`. Means of ten seeds, "
     "with 95% intervals. The horizontal scales differ.",
     alt="On arithmetic the two curves rise to 0.8 close together, the oracle's first. On reasoning "
@@ -364,11 +376,17 @@ plot(
 
 # %%
 ratios = {name: pair.cost_ratio("GRPO", "oracle") for name, pair in pairs.items()}
+
+# %% tags=["drawing"]
 assert 1.8 < ratios["arithmetic"].value < 2.2 and 3 < ratios["reasoning"].value < 4
-table(
+views.table(
     ["task", "GRPO", "oracle", "ratio"],
     [
-        [name, *(written(pair.cost(m), ",.0f") for m in pair.methods), written(ratios[name], ".1f")]
+        [
+            name,
+            *(kit.written(pair.cost(m), ",.0f") for m in pair.methods),
+            kit.written(ratios[name], ".1f"),
+        ]
         for name, pair in pairs.items()
     ],
     "GRPO needs twice the oracle's episodes on arithmetic, and over three times on `reasoning`. "

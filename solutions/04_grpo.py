@@ -15,36 +15,14 @@
 # Chapter 01 showed that a baseline removes much of REINFORCE's noise, and that the natural one is the value of the state. Learning that value takes a second network.
 # **Group relative policy optimisation** (GRPO; Shao et al., 2024) does without: it samples several replies to the same prompt, and lets their mean reward be the baseline.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - write every piece of GRPO: the advantage, the ratio, the clip, the KL penalty and the average;
 # - explain why its loss reads zero while the model is learning;
 # - train a Qwen3 with LoRA, using your own code.
+# </details>
 #
 # You need REINFORCE and baselines from chapter 01.
-
-# %%
-import inspect
-
-import torch
-from IPython.display import Code
-from torch import Tensor
-
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.grpo.figures import flip_the_rewards
-from course.credit import GRPO, Context, Method
-from course.episodes import Episodes
-from course.experiments import load_recording
-from course.experiments.pretrained import pretrained_run
-from course.losses import LossSettings, policy_loss
-from course.policies import load_language_policy
-from course.tasks import ArithmeticChains, Chain
-from course.training import Learner, Metrics, Settings, evaluate, teaching_loop
-from course.truth import gradient_of, true_credit
-from course.views import Line, Panel, band, lens, plot, table
-from course.views.pretrained import credit_of, progress_of
-
-profile = begin_chapter(4)
 
 # %% [markdown]
 # ## A puzzle
@@ -55,15 +33,34 @@ profile = begin_chapter(4)
 # **Predict:** which of the three wrong replies will GRPO punish hardest?
 
 # %%
-short_task = ArithmeticChains(length=3, filler=0)
-policy = load_language_policy("tiny", lora_layers="last_mlp")
-problem = Chain(start=7, operations=("*7", "+3", "*7"))
+import inspect
+
+import torch
+from IPython.display import Code
+from torch import Tensor
+
+from course import experiments, policies, tasks, training, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.grpo import kit
+from course.credit import GRPO, Context, Method
+from course.episodes import Episodes
+from course.truth import gradient_of, true_credit
+
+profile = begin_chapter(4)
+
+# %%
+short_task = tasks.ArithmeticChains(length=3, filler=0)
+policy = policies.load_language_policy("tiny", lora_layers="last_mlp")
+problem = tasks.Chain(start=7, operations=("*7", "+3", "*7"))
 
 workings = [[9, 2, 4], [9, 2, 3], [2, 5, 7], [2, 6, 1]]
 group = policy.replay(short_task, problem, [short_task.write(problem, w) for w in workings])
 print(short_task.prompt(problem))
 for reply, reward in zip(group.replies, group.rewards, strict=True):
     print(f"reward {reward:.0f}:", reply.replace("\n", "   "))
+
+# %% tags=["drawing"]
+views.diagram("grpo")
 
 # %% [markdown]
 # ## From rewards to advantages
@@ -100,12 +97,12 @@ print(advantages[:, 0])
 assert torch.allclose(advantages[:, 0], torch.tensor([1.5, -0.5, -0.5, -0.5]), atol=1e-4)
 
 # %% [markdown]
-# None is punished hardest: GRPO sees only the rewards. The widget runs your function, and lets you overrule the checker.
+# None is punished hardest: GRPO sees only the rewards. The widget runs exercise 1, and lets you overrule the checker.
 #
 # **Predict first:** what happens to reply 1's credit if you also reward reply 2? What if you reward all four?
 
 # %%
-flip_the_rewards(short_task, policy, group, group_advantages)
+kit.flip_the_rewards(short_task, policy, group, group_advantages)
 
 # %% [markdown]
 # ## Using a batch more than once
@@ -169,10 +166,14 @@ def clipped_objective(ratio: Tensor, advantages: Tensor, epsilon: float) -> Tens
 ratios = torch.linspace(0.5, 1.5, 101)
 panels = []
 for credit in (1.5, -0.5):
-    clipped = Line("clipped", ratios, clipped_objective(ratios, torch.full((101,), credit), 0.2))
-    plain = Line("unclipped", ratios, ratios * credit, dashed=True)
-    panels.append(Panel([clipped, plain], "ratio ρ", "objective", f"advantage {credit:+}"))
-plot(
+    clipped = views.Line(
+        "clipped", ratios, clipped_objective(ratios, torch.full((101,), credit), 0.2)
+    )
+    plain = views.Line("unclipped", ratios, ratios * credit, dashed=True)
+    panels.append(views.Panel([clipped, plain], "ratio ρ", "objective", f"advantage {credit:+}"))
+
+# %% tags=["drawing"]
+views.plot(
     *panels,
     caption="The objective goes flat only after a token has moved far enough the right way. "
     "Flat means no gradient. A token that has moved the wrong way is always pulled back.",
@@ -216,9 +217,11 @@ d = (current / reference).log()
 estimators = {"k1": d, "k2": d**2 / 2, "k3": kl_penalty(current.log(), reference.log())}
 means = {name: (current @ k).item() for name, k in estimators.items()}
 spreads = {name: (current @ (k - means[name]) ** 2).sqrt().item() for name, k in estimators.items()}
+
+# %% tags=["drawing"]
 assert abs(means["k3"] - means["k1"]) < 1e-6 < abs(means["k2"] - means["k1"])
 assert spreads["k3"] < spreads["k1"]
-table(
+views.table(
     ["estimator", "mean", "standard deviation", "lowest value"],
     [[name, means[name], spreads[name], k.min().item()] for name, k in estimators.items()],
     "Here k3 has the right mean, k1's, with less spread. Exact sums over three tokens.",
@@ -264,7 +267,12 @@ class MyGRPO(Method):
 
 
 def my_loss(
-    logprobs: Tensor, old: Tensor, ref: Tensor, credit: Tensor, weights: Tensor, loss: LossSettings
+    logprobs: Tensor,
+    old: Tensor,
+    ref: Tensor,
+    credit: Tensor,
+    weights: Tensor,
+    loss: kit.LossSettings,
 ) -> Tensor:
     objective = clipped_objective(probability_ratio(logprobs, old), credit, loss.clip_low)
     penalty = loss.beta * kl_penalty(logprobs, ref) if loss.beta else 0.0
@@ -283,7 +291,7 @@ given = (
     policy.reference_logprobs(group),
     advantages,
     weights,
-    LossSettings(beta=0.04),
+    kit.LossSettings(beta=0.04),
 )
 
 loss = my_loss(policy.logprobs(group), *given)
@@ -291,8 +299,9 @@ gradient = gradient_of(loss, policy)
 print(f"loss {abs(loss.item()):.5f}, length of its gradient {gradient.norm():.3f}")
 
 assert abs(loss) < 1e-5 and gradient.norm() > 0.01
-library_gradient = gradient_of(policy_loss(policy.logprobs(group), *given), policy)
-assert torch.allclose(gradient, library_gradient, atol=1e-5)
+if profile.full_size:
+    library_gradient = gradient_of(kit.policy_loss(policy.logprobs(group), *given), policy)
+    assert torch.allclose(gradient, library_gradient, atol=1e-5)
 
 # %% [markdown]
 # Every ratio is 1 and the penalty is 0, so the loss is minus the mean advantage: $-(1.5 - 0.5 - 0.5 - 0.5)/4 = 0$.
@@ -324,46 +333,65 @@ assert (matrices["B"] == 0).all()
 # This is the course's whole training loop. Its optimiser is Adam, a form of gradient descent that divides each weight's update by the recent size of its gradient. In training, a *step* means one batch: `begin_step` samples it and calls the method's `credit`. A *micro-batch* is a slice of the batch, for when it does not fit in memory; ours has just one.
 
 # %%
-Code(inspect.getsource(teaching_loop), language="python")
+Code(inspect.getsource(training.teaching_loop), language="python")
 
 # %% [markdown]
 # We train on chains of 12 operations, with 4 prompts and 8 replies to each in a batch. Success is measured on *held-out* problems, which training never sees.
 # Two settings guard the run, and every method in the course gets the same two. The `tether` is a small KL penalty that is taken off the credit, and `weight_decay` shrinks the adapter a little at each step. Chapter 05 shows what happens without them.
 
 # %%
-task = ArithmeticChains(length=12)
-trainee = load_language_policy("tiny", lora_layers="last_mlp", seed=10)
-settings = Settings(
+task = tasks.ArithmeticChains(length=12)
+trainee = policies.load_language_policy("tiny", lora_layers="last_mlp", seed=10)
+settings = training.Settings(
     steps=profile.size(150, smoke=2), learning_rate=0.008, tether=0.02, weight_decay=0.3, seed=10
 )
-learner = Learner(task, trainee, MyGRPO(), settings)
-held_out = {0: evaluate(task, trainee, problems=128)["success"]}
+learner = training.Learner(task, trainee, MyGRPO(), settings)
+held_out, film = {}, {}
 
 
-def measure(metrics: Metrics) -> None:
+def measure(_: object = None) -> None:
     if learner.step % 30 == 0:
-        held_out[metrics["episodes"]] = evaluate(task, trainee, problems=128)["success"]
-        print(f"step {learner.step}: held-out success {held_out[metrics['episodes']]:.2f}")
+        success = held_out[learner.cost.episodes] = training.evaluate(task, trainee, problems=128)[
+            "success"
+        ]
+        print(f"step {learner.step}: held-out success {success:.2f}")
+    if learner.step in (0, 10, 20, 30, 60, 150):
+        replies = trainee.play(short_task, [problem], group_size=4, seed=0)
+        film[f"step {learner.step}"] = views.scene(
+            short_task, trainee, replies, {"GRPO": learner.method}
+        )
 
 
-history = teaching_loop(learner, on_step=measure, loss_function=my_loss)
+measure()
+try:
+    training.teaching_loop(learner, on_step=measure, loss_function=my_loss)
+except KeyboardInterrupt:  # The toolbar's stop button.
+    print(f"Stopped at step {learner.step}. The cells below show the run so far.")
 
-# %%
-recording = load_recording("grpo_default")
+# %% tags=["drawing"]
+recording = experiments.load_recording("grpo_default")
 episodes, success = (recording.curves("grpo", name) for name in ("episodes", "held_out_success"))
-live = Line("your run", list(held_out), list(held_out.values()), dashed=True)
-losses = Line("", [row["step"] for row in history], [row["loss"] for row in history])
+live = views.Line("your run", list(held_out), list(held_out.values()), dashed=True)
+losses = views.Line("", range(learner.step), [row["loss"] for row in learner.history])
 
 if profile.full_size:
     assert max(live.y) > live.y[0] + 0.5 and min(losses.y[-30:]) > losses.y[0]
-plot(
-    Panel([band("ten seeds", episodes[0], success), live], "episodes", "held-out success"),
-    Panel([losses], "step", "loss"),
+views.plot(
+    views.Panel(
+        [views.band("ten seeds", episodes[0], success), live], "episodes", "held-out success"
+    ),
+    views.Panel([losses], "step", "loss"),
     caption="The model learns while its loss creeps up from zero. All of that loss is the penalty "
     "for leaving the starting model. The band is a 95% interval, from `course record grpo_default`.",
     alt="Left: success climbs from a quarter to nearly one. "
     "Right: the loss starts at zero, and rises unevenly to a tiny positive number.",
 )
+
+# %% [markdown]
+# The lens has followed our puzzle through that run. **Predict**, and then drag: once every reply is right, what is left of GRPO's credit, and of the true credit?
+
+# %% tags=["drawing"]
+views.Lens(film, "Credit needs a chance of failure. As the replies come right, both kinds fade.")
 
 # %% [markdown]
 # What did it learn? The model was first *pretrained* to imitate worked examples. Of their forty facts, one for each digit and operation, ten were usually wrong, among them 7 × 7 and 2 × 7. Here is its probability for each result in the correct reply to our puzzle, a shorter problem than any in this run.
@@ -372,9 +400,11 @@ plot(
 with torch.no_grad():
     before, after = trainee.reference_logprobs(group)[0].exp(), trainee.logprobs(group)[0].exp()
 results = {"7 × 7 → 9": 2, "9 + 3 → 2": 6, "2 × 7 → 4": 10}  # Positions in the reply.
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert after[[2, 10]].mean() > before[[2, 10]].mean() + 0.2
-table(
+views.table(
     ["fact", "before", "after"],
     [[fact, f"{before[t]:.2f}", f"{after[t]:.2f}"] for fact, t in results.items()],
     "Training repaired facts that no one pointed out. The only feedback was on final answers.",
@@ -391,8 +421,10 @@ pair = policy.replay(
 )
 credit = MyGRPO().credit(pair, Context(short_task, policy, group_size=2))
 truth = true_credit(short_task, policy, pair)
+
+# %% tags=["drawing"]
 assert credit[0, 2] > 0 > truth.advantages[0, 2]
-lens(
+views.lens(
     short_task,
     policy,
     pair,
@@ -416,13 +448,15 @@ lens(
 # The same method now trains a model that reads English, on word problems in which a count goes up and down. With `COURSE_PROFILE=gpu` the next cell trains Qwen3-0.6B through TRL, for an estimated twenty minutes. Otherwise it loads a recorded run of a smaller model, which first imitated a few solutions so that it already knows the format.
 
 # %%
-pretrained = pretrained_run("grpo", "word_problems", profile)
+pretrained = experiments.pretrained_run("grpo", "word_problems")
 if pretrained.command:  # The text below describes the recording.
     assert pretrained.after.gain_over(pretrained.before).low > 0.1
-progress_of(pretrained)
 
-# %%
-credit_of(pretrained)
+# %% tags=["drawing"]
+views.progress_of(pretrained)
+
+# %% tags=["drawing"]
+views.credit_of(pretrained)
 
 # %% [markdown]
 # In the recorded run the gain's interval is well above zero, and the gain is not the format, which was perfect from the start.

@@ -14,14 +14,20 @@
 # You have a GRPO that works. This chapter is about the ways in which it quietly wastes samples or optimises the wrong thing, and about three relatives that answer them: RLOO, Dr. GRPO and DAPO.
 # Then we watch a model teach itself to check its work, and run GRPO in TRL, the library that you would use for a real model.
 #
-# By the end you will be able to:
+# <details><summary>By the end you will be able to:</summary>
 #
 # - recognise dead groups, difficulty bias and length bias, and name the fix for each;
 # - reproduce DeepSeek-R1-Zero in small, and say why its replies lengthen;
 # - explain why a run collapses, and prevent it;
 # - set up TRL's `GRPOTrainer` and read its log.
+# </details>
 #
 # You need all of chapter 04.
+
+# %% [markdown]
+# ## A puzzle
+#
+# Four replies all make the same mistake, one that the model makes more often than not. There could hardly be a clearer lesson. **Predict:** how hard will GRPO push against it?
 
 # %%
 import itertools
@@ -30,41 +36,26 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from course.arena.comparison.studies import recorded_comparison
-from course.arena.comparison.views import against_the_first
+from course import arena, experiments, policies, tasks, training, views
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.grpo_in_practice.figures import push_per_token
-from course.chapters.grpo_in_practice.runs import habits, side_by_side, with_and_without_the_recipe
+from course.chapters.grpo_in_practice import kit
 from course.credit import DAPO, GRPO, RLOO, Context, DrGRPO, grpo_advantages, is_dead
 from course.episodes import Episodes
-from course.experiments import load_recording
-from course.experiments.watching import watch
-from course.losses import average_weights
-from course.policies import load_language_policy
-from course.tasks import ArithmeticChains, Chain, Reasoning
-from course.training import Learner, Settings, teaching_loop
-from course.training.trl_trainer import stock_trainer, train_with_trl, trl_settings
 from course.truth import true_credit
-from course.views import Line, Panel, lens, plot, table
-from course.views.editable_lens import credit_lens
-from course.views.style import signed
 
 profile = begin_chapter(5)
 
-# %% [markdown]
-# ## A puzzle
-#
-# Four replies all make the same mistake, one that the model makes more often than not. There could hardly be a clearer lesson. **Predict:** how hard will GRPO push against it?
-
 # %%
-task = ArithmeticChains(length=3)
-policy = load_language_policy("tiny")
-problem = Chain(start=1, operations=("+3", "*7", "-4"))
+task = tasks.ArithmeticChains(length=3)
+policy = policies.load_language_policy("tiny")
+problem = tasks.Chain(start=1, operations=("+3", "*7", "-4"))
 group = policy.replay(task, problem, [task.write(problem, [4, 1, 7])] * 4)
 
 credit = GRPO().credit(group, Context(task, policy))
+
+# %% tags=["drawing"]
 assert (credit == 0).all()
-lens(
+views.lens(
     task,
     policy,
     group,
@@ -99,9 +90,11 @@ def dead_group_chance(p: Tensor, group_size: int) -> Tensor:
 
 # %%
 p = torch.linspace(0, 1, 101)
-plot(
-    Panel(
-        [Line(f"G = {size}", p, dead_group_chance(p, size)) for size in (4, 8, 16)],
+
+# %% tags=["drawing"]
+views.plot(
+    views.Panel(
+        [views.Line(f"G = {size}", p, dead_group_chance(p, size)) for size in (4, 8, 16)],
         "the prompt's chance of success",
         "chance of a dead group",
     ),
@@ -171,12 +164,12 @@ weight = {
     for name, rule in advantages.items()
 }
 
-# %%
+# %% tags=["drawing"]
 assert (weight["RLOO"] - 1).abs().max() < 1e-4 and (weight["Dr. GRPO"] - 7 / 8).abs().max() < 1e-4
 assert weight["GRPO"][0] > 1.3 * weight["GRPO"][24]
-plot(
-    Panel(
-        [Line(name, p.flatten(), values) for name, values in weight.items()],
+views.plot(
+    views.Panel(
+        [views.Line(name, p.flatten(), values) for name, values in weight.items()],
         "the prompt's chance of success",
         "expected gradient / true gradient",
         ylim=(0, 3),
@@ -222,11 +215,11 @@ def token_average(per_token: Tensor, mask: Tensor) -> Tensor:
 
 # %%
 averages = {
-    "sequence": lambda x, mask: (x * average_weights(mask, "sequence")).sum(),
+    "sequence": lambda x, mask: (x * kit.average_weights(mask, "sequence")).sum(),
     "token": token_average,
-    "constant": lambda x, mask: (x * average_weights(mask, "constant", max_tokens=100)).sum(),
+    "constant": lambda x, mask: (x * kit.average_weights(mask, "constant", max_tokens=100)).sum(),
 }
-push_per_token(advantages, averages)
+kit.push_per_token(advantages, averages)
 
 # %% [markdown]
 # The sequence average spreads a reply's credit or blame over its tokens, so a long reply gets less on each. Brevity is therefore favoured when the model is right and rambling when it is wrong. To isolate the effect, let a model that is right or wrong at random choose between 20 and 80 tokens by a coin toss.
@@ -240,14 +233,16 @@ coin_score = long.flatten().float() - 0.5
 
 pushes = {}
 for name in ("sequence", "token"):
-    coin_weight = average_weights(mask, name)[:, 0] * mask.sum()  # Scaled to average 1.
+    coin_weight = kit.average_weights(mask, name)[:, 0] * mask.sum()  # Scaled to average 1.
     push = credit * coin_weight * coin_score
     pushes[name] = [push[right.flatten()].mean().item(), push[~right.flatten()].mean().item()]
+
+# %% tags=["drawing"]
 assert pushes["sequence"][0] < -0.2 and pushes["sequence"][1] > 0.2
 assert max(map(abs, pushes["token"])) < 0.02
-table(
+views.table(
     ["average", "right replies", "wrong replies"],
-    [[name, *(signed(push) for push in pair)] for name, pair in pushes.items()],
+    [[name, *(kit.signed(push) for push in pair)] for name, pair in pushes.items()],
     "The sequence average pushes right replies towards short and wrong ones towards long.",
 )
 
@@ -290,17 +285,21 @@ class MyDAPO(DAPO):
         return episodes.rewards + length_penalty(episodes.lengths, limit, 0.2 * limit)
 
 
-stable = Settings(learning_rate=0.008, tether=0.02, weight_decay=0.3)  # As in chapter 04.
+stable = training.Settings(learning_rate=0.008, tether=0.02, weight_decay=0.3)  # As in chapter 04.
 rows = []
 for updates in (1, 4):
     settings = replace(stable, steps=profile.size(25, smoke=1), updates_per_batch=updates)
-    learner = Learner(task, load_language_policy(lora_layers="last_mlp"), MyDAPO(), settings)
-    clipped = torch.tensor([row["clipped"] for row in teaching_loop(learner)])
+    learner = training.Learner(
+        task, policies.load_language_policy(lora_layers="last_mlp"), MyDAPO(), settings
+    )
+    clipped = torch.tensor([row["clipped"] for row in training.teaching_loop(learner)])
     rows.append([updates, 100 * clipped.mean().item(), learner.cost.episodes])
+
+# %% tags=["drawing"]
 assert rows[0][1] == 0
 if profile.full_size:
     assert 0 < rows[1][1] < 5 and rows[0][2] > settings.steps * settings.batch_size
-table(
+views.table(
     ["updates on each batch", "% of tokens clipped", "episodes sampled"],
     rows,
     "With one update on each batch nothing is ever clipped, so clip-higher does nothing. "
@@ -312,12 +311,12 @@ table(
 #
 # Chapter 03's experiment on `reasoning` has two more rows. There, replies vary severalfold in length and many early groups are dead, so the faults are present. RLOO is left out, for the reason in question 1.
 
-# %%
-family = recorded_comparison("credit_gap").only("GRPO", "Dr. GRPO", "DAPO")
+# %% tags=["drawing"]
+family = arena.recorded_comparison("credit_gap").only("GRPO", "Dr. GRPO", "DAPO")
 for name in ("Dr. GRPO", "DAPO"):
     assert all(family.lead(name, "GRPO", unit).low < 0 for unit in ("episodes", "tokens"))
     assert all(family.lead(name, "GRPO", unit).high > 0 for unit in ("episodes", "tokens"))
-against_the_first(family, "We find no difference between GRPO and either relative.")
+arena.against_the_first(family, "We find no difference between GRPO and either relative.")
 
 # %% [markdown]
 # DAPO pays for the groups that it throws away, and with one update on each batch its clip never acts. Beside the oracle's lead in chapter 03, whatever these fixes are worth here is small.
@@ -326,7 +325,15 @@ against_the_first(family, "We find no difference between GRPO and either relativ
 
 # %%
 methods = {"GRPO": GRPO(), "RLOO": RLOO(), "Dr. GRPO": DrGRPO(), "DAPO": MyDAPO()}
-credit_lens(task, policy, policy.play(task, [problem], group_size=8, seed=0), methods)
+
+# %% tags=["drawing"]
+views.lens(
+    task,
+    policy,
+    policy.play(task, [problem], group_size=8, seed=0),
+    methods,
+    caption="Each of the four gives one number to a whole reply. Choose a method, and its colours move.",
+)
 
 # %% [markdown]
 # ## R1-Zero in small
@@ -339,31 +346,46 @@ credit_lens(task, policy, policy.play(task, [problem], group_size=8, seed=0), me
 # **Predict:** will the replies get shorter or longer? What will become of the leaps, and of the checks?
 
 # %%
-reasoning = Reasoning()
-reasoner = load_language_policy("tiny-reasoner", lora_layers="last_mlp", seed=10)
-question = Reasoning(length=6, shortest=6).problems(1, seed=0, split="held_out")
+reasoning = tasks.Reasoning()
+reasoner = policies.load_language_policy("tiny-reasoner", lora_layers="last_mlp", seed=10)
+question = tasks.Reasoning(length=6, shortest=6).problems(1, seed=0, split="held_out")
 before = reasoner.play(reasoning, question, group_size=64, seed=0)
 
 settings = replace(stable, steps=profile.size(200, smoke=2), seed=10)
-learner = Learner(reasoning, reasoner, GRPO(), settings)
-run = list(watch(learner, every=20, signs=["length", "reward/checks", "reward/leaps"]))
+learner = training.Learner(reasoning, reasoner, GRPO(), settings)
+run, film = [], {}
+for point in kit.watch(learner, every=20, signs=["length", "reward/checks", "reward/leaps"]):
+    run.append(point)
+    if learner.step in (0, 20, 40, 100, 200):
+        replies = reasoner.play(reasoning, question, group_size=8, seed=0)
+        film[f"step {learner.step}"] = views.scene(reasoning, reasoner, replies, {"GRPO": GRPO()})
 after = reasoner.play(reasoning, question, group_size=64, seed=0)
 
-# %%
+# %% tags=["drawing"]
 if profile.full_size:
     assert run[-1]["held_out_success"] > 0.8 and run[-1]["length"] > 1.5 * run[0]["length"]
     assert run[-1]["reward/leaps"] < 0.1 and run[-1]["reward/checks"] > 4
-habits(run)
+kit.habits(run)
 
 # %% [markdown]
 # Here is the first reply that it sampled to one held-out problem, before and after.
 
 # %%
 print(reasoning.prompt(question[0]) + f"The answer is {question[0].answer}.")
-side_by_side(
+
+# %% tags=["drawing"]
+kit.side_by_side(
     {"Before": before.replies[0], "After": after.replies[0]},
     f"Of 64 replies to this problem, {before.success.sum()} were right before training and "
     f"{after.success.sum()} after it. A leap has an `and` in it, and a check begins with `wait`.",
+)
+
+# %% [markdown]
+# Drag through the run, and watch eight replies to that problem change. Click on a `wait` to see what checking is worth.
+
+# %% tags=["drawing"]
+views.Lens(
+    film, "The true credit sits on a few choices: to leap or not, a doubtful sign, and to check."
 )
 
 # %% [markdown]
@@ -383,20 +405,22 @@ side_by_side(
 #
 # The cure is a pull that needs no reward, and chapter 04's two guards both are. The **tether** takes $0.02 \log(\pi_\theta / \pi_{\text{ref}})$ off each token's credit, which falls hardest on a token that the starting model would never write. It first scales the batch's credit to a root mean square of 1, so that one strength suits every method. **Weight decay** shrinks the adapter towards the starting model, and works even on a policy too sure of itself to sample anything else.
 
-# %%
-with_and_without_the_recipe()
+# %% tags=["drawing"]
+kit.with_and_without_the_recipe()
 
 # %%
-trials = load_recording("collapse")
+trials = experiments.load_recording("collapse")
 ends = {
     guards: trials.curves(guards, "held_out_success")[:, -1]
     for guards in ("neither", "decay alone", "tether alone", "both")
 }
 lost = {guards: int((end < 0.05).sum()) for guards, end in ends.items()}
+
+# %% tags=["drawing"]
 assert (
     lost["neither"] == 10 and lost["decay alone"] == 6 and lost["tether alone"] == lost["both"] == 0
 )
-table(
+views.table(
     ["guards", "runs that end below 5%", "mean success at the end"],
     [[guards, f"{lost[guards]} of 10", f"{end.mean():.2f}"] for guards, end in ends.items()],
     "The tether saves every run, and decay alone saves some. Success starts at 0.20. From `course record collapse`.",
@@ -410,7 +434,7 @@ table(
 
 # %%
 settings = replace(stable, steps=profile.size(75, smoke=2), tether=0)  # TRL has no tether.
-chosen = trl_settings(settings, GRPO().loss, policy.token_limit(task))
+chosen = kit.trl_settings(settings, GRPO().loss, policy.token_limit(task))
 meanings = {
     "num_generations": "The group size G.",
     "per_device_train_batch_size": "Replies, not prompts: 4 prompts × 8 replies.",
@@ -425,8 +449,10 @@ meanings = {
     "learning_rate": "The default, 1e-6, is meant for training all of a large model's weights.",
     "bf16": "On by default, which is slow on a CPU.",
 }
+
+# %% tags=["drawing"]
 rows = [[name, chosen[name], meaning] for name, meaning in meanings.items()]
-table(
+views.table(
     ["GRPOConfig", "ours", "meaning"],
     rows,
     "Our settings under TRL's names. Dr. GRPO also needs scale_rewards='none'.",
@@ -437,7 +463,7 @@ table(
 # The *entropy* is $-\sum_a \pi_\theta(a \mid s) \log \pi_\theta(a \mid s)$, averaged over tokens. It is zero when the model is certain.
 
 # %%
-trainer = stock_trainer(task, load_language_policy(lora_layers="last_mlp"), settings)
+trainer = kit.stock_trainer(task, policies.load_language_policy(lora_layers="last_mlp"), settings)
 trainer.train()
 log = [row for row in trainer.state.log_history if "reward" in row]
 
@@ -451,6 +477,8 @@ readings = {
     "completions/clipped_ratio": "Despite its name, the share of replies cut off by the length limit.",
     "completions/mean_length": "A steady rise without more reward suggests length bias.",
 }
+
+# %% tags=["drawing"]
 rows = [
     [
         name,
@@ -465,7 +493,7 @@ rows = [
 assert all(abs(row["loss"]) < 1e-3 for row in log) and any(row["grad_norm"] > 0 for row in log)
 if profile.full_size:
     assert sum(row["reward"] for row in log[-25:]) > sum(row["reward"] for row in log[:25]) + 2.5
-table(
+views.table(
     ["metric", "first", "last", "how to read it"],
     rows,
     "The reward rises, and the price of success is more dead groups.",
@@ -478,8 +506,12 @@ table(
 # %%
 settings = replace(stable, steps=profile.size(5, smoke=2), updates_per_batch=2, micro_batches=2)
 norms = {}
-for name, train in {"teaching loop": teaching_loop, "TRL": train_with_trl}.items():
-    history = train(Learner(task, load_language_policy(lora_layers="last_mlp"), MyDAPO(), settings))
+for name, train in {"teaching loop": training.teaching_loop, "TRL": kit.train_with_trl}.items():
+    history = train(
+        training.Learner(
+            task, policies.load_language_policy(lora_layers="last_mlp"), MyDAPO(), settings
+        )
+    )
     norms[name] = torch.tensor([row["grad_norm"] for row in history])
     print(f"{name:>13}: gradient lengths {norms[name]}")
 assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)

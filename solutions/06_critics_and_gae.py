@@ -15,47 +15,15 @@
 # GRPO gives every token of a reply the same number. Chapter 02 showed what we would rather give it: the change that it made in the value $V$, the expected reward from here on.
 # The classical way to get $V$ is to learn it. A network that does so is called a **critic**, and proximal policy optimisation (PPO) is the best-known method that uses one.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - learn values from final rewards (Monte Carlo) or from the next value (temporal differences), and say when each is better;
 # - write generalised advantage estimation (GAE), and trade its bias against its variance;
 # - put a value head on a language model and train it with PPO;
 # - see through a critic that looks good in the logs and cannot tell a good step from a bad one.
+# </details>
 #
 # You need $V$ and the advantage from chapters 01 and 02, and the clipped objective from chapter 04.
-
-# %%
-import inspect
-
-import torch
-import torch.nn.functional as F
-from IPython.display import Code
-from torch import Tensor
-
-from course.arena.comparison.studies import live_run, recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves
-from course.chapters.critics_and_gae.figures import bias_against_variance
-from course.chapters.frame import begin_chapter, checked
-from course.credit import GRPO, PPO, Context
-from course.episodes import Episodes
-from course.experiments import load_recording, mean_interval
-from course.experiments.next_steps import next_steps
-from course.experiments.pretrained import pretrained_run
-from course.policies import LanguageCritic, TablePolicy, load_language_policy
-from course.tasks import ArithmeticChains, Chain, ForkChain
-from course.truth import (
-    enumerate_episodes,
-    episode_gradients,
-    exact_return,
-    exact_truth,
-    gradient_of,
-    true_credit,
-)
-from course.views import Panel, band, plot, table
-from course.views.editable_lens import credit_lens
-from course.views.pretrained import credit_of, progress_of
-
-profile = begin_chapter(6)
 
 # %% [markdown]
 # ## A puzzle
@@ -66,7 +34,25 @@ profile = begin_chapter(6)
 #
 # For B everyone says 6/8. For A there are two answers. Every episode through A has failed, so its value is 0. Or: A leads to B, and B is worth 6/8, so A is too.
 # The first answer is **Monte Carlo** learning, which moves a value towards the reward that followed. The second is **temporal-difference** (TD) learning, which moves it towards the *next value*. Leaning on another estimate in this way is called **bootstrapping**.
-#
+
+# %%
+import inspect
+
+import torch
+import torch.nn.functional as F
+from IPython.display import Code
+from torch import Tensor
+
+from course import arena, experiments, policies, tasks, views
+from course.chapters.critics_and_gae import kit
+from course.chapters.frame import begin_chapter, checked
+from course.credit import GRPO, PPO, Context
+from course.episodes import Episodes
+from course.truth import enumerate_episodes, episode_gradients, exact_return, exact_truth
+
+profile = begin_chapter(6)
+
+# %% [markdown]
 # ## The TD error
 #
 # Write $v_t$ for the critic's estimate of the value just before token $t$. The **TD error** is the surprise that one token brings:
@@ -101,9 +87,9 @@ def td_errors(rewards: Tensor, values: Tensor, mask: Tensor, gamma: float) -> Te
 # Take a fork chain of 10 steps with 5 forks, and a policy that is right at each fork 85% of the time. We keep one number for each state. After each episode, every state that it visited moves a fraction $\alpha$ of the way to its target.
 
 # %%
-chain = ForkChain(horizon=10, forks=5)
+chain = tasks.ForkChain(horizon=10, forks=5)
 walk, SEEDS, EPISODES = chain.as_task(), 20, profile.size(400, smoke=5)
-walker = TablePolicy(walk, chain.logits(skill=0.85))
+walker = policies.TablePolicy(walk, chain.logits(skill=0.85))
 walks = walker.play(walk, [0], SEEDS * EPISODES, seed=0)
 exact_values = exact_truth(walk, walker, walks).values
 
@@ -121,18 +107,20 @@ def table_errors(bootstrap: bool, alpha: float) -> Tensor:
     return torch.stack(errors, dim=1)
 
 
-# %%
+# %% tags=["drawing"]
 panels, final = [], {}
 for alpha in (0.05, 0.3):
     lines = []
     for name in ("Monte Carlo", "TD"):
         errors = table_errors(name == "TD", alpha).view(SEEDS, -1, 5).mean(dim=2)
         final[name, alpha] = errors[:, -20:].mean()
-        lines.append(band(name, 5 * torch.arange(errors.shape[1]), errors))
-    panels.append(Panel(lines, "episodes", "error of the values", f"α = {alpha}", ylim=(0, 0.6)))
+        lines.append(views.band(name, 5 * torch.arange(errors.shape[1]), errors))
+    panels.append(
+        views.Panel(lines, "episodes", "error of the values", f"α = {alpha}", ylim=(0, 0.6))
+    )
 if profile.full_size:
     assert final["TD", 0.3] < final["Monte Carlo", 0.3]
-plot(
+views.plot(
     *panels,
     caption="TD starts more slowly, and with a large step it is the steadier of the two. "
     "Root-mean-square error against the exact values, with 95% intervals over 20 seeds.",
@@ -191,7 +179,7 @@ assert gae(by_hand, 1.0, 1.0)[0].tolist() == [1 - 0.5, 1 - 0.75, 1 - 0.25]
 # %%
 listed, chances = enumerate_episodes(walk, walker)
 listed_values = exact_truth(walk, walker, listed).values
-true_gradient = gradient_of(exact_return(walk, walker), walker)
+true_gradient = kit.gradient_of(exact_return(walk, walker), walker)
 
 
 def grade(critic_error: float, lam: float) -> tuple[float, float]:
@@ -205,18 +193,22 @@ def grade(critic_error: float, lam: float) -> tuple[float, float]:
 
 assert grade(1.0, 1.0)[0] < 1e-9 and grade(0.0, 0.0)[0] < 1e-9 and grade(1.0, 0.0)[0] > 0.9
 assert grade(0.0, 0.0)[1] < grade(0.0, 1.0)[1]
-bias_against_variance(grade)
+kit.bias_against_variance(grade)
 
 # %% [markdown]
 # A batch averages the variance away and leaves the bias, so more episodes favour a higher $\lambda$. Length matters too. With a flat critic every TD error but the last is zero, so the reward reaches a token $n$ places earlier with weight $\lambda^n$, and the customary $\lambda = 0.95$ leaves 4% of it after 64 tokens. That is why our default is 1.
-#
+
+# %% tags=["drawing"]
+views.diagram("ppo")
+
+# %% [markdown]
 # ## A value head on the language model
 #
 # A table cannot hold every prefix of every reply. So we take the policy's own transformer, and replace the layer that predicts the next token with a **value head**, which predicts one number.
 # The critic gets its own LoRA correction, or *adapter*, and shares the frozen weights, so training it never moves the policy.
 
 # %%
-Code(inspect.getsource(LanguageCritic), language="python")
+Code(inspect.getsource(policies.LanguageCritic), language="python")
 
 # %% [markdown]
 # With $v^{\text{old}}$ the value when the batch was sampled, the critic's target is $y_t = v^{\text{old}}_t + \hat A_t$. At $\lambda = 1$, by equation (2), that is just the final reward. PPO takes several steps on each batch, and it restrains the critic much as it does the policy. With $\tilde v$ the new value clipped to within $\varepsilon_v$ of the old one,
@@ -247,9 +239,9 @@ def value_loss(values: Tensor, old: Tensor, targets: Tensor, clip: float) -> Ten
 # We give the critic an easy life: chains of only 4 operations, and a policy that stays fixed. It sees 9,600 episodes, in batches of 32 with two steps on each. We keep a copy from early on. The cell takes about half a minute.
 
 # %%
-task, policy = ArithmeticChains(length=4), load_language_policy()
+task, policy = tasks.ArithmeticChains(length=4), policies.load_language_policy()
 pool = Context(task, policy, group_size=1).sample(profile.size(9600, smoke=64))
-critic, early_critic = LanguageCritic(policy), LanguageCritic(policy)
+critic, early_critic = policies.LanguageCritic(policy), policies.LanguageCritic(policy)
 optimiser = torch.optim.Adam(critic.trainable().values(), lr=3e-3, betas=(0.9, 0.99))
 
 for step, rows in enumerate(torch.arange(len(pool)).split(32)):
@@ -278,11 +270,20 @@ def with_critic(lam: float) -> PPO:
     return method
 
 
-problem = Chain(start=7, operations=("*7", "+3", "+3", "-4"))
+problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
 workings = [[9, 2, 5, 1], [2, 5, 8, 4], [9, 2, 5, 3]]
 group = policy.replay(task, problem, [task.write(problem, working) for working in workings])
+
+# %% tags=["drawing"]
 methods = {f"PPO, λ = {lam:g}": with_critic(lam) for lam in (0.0, 0.9, 1.0)} | {"GRPO": GRPO()}
-credit_lens(task, policy, group, methods, row=1)
+views.lens(
+    task,
+    policy,
+    group,
+    methods,
+    row=1,
+    caption="The smaller λ is, the more the critic's credit stays where the value changed. Choose a method, and its colours move.",
+)
 
 # %% [markdown]
 # ## Where it breaks: a critic that only looks good
@@ -314,11 +315,11 @@ def explained_variance(values: Tensor, targets: Tensor) -> Tensor:
 
 # %%
 test = policy.play(task, task.problems(profile.size(256, smoke=8), 0, "held_out"), 1, seed=0)
-choices = next_steps(task, policy, test)
+choices = kit.next_steps(task, policy, test)
 
 
 def true_values(episodes: Episodes) -> Tensor:
-    return true_credit(task, policy, episodes).values
+    return kit.true_credit(task, policy, episodes).values
 
 
 def one_step_late(episodes: Episodes) -> Tensor:
@@ -327,13 +328,13 @@ def one_step_late(episodes: Episodes) -> Tensor:
 
 
 @torch.no_grad()
-def report(estimate: LanguageCritic) -> list[float]:
+def report(estimate: policies.LanguageCritic) -> list[float]:
     values, real = estimate(test), test.mask
     errors = td_errors(test.rewards_by_token, values, real, 1.0)
     targets = [values + gae(errors, 1.0, lam) for lam in (1.0, 0.8)]
     picks = choices.accuracy(choices.at_candidates(estimate(choices.episodes)))
     explained = [explained_variance(values[real], target[real]) for target in targets]
-    return [*map(float, explained), *map(float, mean_interval(picks))]
+    return [*map(float, explained), *map(float, experiments.mean_interval(picks))]
 
 
 # %%
@@ -345,11 +346,14 @@ critics = {
 }
 found = {name: report(estimate) for name, estimate in critics.items()}
 chance = float(choices.is_best.float().mean())
-early, fitted, late, truth = found.values()
+if profile.full_size:
+    early, fitted, late, truth = found.values()
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert abs(late[2] - chance) < 0.02 and late[0] > max(0.4, fitted[0]) and late[1] > 0.75
     assert early[2] < chance + 0.15 < fitted[2] and fitted[1] > fitted[0] + 0.15
-table(
+views.table(
     ["critic", "explained variance, λ = 1", "at λ = 0.8", "picks a best next step"],
     [[name, f"{a:.2f}", f"{b:.2f}", f"{p:.2f} ± {w:.2f}"] for name, (a, b, p, w) in found.items()],
     f"A critic can explain much of the variance and still choose at random, which scores {chance:.2f}. "
@@ -402,19 +406,25 @@ class MyPPO(PPO):
         return whiten(gae(errors, self.gamma, self.lam), episodes.mask)
 
 
-race = recorded_comparison("step_credit").only("GRPO", "oracle", "PPO")
-live = live_run(race, "PPO", MyPPO(), episodes=profile.size(1200, smoke=8))
-learning_curves(race, "PPO learns no faster than GRPO, and less surely.", live)
+race = arena.recorded_comparison("step_credit").only("GRPO", "oracle", "PPO")
+live = arena.live_run(race, "PPO", MyPPO(), episodes=profile.size(1200, smoke=8))
+
+# %% tags=["drawing"]
+arena.learning_curves(race, "PPO learns no faster than GRPO, and less surely.", live)
 
 # %%
 assert race.lead("PPO", "GRPO").low < 0 < race.lead("PPO", "GRPO").high
 assert race.lead("PPO", "GRPO", "tokens").high < 0
 assert sum(min(run.success) < 0.15 for run in race.runs("PPO")) == 2
-long_fits = load_recording("flattening").runs("12 operations, dense")
+long_fits = experiments.load_recording("flattening").runs("12 operations, dense")
 explained = [run.curve["explained_variance"][-1] for run in long_fits]
 print("On 12 operations, after 6,400 episodes, a critic explains", *(f"{x:.2f}" for x in explained))
+
+# %% tags=["drawing"]
 assert max(explained) < 0.1
-against_the_first(race, "By episodes we cannot tell PPO from GRPO, and by tokens it is behind.")
+arena.against_the_first(
+    race, "By episodes we cannot tell PPO from GRPO, and by tokens it is behind."
+)
 
 # %% [markdown]
 # The critic does not pay for itself here. The printed line, from five recorded fits to a fixed policy, suggests why: on 12 operations it has learned almost nothing after more episodes than a whole run uses. A critic that says the same everywhere is just a baseline, and GRPO already has one. Ours is not broken, since it learned on 4 operations. It is slow, and chapter 09 looks at why.
@@ -432,13 +442,15 @@ against_the_first(race, "By episodes we cannot tell PPO from GRPO, and by tokens
 # On a pretrained model the critic matters for memory too. It shares the frozen weights with the policy, and adds only its own adapter and a head. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
-pretrained = pretrained_run("ppo", "word_problems", profile)
+pretrained = experiments.pretrained_run("ppo", "word_problems")
 if pretrained.command:  # The text below describes the recording.
     assert abs(pretrained.after.gain_over(pretrained.before).value) < 0.05
-progress_of(pretrained)
 
-# %%
-credit_of(pretrained)
+# %% tags=["drawing"]
+views.progress_of(pretrained)
+
+# %% tags=["drawing"]
+views.credit_of(pretrained)
 
 # %% [markdown]
 # The recorded run is a null result. It is also very short, at 240 episodes, and we saw above that a critic needs many more. The reply leaves out a sentence of the story, and the value falls to zero at line 2. PPO's credit is about equally negative everywhere, and its ripples from token to token do not follow the reference.

@@ -14,39 +14,14 @@
 # A robot cannot be put back where it was a minute ago, so it has to *learn* what that moment was worth. A language model can be put back. Its state is just the text so far, and we can hand it that text again as often as we like.
 # **VinePPO** (Kazemnejad et al., 2024) therefore drops the critic, and *measures* each value by letting the model finish the reply many times. Each such ending is a **rollout**.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - cut a reply into steps, and credit each with a difference of two measured values;
 # - say how noisy that credit is, and why one rollout is enough for an unbiased gradient;
 # - compare rollouts with a critic, and count what each costs.
+# </details>
 #
 # You need the TD error, the critic and whitening from chapter 06.
-
-# %%
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-
-from course.arena.comparison.studies import live_run, recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves, written
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.vineppo.figures import grow_the_vine
-from course.credit import GRPO, RLOO, Context, VinePPO
-from course.credit.advantages import whiten
-from course.episodes import Episodes
-from course.experiments import mean_interval
-from course.experiments.critic_fits import Fit
-from course.experiments.fitting import DENSE
-from course.experiments.next_steps import next_steps
-from course.experiments.pretrained import pretrained_run
-from course.policies import Prefixes, TablePolicy, load_language_policy
-from course.tasks import ArithmeticChains, Chain, ForkChain
-from course.truth import episode_gradients, exact_return, grade_gradients, gradient_of
-from course.views import Line, Panel, plot, table
-from course.views.editable_lens import credit_lens
-from course.views.pretrained import credit_of, progress_of
-
-profile = begin_chapter(7)
 
 # %% [markdown]
 # ## A puzzle
@@ -56,9 +31,23 @@ profile = begin_chapter(7)
 # **Predict:** how could you find the line that went wrong?
 
 # %%
-task, policy = ArithmeticChains(length=4), load_language_policy()
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from course import arena, experiments, policies, tasks, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.vineppo import kit
+from course.credit import GRPO, RLOO, Context, VinePPO
+from course.episodes import Episodes
+from course.truth import episode_gradients, exact_return, grade_gradients, gradient_of
+
+profile = begin_chapter(7)
+
+# %%
+task, policy = tasks.ArithmeticChains(length=4), policies.load_language_policy()
 context = Context(task, policy)
-problem = Chain(start=7, operations=("*7", "+3", "+3", "-4"))
+problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
 workings = [[9, 2, 5, 1], [9, 4, 7, 3], [2, 5, 8, 4]]
 group = policy.replay(task, problem, [task.write(problem, working) for working in workings])
 reply = group.select([1])
@@ -68,14 +57,18 @@ print(task.prompt(problem) + reply.replies[0])
 # Cover the reply from each line onwards, and let the model finish it 64 times. `Prefixes.before_steps` lists the places at which to restart.
 
 # %%
-rollouts = context.rollouts(reply, Prefixes.before_steps(reply), 64)
+rollouts = context.rollouts(reply, policies.Prefixes.before_steps(reply), 64)
 for line, wins in zip(reply.replies[0].splitlines(), rollouts.sum(dim=1), strict=True):
     print(f"{wins:2.0f} of 64 succeed from just before:  {line}")
 assert rollouts.mean(dim=1).diff().argmin() == 1
 
 # %% [markdown]
 # The second line is where success stopped being likely. The first line *helped*, although the reply failed: the model usually gets 7 × 7 wrong, and here it did not. That is the whole method, and the rest is bookkeeping.
-#
+
+# %% tags=["drawing"]
+views.diagram("vineppo")
+
+# %% [markdown]
 # ## Steps
 #
 # Rollouts from before every token would cost too much, so VinePPO works with **steps**. Here a step is a line, with its line break.
@@ -165,14 +158,14 @@ print(advantages, f"add up to {advantages.sum():.3f}")
 assert torch.isclose(advantages.sum(), reply.rewards[0] - estimates[0, 0])
 
 # %% [markdown]
-# The widget runs your two functions on the first $K$ of those rollouts.
+# The widget runs those two exercises on the first $K$ of those rollouts.
 #
 # **Predict first:** what values can an estimate take at $K = 1$? Which state's estimate will be the last to settle?
 
 # %%
 true_before_steps = context.truth(reply).values.gather(1, reply.step_starts)[0]
 names = ["a) 9", "b) 4", "c) 7", "d) 3", "answer"]
-grow_the_vine(names, rollouts, true_before_steps, 0.0, rollout_values, vine_advantages)
+kit.grow_the_vine(names, rollouts, true_before_steps, 0.0, rollout_values, vine_advantages)
 
 # %% [markdown]
 # ## How noisy is it?
@@ -204,7 +197,7 @@ def advantage_variance(true_values: Tensor, rollouts: int) -> Tensor:
 
 # %%
 test = policy.play(task, task.problems(profile.size(128, smoke=8), 0, "held_out"), 1, seed=0)
-steps, states = test.step_lengths > 0, Prefixes.before_steps(test)
+steps, states = test.step_lengths > 0, policies.Prefixes.before_steps(test)
 true = context.truth(test).values.gather(1, test.step_starts * steps) * steps
 many = context.rollouts(test, states, 64)
 
@@ -222,11 +215,16 @@ counts = [1, 2, 4, 8, 16, 32, 64]
 measured = torch.stack([advantage_error(count) for count in counts])
 at_one = torch.stack([advantage_variance(row, 1) for row in true])[steps].mean()
 predicted = (at_one / torch.tensor(counts)).sqrt()
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert ((measured / predicted).log().abs() < 0.25).all()
-lines = [Line("measured", counts, measured), Line("equation (3)", counts, predicted, dashed=True)]
-plot(
-    Panel(lines, "rollouts K", "error of a step's advantage", log="xy", ylim=(0.01, 1)),
+lines = [
+    views.Line("measured", counts, measured),
+    views.Line("equation (3)", counts, predicted, dashed=True),
+]
+views.plot(
+    views.Panel(lines, "rollouts K", "error of a step's advantage", log="xy", ylim=(0.01, 1)),
     caption="The error falls as one over the root of K. Halving it costs four times the rollouts.",
     alt="On logarithmic axes the measured error lies along the predicted straight line.",
 )
@@ -239,16 +237,16 @@ plot(
 # We grade all of these on a fork chain, where the true gradient is exact, in batches of 8. The *cosine* of the angle between two gradients is 1 when they point the same way.
 
 # %%
-chain = ForkChain(horizon=10, forks=5)
+chain = tasks.ForkChain(horizon=10, forks=5)
 walk, BATCHES = chain.as_task(), profile.size(1500, smoke=4)
-walker = TablePolicy(walk, chain.logits(skill=0.85))
+walker = policies.TablePolicy(walk, chain.logits(skill=0.85))
 tabular = Context(walk, walker, prompts=BATCHES, group_size=8)
 walks, true_gradient = tabular.sample(), gradient_of(exact_return(walk, walker), walker)
 
 credits = {"RLOO (broadcast)": RLOO().credit(walks, tabular)}
 credits |= {f"K = {k}": VinePPO(k, whiten=False).credit(walks, tabular) for k in (1, 3, 9)}
 batches = zip(credits["K = 9"].split(8), walks.mask.split(8), strict=True)
-credits["K = 9, whitened"] = torch.cat([whiten(*batch) for batch in batches])
+credits["K = 9, whitened"] = torch.cat([kit.whiten(*batch) for batch in batches])
 credits["K = 9, capped at 3 steps"] = VinePPO(9, 3, whiten=False).credit(walks, tabular)
 
 grades = {}
@@ -258,6 +256,8 @@ for name, credit in credits.items():
     size = float(mean @ true_gradient / true_gradient.square().sum())
     grade = grade_gradients(estimates, true_gradient)
     grades[name] = [grade.cosine, size, grade.variance / float(mean.square().sum())]
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert all(
         grades[f"K = {k}"][0] > 0.99 and abs(grades[f"K = {k}"][1] - 1) < 0.05 for k in (1, 3, 9)
@@ -265,7 +265,7 @@ if profile.full_size:
     assert grades["K = 9, capped at 3 steps"][0] < 0.7 and grades["K = 9, whitened"][1] > 2
     assert grades["K = 9, whitened"][0] > 0.98
     assert grades["K = 9"][2] < grades["RLOO (broadcast)"][2] < grades["K = 1"][2]
-table(
+views.table(
     ["credit", "cosine of the mean to the truth", "along it, true = 1", "variance / length²"],
     [[name, *grade] for name, grade in grades.items()],
     "Any K points the right way, but one rollout is noisier than broadcasting. "
@@ -275,9 +275,16 @@ table(
 # %% [markdown]
 # In the lens, VinePPO's credit belongs to a whole line, so compare it with the *sum* of the true credit on that line.
 
-# %%
+# %% tags=["drawing"]
 methods = {f"VinePPO, K = {k}": VinePPO(k, whiten=False) for k in (9, 1)} | {"GRPO": GRPO()}
-credit_lens(task, policy, group, methods, row=1)
+views.lens(
+    task,
+    policy,
+    group,
+    methods,
+    row=1,
+    caption="VinePPO blames the line that went wrong. Click its last number to see rollouts from before and after it. Choose a method, and its colours move.",
+)
 
 # %% [markdown]
 # ## Rollouts against a critic
@@ -285,16 +292,20 @@ credit_lens(task, policy, group, methods, row=1)
 # The paper's case rests on a few diagnostics, with 256 rollouts standing in for the truth. We can repeat them against near-exact values. `Fit` is the library's version of chapter 06's loop for a critic, and `DENSE` has it train at every position, as we did there. Its 9,600 episodes take about half a minute.
 
 # %%
-fitting = Fit("dense", batches=profile.size(300, smoke=2), options=DENSE).start(seed=0).finish()
+fitting = (
+    kit.Fit("dense", batches=profile.size(300, smoke=2), options=kit.DENSE).start(seed=0).finish()
+)
 critic_values = fitting.method.values(test, context).gather(1, test.step_starts * steps)
 estimators = {"critic": critic_values, "9 rollouts": values_from(9)}
 jitter = 0.01 * torch.randn(int(steps.sum()))  # Many states have the same true value.
-plot(
+
+# %% tags=["drawing"]
+views.plot(
     *(
-        Panel(
+        views.Panel(
             [
-                Line("", true[steps] + jitter, values[steps], joined=False, colour=2 * i),
-                Line("", [0, 1], [0, 1], dashed=True),
+                views.Line("", true[steps] + jitter, values[steps], joined=False, colour=2 * i),
+                views.Line("", [0, 1], [0, 1], dashed=True),
             ],
             "true value",
             "estimate",
@@ -310,7 +321,7 @@ plot(
 )
 
 # %%
-choices = next_steps(task, policy, test)
+choices = kit.next_steps(task, policy, test)
 picked_by = {"critic": choices.at_candidates(fitting.method.values(choices.episodes, context))}
 branches = context.rollouts(choices.episodes, choices.after, 9)
 for k in (1, 3, 9):
@@ -319,27 +330,29 @@ for k in (1, 3, 9):
 rows, accuracy, by_position = [], {}, {}
 for name, picks in picked_by.items():
     errors = ((estimators[name] - true).abs() * steps)[:, :5]
-    accuracy[name], width = mean_interval(choices.accuracy(picks))
+    accuracy[name], width = experiments.mean_interval(choices.accuracy(picks))
     by_position[name] = errors.mean(dim=0)
     close = float((errors < 0.05).float().mean())
     rows.append([name, float(errors.mean()), close, f"{accuracy[name]:.2f} ± {width:.2f}"])
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert max(accuracy["critic"], accuracy["K = 1"]) < accuracy["K = 9"] > 0.96
     assert by_position["K = 9"].mean() < by_position["critic"].mean() / 2
-table(
+views.table(
     ["estimate", "mean error", "share within 0.05", "picks a best next step"],
     rows,
     "Nine rollouts are far closer to the truth than the critic, and almost never choose wrongly. "
     f"Choosing at random scores {choices.is_best.float().mean():.2f}. Intervals are 95%.",
 )
 
-# %%
+# %% tags=["drawing"]
 if profile.full_size:
     assert by_position["K = 9"][-1] < by_position["K = 9"][0] / 3
     assert by_position["critic"][-1] > 3 * by_position["K = 9"][-1]
-lines = [Line(name, range(5), errors) for name, errors in by_position.items()]
-plot(
-    Panel(lines, "steps already written", "mean error of the value", ylim=(0, None)),
+lines = [views.Line(name, range(5), errors) for name, errors in by_position.items()]
+views.plot(
+    views.Panel(lines, "steps already written", "mean error of the value", ylim=(0, None)),
     caption="The rollouts' error vanishes as the reply goes on, and the critic's does not. "
     "Late in a reply the outcome is all but settled, and a rollout simply reads it off.",
     alt="Three lines for rollouts fall to nearly zero at the last step. The critic's stays high.",
@@ -353,7 +366,7 @@ plot(
 # A reply of $T$ tokens and $S$ steps needs $K$ rollouts from each of $S$ states, and on average a rollout writes about half a reply. That is about $KS/2$ generated tokens for each token that we train on. The rollouts themselves are thrown away.
 
 # %%
-long_context = Context(ArithmeticChains(length=12), policy, prompts=2, group_size=4)
+long_context = Context(tasks.ArithmeticChains(length=12), policy, prompts=2, group_size=4)
 batch = long_context.sample()
 VinePPO(9).credit(batch, long_context)
 overhead = long_context.cost.generated_tokens / int(batch.mask.sum()) - 1
@@ -372,18 +385,22 @@ assert 45 < overhead < 65
 class MyVinePPO(VinePPO):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
         lengths = episodes.step_lengths
-        rewards = context.rollouts(episodes, Prefixes.before_steps(episodes), self.rollouts)
+        rewards = context.rollouts(
+            episodes, policies.Prefixes.before_steps(episodes), self.rollouts
+        )
         # Our checker has already given 0 to any rollout without an answer.
         estimates = rollout_values(rewards, torch.ones_like(rewards).bool())
         values = torch.zeros(lengths.shape).masked_scatter(lengths > 0, estimates)
         credit = episodes.spread(vine_advantages(values, episodes.rewards, lengths))
-        return whiten(credit, episodes.mask)
+        return kit.whiten(credit, episodes.mask)
 
 
-recorded = recorded_comparison("step_credit")
+recorded = arena.recorded_comparison("step_credit")
 race = recorded.only("GRPO", "oracle", "VinePPO")
-live = live_run(race, "VinePPO", MyVinePPO(), episodes=profile.size(256, smoke=8))
-learning_curves(
+live = arena.live_run(race, "VinePPO", MyVinePPO(), episodes=profile.size(256, smoke=8))
+
+# %% tags=["drawing"]
+arena.learning_curves(
     race,
     "By episodes VinePPO nearly keeps up with the oracle, and by tokens it is far behind.",
     live,
@@ -392,13 +409,14 @@ learning_curves(
 # %%
 saving = race.cost_ratio("GRPO", "VinePPO")
 price = race.cost_ratio("VinePPO", "GRPO", "tokens")
-print(f"To reach 80%, GRPO needs {written(saving, '.1f')} times VinePPO's episodes,")
-print(f"and VinePPO needs {written(price, '.0f')} times GRPO's tokens.")
+print(f"To reach 80%, GRPO needs {kit.written(saving, '.1f')} times VinePPO's episodes,")
+print(f"and VinePPO needs {kit.written(price, '.0f')} times GRPO's tokens.")
 
+# %% tags=["drawing"]
 race = recorded.only("GRPO", "oracle", "VinePPO", "VinePPO, K = 2")
 assert race.lead("VinePPO", "GRPO").low > 0 > race.lead("VinePPO, K = 2", "GRPO").low
 assert all(race.lead(name, "GRPO", "tokens").high < 0 for name in race.finished[2:])
-against_the_first(
+arena.against_the_first(
     race, "Nine rollouts beat GRPO by episodes. Two do not, and neither wins by tokens."
 )
 
@@ -416,13 +434,15 @@ against_the_first(
 # A real tokenizer does not respect lines: one token can hold a full stop and two line breaks. A step therefore ends with whichever token contains the break, and rollouts resume from the very token ids that were sampled. Here $K = 4$. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
-pretrained = pretrained_run("vineppo", "word_problems", profile)
+pretrained = experiments.pretrained_run("vineppo", "word_problems")
 if pretrained.command:  # The text below describes the recording.
     assert pretrained.after.gain_over(pretrained.before).low > 0.1
-progress_of(pretrained)
 
-# %%
-credit_of(pretrained)
+# %% tags=["drawing"]
+views.progress_of(pretrained)
+
+# %% tags=["drawing"]
+views.credit_of(pretrained)
 
 # %% [markdown]
 # In the recorded run success rises about as far as GRPO's did in chapter 04, on the same number of episodes and four times the tokens. The lens shows what four rollouts can and cannot do. They blame the wrong sum in line 3, as they should. But they blame line 1 more, although its sum is correct and the reference finds no fall there. That is noise, and only the average over many replies removes it.

@@ -17,40 +17,14 @@
 #
 # **This chapter is a reconstruction.** We know of no official code, and could read only the paper's abstract and summaries of it. The outline is the paper's. The formulas are ours, and the section on departures lists them. Where our version fails, the paper's may not.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - move reward around an episode without changing the best policy, and explain why that can still bias the gradient;
 # - cut a reply into segments by keywords and entropy;
 # - estimate a value from a reference solution, and say what it needs from that solution.
+# </details>
 #
 # You need GRPO from chapter 04, and differences of values from chapter 07.
-
-# %%
-import time
-
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-
-from course.arena.comparison.studies import live_run, recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.rredcot.figures import merge_the_segments
-from course.credit import GRPO, Context, RREDCoT, VinePPO
-from course.credit.attribution import Attribution
-from course.credit.segment_level.rredcot import potential_changes
-from course.episodes import Episodes
-from course.experiments.correlations import Correlation, correlation
-from course.experiments.pretrained import pretrained_run
-from course.policies import Prefixes, TablePolicy, load_language_policy
-from course.tasks import ArithmeticChains, Chain, ForkChain, Reference
-from course.training import Learner, Settings, teaching_loop
-from course.truth import enumerate_episodes, exact_truth
-from course.views import table
-from course.views.editable_lens import credit_lens
-from course.views.pretrained import credit_of, progress_of
-
-profile = begin_chapter(8)
 
 # %% [markdown]
 # ## A puzzle
@@ -60,15 +34,31 @@ profile = begin_chapter(8)
 # **Predict:** where will that probability fall?
 
 # %%
-task, policy = ArithmeticChains(length=6), load_language_policy()
+import time
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from course import arena, experiments, policies, tasks, training, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.rredcot import kit
+from course.credit import GRPO, Context, RREDCoT, VinePPO
+from course.episodes import Episodes
+from course.truth import enumerate_episodes, exact_truth
+
+profile = begin_chapter(8)
+
+# %%
+task, policy = tasks.ArithmeticChains(length=6), policies.load_language_policy()
 context = Context(task, policy)
-problem = Chain(start=7, operations=("*7", "+3", "+3", "-4", "+3", "*3"))
+problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4", "+3", "*3"))
 right = task.solution(problem)
 group = policy.replay(task, problem, [right, task.rewrite(problem, right, step=2, result=0)])
 
 wrong, lines = group.select([1]), right.splitlines(keepends=True)
 rests = [policy.encode("".join(lines[done:])) for done in range(len(lines))]
-logprobs = context.score_continuations(wrong, Prefixes.before_steps(wrong), rests)
+logprobs = context.score_continuations(wrong, policies.Prefixes.before_steps(wrong), rests)
 for done, written in enumerate(wrong.replies[0].splitlines()[:5], start=1):
     print(
         f"after  {written:<16} P({lines[done].strip()}) has {logprobs[done, 3].exp():.2f} for its result"
@@ -77,7 +67,11 @@ assert logprobs[1:3, 3].exp().min() > 0.3 and logprobs[3:6, 3].exp().max() < 0.0
 
 # %% [markdown]
 # From the mistake onwards, the reference no longer follows from what is written. We have found the bad line by reading alone. Before we build on that, we need to know what happens when reward is moved from the end of an episode to its middle.
-#
+
+# %% tags=["drawing"]
+views.diagram("rredcot")
+
+# %% [markdown]
 # ## Moving reward around
 #
 # Give each state a number $\Phi(s)$, its **potential**, and pay each step for the potential that it gains:
@@ -111,9 +105,9 @@ def shaped_rewards(rewards: Tensor, potentials: Tensor) -> Tensor:
 # We test both claims on every episode of a small fork chain.
 
 # %%
-chain = ForkChain(horizon=6, forks=3)
+chain = tasks.ForkChain(horizon=6, forks=3)
 walk = chain.as_task()
-walker = TablePolicy(walk, chain.logits(skill=0.7))
+walker = policies.TablePolicy(walk, chain.logits(skill=0.7))
 listed, chances = enumerate_episodes(walk, walker)
 truth, arbitrary = exact_truth(walk, walker, listed), torch.linspace(0, 1, walk.state_count)
 
@@ -142,8 +136,10 @@ gradients = {}
 for name, after in potentials.items():
     own = [shaped_rewards(torch.tensor([0.0, 1.0]), torch.tensor([0.5, phi]))[0] for phi in after]
     gradients[name] = float((slopes * torch.stack(own)).mean())
+
+# %% tags=["drawing"]
 assert torch.allclose(torch.tensor([*gradients.values()]), torch.tensor([0.15, 0.0, -0.05]))
-table(
+views.table(
     ["potential", "after the good and the bad step", "mean gradient"],
     [[name, str(after), gradients[name]] for name, after in potentials.items()],
     "All three keep every return, and one of them trains the model backwards. "
@@ -285,11 +281,13 @@ def token_credit(shares: Tensor, advantage: float, lengths: Tensor) -> Tensor:
 
 # %%
 advantages = GRPO().credit(group, context)[:, 0]
-by_line = group.step_totals(RREDCoT().credit(group, context))
-assert (
-    by_line[1, 0] > 0 > by_line[1, 3] > by_line[1, 2] and (by_line.abs().argmax(dim=1) == 5).all()
-)
-merge_the_segments(context, group, advantages, merge_pieces, shares, token_credit)
+if profile.full_size:
+    by_line = group.step_totals(RREDCoT().credit(group, context))
+    assert (
+        by_line[1, 0] > 0 > by_line[1, 3] > by_line[1, 2]
+        and (by_line.abs().argmax(dim=1) == 5).all()
+    )
+kit.merge_the_segments(context, group, advantages, merge_pieces, shares, token_credit)
 
 # %% [markdown]
 # Line 1 gets credit although the reply failed, and the mistake gets more blame than the lines beside it. GRPO could do neither. Merging blurs this, since a segment's share is spread evenly over its tokens.
@@ -309,30 +307,34 @@ test = test.select(
     (test.lengths == 34) & ((test.step_lengths > 0).sum(dim=1) == 7)
 )  # The usual layout.
 true_credit = test.step_totals(context.truth(test).advantages)[:, :6]
-states = Prefixes.before_steps(test)
+states = policies.Prefixes.before_steps(test)
 
 
-def graded(values: Tensor) -> Correlation:
+def graded(values: Tensor) -> kit.Correlation:
     """The correlation of the changes in `values` with the true credit of the lines of working."""
-    return correlation(values.view(len(test), 7).diff(dim=1), true_credit)
+    return kit.correlation(values.view(len(test), 7).diff(dim=1), true_credit)
 
 
-explained = [Attribution(task, policy, test, row) for row in range(len(test))]
+explained = [kit.Attribution(task, policy, test, row) for row in range(len(test))]
 found = {
     "Monte Carlo, K = 9": graded(context.rollouts(test, states, 9).mean(dim=1)),
     "truncated Monte Carlo": graded(context.rollouts(test, states, 9, 15).mean(dim=1)),
     "RREDCoT's change in Φ": graded(RREDCoT().potentials(test, context)),
-    "leave-one-out": correlation(torch.stack([a.leave_one_out() for a in explained]), true_credit),
-    "Shapley": correlation(torch.stack([a.shapley() for a in explained]), true_credit),
-    "gradient × input": correlation(
+    "leave-one-out": kit.correlation(
+        torch.stack([a.leave_one_out() for a in explained]), true_credit
+    ),
+    "Shapley": kit.correlation(torch.stack([a.shapley() for a in explained]), true_credit),
+    "gradient × input": kit.correlation(
         torch.stack([a.gradient_times_input() for a in explained]), true_credit
     ),
 }
+
+# %% tags=["drawing"]
 if profile.full_size:
     full, truncated, ours, *attributions = (result.value for result in found.values())
     assert full > truncated + 0.1 and full > ours + 0.3 and ours > 0 and max(attributions) < 0.25
     assert torch.stack([a.leave_one_out() for a in explained]).abs().mean(dim=0).argmax() == 5
-table(
+views.table(
     ["credit for a line", "correlation with the truth (95% interval)"],
     [[name, str(result)] for name, result in found.items()],
     "RREDCoT follows the truth far less closely than rollouts do, and the attributions hardly at all. "
@@ -351,31 +353,31 @@ table(
 
 
 # %%
-class SeveralWordings(ArithmeticChains):
-    def references(self, problem: Chain) -> list[Reference]:
+class SeveralWordings(tasks.ArithmeticChains):
+    def references(self, problem: tasks.Chain) -> list[tasks.Reference]:
         wordings = [("so",), ("now", "then"), ("hmm", "well"), ("okay", "right", "next")]
         return [self.as_reference(self.write(problem, problem.results, w)) for w in wordings]
 
 
-class PoorReference(ArithmeticChains):
-    def references(self, problem: Chain) -> list[Reference]:
+class PoorReference(tasks.ArithmeticChains):
+    def references(self, problem: tasks.Chain) -> list[tasks.Reference]:
         """The right answer, after working that is off by one on every line but the last."""
         results = [(result + 1) % 10 for result in problem.results[:-1]] + [problem.answer]
         return [self.as_reference(self.write(problem, results))]
 
 
-def variant(task: ArithmeticChains, **options: object) -> list[Correlation]:
+def variant(task: tasks.ArithmeticChains, **options: object) -> list[kit.Correlation]:
     """As `graded`, on the task's own replies, and also without their last line of working."""
     replies = policy.play(task, test.problems, 1, seed=0)
     replies = replies.select((replies.step_lengths > 0).sum(dim=1) == 7)
     own = Context(task, policy)
     changes = RREDCoT(**options).potentials(replies, own)[:, :7].diff(dim=1)
     true = replies.step_totals(own.truth(replies).advantages)[:, :6]
-    return [correlation(changes[:, :lines], true[:, :lines]) for lines in (6, 5)]
+    return [kit.correlation(changes[:, :lines], true[:, :lines]) for lines in (6, 5)]
 
 
 # %%
-no_filler = ArithmeticChains(6, filler=0)
+no_filler = tasks.ArithmeticChains(6, filler=0)
 variants = {
     "our default": variant(task),
     "the answer alone": variant(task, part="answer"),
@@ -387,7 +389,10 @@ variants = {
     "product, four valid solutions": variant(SeveralWordings(6), score="product"),
     "product, a task with no filler": variant(no_filler, score="product"),
 }
-early = {name: results[1].value for name, results in variants.items()}
+if profile.full_size:
+    early = {name: results[1].value for name, results in variants.items()}
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert early["our default"] > 0.45 and variants["product, a task with no filler"][0].value > 0.8
     assert abs(early["four valid solutions"] - early["our default"]) < 0.05
@@ -398,7 +403,7 @@ if profile.full_size:
         "p fixed at a half",
     ]
     assert max(early[name] for name in failing) < 0.25 and early["product"] < 0.4
-table(
+views.table(
     ["potential", "correlation, all lines", "without the last line"],
     [[name, *map(str, results)] for name, results in variants.items()],
     "The credit comes from a sound reference, read from the right place. With 95% intervals.",
@@ -422,7 +427,16 @@ methods = {
     "VinePPO": VinePPO(3, whiten=False),
     "GRPO": GRPO(),
 }
-credit_lens(task, policy, group, methods, row=1)
+
+# %% tags=["drawing"]
+views.lens(
+    task,
+    policy,
+    group,
+    methods,
+    row=1,
+    caption="The variants share out the same advantage in different ways. Choose a method, and its colours move.",
+)
 
 # %% [markdown]
 # ## Training
@@ -438,7 +452,7 @@ class MyRREDCoT(RREDCoT):
         lengths = cut.step_lengths
         potentials = self.potentials(cut, context, wanted=advantages != 0)
         changes, credit = (
-            potential_changes(potentials, cut.rewards, lengths),
+            kit.potential_changes(potentials, cut.rewards, lengths),
             torch.zeros(lengths.shape),
         )
         for row, advantage in enumerate(advantages.tolist()):
@@ -450,12 +464,14 @@ class MyRREDCoT(RREDCoT):
 
 costs = {}
 for name, method in {"GRPO": GRPO(), "RREDCoT": MyRREDCoT()}.items():
-    settings = Settings(steps=profile.size(20, smoke=1))
+    settings = training.Settings(steps=profile.size(20, smoke=1))
     learner, started = (
-        Learner(ArithmeticChains(), load_language_policy(), method, settings),
+        training.Learner(
+            tasks.ArithmeticChains(), policies.load_language_policy(), method, settings
+        ),
         time.process_time(),
     )
-    teaching_loop(learner)
+    training.teaching_loop(learner)
     costs[name] = [
         time.process_time() - started,
         learner.cost.generated_tokens,
@@ -473,13 +489,15 @@ assert abs(ratios[1] - 1) < 0.05 and ratios[2] > 2
 # The time depends on the machine, and on ours it has been in that range or a little over. It generates no more than GRPO, and reads several times as much. Reading is the cheaper, since all the tokens of a text go through the model at once, and what it computed for the reply itself is kept and reused. Groups whose rewards are all equal are not scored at all.
 
 # %%
-race = recorded_comparison("step_credit").only("GRPO", "oracle", "RREDCoT")
-live = live_run(race, "RREDCoT", MyRREDCoT(), episodes=profile.size(800, smoke=8))
-learning_curves(race, "Our RREDCoT learns, but more slowly than GRPO.", live)
+race = arena.recorded_comparison("step_credit").only("GRPO", "oracle", "RREDCoT")
+live = arena.live_run(race, "RREDCoT", MyRREDCoT(), episodes=profile.size(800, smoke=8))
 
-# %%
+# %% tags=["drawing"]
+arena.learning_curves(race, "Our RREDCoT learns, but more slowly than GRPO.", live)
+
+# %% tags=["drawing"]
 assert race.lead("RREDCoT", "GRPO").high < 0
-against_the_first(race, "It is behind by either budget, although it is given the solutions.")
+arena.against_the_first(race, "It is behind by either budget, although it is given the solutions.")
 
 # %% [markdown]
 # Is this a bug? The shares pass their checks, the loss is GRPO's own, and the same code, scoring by the product, gave nearly the true credit on the task with no filler. The likely cause is the one that the widget showed.
@@ -502,13 +520,15 @@ against_the_first(race, "It is behind by either budget, although it is given the
 # The word problems come with reference solutions, and these have no filler. That should suit RREDCoT better than our chains did. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
-pretrained = pretrained_run("rredcot", "word_problems", profile)
+pretrained = experiments.pretrained_run("rredcot", "word_problems")
 if pretrained.command:  # The text below describes the recording.
     assert pretrained.after.gain_over(pretrained.before).low > 0
-progress_of(pretrained)
 
-# %%
-credit_of(pretrained)
+# %% tags=["drawing"]
+views.progress_of(pretrained)
+
+# %% tags=["drawing"]
+views.credit_of(pretrained)
 
 # %% [markdown]
 # In the recorded run RREDCoT does learn. Yet the lens shows the fault that we found on the chains. The reply is lost at line 2, where it adds 7 in place of 5. The blame grows from line to line, and most of it lands on the answer, which only copied the line above.

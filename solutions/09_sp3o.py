@@ -14,38 +14,15 @@
 # The true value of a reply jumps: up when a hard step goes right, and down to nothing at a mistake. Li et al. (2026) found that PPO's critic draws an almost level line through those jumps, and called this **value flattening**.
 # Their remedy, **SP³O**, is surprising. It trains the critic on *less*: three or four positions in each reply, called **anchors**.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - measure how flat a critic is;
 # - follow the paper's two explanations, and say what each does and does not prove;
 # - build the anchors and their loss, and test whether they help;
 # - read the comparison of all the methods in this part of the course.
+# </details>
 #
 # You need the critic and PPO from chapter 06.
-
-# %%
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-
-from course.arena.comparison.studies import live_run, recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.sp3o.figures import drag_the_anchors
-from course.chapters.sp3o.lakes import SIZES, LakeFit
-from course.credit import GRPO, SP3O, Context
-from course.episodes import Episodes
-from course.experiments import Recording, load_recording, mean_interval
-from course.experiments.critic_fits import Fit
-from course.experiments.fitting import DENSE
-from course.experiments.pretrained import pretrained_run
-from course.tasks import Chain
-from course.truth import value_tables
-from course.views import Line, Panel, band, heat_maps, plot, table
-from course.views.editable_lens import credit_lens
-from course.views.pretrained import credit_of, progress_of
-
-profile = begin_chapter(9)
 
 # %% [markdown]
 # ## A puzzle
@@ -55,10 +32,24 @@ profile = begin_chapter(9)
 # **Predict:** the true value rises by 0.6 and then, in one reply, falls by 1. How much of that will the critic show?
 
 # %%
-fitting = Fit("dense", batches=profile.size(200, smoke=2), options=DENSE).start(seed=0)
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from course import arena, experiments, tasks, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.sp3o import kit
+from course.credit import GRPO, SP3O, Context
+from course.episodes import Episodes
+from course.truth import value_tables
+
+profile = begin_chapter(9)
+
+# %%
+fitting = kit.Fit("dense", batches=profile.size(200, smoke=2), options=kit.DENSE).start(seed=0)
 context, dense = fitting.context, fitting.method
 task, policy = context.task, context.policy
-problem = Chain(start=7, operations=("*7", "+3", "+3", "-4"))
+problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
 pair = policy.replay(task, problem, [task.write(problem, w) for w in ([9, 2, 5, 1], [9, 4, 7, 3])])
 
 seen = {}
@@ -66,10 +57,15 @@ for step, _ in enumerate(fitting, start=1):
     if step in (50, fitting.batches):
         seen[f"after {32 * step:,} episodes"] = dense.values(pair, context)
 curves = {"true": context.truth(pair).values} | seen
-plot(
+
+# %% tags=["drawing"]
+views.plot(
     *(
-        Panel(
-            [Line(name, range(24), v[row], dashed=name == "true") for name, v in curves.items()],
+        views.Panel(
+            [
+                views.Line(name, range(24), v[row], dashed=name == "true")
+                for name, v in curves.items()
+            ],
             "position",
             "value",
             title,
@@ -121,8 +117,8 @@ if profile.full_size:
 
 # %%
 maps = {"true": {}, "critic": {}}
-for size in SIZES:
-    lake = LakeFit("dense", size, batches=profile.size(150, smoke=2)).start(seed=0).finish()
+for size in kit.SIZES:
+    lake = kit.LakeFit("dense", size, batches=profile.size(150, smoke=2)).start(seed=0).finish()
     lake_task, squares = lake.context.task, torch.arange(size * size)
     halfway = lake_task.horizon // 2
     with torch.no_grad():
@@ -132,7 +128,9 @@ for size in SIZES:
         maps[name][f"{size} × {size}"] = values.masked_fill(lake_task.terminal, torch.nan).view(
             size, size
         )
-heat_maps(
+
+# %% tags=["drawing"]
+views.heat_maps(
     maps,
     "value",
     caption="The critic learns the broad slope towards the goal and smooths over the detail. "
@@ -141,28 +139,29 @@ heat_maps(
 )
 
 # %%
-lakes = load_recording("lakes")
+lakes = experiments.load_recording("lakes")
 
 
-def grades(recording: Recording, label: str, grade: str) -> Tensor:
+def grades(recording: experiments.Recording, label: str, grade: str) -> Tensor:
     """One row for each seed, and one column for each point in training."""
     return torch.tensor([run.curve[grade] for run in recording.runs(label)])
 
 
 def by_size(kind: str, grade: str) -> Tensor:
-    return torch.stack([grades(lakes, f"size {n}, {kind}", grade)[:, -1] for n in SIZES], dim=1)
+    return torch.stack([grades(lakes, f"size {n}, {kind}", grade)[:, -1] for n in kit.SIZES], dim=1)
 
 
+# %% tags=["drawing"]
 assert (by_size("dense", "jump_slope").mean(dim=0).diff() < 0).all()
 for grade, factor in {"jump_slope": 1, "error": 2}.items():
     assert (by_size("3 anchors", grade).mean(0) > factor * by_size("dense", grade).mean(0))[
         1:
     ].all()
 titles = {"jump_slope": "jump slope", "error": "squared error of the values"}
-plot(
+views.plot(
     *(
-        Panel(
-            [band(kind, SIZES, by_size(kind, grade)) for kind in ("dense", "3 anchors")],
+        views.Panel(
+            [views.band(kind, kit.SIZES, by_size(kind, grade)) for kind in ("dense", "3 anchors")],
             "side of the lake",
             title,
             ylim=(0, None),
@@ -215,13 +214,15 @@ for values, real, reward in zip(true_values, test.mask, test.rewards.tolist(), s
     for i, stretch in enumerate(stretches):
         parts[i] += loss_parts(values[0] + stretch * (values[real] - values[0]), reward) / len(test)
 total = parts.sum(dim=1)
+
+# %% tags=["drawing"]
 assert abs(stretches[total.argmin()] - 1) < 0.15 and (parts[:, 1].diff() > 0).all()
 lines = [
-    Line(name, stretches, y)
+    views.Line(name, stretches, y)
     for name, y in [("bias²", parts[:, 0]), ("variance", parts[:, 1]), ("loss", total)]
 ]
-plot(
-    Panel(lines, "stretch of the true values' movements", "mean over held-out replies"),
+views.plot(
+    views.Panel(lines, "stretch of the true values' movements", "mean over held-out replies"),
     caption="The penalty is real, and the loss is still lowest at the truth. "
     "What a flat critic saves in variance it more than repays in bias.",
     alt="The variance rises with the stretch and the squared bias falls. Their sum is lowest at 1.",
@@ -242,12 +243,14 @@ for row in (test.lengths == 24).nonzero()[: profile.size(12, smoke=2), 0].tolist
     unit = F.normalize(torch.stack([torch.cat([g.flatten() for g in push]) for push in pushes]))
     similar.append(torch.stack([(unit @ unit.T).diagonal(gap).mean() for gap in range(1, 21)]))
 similar = torch.stack(similar)
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert 0.15 < similar[:, 0].mean() < 0.6
     assert similar[:, 4].mean() > similar[:, [0, 19]].mean() + 0.1
-plot(
-    Panel(
-        [band("", range(1, 21), similar)],
+views.plot(
+    views.Panel(
+        [views.band("", range(1, 21), similar)],
         "distance in tokens",
         "cosine of the gradients",
         ylim=(0, 1),
@@ -255,6 +258,9 @@ plot(
     caption="Gradients overlap, but here the closest match is the same place in the next line. The paper finds a steady fall with distance. Ours falls from line to line, with a peak every five tokens. The band is a 95% interval over replies.",
     alt="The cosine is positive at all distances, with peaks at 5, 10, 15 and 20 tokens that fall in height.",
 )
+
+# %% tags=["drawing"]
+views.diagram("sp3o")
 
 # %% [markdown]
 # ## Anchors
@@ -321,7 +327,9 @@ with torch.no_grad():
         ]
     )
 shown = replies.select(slice(profile.size(100, smoke=8)))
-drag_the_anchors(features, replies.rewards, context.truth(shown).values[:, :24], anchor_positions)
+kit.drag_the_anchors(
+    features, replies.rewards, context.truth(shown).values[:, :24], anchor_positions
+)
 
 # %% [markdown]
 # ## Do anchors help?
@@ -329,13 +337,15 @@ drag_the_anchors(features, replies.rewards, context.truth(shown).values[:, :24],
 # `course record flattening` fits whole critics to the fixed policy, in four regimes. The first is the one above. The others each take something away: short replies (12 operations in place of 4), fresh data (256 episodes, used over and over), or capacity (only the value head learns).
 
 # %%
-fits = load_recording("flattening")
+fits = experiments.load_recording("flattening")
 regimes = ["4 operations", "12 operations", "256 episodes", "head only"]
+
+# %% tags=["drawing"]
 episodes = fits.runs("4 operations, dense")[0].curve["episodes"]
-plot(
+views.plot(
     *(
-        Panel(
-            [band(r, episodes, grades(fits, f"{r}, {kind}", "jump_slope")) for r in regimes],
+        views.Panel(
+            [views.band(r, episodes, grades(fits, f"{r}, {kind}", "jump_slope")) for r in regimes],
             "episodes read",
             "jump slope",
             kind,
@@ -352,13 +362,18 @@ ablations = ["1 anchor", "8 anchors", "3 random", "3 anchors and the tail", "3 a
 labels = [f"{regime}, {kind}" for regime in regimes for kind in ("dense", "3 anchors")]
 labels[2:2] = [f"4 operations, {name}" for name in ablations]
 columns = ["jump_slope", "centred_error", "error"]
-final = {label: [mean_interval(grades(fits, label, c)[:, -1]) for c in columns] for label in labels}
+final = {
+    label: [experiments.mean_interval(grades(fits, label, c)[:, -1]) for c in columns]
+    for label in labels
+}
 for label, (_, centred_error, error) in final.items():
     _, dense_centred_error, dense_error = final[label.split(", ")[0] + ", dense"]
     assert centred_error[0] >= dense_centred_error[0] and error[0] >= dense_error[0]
 print("3 anchors:", anchor_positions(24, torch.tensor([0.3, 0.6, 0.9])).tolist(), end="; ")
 print("8 anchors:", anchor_positions(24, torch.arange(1, 9) / 9).tolist())
-table(
+
+# %% tags=["drawing"]
+views.table(
     ["regime and supervision", "jump slope", "centred error", "squared error"],
     [[label, *(f"{m:.3f} ± {w:.3f}" for m, w in found)] for label, found in final.items()],
     "No choice of anchors is closer to the truth than dense training, in any of these regimes. Means of five seeds, with 95% intervals. The centred error, the paper's measure, first takes each reply's mean out of both curves.",
@@ -418,16 +433,27 @@ class MySP3O(SP3O):
         )
 
 
-sparse = Fit("sparse", batches=fitting.batches).start(seed=0).finish().method
+sparse = kit.Fit("sparse", batches=fitting.batches).start(seed=0).finish().method
 sparse.critic_warmup = dense.critic_warmup = 0  # During a warm-up the policy gets no credit.
-credit_lens(task, policy, pair, {"SP³O": sparse, "dense": dense, "GRPO": GRPO()}, row=1)
+
+# %% tags=["drawing"]
+views.lens(
+    task,
+    policy,
+    pair,
+    {"SP³O": sparse, "dense": dense, "GRPO": GRPO()},
+    row=1,
+    caption="With λ = 1, a critic's credit is the reward less its value at each token. Choose a method, and its colours move.",
+)
 
 # %%
-recorded = recorded_comparison("step_credit")
+recorded = arena.recorded_comparison("step_credit")
 race = recorded.only("GRPO", "oracle", "SP³O")
-live = live_run(race, "SP³O", MySP3O(), episodes=profile.size(1000, smoke=8))
+live = arena.live_run(race, "SP³O", MySP3O(), episodes=profile.size(1000, smoke=8))
+
+# %% tags=["drawing"]
 assert 0.9 < race.cost_ratio("SP³O", "GRPO").value < 1.1
-learning_curves(
+arena.learning_curves(
     race, "SP³O starts late, after its critic's warm-up, and reaches 80% when GRPO does.", live
 )
 
@@ -436,11 +462,11 @@ learning_curves(
 #
 # ## The four methods together
 
-# %%
+# %% tags=["drawing"]
 race = recorded.only("GRPO", "oracle", "PPO", "VinePPO", "RREDCoT", "SP³O")
 assert [name for name in race.finished[2:] if race.lead(name, "GRPO").low > 0] == ["VinePPO"]
 assert all(race.lead(name, "GRPO", "tokens").value < 0 for name in race.finished[2:])
-against_the_first(
+arena.against_the_first(
     race,
     "Only VinePPO beats GRPO by episodes, and none does by tokens. The intervals are wider than "
     "in the earlier chapters, so that all of them hold at once.",
@@ -466,13 +492,15 @@ against_the_first(
 # Only the critic's loss differs from chapter 06's run, apart from the settings listed above. The recording's dense warm-up lasts two batches. The *supervised* warm-up in its caption is chapter 04's imitation of a few solutions. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
-pretrained = pretrained_run("sp3o", "word_problems", profile)
+pretrained = experiments.pretrained_run("sp3o", "word_problems")
 if pretrained.command:  # The text below describes the recording.
     assert pretrained.after.gain_over(pretrained.before).low > 0
-progress_of(pretrained)
 
-# %%
-credit_of(pretrained)
+# %% tags=["drawing"]
+views.progress_of(pretrained)
+
+# %% tags=["drawing"]
+views.credit_of(pretrained)
 
 # %% [markdown]
 # The recorded run gains, and PPO's did not, but do not credit the anchors for it. Each is one seed of 240 episodes, and the lens shows the same picture for both. The reply skips a sentence at line 2, the reference falls there, and the critic's credit is much the same on every line.

@@ -15,38 +15,15 @@
 #
 # Until now the model has written one reply and received one mark. An **agent** is the same model in a conversation with a world: it reads an **observation**, writes a **command**, reads what happened, and goes on. One such exchange is a **turn**. The reward still comes at the end.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - treat a turn as one action or as several tokens, and keep the world's tokens out of the loss;
 # - compute an agent's true credit exactly;
 # - name six things that make that credit harder to estimate, and the method that each one hurts;
 # - recognise a run that is falling into a loop, and filter its groups as StarPO does.
+# </details>
 #
 # You need dynamic programming from chapter 02, GRPO from chapter 04, and the ideas of chapters 06 and 07.
-
-# %%
-import torch
-from torch import Tensor
-
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.why_agents_are_harder.figures import play_the_world, turn_the_knobs
-from course.chapters.why_agents_are_harder.six_knobs import KNOBS, turn_knob
-from course.chapters.why_agents_are_harder.studies import ECHO_TRAP
-from course.credit import GRPO, Context, VinePPO
-from course.episodes import Episodes
-from course.errors import CourseError
-from course.experiments import load_recording, mean_interval
-from course.experiments.houses import SHORTEST_ROUTE, house
-from course.experiments.watching import watch
-from course.policies import load_language_policy
-from course.tasks import TextWorld
-from course.training.config import make_config
-from course.truth import agent_table
-from course.views import Line, Panel, credit_strip, each_run, plot, table
-from course.views.style import captioned
-from course.views.world import plan, turn_lens
-
-profile = begin_chapter(10)
 
 # %% [markdown]
 # ## A puzzle
@@ -54,8 +31,23 @@ profile = begin_chapter(10)
 # Our world is a row of rooms, and the errand is always of one kind: fetch the key, unlock the door, and carry what is behind it to its place. The reward is 1 for the delivery within 20 turns, and 0 otherwise. Each problem draws its own names and places, its **layout**, and one layout in five is held out. Here is the one that we will use for examples.
 
 # %%
-task, layout = TextWorld(), house()
-plan(
+import torch
+from torch import Tensor
+
+from course import experiments, policies, tasks, training, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.why_agents_are_harder import kit
+from course.credit import GRPO, Context, VinePPO
+from course.episodes import Episodes
+from course.truth import agent_table
+
+profile = begin_chapter(10)
+
+# %%
+task, layout = tasks.TextWorld(), experiments.house()
+
+# %% tags=["drawing"]
+kit.plan(
     layout,
     "The errand begins with a walk away from the door. A container must be opened before use, "
     "and springs shut when you leave. Whatever goes down the chute is gone for good.",
@@ -67,7 +59,7 @@ plan(
 # **Predict:** which turn lost the episode? And what did the nonsense at turn 3 cost?
 
 # %%
-policy = load_language_policy("tiny-agent")
+policy = policies.load_language_policy("tiny-agent")
 context = Context(task, policy)
 fetch_key = ["go west", "go west", "take key", "open box", "take key", "go east"]
 script = [*fetch_key, "put key in chute", "go east", "unlock door", *["look"] * 11]
@@ -79,12 +71,18 @@ print(", ".join(script))
 truth = context.truth(failure)
 by_turn = truth.advantages.sum(dim=1)
 assert by_turn.argmin() == 6 and by_turn[2] < 0 and not by_turn[7:].any()
-broadcast = (failure.returns - truth.values[0, 0])[:10]
-turn_lens(
-    script[:10],
-    {"broadcast": broadcast, "true (exact)": by_turn},
-    "Turn 7 lost the episode, and nothing after it mattered. Broadcast credit, the reward minus "
-    "the starting value, blames all 20 turns alike. The last ten are not shown.",
+broadcast = (failure.returns - truth.values[0, 0])[:, None] * failure.mask
+
+# %% tags=["drawing"]
+views.lens(
+    task,
+    policy,
+    failure,
+    {"broadcast": broadcast},
+    truth,
+    caption="Turn 7 lost the episode, and nothing after it mattered. Broadcast credit, the reward "
+    "minus the starting value, blames all 20 turns alike. Click `put` to see what else the agent "
+    "might have done.",
 )
 
 # %% [markdown]
@@ -127,9 +125,13 @@ print(f"The world wrote {failure.prompt_mask.sum()} tokens, and the agent {failu
 
 # %%
 tokens, inside = policy.token_texts(task, failure)[6], truth.advantages[6]
+
+# %% tags=["drawing"]
 assert inside[0] < 0.95 * by_turn[6]
-captioned(
-    credit_strip(tokens, {"as one action": by_turn[6].expand(5), "true (exact)": inside}, 0.5),
+views.captioned(
+    views.credit_strip(
+        tokens, {"as one action": by_turn[6].expand(5), "true (exact)": inside}, 0.5
+    ),
     "The first word of turn 7 carries nearly all its blame. Once the agent has written `put` "
     "here, the rest is all but certain. The lower row adds up to the turn's credit.",
 )
@@ -162,21 +164,22 @@ def command_credit(action_values: Tensor, chances: Tensor) -> Tensor:
 # %%
 agent = agent_table(task, policy, layout)
 played = policy.play(task, [layout], profile.size(2000, smoke=16), seed=0)
-rate, width = mean_interval(played.per_episode(played.success))
+rate, width = experiments.mean_interval(played.per_episode(played.success))
 print(f"{agent.world.task.state_count} states. Exact chance of success: {agent.success:.3f}.")
 print(f"In {played.count} episodes: {rate:.3f} ± {width:.3f}.")
 if profile.full_size:
     assert abs(rate - agent.success) < 1.5 * width
 
 # %% [markdown]
-# Now play. Your function supplies the credit. You may type anything, in any letter case.
+# Now play. Exercise 2 supplies the credit. You may type anything, in any letter case.
 #
 # **Predict first:** the shortest route takes 15 turns. Which of its moves will earn the most credit? Can a sensible move earn almost none?
 
 # %%
-shortest = context.truth(policy.replay_turns(task, layout, [SHORTEST_ROUTE]))
-assert len(SHORTEST_ROUTE) == 15 and shortest.advantages.sum(dim=1).argmax() == 5
-play_the_world(task, agent, command_credit)
+if profile.full_size:
+    shortest = context.truth(policy.replay_turns(task, layout, [experiments.SHORTEST_ROUTE]))
+    assert len(experiments.SHORTEST_ROUTE) == 15 and shortest.advantages.sum(dim=1).argmax() == 5
+kit.play_the_world(task, agent, command_credit)
 
 # %% [markdown]
 # On the shortest route, look at turn 6, which carries the key out of the kitchen. That is where this agent tends to turn back or to use the chute, so simply walking on is worth a lot. A move that it makes anyway earns little, however necessary. As in chapter 02, credit is relative to the policy.
@@ -196,20 +199,22 @@ play_the_world(task, agent, command_credit)
 
 # %%
 seeds = profile.size(5, smoke=2)
-sweeps = {reason: turn_knob(knob, policy, seeds) for reason, knob in KNOBS.items()}
-turn_the_knobs(sweeps)
+sweeps = {reason: kit.turn_knob(knob, policy, seeds) for reason, knob in kit.KNOBS.items()}
+kit.turn_the_knobs(sweeps)
 
 # %%
 rows, ends = [], {}
 for reason, sweep in sweeps.items():
-    knob, (means, widths) = sweep.knob, mean_interval(sweep.results[:, [0, -1]])
+    knob, (means, widths) = sweep.knob, experiments.mean_interval(sweep.results[:, [0, -1]])
     ends[reason] = means
     shown = [f"{mean:.2f}\xa0±\xa0{width:.2f}" for mean, width in zip(means, widths, strict=True)]
     setting = f"{knob.label}, {knob.levels[0]:g} to {knob.levels[-1]:g}"
     rows.append([reason, setting, f"{knob.method}: {knob.measure_name}", *shown])
+
+# %% tags=["drawing"]
 assert all(last < first for first, last in list(ends.values())[:5])
 assert ends["Rare forks"][0] < ends["Rare forks"][1]
-table(
+views.table(
     ["reason", "knob", "measure", "lowest setting", "highest"],
     rows,
     "Every knob hurts, though not equally. Each figure is a mean over five samples of at least "
@@ -232,9 +237,11 @@ sizes = {}
 for kind in set(kinds):
     chosen = torch.tensor([k == kind for k in kinds])
     sizes[kind] = [float(x.mean()) for x in (chosen.float(), stakes[chosen], given[chosen])]
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert sizes["chute"][1] > 10 * sizes["open"][1] and sizes["chute"][2] < sizes["open"][2]
-table(
+views.table(
     ["kind of turn", "share of turns", "mean size of true credit", "of GRPO's"],
     sorted(([kind, *found] for kind, found in sizes.items()), key=lambda row: -row[2]),
     "A drop down the chute is rare and weighs far more than any other kind of turn. "
@@ -246,8 +253,8 @@ table(
 
 # %%
 try:
-    VinePPO().prepare(Context(TextWorld(restorable=False), policy))
-except CourseError as refusal:
+    VinePPO().prepare(Context(tasks.TextWorld(restorable=False), policy))
+except kit.CourseError as refusal:
     print(refusal)
 
 # %% [markdown]
@@ -288,18 +295,18 @@ print(f"In the puzzle's episode, {share:.0%} of the turns are repeats.")
 # %% [markdown]
 # To see the trap we have to fall into it. `course record echo_trap` trains GRPO on four groups of four, with none of chapter 05's guards, and at a learning rate that is too high on purpose.
 
-# %%
-recording = load_recording("echo_trap")
+# %% tags=["drawing"]
+recording = experiments.load_recording("echo_trap")
 runs = recording.runs("grpo")
 
 
-def sign(name: str, label: str) -> Panel:
-    lines = [Line("", run.curve["step"], run.curve[name]) for run in runs]
-    return Panel(lines, "step", label, ylim=(0, None))
+def sign(name: str, label: str) -> views.Panel:
+    lines = [views.Line("", run.curve["step"], run.curve[name]) for run in runs]
+    return views.Panel(lines, "step", label, ylim=(0, None))
 
 
 assert sum(run.collapsed for run in runs) == 3 and max(runs[0].curve["repetition"]) > 0.5
-plot(
+views.plot(
     sign("held_out_success", "held-out success"),
     sign("repetition", "repetition"),
     caption="All five runs improve at first, and three collapse. In the one that falls first, "
@@ -309,10 +316,14 @@ plot(
 )
 
 # %%
-lowest = [min(run.curve["entropy"]) for run in runs]
-assert runs[0].curve["reward_spread"][-1] == 0 and runs[0].curve["entropy"][-1] > 2 * lowest[0]
-assert all(run.curve["entropy"][-1] < min(lowest) for run in recording.runs("oracle"))
-plot(
+if profile.full_size:
+    lowest = [min(run.curve["entropy"]) for run in runs]
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert runs[0].curve["reward_spread"][-1] == 0 and runs[0].curve["entropy"][-1] > 2 * lowest[0]
+    assert all(run.curve["entropy"][-1] < min(lowest) for run in recording.runs("oracle"))
+views.plot(
     sign("entropy", "entropy per token"),
     sign("reward_spread", "reward spread"),
     caption="The first run to fall loses all its reward spread, and so all its gradient. Its "
@@ -355,17 +366,21 @@ class MyStarPO(GRPO):
         return episodes.select(varied_groups(rewards, 1)[episodes.group_ids])
 
 
-reckless = make_config("grpo", seed=5, **ECHO_TRAP | {"steps": profile.size(40, smoke=1)})
-live = list(watch(reckless.build(MyStarPO()), every=5))
+reckless = training.make_config(
+    "grpo", seed=5, **kit.ECHO_TRAP | {"steps": profile.size(40, smoke=1)}
+)
+live = list(kit.watch(reckless.build(MyStarPO()), every=5))
 episodes, success = ([point[name] for point in live] for name in ("episodes", "held_out_success"))
-mine = Line("this run", episodes, success, dashed=True)
-filtered = each_run("StarPO's filter", recording.runs("starpo"), "episodes", 2)
+
+# %% tags=["drawing"]
+mine = views.Line("this run", episodes, success, dashed=True)
+filtered = views.each_run("StarPO's filter", recording.runs("starpo"), "episodes", 2)
 assert all(run.curve["held_out_success"][-1] < 0.25 for run in recording.runs("starpo"))
 assert not any(run.collapsed for run in recording.runs("oracle"))
 axes = {"xlabel": "training episodes", "ylabel": "held-out success", "ylim": (0, 1)}
-plot(
-    Panel([*each_run("GRPO", runs, "episodes", 0), *filtered, mine], **axes),
-    Panel(each_run("oracle", recording.runs("oracle"), "episodes", 1), **axes),
+views.plot(
+    views.Panel([*views.each_run("GRPO", runs, "episodes", 0), *filtered, mine], **axes),
+    views.Panel(views.each_run("oracle", recording.runs("oracle"), "episodes", 1), **axes),
     caption="At this rate the filter makes matters worse, and the true credit cures them. "
     "The three methods have the same seeds, batches and learning rate.",
     alt="Left: the filtered runs rise more slowly than GRPO's, and all five fall below 0.25. "
@@ -377,7 +392,7 @@ plot(
 #
 # ### How our version departs from the papers
 #
-# - The world is in the spirit of ALFWorld (Shridhar et al., 2020), a set of household errands in text, and is far smaller. Our agent writes a bare command, with no thinking before it, and by default sees no earlier turns. `TextWorld(history=2)` shows it two, at the price of the exact values.
+# - The world is in the spirit of ALFWorld (Shridhar et al., 2020), a set of household errands in text, and is far smaller. Our agent writes a bare command, with no thinking before it, and by default sees no earlier turns. `tasks.TextWorld(history=2)` shows it two, at the price of the exact values.
 # - By those summaries, StarPO's stabilised form also uses a critic, a higher upper clip and no KL penalty. We build only its filter. Its code rounds the number of groups down, and ours rounds up, so that one is always left.
 #
 # ## Summary

@@ -14,39 +14,14 @@
 # VinePPO learned what a state was worth by going back to it. An agent often cannot go back, but it rarely needs to: left to itself, it keeps *arriving* in the same places. Eight episodes in one house pass through the same kitchen dozens of times.
 # **GiGPO** (Feng et al., 2025), for *group-in-group policy optimisation*, treats those visits as a group of their own. It gets credit for single turns from episodes that GRPO has already paid for.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - group turns by the state in which they began, and compare their discounted returns;
 # - add that step advantage to GRPO's, and say what each level contributes;
 # - explain why the method needs a discount, and needs states that repeat.
+# </details>
 #
 # You need GRPO from chapter 04 and the text world from chapter 10.
-
-# %%
-import torch
-from torch import Tensor
-
-from course.arena.comparison.studies import live_run, recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.gigpo.figures import lanes
-from course.credit import GRPO, Context, GiGPO, Oracle, grpo_advantages
-from course.credit.groups import group_sizes
-from course.credit.step_level.gigpo import anchor_groups
-from course.credit.timeline import Timeline
-from course.episodes import Episodes
-from course.experiments import mean_interval
-from course.experiments.correlations import turn_correlation
-from course.experiments.houses import SHORTEST_ROUTE, house
-from course.experiments.pretrained import pretrained_run
-from course.policies import load_language_policy
-from course.tasks import TextWorld
-from course.truth import agent_table, episode_gradients, exact_return, grade_gradients, gradient_of
-from course.views import Line, Panel, plot, table
-from course.views.pretrained import credit_of, progress_of
-from course.views.world import turn_lens
-
-profile = begin_chapter(11)
 
 # %% [markdown]
 # ## A puzzle
@@ -56,9 +31,26 @@ profile = begin_chapter(11)
 # **Predict:** GRPO gives A and B the same advantage, and so rewards B for turning back. Without a critic or a rollout, what in these three episodes shows that it was a mistake?
 
 # %%
-task, layout, policy = TextWorld(), house(), load_language_policy("tiny-agent")
+import torch
+from torch import Tensor
+
+from course import arena, experiments, policies, tasks, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.gigpo import kit
+from course.credit import GRPO, Context, GiGPO, Oracle, Timeline, grpo_advantages
+from course.episodes import Episodes
+from course.truth import agent_table, episode_gradients, exact_return, grade_gradients, gradient_of
+
+profile = begin_chapter(11)
+
+# %%
+task, layout, policy = (
+    tasks.TextWorld(),
+    experiments.house(),
+    policies.load_language_policy("tiny-agent"),
+)
 context = Context(task, policy)
-route, turn_back = SHORTEST_ROUTE, ["go west", "go east"]
+route, turn_back = experiments.SHORTEST_ROUTE, ["go west", "go east"]
 trio = policy.replay_turns(task, layout, [route, turn_back + route, turn_back + ["look"] * 18])
 
 kitchen = [row for row, seen in enumerate(trio.observations) if seen == trio.observations[1]]
@@ -70,7 +62,11 @@ for row in kitchen:
 
 # %% [markdown]
 # That state was visited four times, twice by B. It is a small controlled experiment, which happened by accident: the same situation, different commands, and their results. Going west always led to the reward. Going east led to it once, and later. GiGPO turns both facts into numbers.
-#
+
+# %% tags=["drawing"]
+views.diagram("gigpo")
+
+# %% [markdown]
 # ## Returns that notice delay
 #
 # The outcome alone cannot separate B's two visits, since they share it. So each turn gets a **discounted return**. It is chapter 01's reward-to-go, except that a reward counts for less the longer it takes to come, by chapter 06's discount $\gamma$. We keep the symbol $R_t$:
@@ -202,8 +198,10 @@ assert torch.allclose(total, GiGPO().credit(trio, context)[:, 0], atol=1e-3)
 b = trio.episode_ids == 1
 credits = {"GRPO": GRPO().credit(trio, context)[b, 0], "step": step[b], "GiGPO": total[b]}
 credits["true (exact)"] = context.truth(trio).advantages.sum(dim=1)[b]
+
+# %% tags=["drawing"]
 assert 0 < credits["step"][1] < credits["step"][3] and credits["true (exact)"][1] < 0
-turn_lens(
+views.turn_lens(
     (turn_back + route)[:10],
     credits,
     "In episode B, GiGPO ranks turning back (turn 2) below walking on (turn 4). The methods' "
@@ -214,16 +212,16 @@ turn_lens(
 # %% [markdown]
 # The order is right, but look at the sign. Turning back still gets positive credit, because B succeeded and C, in the same anchor group, did not. GiGPO's credit is a comparison of a few sampled outcomes, and most of what moves those outcomes happens much later. The large credits at turns 1 and 3 have a similar cause: C's dithering has filled that anchor group with failures.
 #
-# The widget runs your functions on eight episodes that the agent really played.
+# The widget runs the exercises on eight episodes that the agent really played.
 #
 # **Predict first:** at $\gamma = 1$, can two turns of one episode in one anchor group get different credit? What does $\omega = 0$ look like?
 
 # %%
 group = policy.play(task, [layout], 8, seed=3)
-anchors = anchor_groups(group.observations, group.group_ids.tolist())
+anchors = kit.anchor_groups(group.observations, group.group_ids.tolist())
 true_credit = context.truth(group).advantages.sum(dim=1)
 assert 0 < group.success.float().mean() < 1
-lanes(Timeline(group), anchors, true_credit, lambda omega, gamma: my_gigpo(group, omega, gamma))
+kit.lanes(Timeline(group), anchors, true_credit, lambda omega, gamma: my_gigpo(group, omega, gamma))
 
 # %% [markdown]
 # ## Graded against the truth
@@ -245,11 +243,15 @@ variants = {
 }
 credits = {name: method.credit(test, context)[:, 0] for name, method in variants.items()}
 credits["outcome minus the exact V"] = test.returns - truth.values[:, 0]
-fits = {name: turn_correlation(credit, true, test.group_ids) for name, credit in credits.items()}
+fits = {
+    name: kit.turn_correlation(credit, true, test.group_ids) for name, credit in credits.items()
+}
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert all(0.15 < fit.value < 0.3 for fit in fits.values())
     assert max(fits, key=lambda name: fits[name].value) == "outcome minus the exact V"
-table(
+views.table(
     ["credit", "correlation with the truth"],
     list(fits.items()),
     "GiGPO's credit is hardly nearer to the truth than GRPO's. Even a perfect baseline, in the "
@@ -272,14 +274,16 @@ for name, method in (variants | {"oracle": Oracle()}).items():
     estimates = each.view(COUNT, 8, -1).mean(dim=1)
     grade = grade_gradients(estimates, true_gradient)
     noise[name] = grade.variance / float(estimates.mean(dim=0).square().sum())
-    alone = mean_interval(torch.cosine_similarity(estimates, true_gradient[None]))
+    alone = experiments.mean_interval(torch.cosine_similarity(estimates, true_gradient[None]))
     rows.append([name, f"{grade.cosine:.3f}", "{:.2f} ± {:.2f}".format(*alone), noise[name]])
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert all(float(row[1]) > 0.98 for row in rows)
     broadcast = noise["episode level alone, which is GRPO"]
     assert 0.6 < noise["both levels"] / broadcast < 0.75
     assert noise["step level alone"] < noise["both levels"] < noise["both, γ = 1"] < 0.8 * broadcast
-table(
+views.table(
     ["credit", "cosine to the truth: of the mean", "of one group", "variance / length²"],
     rows,
     "GiGPO removes about a third of the noise in GRPO's gradient, for a very small bias. "
@@ -308,24 +312,27 @@ assert not total.any()
 # Everything rests on the anchor groups having more than one member. With `noise=3`, each observation ends with three random sounds, such as "rain, bells, wind", much as a web page carries a clock or an advertisement. The state is the same, and the text is not.
 
 # %%
-noisy_task = TextWorld(noise=3)
+noisy_task = tasks.TextWorld(noise=3)
 noisy = policy.play(noisy_task, houses[:16], 8, seed=0)
 
 
 def sizes_in(episodes: Episodes, similarity: float | None = None) -> Tensor:
-    return group_sizes(
-        anchor_groups(episodes.observations, episodes.group_ids.tolist(), similarity)
+    return kit.group_sizes(
+        kit.anchor_groups(episodes.observations, episodes.group_ids.tolist(), similarity)
     )
 
 
 sizes, limits = {"no noise": sizes_in(test), "three sounds": sizes_in(noisy)}, torch.arange(1, 25)
 alone = {name: float((found == 1).float().mean()) for name, found in sizes.items()}
+
+# %% tags=["drawing"]
 assert alone["no noise"] < 0.2 and alone["three sounds"] > 0.95
 lines = [
-    Line(name, limits, (s == limits[:, None]).float().mean(dim=1)) for name, s in sizes.items()
+    views.Line(name, limits, (s == limits[:, None]).float().mean(dim=1))
+    for name, s in sizes.items()
 ]
-plot(
-    Panel(lines, "size of the turn's anchor group", "share of turns", ylim=(0, 1)),
+views.plot(
+    views.Panel(lines, "size of the turn's anchor group", "share of turns", ylim=(0, 1)),
     caption=f"Noise leaves {alone['three sounds']:.0%} of turns alone in their group, against "
     f"{alone['no noise']:.0%} without it. A group can exceed the eight episodes, because an "
     "episode can return to a state.",
@@ -337,17 +344,19 @@ plot(
 
 # %%
 few = noisy.select(noisy.group_ids < profile.size(4, smoke=1))
-states = anchor_groups([moment.world.state for moment in few.snapshots], few.group_ids.tolist())
+states = kit.anchor_groups([moment.world.state for moment in few.snapshots], few.group_ids.tolist())
 truly = same_anchor(states, few.group_ids).fill_diagonal_(False)
 found = {}
 for threshold in (1.0, 0.95, 0.9, 0.8):
-    clusters = anchor_groups(few.observations, few.group_ids.tolist(), threshold)
+    clusters = kit.anchor_groups(few.observations, few.group_ids.tolist(), threshold)
     matched = same_anchor(clusters, few.group_ids).fill_diagonal_(False)
     right = (matched & truly).sum()
     found[threshold] = [float(right / truly.sum()), float(1 - right / matched.sum())]
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert all(0.35 < share < 0.65 for share in found[0.9])
-table(
+views.table(
     ["threshold", "true matches found", "matches that are false"],
     [[threshold, *(f"{share:.0%}" for share in shares)] for threshold, shares in found.items()],
     "No threshold separates states from noise. At 0.9 about half of the true matches are "
@@ -414,18 +423,22 @@ class MyGiGPO(GiGPO):
         return total[:, None] * episodes.mask
 
 
-race = recorded_comparison("large_house")
-live = live_run(race, "GiGPO", MyGiGPO(), episodes=profile.size(240, smoke=8))
-learning_curves(race, "GiGPO lies between GRPO and the oracle, and costs no extra token.", live)
+race = arena.recorded_comparison("large_house")
+live = arena.live_run(race, "GiGPO", MyGiGPO(), episodes=profile.size(240, smoke=8))
 
-# %%
+# %% tags=["drawing"]
+arena.learning_curves(
+    race, "GiGPO lies between GRPO and the oracle, and costs no extra token.", live
+)
+
+# %% tags=["drawing"]
 assert race.cost("oracle").value < race.cost("GiGPO").value < race.cost("GRPO").value
 assert race.lead("GiGPO", "GRPO").low < 0 < race.lead("oracle", "GRPO").low
-against_the_first(race, "GiGPO needs fewer episodes than GRPO, but its lead could be chance.")
+arena.against_the_first(race, "GiGPO needs fewer episodes than GRPO, but its lead could be chance.")
 
 # %%
 for name in ("small_house", "large_house"):
-    ratio = recorded_comparison(name).cost_ratio("GRPO", "GiGPO")
+    ratio = arena.recorded_comparison(name).cost_ratio("GRPO", "GiGPO")
     assert ratio.low < 1 < ratio.value
     print(
         "In the {}, GRPO needs {:.2f} ({:.2f} to {:.2f}) times GiGPO's episodes.".format(
@@ -448,13 +461,15 @@ for name in ("small_house", "large_house"):
 # A pretrained model plays the same text world, in a house of three rooms. Each observation becomes a message in its *chat template*, the fixed text that marks who is speaking. The anchors are still the bare observations, so the template does not disturb the matching. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
-pretrained = pretrained_run("gigpo", "text_world", profile)
+pretrained = experiments.pretrained_run("gigpo", "text_world")
 if pretrained.command:  # The text below describes the recording.
     assert pretrained.after.gain_over(pretrained.before).low > 0
-progress_of(pretrained)
 
-# %%
-credit_of(pretrained)
+# %% tags=["drawing"]
+views.progress_of(pretrained)
+
+# %% tags=["drawing"]
+views.credit_of(pretrained)
 
 # %% [markdown]
 # In the recorded run success rises in only 60 episodes. The model first had a *warm-up*, in which it imitated solutions. We cut that short to leave room for a rise: after 100 steps of it, the model never failed. Valid commands rose too, so much of the gain may be no more than that.

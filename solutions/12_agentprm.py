@@ -15,51 +15,16 @@
 # A **reward model** is a network that has learned to mark work. An **outcome reward model** marks a finished answer. A **process reward model**, or PRM, marks each step on the way, and in mathematics it is taught to say whether the step is *correct*.
 # An agent's turn is seldom correct or incorrect: walking west is neither. **AgentPRM** (Xi et al., 2025) has the model judge two other things. A turn's **promise** is how likely success is after it, and its **progress** is how much it changed that.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - train a scorer of turns from whole episodes, with targets that it bootstraps from itself;
 # - grade it against exact values, and against three other ways to label turns;
 # - use it for best-of-N, for beam search and as a reward, and recognise a policy that has learned to fool it.
+# </details>
 #
 # You need GAE from chapter 06 and the text world from chapter 10.
 #
 # **This chapter is a reconstruction.** We found no code from the authors, and know the paper's equations only through other people's summaries, which disagree in one place. A different paper of the same year also goes by the name AgentPRM (Choudhury, 2025).
-
-# %%
-
-import torch
-from torch import Tensor
-
-from course.arena.comparison.studies import recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves
-from course.chapters.agentprm.figures import step_the_beam
-from course.chapters.agentprm.scorer_grades import (
-    BEAMS,
-    BEST_OF,
-    ScorerTest,
-    exact_promise,
-    score_turns,
-)
-from course.chapters.frame import begin_chapter, checked
-from course.credit import AgentPRM, Context
-from course.credit.timeline import Timeline
-from course.credit.turn_level.agentprm import fit_scorer, sample_batches
-from course.episodes import Episodes, concatenate
-from course.experiments import load_recording, mean_interval
-from course.experiments.houses import SHORTEST_ROUTE, house
-from course.experiments.pretrained import pretrained_run
-from course.policies import load_language_policy
-from course.policies.scorers import make_scorer
-from course.policies.search import beam_search
-from course.tasks import TextWorld
-from course.training import evaluate, teaching_loop
-from course.training.config import make_config
-from course.truth import agent_table
-from course.views import Line, Panel, band, each_run, plot, table
-from course.views.pretrained import credit_of, progress_of
-from course.views.world import turn_lens
-
-profile = begin_chapter(12)
 
 # %% [markdown]
 # ## A puzzle
@@ -69,13 +34,33 @@ profile = begin_chapter(12)
 # **Predict:** a judge who rewards getting nearer to the book would mark turn 1 down. Should it be? And is the last turn, which wins the reward, the most valuable one?
 
 # %%
-task, layout, policy = TextWorld(), house(), load_language_policy("tiny-agent")
-script = ["go west", "go east", *SHORTEST_ROUTE]
+
+import torch
+from torch import Tensor
+
+from course import arena, experiments, policies, tasks, training, views
+from course.chapters.agentprm import kit
+from course.chapters.frame import begin_chapter, checked
+from course.credit import AgentPRM, Context, Timeline
+from course.episodes import Episodes, concatenate
+from course.truth import agent_table
+
+profile = begin_chapter(12)
+
+# %%
+task, layout, policy = (
+    tasks.TextWorld(),
+    experiments.house(),
+    policies.load_language_policy("tiny-agent"),
+)
+script = ["go west", "go east", *experiments.SHORTEST_ROUTE]
 episode = policy.replay_turns(task, layout, [script])
-agent, promise = agent_table(task, policy, layout), exact_promise(task, policy, episode)
+agent, promise = agent_table(task, policy, layout), kit.exact_promise(task, policy, episode)
 progress = promise.diff(prepend=torch.tensor([agent.success]))
+
+# %% tags=["drawing"]
 assert progress[0] > 0 > progress[1] and progress[-1] < progress.max() / 3
-turn_lens(
+views.turn_lens(
     script,
     {"promise": promise, "progress": progress},
     "The necessary detour is progress, and the needless one is not. By the last turn there is "
@@ -92,6 +77,9 @@ turn_lens(
 
 # %%
 assert torch.allclose(progress, Context(task, policy).truth(episode).advantages.sum(1), atol=1e-5)
+
+# %% tags=["drawing"]
+views.diagram("agentprm")
 
 # %% [markdown]
 # ## Targets without rollouts
@@ -206,9 +194,11 @@ for name, reading in readings.items():
         )
         scores.data -= 0.25 * torch.autograd.grad(loss, scores)[0]
     settled[name] = [f"{score:.3f}".replace("-", "") for score in scores.tolist()]
+
+# %% tags=["drawing"]
 assert settled["advantage"] == ["0.500", "1.000", "0.000"]
 assert settled["difference of labels"] == ["0.500", "0.683", "0.317"]
-table(
+views.table(
     ["loss", "forced turn", "good command", "bad command"],
     [[name, *found] for name, found in settled.items()],
     "The default loss settles on the wrong values, in the right order. "
@@ -230,17 +220,19 @@ def batch_loss(scores: Tensor, batch: Timeline) -> Tensor:
     return total / batch.mask.sum()
 
 
-context, scorer = Context(task, policy), make_scorer(policy)
-batches = sample_batches(context, problems=profile.size(64, smoke=1))
-losses = list(fit_scorer(scorer, batches, batch_loss, profile.size(256, smoke=2), context))
-score = score_turns(scorer)
+context, scorer = Context(task, policy), kit.make_scorer(policy)
+batches = kit.sample_batches(context, problems=profile.size(64, smoke=1))
+losses = list(kit.fit_scorer(scorer, batches, batch_loss, profile.size(256, smoke=2), context))
+score = kit.score_turns(scorer)
 
 turns, learned = range(1, len(script) + 1), score(episode)
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert learned.diff().abs().max() < promise.diff().abs().max() and learned[-1] > learned[0]
-plot(
-    Panel(
-        [Line("scorer", turns, learned), Line("exact", turns, promise)],
+views.plot(
+    views.Panel(
+        [views.Line("scorer", turns, learned), views.Line("exact", turns, promise)],
         "turn",
         "promise",
         ylim=(0, 1),
@@ -263,7 +255,7 @@ plot(
 # We grade each on held-out houses in two ways: by its root-mean-square error against exact $Q$, and by how often it ranks two commands from the same state correctly.
 
 # %%
-recording = load_recording("scorers")
+recording = experiments.load_recording("scorers")
 
 
 def grades(label: str, name: str) -> list[float]:
@@ -271,7 +263,7 @@ def grades(label: str, name: str) -> list[float]:
 
 
 def shown(label: str, name: str) -> str:
-    return "{:.3f} ± {:.3f}".format(*mean_interval(grades(label, name)))
+    return "{:.3f} ± {:.3f}".format(*experiments.mean_interval(grades(label, name)))
 
 
 labels = [
@@ -285,9 +277,13 @@ labels = [
     )
 ]
 labels += ["any rollout, 32 problems", "mean of rollouts, 32 problems"]
-errors = [mean_interval(grades(label, "error"))[0] for label in labels]
-assert max(errors[1:5]) < 0.23 < errors[6] < errors[0] < errors[5]
-table(
+if profile.full_size:
+    errors = [experiments.mean_interval(grades(label, "error"))[0] for label in labels]
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert max(errors[1:5]) < 0.23 < errors[6] < errors[0] < errors[5]
+views.table(
     ["scorer", "thousands of tokens sampled", "error", "ranking"],
     [
         [k, round(grades(k, "generated_tokens")[0] / 1000), shown(k, "error"), shown(k, "ranking")]
@@ -298,18 +294,18 @@ table(
 )
 
 
-# %%
-def by_cost(name: str, label: str) -> Panel:
+# %% tags=["drawing"]
+def by_cost(name: str, label: str) -> views.Panel:
     sizes = {"AgentPRM": (16, 64, 256), "plain value model": (16, 64, 256)}
     lines = []
     for kind, counts in (sizes | {"any rollout": (32,), "mean of rollouts": (32,)}).items():
         found = [f"{kind}, {count} problems" for count in counts]
         tokens = [round(grades(k, "generated_tokens")[0] / 1000) for k in found]
-        lines.append(band(kind, tokens, torch.tensor([grades(k, name) for k in found]).T))
-    return Panel(lines, "thousands of tokens sampled", label, log="x")
+        lines.append(views.band(kind, tokens, torch.tensor([grades(k, name) for k in found]).T))
+    return views.Panel(lines, "thousands of tokens sampled", label, log="x")
 
 
-plot(
+views.plot(
     by_cost("error", "error against exact Q"),
     by_cost("ranking", "pairs ranked correctly"),
     caption="More episodes buy little here, and Monte Carlo labels cost more for no gain. "
@@ -357,8 +353,8 @@ print("Rewards:", tries.rewards.sum(dim=1).tolist(), f"and the scorer picks numb
 # **Predict first:** does a wider beam always do better? Step through the turns, and look for a path that is kept although its exact $Q$ is lower than that of one that is dropped.
 
 # %%
-searches = {n: list(beam_search(task, policy, [layout], score, n, n)) for n in (2, 4)}
-step_the_beam(agent, searches)
+searches = {n: list(kit.beam_search(task, policy, [layout], score, n, n)) for n in (2, 4)}
+kit.step_the_beam(agent, searches)
 
 # %%
 searchers = [
@@ -369,20 +365,25 @@ searchers = [
 ]
 
 
-def searching(names: list[str], costs: list[int], title: str) -> Panel:
+# %% tags=["drawing"]
+def searching(names: list[str], costs: list[int], title: str) -> views.Panel:
     lines = [
-        band(k.split(",")[0], costs, torch.tensor([grades(k, name) for name in names]).T)
+        views.band(k.split(",")[0], costs, torch.tensor([grades(k, name) for name in names]).T)
         for k in searchers
     ]
-    return Panel(lines, "replies sampled at each turn", "held-out success", title, "x", (0, 1))
+    return views.Panel(
+        lines, "replies sampled at each turn", "held-out success", title, "x", (0, 1)
+    )
 
 
 for k in searchers:
     assert sum(grades(k, "beam 4x4")) < sum(grades(k, "beam 2x2")) < sum(grades(k, "best of 16"))
-plot(
-    searching([f"best of {n}" for n in BEST_OF], list(BEST_OF), "best of N"),
+views.plot(
+    searching([f"best of {n}" for n in kit.BEST_OF], list(kit.BEST_OF), "best of N"),
     searching(
-        [f"beam {n}x{m}" for n, m in BEAMS], [n * m for n, m in BEAMS], "beams of 1×2, 2×2 and 4×4"
+        [f"beam {n}x{m}" for n, m in kit.BEAMS],
+        [n * m for n, m in kit.BEAMS],
+        "beams of 1×2, 2×2 and 4×4",
     ),
     caption="Any scorer will do for best-of-N, but the widest beam does worse than a narrower one. "
     "Each point is 64 held-out houses. Bands are 95% intervals over five scorers.",
@@ -398,7 +399,7 @@ plot(
 # %%
 houses, invalid = task.problems(profile.size(24, smoke=2), 0, "held_out"), {}
 for n in (1, 2, 4):
-    *_, last = beam_search(task, policy, houses, score, n, n)
+    *_, last = kit.beam_search(task, policy, houses, score, n, n)
     chosen = zip(houses, last.candidates, strict=True)
     paths = concatenate([policy.replay_turns(task, h, [best.replies]) for h, (best, *_) in chosen])
     invalid[n] = 1 - paths.reward_parts["valid"].mean()
@@ -415,17 +416,19 @@ if profile.full_size:
 #
 # For RL the paper again uses only the last score, as the reward of the whole episode. That is still broadcast credit. It is of use where the real reward is too dear to ask for in every episode. `course train agentprm` does this, and compares the scores within a group. Here it is in chapter 11's experiment, where it must first pay for the scorer's 1,024 episodes.
 
-# %%
-race = recorded_comparison("small_house").only("GRPO", "oracle", "AgentPRM")
-learning_curves(
+# %% tags=["drawing"]
+race = arena.recorded_comparison("small_house").only("GRPO", "oracle", "AgentPRM")
+arena.learning_curves(
     race,
     "AgentPRM pays for its scorer before it learns anything. Its first long, straight stretch "
     "joins the start to its first evaluation.",
 )
 
-# %%
+# %% tags=["drawing"]
 assert race.cost("GRPO").low < race.cost("AgentPRM").value - 1024 < race.cost("GRPO").high
-against_the_first(race, "Take away the scorer's 1,024 episodes, and AgentPRM is much like GRPO.")
+arena.against_the_first(
+    race, "Take away the scorer's 1,024 episodes, and AgentPRM is much like GRPO."
+)
 
 # %% [markdown]
 # AgentPRM loses here, and it had to. Our real reward is free and exact, so the best that a scorer of last turns can do is to copy it. The method earns its cost where rewards are scarce, or where the scorer is also used for search.
@@ -465,39 +468,41 @@ class PerTurn(AgentPRM):
         return timeline.spread(turn_progress(timeline.gather(score(episodes))))
 
 
-learner = make_config("grpo", "text_world", prompts=1, steps=profile.size(100, smoke=1)).build(
-    PerTurn()
-)
-test, watched = ScorerTest(task, policy, profile.size(16, smoke=2)), []
+learner = training.make_config(
+    "grpo", "text_world", prompts=1, steps=profile.size(100, smoke=1)
+).build(PerTurn())
+test, watched = kit.ScorerTest(task, policy, profile.size(16, smoke=2)), []
 
 
 def watch(_: object = None) -> bool:
     """Returns true, which stops the run, once the agent has all but stopped succeeding."""
     if learner.step % 10 == 0:
         chosen, exact = test.choices(learner.policy)
-        success = evaluate(task, learner.policy, profile.size(64, smoke=2))["success"]
+        success = training.evaluate(task, learner.policy, profile.size(64, smoke=2))["success"]
         watched.append([learner.step, score(chosen).mean(), exact.mean(), success])
     return watched[-1][-1] < 0.1
 
 
 watch()
-teaching_loop(learner, watch)
+training.teaching_loop(learner, watch)
 steps, claimed, exact, success = torch.tensor(watched).T
-stale = load_recording("stale_scorer")
+
+# %% tags=["drawing"]
+stale = experiments.load_recording("stale_scorer")
 assert all(run.collapsed for run in stale.runs("per turn"))
 assert (stale.curves("per turn", "repetition")[:, -1] > 0.55).sum() == 4
 assert not any(run.collapsed for run in stale.runs("last score"))
-plot(
-    Panel(
-        [Line("the scorer's", steps, claimed), Line("exact", steps, exact)],
+views.plot(
+    views.Panel(
+        [views.Line("the scorer's", steps, claimed), views.Line("exact", steps, exact)],
         "step",
         "promise of the chosen commands",
     ),
-    Panel(
+    views.Panel(
         [
-            *each_run("each turn's progress", stale.runs("per turn"), "step", 0),
-            *each_run("the last score", stale.runs("last score"), "step", 2),
-            Line("this run", steps, success, dashed=True),
+            *views.each_run("each turn's progress", stale.runs("per turn"), "step", 0),
+            *views.each_run("the last score", stale.runs("last score"), "step", 2),
+            views.Line("this run", steps, success, dashed=True),
         ],
         "step",
         "held-out success",
@@ -513,9 +518,11 @@ plot(
 
 # %%
 habit = learner.policy.play(task, [layout], 1, seed=0).select(slice(5))
-turn_lens(
+
+# %% tags=["drawing"]
+views.turn_lens(
     list(habit.replies),
-    {"score": score(habit), "exact Q": exact_promise(task, policy, habit)},
+    {"score": score(habit), "exact Q": kit.exact_promise(task, policy, habit)},
     "What the agent does after this training. Compare the scorer's opinion with the truth.",
 )
 
@@ -535,14 +542,16 @@ turn_lens(
 # The scorer is a second adapter and a head on the frozen weights. Fitting it to whole errands is dear at this size, so here it scores the lines of a word problem, and each line plays the part of a turn. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
-pretrained = pretrained_run("agentprm", "word_problems", profile)
+pretrained = experiments.pretrained_run("agentprm", "word_problems")
 if pretrained.command:  # The text below describes the recording.
     assert pretrained.after.gain_over(pretrained.before).high < 0
     assert max(map(abs, pretrained.sample.credit)) < 0.001
-progress_of(pretrained)
 
-# %%
-credit_of(pretrained)
+# %% tags=["drawing"]
+views.progress_of(pretrained)
+
+# %% tags=["drawing"]
+views.credit_of(pretrained)
 
 # %% [markdown]
 # The recorded run made the model **worse**. We could afford only 24 updates of the scorer, on 12 problems, and the lens shows what came of them: a wrong reply scores within 0.001 of its group's mean. Such small credit is not harmless. Adam divides by the size of the gradient, so it follows a faint and meaningless signal at full speed, and the real reward is not there to correct it. Grade a scorer before you train on it. The `gpu` profile fits its scorer five times as long, and we have not been able to test whether that is enough.

@@ -14,35 +14,14 @@
 #
 # Every method so far has asked what a token did to the *reward*. **DelTA** (Zhang, Wu and Lin, 2026) asks what it does to the *update*. Good and bad replies have most of their tokens in common, so the two halves of GRPO's gradient largely overlap. DelTA looks for the tokens whose gradients tell the halves apart, and gives those a little more weight.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - read one update as a linear classifier, and predict what it does to any token's probability;
 # - build DelTA's proxy, centroids, refinement and weights;
 # - say what such a reweighting can and cannot do, and test its proxy against exact gradients.
+# </details>
 #
 # You need GRPO and DAPO from chapters 04 and 05. We are back on the arithmetic chains.
-
-# %%
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-
-from course.arena.comparison.studies import live_run, recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves
-from course.chapters.delta.figures import gradient_plane
-from course.chapters.frame import begin_chapter, checked
-from course.credit import DAPO, Context, DelTA
-from course.credit.token_level.discriminator import side_margins, side_scores, side_temperatures
-from course.episodes import Episodes
-from course.experiments import mean_interval
-from course.experiments.pretrained import pretrained_run
-from course.policies import load_language_policy
-from course.tasks import ArithmeticChains, Chain
-from course.truth import gradient_of, near_exact_gradient, token_gradients
-from course.views import Line, Panel, lens, plot, table
-from course.views.pretrained import credit_of, progress_of
-
-profile = begin_chapter(13)
 
 # %% [markdown]
 # ## A puzzle
@@ -52,8 +31,22 @@ profile = begin_chapter(13)
 # **Predict:** every token of the first reply is pushed up, and every token of the second down. Which tokens' probabilities will really move?
 
 # %%
-task, policy = ArithmeticChains(length=3), load_language_policy()
-problem = Chain(start=7, operations=("*7", "+3", "-4"))
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from course import arena, experiments, policies, tasks, views
+from course.chapters.delta import kit
+from course.chapters.frame import begin_chapter, checked
+from course.credit import DAPO, Context, DelTA
+from course.credit.token_level.discriminator import side_margins, side_scores, side_temperatures
+from course.episodes import Episodes
+
+profile = begin_chapter(13)
+
+# %%
+task, policy = tasks.ArithmeticChains(length=3), policies.load_language_policy()
+problem = tasks.Chain(start=7, operations=("*7", "+3", "-4"))
 pair = policy.replay(task, problem, [task.write(problem, w) for w in ([9, 2, 8], [2, 5, 1])])
 print(task.prompt(problem) + "\n\n".join(pair.replies))
 
@@ -61,7 +54,7 @@ print(task.prompt(problem) + "\n\n".join(pair.replies))
 # %%
 def changes_after_a_step(update: Tensor, episodes: Episodes) -> Tensor:
     """Add `update` to a fresh copy's weights, and measure each token's change of log-probability."""
-    copy = load_language_policy()
+    copy = policies.load_language_policy()
     with torch.no_grad():
         before, weights = copy.logprobs(episodes), list(copy.trainable().values())
         for weight, part in zip(weights, update.split([w.numel() for w in weights]), strict=True):
@@ -70,11 +63,13 @@ def changes_after_a_step(update: Tensor, episodes: Episodes) -> Tensor:
 
 
 signs, RATE = pair.broadcast(torch.tensor([1.0, -1.0])), 0.01
-update = RATE * gradient_of((signs * policy.logprobs(pair)).sum(), policy)
+update = RATE * kit.gradient_of((signs * policy.logprobs(pair)).sum(), policy)
 moved = changes_after_a_step(update, pair)
 credits = {"advantage": signs, "change, largest = 1": moved / moved.abs().max()}
+
+# %% tags=["drawing"]
 assert moved[0, 3] > 10 * moved[0].abs().sort().values[-2]
-lens(
+views.lens(
     task,
     policy,
     pair,
@@ -84,6 +79,9 @@ lens(
     "already certain have no gradient, and the pushes on the filler words, which both replies "
     "share, all but cancel.",
 )
+
+# %% tags=["drawing"]
+views.diagram("delta")
 
 # %% [markdown]
 # ## An update is a classifier
@@ -121,17 +119,22 @@ def predicted_changes(
 
 # %%
 others = policy.play(task, task.problems(profile.size(12, smoke=2), 0, "held_out"), 1, seed=0)
-gradients, candidates = token_gradients(policy, pair), token_gradients(policy, others)
+gradients, candidates = kit.token_gradients(policy, pair), kit.token_gradients(policy, others)
 panels, errors = [], []
 for rate in (0.01, 10.0):
     predicted = predicted_changes(gradients, signs[pair.mask], candidates, rate)
     measured = changes_after_a_step(update * rate / RATE, others)[others.mask]
     errors.append(float((predicted - measured).norm() / measured.norm()))
     ends = [float(predicted.min()), float(predicted.max())]
-    lines = [Line("", predicted, measured, joined=False), Line("", ends, ends, dashed=True)]
-    panels.append(Panel(lines, "predicted change", "measured change", f"rate {rate:g}"))
+    lines = [
+        views.Line("", predicted, measured, joined=False),
+        views.Line("", ends, ends, dashed=True),
+    ]
+    panels.append(views.Panel(lines, "predicted change", "measured change", f"rate {rate:g}"))
+
+# %% tags=["drawing"]
 assert errors[0] < 0.05 < errors[1]
-plot(
+views.plot(
     *panels,
     caption=f"For a small step the prediction is off by {errors[0]:.1%}, and for one a thousand "
     f"times as large by {errors[1]:.0%}. Each dot is the log-probability of one token that was "
@@ -297,16 +300,18 @@ def refine(vectors: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return side_centroids(vectors, advantages, scores), weights
 
 
-from_library = DelTA().credit(batch, context)[batch.mask]
-assert torch.allclose(refine(proxies, 1)[1] * advantages, from_library, atol=1e-3)
+if profile.full_size:
+    from_library = DelTA().credit(batch, context)[batch.mask]
+    assert torch.allclose(refine(proxies, 1)[1] * advantages, from_library, atol=1e-3)
 choices = {
     "equation (4)": proxies,
     "the second, see below": DelTA(proxy="hidden").proxies(batch, context),
 }
 true_credit = context.truth(batch).advantages[batch.mask]
-first = refine(proxies, 1)[1][: batch.lengths[0]]
-assert first[0] > 1.1 and first[true_credit[: len(first)].argmin()] < 0.9
-gradient_plane(batch, policy.token_texts(task, batch), choices, advantages, true_credit, refine)
+if profile.full_size:
+    first = refine(proxies, 1)[1][: batch.lengths[0]]
+    assert first[0] > 1.1 and first[true_credit[: len(first)].argmin()] < 0.9
+kit.gradient_plane(batch, policy.token_texts(task, batch), choices, advantages, true_credit, refine)
 
 # %% [markdown]
 # Tokens with $p$ near 1 sit at the origin. The largest cluster away from it is the filler words, which the model picks at random from eight, and which have no effect on anything. Both sides are full of them. But one centroid is bound to lie a little nearer to them, and then that side claims them as typical, and refinement drags it further their way. In the first reply, the fillers get the top weight and the deciding mistake the bottom one, which is the opposite of what DelTA intends.
@@ -319,14 +324,16 @@ gradient_plane(batch, policy.token_texts(task, batch), choices, advantages, true
 
 # %%
 fork = [3, 3 + int(pair.lengths[0])]  # The first result of each reply, in the list of real tokens.
-views = {
+vectors_by_kind = {
     "the proxy (4)": DelTA().proxies(pair, context),
     "the second proxy": DelTA(proxy="hidden").proxies(pair, context),
     "exact gradients": gradients,
 }
-cosines = {name: float(F.cosine_similarity(*v[fork], 0)) for name, v in views.items()}
+cosines = {name: float(F.cosine_similarity(*v[fork], 0)) for name, v in vectors_by_kind.items()}
+
+# %% tags=["drawing"]
 assert cosines["the proxy (4)"] > 0.999 and max(list(cosines.values())[1:]) < -0.9
-table(
+views.table(
     ["vectors", "cosine between the right result's and the wrong one's"],
     list(cosines.items()),
     "The two gradients are opposite, and the default proxy says that they are parallel.",
@@ -337,11 +344,14 @@ table(
 
 # %%
 problems = task.problems(profile.size(256, smoke=8), seed=1)
-true_gradient = near_exact_gradient(task, policy, problems)
+true_gradient = kit.near_exact_gradient(task, policy, problems)
 found = {}
 for _ in range(profile.size(8, smoke=2)):
     batch = DAPO().collect(context)
-    advantages, exact = DAPO().credit(batch, context)[batch.mask], token_gradients(policy, batch)
+    advantages, exact = (
+        DAPO().credit(batch, context)[batch.mask],
+        kit.token_gradients(policy, batch),
+    )
     vectors = {name: DelTA(proxy=name).proxies(batch, context) for name in ("own_row", "hidden")}
     weights = {
         name: token_weights(refined_scores(v, advantages, 1), 0.8, 1.2)
@@ -354,11 +364,13 @@ for _ in range(profile.size(8, smoke=2)):
         before, after = (F.cosine_similarity(u, true_gradient, dim=0) for u in (plain, update))
         turned = F.cosine_similarity(update, plain, dim=0)
         found.setdefault(name, []).append([agreement, turned, after - before])
-summary = {name: mean_interval(rows) for name, rows in found.items()}
+summary = {name: experiments.mean_interval(rows) for name, rows in found.items()}
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert summary["own_row"][0][0] < 0.1 and summary["hidden"][0][0] > 0.8
     assert all(means[1] > 0.99 and abs(means[2]) < widths[2] for means, widths in summary.values())
-table(
+views.table(
     [
         "weights from",
         "correlation with exact weights",
@@ -367,7 +379,7 @@ table(
     ],
     [
         [label, *(f"{mean:.3f} ± {width:.3f}" for mean, width in zip(*summary[name], strict=True))]
-        for name, label in zip(summary, views, strict=True)
+        for name, label in zip(summary, vectors_by_kind, strict=True)
     ],
     "The second proxy gives nearly the weights that exact gradients would, and the default does "
     "not. None of them turns the update much. Means over eight batches, with 95% intervals.",
@@ -390,14 +402,16 @@ class MyDelTA(DAPO):
         return credit.masked_scatter(mask, weights * credit[mask])
 
 
-recorded = recorded_comparison("token_weights")
+recorded = arena.recorded_comparison("token_weights")
 race = recorded.only("DAPO", "DelTA")
-live = live_run(race, "DelTA", MyDelTA(dynamic_sampling=False), profile.size(800, smoke=8))
-learning_curves(race, "DelTA learns no faster than DAPO.", live)
+live = arena.live_run(race, "DelTA", MyDelTA(dynamic_sampling=False), profile.size(800, smoke=8))
 
-# %%
+# %% tags=["drawing"]
+arena.learning_curves(race, "DelTA learns no faster than DAPO.", live)
+
+# %% tags=["drawing"]
 assert race.lead("DelTA", "DAPO").low < 0 < race.lead("DelTA", "DAPO").high
-against_the_first(
+arena.against_the_first(
     race, "We find no gain from DelTA. By tokens, its extra reading counts against it."
 )
 
@@ -407,11 +421,15 @@ against_the_first(
 # The paper's sharpest test does not depend on small differences. It trains on only half of the tokens. There, the top half by weight beat full DAPO, a random half matched it, and the bottom half collapsed.
 
 # %%
-halves = recorded.only("top half", "bottom half").lead("top half", "bottom half")
-assert halves.low < 0 < halves.high
+if profile.full_size:
+    halves = recorded.only("top half", "bottom half").lead("top half", "bottom half")
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert halves.low < 0 < halves.high
 race = recorded.only("DAPO", "top half", "bottom half")
 assert race.lead("top half", "DAPO").high < 0
-against_the_first(
+arena.against_the_first(
     race, "The top half is slower than the whole, and no better than the bottom half."
 )
 
@@ -431,13 +449,15 @@ against_the_first(
 # DelTA's proxy needs what enters the output layer, with the adapter switched on. That is one vector of the model's width for each token, so it is cheap even beside a vocabulary of 150,000. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
-pretrained = pretrained_run("delta", "word_problems", profile)
+pretrained = experiments.pretrained_run("delta", "word_problems")
 if pretrained.command:  # The text below describes the recording.
     assert pretrained.after.gain_over(pretrained.before).value < 0
-progress_of(pretrained)
 
-# %%
-credit_of(pretrained)
+# %% tags=["drawing"]
+views.progress_of(pretrained)
+
+# %% tags=["drawing"]
+views.credit_of(pretrained)
 
 # %% [markdown]
 # The recorded run did not help, and may have done harm. Its replies grew shorter, and the one in the lens stops a line early. (Its line 2 is correct, yet the value falls there. The answer happens to be 4, so stopping after line 1 would have won by luck.) Most of its tokens have the same weight, and two have up to a quarter more, so this is very nearly GRPO's credit. That the run ends so far from chapter 04's, which was twice as long, is a warning against reading much into one short run.

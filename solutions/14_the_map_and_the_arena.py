@@ -6,7 +6,7 @@
 # all_minutes = 110
 # remark = "Inventing an estimator takes another hour or more."
 # objectives = "Place a paper on the map. Score an estimator fairly. Weigh four trade-offs. Report on a method of one's own."
-# misconceptions = "*Better credit means faster learning.* Not at equal cost. *Winning where one tuned is evidence.* Only held-out tasks are."
+# misconceptions = "*Better credit means faster learning.* Not for equal tokens. *Winning where one tuned is evidence.* Only held-out tasks are."
 # discuss = "How would you cheat the arena, and which score would expose you? Which of its findings would you bet on at a billion weights?"
 # ///
 
@@ -15,44 +15,15 @@
 #
 # You have built the course's seven main methods (GRPO, VinePPO, RREDCoT, SP³O, GiGPO, AgentPRM and DelTA) and several of their relatives. The literature has dozens more. Each paper tests its own method on its own tasks, mostly by final accuracy, which cannot say whether the credit was right. This chapter puts the methods on one **map**, and puts those we built through one test, the **arena**. Then you enter a method of your own.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - place a new paper on the map, and say what its method needs and costs;
 # - score an estimator without being fooled by its scale, its ties or its noise;
 # - weigh four trade-offs with measurements, and test a piece of published advice;
 # - invent an estimator, and report on it fairly.
+# </details>
 #
 # You need chapters 04 to 13, though their summaries will do.
-
-# %%
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-
-from course.arena import load_results, run_arena
-from course.arena.suite import EVENTS
-from course.arena.views import against_cost, score_table, scoreboard, written
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.the_map_and_the_arena.figures import MethodMap, decision_tree
-from course.credit import (
-    CORE_METHODS,
-    GRPO,
-    RLOO,
-    Context,
-    Method,
-    Stitch,
-    VinePPO,
-    rloo_advantages,
-)
-from course.credit.advice import advise
-from course.credit.survey import empty_cells, load_map
-from course.episodes import Episodes
-from course.policies import load_language_policy
-from course.tasks import ArithmeticChains, Chain
-from course.truth import gradient_of
-from course.views import lens, table
-
-profile = begin_chapter(14)
 
 # %% [markdown]
 # ## A puzzle
@@ -62,8 +33,22 @@ profile = begin_chapter(14)
 # **Predict:** one of the two is plainly nearer the truth. If both may spend the same number of tokens on training, which ends with the better model?
 
 # %%
-task, policy = ArithmeticChains(length=3), load_language_policy()
-problem = Chain(start=1, operations=("+3", "*7", "-4"))
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from course import arena, policies, tasks, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.the_map_and_the_arena import kit
+from course.credit import CORE_METHODS, GRPO, RLOO, Context, Method, Stitch, VinePPO
+from course.episodes import Episodes
+from course.truth import gradient_of
+
+profile = begin_chapter(14)
+
+# %%
+task, policy = tasks.ArithmeticChains(length=3), policies.load_language_policy()
+problem = tasks.Chain(start=1, operations=("+3", "*7", "-4"))
 results_written = ([4, 8, 4], [5, 8, 3], [5, 5, 1])
 group = policy.replay(task, problem, [task.write(problem, w) for w in results_written])
 print(task.prompt(problem) + "\n\n".join(group.replies))
@@ -74,7 +59,9 @@ credits = {"GRPO": GRPO().credit(group, context)}
 assert context.cost.generated_tokens == 0
 credits["VinePPO"] = VinePPO(whiten=False).credit(group, context)
 truth = context.truth(group)
-lens(
+
+# %% tags=["drawing"]
+views.lens(
     task,
     policy,
     group,
@@ -105,12 +92,12 @@ lens(
 #
 # **Predict first:** which corners will be empty? Then click on a few methods. The blue ones are built here, in the chapter whose number they carry.
 
-# %%
-MethodMap("Each card gives a method's idea and its price. Click on a name, or use the list.")
+# %% tags=["drawing"]
+kit.MethodMap("Each card gives a method's idea and its price. Click on a name, or use the list.")
 
 # %%
-surveyed = [entry for entry in load_map() if entry.placed_by == "survey"]
-empty, unplaced = empty_cells(surveyed), sum(not entry.family for entry in surveyed)
+surveyed = [entry for entry in kit.load_map() if entry.placed_by == "survey"]
+empty, unplaced = kit.empty_cells(surveyed), sum(not entry.family for entry in surveyed)
 assert (len(surveyed), len(empty)) == (47, 8)
 print(f"We know no family for {unplaced} of the 47. The rest leave {len(empty)} of 25 cells empty:")
 print("\n".join(f"  {granularity}, {family}" for granularity, family in empty))
@@ -128,15 +115,15 @@ print("\n".join(f"  {granularity}, {family}" for granularity, family in empty))
 #
 # The arena has seven tasks whose true credit we can compute, each with a weak, a middling and a strong policy. Five are **tabular**, like those of chapter 02, and we call their mean `tables`. A *fork* is a step where the wrong action loses the episode, and a *slip* loses it by chance.
 
-# %%
-table(
+# %% tags=["drawing"]
+views.table(
     ["task", "what it is"],
-    [[name, event.about] for name, event in EVENTS.items()],
+    [[name, event.about] for name, event in kit.EVENTS.items()],
     "Each task is there to expose one weakness. They were set using GRPO and the oracle alone.",
 )
 
 # %% [markdown]
-# An estimator sees only what a real method could. It may sample, roll out and score, and pays in tokens for all of it. Writing a token counts once, and so does each reading, so GRPO pays twice for every token: to sample it, and to learn from it. We ask three things of it. Is its **credit** right? Is its **gradient** right? And does it **learn** faster for the same tokens?
+# An estimator sees only what a real method could. It may sample, roll out and score, and pays in tokens for all of it. Writing a token counts once, and so does each reading, so GRPO pays twice for every token: to sample it, and to learn from it. We ask three things of it. Is its **credit** right? Is its **gradient** right? And does it **learn** more, for the same episodes and for the same tokens?
 #
 # Scoring is less simple than it sounds. Multiplying all credit by ten only changes the learning rate, so it must change no score. Most steps hardly matter, so a plain share of right signs would mostly count noise. And a method may give zero credit, which is neither right nor wrong. With estimates $\hat A_t$ and true credit $A_t$, our **sign accuracy** is
 #
@@ -197,7 +184,7 @@ def squared_bias(updates: Tensor, true_gradient: Tensor) -> Tensor:
 # RLOO is unbiased, as chapter 05 showed, so it makes a good test. We divide by an update's mean squared length, which removes the scale.
 
 # %%
-event = EVENTS["luck"]
+event = kit.EVENTS["luck"]
 walker, true_gradient = event.policy("middling"), event.true_gradient("middling")
 on_luck, found = Context(event.task, walker, prompts=2, group_size=4), []
 
@@ -224,14 +211,16 @@ if profile.full_size:
 # A test deserves no trust until it gives the right answer where we know it. A **control** is an entry whose scores we know beforehand. From here on we read the results of `course record arena`. Brackets give 95% intervals over seeds, unless they are too narrow to show. *Bias* and *variance* are shares of an update's squared length, and what they leave lies along the true gradient. Only a cosine says whether that part points forwards.
 
 # %%
-results = load_results()
+results = arena.load_results()
 score = results.score
 controls = ["oracle", "negated", "random", "rloo", "grpo", "grpo_times_10"]
+
+# %% tags=["drawing"]
 assert all(
     score(n, "tables", "bias").low < 0 < score(n, "tables", "bias").high for n in controls[:4]
 )
 assert score("rloo", "tables", "variance").low > score("oracle", "tables", "variance").high > 0.5
-score_table(
+arena.score_table(
     results,
     "tables",
     "The controls behave as theory says. The oracle is perfect and its negation perfectly wrong, "
@@ -242,13 +231,13 @@ score_table(
 )
 
 # %% [markdown]
-# Now the entries of the core chapters. A name such as `vineppo, rollouts=1` is a method with one option changed, and `stitch` is our variant of a published method, CRBC, and comes later. *Mean success* is measured while the weak policy is trained on a fixed budget of tokens: enough for GRPO to take between 32 and 100 small batches. *Gap closed* rescales that, with GRPO at 0% and the oracle at 100%. The [arena's manual](../docs/arena.md) defines the rest.
+# Now the entries of the core chapters. A name such as `ppo, lam=0` is a method with one option changed, and `stitch` is our variant of a published method, CRBC, and comes later. *Mean success* is measured while the weak policy is trained on a fixed budget of episodes, from 32 to 120 small batches. *Gap closed* rescales that, with GRPO at 0% and the oracle at 100%. *Success for equal tokens* stops each run once it has spent what GRPO does. Whatever a method fits beforehand is its *one-off cost*, and comes out of neither budget. The [arena's manual](../docs/arena.md) defines the rest.
 #
-# **Predict first:** switch from "decisive step found" to "mean success". Who will fall furthest?
+# **Predict first:** switch from "mean success" to "success for equal tokens". Who will fall furthest?
 
-# %%
+# %% tags=["drawing"]
 entered = [name for name in results.entries if name not in ("negated", "grpo_times_10")]
-scoreboard(results, "The order depends on the question. Lines are 95% intervals.", entered)
+kit.scoreboard(results, "The order depends on the question. Lines are 95% intervals.", entered)
 
 # %% [markdown]
 # ## Four trade-offs
@@ -269,39 +258,39 @@ shown = [
     "agentprm",
     "delta",
 ]
-for name in EVENTS:
+
+# %% tags=["drawing"]
+for name in ("tables", "reasoning"):
     able = [method for method in published if results.scores(method, name)]
     assert max(able, key=lambda method: score(method, name, "decisive").value) == "vineppo"
-against_cost(
+kit.against_cost(
     results,
     "decisive",
-    "Of the published methods at their defaults, VinePPO finds the decisive step most often, at "
-    "about twenty times GRPO's cost. Up and to the left is better.",
+    "VinePPO finds the decisive step more often than any other published method, or in the world "
+    "as often, at about twenty times GRPO's cost. Up and to the left is better.",
     shown,
 )
 
-# %%
-for dear, cheaper in [
-    ("sp3o", "sp3o, critic_warmup=0"),
-    ("agentprm", "agentprm, problems=4, updates=12"),
-]:
-    assert (
-        results.lead(cheaper, "grpo", "tables").high < 0 < results.lead(cheaper, dear, "tables").low
-    )
-for name in ("tables", "world"):
-    assert all(results.lead(m, "grpo", name).high < 0 for m in ("vineppo", "vineppo, rollouts=1"))
-against_cost(
+# %% tags=["drawing"]
+for name in ("tables", "reasoning", "world"):
+    assert results.lead("vineppo", "grpo", name).low > 0
+    assert results.lead("vineppo", "grpo", name, "tokens").high < 0
+kit.against_cost(
     results,
     "success",
-    "Tokens spent on credit do not pay here. Each point is mean success over one "
-    "budget, and its bar is a 95% interval.",
+    "For the same episodes, VinePPO learns more than GRPO on every kind of task. Each point is "
+    "mean success over the budget, and its bar is a 95% interval.",
     shown,
 )
 
+# %% tags=["drawing"]
+assert score("agentprm", "tables", "one_off_cost").low > 9
+kit.against_cost(results, "success_by_tokens", "For the same tokens, it learns less.", shown)
+
 # %% [markdown]
-# That answers the puzzle. VinePPO's credit is better, but for the price of one of its updates GRPO makes about twenty. It clearly loses in the tables and in the world, even with one rollout. On chains GRPO's runs vary so much that we cannot tell.
+# That answers the puzzle. VinePPO's credit is better, and each update achieves more. But for the price of one of those GRPO makes about twenty. So ask which is scarce for you: problems and checks of their answers, or tokens.
 #
-# SP³O and AgentPRM pay in advance. AgentPRM's fitting uses up the whole budget on every task, and SP³O's warm-up does so in the tables, so the policy is never updated at all. The scoreboard has cheaper settings of both. In the tables they do better, and still trail GRPO. Our budgets are small, and a long run would spread such a cost thinly.
+# SP³O and AgentPRM also pay in advance, which these figures leave out. In the tables, AgentPRM's scorer costs ten times the whole budget. A long run would spread that thinly.
 #
 # ### Forward against hindsight
 #
@@ -309,34 +298,35 @@ against_cost(
 
 # %%
 pair = {"forward (λ = 0)": "ppo, lam=0", "hindsight (λ = 1)": "ppo"}
-cosines = {t: [score(n, t, "cosine") for n in pair.values()] for t in ("luck", "hidden", "world")}
+cosines = {
+    t: [score(n, t, "cosine") for n in pair.values()] for t in ("luck", "hidden", "reasoning")
+}
+
+# %% tags=["drawing"]
 assert cosines["luck"][0].low > cosines["luck"][1].high
-assert results.lead("ppo, lam=0", "ppo", "luck").high < 0
-assert all(
-    cosines[t][0].low < 0 < cosines[t][0].high < cosines[t][1].low for t in ("hidden", "world")
-)
-table(
+assert all(cosines[t][0].low < 0 < cosines[t][1].low for t in ("hidden", "reasoning"))
+views.table(
     ["task", *pair],
-    [[name, *map(written, both)] for name, both in cosines.items()],
-    "Forward credit gives the better update once the critic is right, and a worthless one while "
+    [[name, *map(kit.written, both)] for name, both in cosines.items()],
+    "Forward credit gives the better update once the critic is right, and a useless one while "
     "it is not. Each figure is the cosine of one update to the true gradient.",
 )
 
 # %% [markdown]
-# On `luck`, forward credit is spared the noise of every later slip. On `hidden`, a walker who has just lost sees nothing different, so the critic's value does not move, and only the ending can tell. In the world nothing is hidden, but a critic that has had 32 batches of practice is evidently not yet good enough to be trusted alone. Training starts with a critic that has had no practice, and there forward credit learns less, even on `luck`.
+# On `luck`, forward credit is spared the noise of every later slip. On `hidden`, a walker who has just lost sees nothing different, so the critic's value does not move, and only the ending can tell. On `reasoning` nothing is hidden, but a critic that has had 32 batches of practice is not yet good enough to be trusted alone.
 #
 # ### Critic or none
 #
 # A critic lowers the variance, and doubles the cost, since it adds two readings of each token to GRPO's writing and reading.
 
-# %%
+# %% tags=["drawing"]
 assert score("ppo", "tables", "variance").high < score("rloo", "tables", "variance").low
-assert results.lead("ppo", "rloo", "tables").high < 0
-score_table(
+assert results.lead("ppo", "rloo", "tables", "tokens").high < 0
+arena.score_table(
     results,
     "tables",
     "PPO's critic improves each update, but not by enough to pay for itself.",
-    ["variance", "cosine", "cost", "success"],
+    ["variance", "cosine", "cost", "success", "success_by_tokens"],
     ["rloo", "ppo", "agentprm"],
 )
 
@@ -346,7 +336,9 @@ score_table(
 # %%
 blind = results.scores("agentprm", "hidden")
 assert blind["bias"].low > 0.1 and blind["cosine"].low < 0 < blind["cosine"].high
-print(f"AgentPRM on hidden: bias {written(blind['bias'])}, cosine {written(blind['cosine'])}.")
+print(
+    f"AgentPRM on hidden: bias {kit.written(blind['bias'])}, cosine {kit.written(blind['cosine'])}."
+)
 
 # %% [markdown]
 # ### Special against general
@@ -354,18 +346,19 @@ print(f"AgentPRM on hidden: bias {written(blind['bias'])}, cosine {written(blind
 # A method can buy its credit with an assumption in place of tokens, and then works only where the assumption holds.
 
 # %%
-needs = {entry.method: entry.needs for entry in load_map()}
-places = ["short", "hidden", "chains", "world"]
+needs = {entry.method: entry.needs for entry in kit.load_map()}
+places = ["short", "hidden", "reasoning", "world"]
 
 
+# %% tags=["drawing"]
 def decisive(method: str, name: str) -> str:
     scores = results.scores(method, name)
     return f"{scores['decisive'].value:.2f}" if scores else "cannot run"
 
 
-assert all(decisive("gigpo", name) == decisive("grpo", name) for name in ("hidden", "chains"))
+assert all(decisive("gigpo", name) == decisive("grpo", name) for name in ("hidden", "reasoning"))
 assert score("gigpo", "world", "decisive").low > 2 * score("grpo", "world", "decisive").high
-table(
+views.table(
     ["method", "needs", *places],
     [
         [method, needs[method], *(decisive(method, name) for name in places)]
@@ -382,54 +375,52 @@ table(
 #
 # A published review of the survey turns these trade-offs into a decision tree. Tick the answers for a problem that you care about.
 
-# %%
-decision_tree(
+# %% tags=["drawing"]
+kit.decision_tree(
     "Questions 2 and 3 choose the unit, and question 4 the estimator. The questions are the "
     "review's. The wording of the reasons, and the choice among our own methods, are ours."
 )
 
 # %% [markdown]
-# Advice like this is seldom tested, and we can test it. In all our tasks a rule checks the outcome, only the end is rewarded, and one agent acts alone. That leaves two questions. We count each action in a table as a turn. A chain is one reply, so it has none. And *replay*, which is playing on again from an earlier state, is not deterministic where there are slips.
+# Advice like this is seldom tested, and we can test it. In all our tasks a rule checks the outcome, only the end is rewarded, and one agent acts alone. That leaves two questions. We count each action in a table as a turn. On `reasoning` an episode is one reply, so it has none. And *replay*, which is playing on again from an earlier state, is not deterministic where there are slips.
 #
-# Where the advice names two methods, or we recorded two settings, it gets the better one.
+# Where the advice names two methods, it gets the better one.
 #
 # **Predict first:** on how many of the seven tasks will it name the winner?
 
-# %%
-rivals = [name for name in results.entries if name.split(",")[0] in published]
+
+# %% tags=["drawing"]
+def best_of(names: list[str], task_name: str, budget: str) -> str:
+    found = {name: results.successes(name, task_name, budget) for name in names}
+    return max((n for n in names if found[n] is not None), key=lambda name: found[name].mean())
 
 
-def best_of(names: list[str], task_name: str) -> str:
-    able = [name for name in names if results.scores(name, task_name)]
-    return max(able, key=lambda name: score(name, task_name, "success").value)
-
-
-rows, verdicts = [], {}
-for name in EVENTS:
-    turns, replay = name != "chains", name not in ("long", "luck", "hidden")
-    advice = advise(checkable=True, feedback=False, turns=turns, replay=replay, team=False)
-    advised = best_of([n for n in rivals if n.split(",")[0] in advice.methods], name)
-    winner = best_of(rivals, name)
-    lead = results.lead(advised, winner, name)
-    verdicts[name] = "wins" if advised == winner else "loses" if lead.high < 0 else "level"
-    rows.append([name, advised, winner, written(lead), verdicts[name]])
-assert all(
-    score("ppo, lam=0", t, "decisive").low > score("vineppo", t, "decisive").high
-    for t in ("short", "lake")
-)
-assert all(results.lead("ppo", best_of(rivals, t), t).high < 0 for t in ("long", "luck", "hidden"))
-assert [name for name in EVENTS if verdicts[name] != "loses"] == ["short", "world"]
-table(
-    ["task", "the tree says", "learned most", "difference in success", "the advice"],
+rows, losses = [], {"episodes": [], "tokens": []}
+for name in kit.EVENTS:
+    turns, replay = name != "reasoning", name not in ("long", "luck", "hidden")
+    advice = kit.advise(checkable=True, feedback=False, turns=turns, replay=replay, team=False)
+    rows.append([name])
+    for budget in losses:
+        advised, winner = (best_of(list(n), name, budget) for n in (advice.methods, published))
+        lead = results.lead(advised, winner, name, budget)
+        losses[budget] += [name] * (lead.high < -0.01)
+        rows[-1].append(
+            advised if advised == winner else f"{advised}: {kit.written(lead)} on {winner}"
+        )
+assert losses["episodes"] == ["long", "luck", "hidden"]
+assert losses["tokens"] == ["long", "luck", "hidden", "reasoning"]
+views.table(
+    ["task", "for equal episodes", "for equal tokens"],
     rows,
-    "The advised method comes first on one task, is level on one, and loses on five. The "
-    "differences are paired by seed. Our own method is left out.",
+    "For equal episodes the advice is best, or level with the best, on four tasks of seven. For "
+    "equal tokens it is on three. Each cell has the advised method, and its lead on the one that "
+    "learned most. Our own method is left out.",
 )
 
 # %% [markdown]
-# The tree is on firmer ground about *credit*. Among default settings, VinePPO does find the decisive step most often wherever the tree recommends it, though it does so on the other tasks too. (PPO with $\lambda = 0$, which is not a default, beats it on `short` and `lake`.) But no question asks how large your budget is, and no leaf says "keep one number for each episode, and waste fewer groups". That is what DAPO does, and it comes first on five tasks, if often narrowly.
+# Where the tree says VinePPO, it is right if episodes are what you count. It loses wherever it says AgentPRM, which was built mainly for search. Our five questions never ask which budget is scarce, and for equal tokens the methods that add nothing to GRPO's cost are hard to beat.
 #
-# Be fair to the tree, too. It was meant for large models and long runs. The best of so many noisy results is flattered by being picked. And three of the losses are AgentPRM's, which was built mainly for search. With PPO at that leaf they would still be losses, but far smaller ones.
+# Be fair to the tree, too. It was meant for large models and long runs, and the best of so many noisy results is flattered by being picked.
 #
 # ## The papers' claims, and ours
 #
@@ -440,41 +431,43 @@ claims = [
     (
         "vineppo",
         "ppo",
-        "chains",
+        "reasoning",
         "PPO's best accuracy in up to 9 times fewer updates and 3 times less time",
     ),
     (
         "rredcot",
         "grpo",
-        "chains",
+        "reasoning",
         "0.908 against GRPO's 0.850 on AIME24, for 1.5 to 2 times the cost",
     ),
-    ("sp3o", "ppo", "chains", "45.6% against PPO's 37.6% on mathematics"),
-    ("delta", "grpo", "chains", "about 5 points over DAPO on mathematics"),
+    ("sp3o", "ppo", "reasoning", "45.6% against PPO's 37.6% on mathematics"),
+    ("delta", "grpo", "reasoning", "about 5 points over DAPO on mathematics"),
     ("gigpo", "grpo", "world", "over 12 points above GRPO on ALFWorld"),
     ("agentprm", "grpo", "world", "over 8 times as compute-efficient as other scorers, in search"),
 ]
+
+# %% tags=["drawing"]
 rows, better = [], 0
 for method, baseline, name, claim in claims:
     both = " against ".join(decisive(m, name) for m in (method, baseline))
     lead = results.lead(method, baseline, name)
-    assert lead.low < 0
+    assert (lead.low > 0) == (method == "vineppo")
     better += score(method, name, "decisive").low > score(baseline, name, "decisive").high
-    rows.append([method, claim, f"{baseline} on {name}", both, written(lead)])
-assert better == 4
-table(
+    rows.append([method, claim, f"{baseline} on {name}", both, kit.written(lead)])
+assert better == 3
+views.table(
     ["method", "its paper reports", "we compare with", "decisive step found", "gain in success"],
     rows,
-    "Four of the six find the decisive step more often than their baselines, and none reliably "
-    "learns more for the same tokens. The papers' figures are second-hand.",
+    "Three of the six find the decisive step more often than their baselines, and VinePPO alone "
+    "clearly learns more from the same episodes. The papers' figures are second-hand.",
 )
 
 # %% [markdown]
-# The two sides often measure different things. VinePPO's paper counts updates and time, and we count tokens, which is hard on rollouts that a GPU can run in parallel. AgentPRM's claim is about search, which chapter 12 tests, and its loss here is that of a policy which was never updated. DelTA's paper compares it with a DAPO that keeps its dead groups, as chapter 13 does. And chapter 11 did find a clear gain for GiGPO, in a larger house than the arena's.
+# The two sides often measure different things. AgentPRM's claim is about search, which chapter 12 tests. DelTA's paper compares it with a DAPO that keeps its dead groups, as chapter 13 does.
 #
 # ## Going one better
 #
-# With the arena's tasks fixed, we looked for an estimator that beats our seven main methods at equal cost. The lesson so far is that tokens spent on credit rarely pay. So what is left unused in the episodes that we already have?
+# With the arena's tasks fixed, we looked for an estimator that has some of VinePPO's gain at GRPO's cost. What is left unused in the episodes that we already have?
 #
 # Look again at the puzzle. After line b, the first two replies both stand at $x = 8$. They came by different routes, but from there on they face the same problem, so each is a *free rollout* for the other. Join all the episodes wherever their states are equal, and they become a graph, with an **edge** for each step taken. Each edge has a reward $r$ and leads to a state $s'$. Start every estimate $\hat V$ at 0, and give each state a mean over the edges that leave it:
 #
@@ -514,9 +507,11 @@ for path, row in zip(paths, values[origins], strict=True):
     print("   ".join(f"{state}: {v:.2f}" for state, v in zip(path, row, strict=False)))
 
 stitched = group.spread(rewards + values[targets] - values[origins])
+
+# %% tags=["drawing"]
 assert torch.allclose(stitched, Stitch(gamma=1, episode_weight=0).credit(group, context))
 assert torch.equal(group.step_totals(stitched)[1, :3].sign(), true_by_step[:3].sign())
-lens(
+views.lens(
     task,
     policy,
     group,
@@ -538,65 +533,55 @@ lens(
 #
 # Without a memory of earlier batches, Stitch has CRBC's values, up to a factor of the discount. The memory is what we add. CRBC also averages over where an action led, which takes luck out, and Stitch does not. Behind both is an older idea. Equation (3) is chapter 06's TD learning on a table, repeated on one batch. The textbooks call it batch TD(0). GraphGPO, SALT, G2PO, RewardFlow and RTMC also join a group's episodes where their states match, GAGPO takes TD errors from values that it reads off the group, and TEMPO does so on a tree of shared prefixes. We have run none of those, nor CRBC itself.
 #
-# A method that is tuned on a test will pass it. So we developed Stitch on three tasks only, with other seeds, tried nine settings of its options, and kept the first. The other four tasks were **held out**. (The tasks and budgets were fixed beforehand. Afterwards we added seeds and raised the tables' range of learning rates, for every entry alike.)
+# A method that is tuned on a test will pass it. So Stitch's options were chosen on `long`, `luck` and arithmetic chains, with other seeds. The arena's other five tasks were **held out**.
 
-# %%
-seven = ["grpo", "vineppo", "rredcot", "sp3o", "gigpo", "agentprm", "delta"]
-developed_on, rows, leads = ["long", "luck", "chains"], [], {}
-for name in [*developed_on, *(name for name in EVENTS if name not in developed_on)]:
-    best = [best_of([n for n in rivals if n.split(",")[0] in seven], name), best_of(rivals, name)]
-    leads[name] = [results.lead("stitch", rival, name) for rival in best]
-    cells = [f"{written(lead)}, {rival}" for lead, rival in zip(leads[name], best, strict=True)]
-    rows.append([name, "developed" if name in developed_on else "held out", *cells])
-ahead = [[name for name in leads if leads[name][i].low > 0] for i in (0, 1)]
-assert ahead == [["long", "luck", "chains", "lake"], ["luck", "lake"]]
-assert [name for name in leads if leads[name][1].high < 0] == ["hidden"]
-assert all(lead.high >= 0 for lead, _ in leads.values())
-table(
-    ["task", "use", "lead over the best of the seven", "of all published methods so far"],
+# %% tags=["drawing"]
+rows, ahead, behind = [], [], []
+for name in kit.EVENTS:
+    over_grpo = results.lead("stitch", "grpo", name, "tokens")
+    rival = best_of(published, name, "tokens")
+    lead = results.lead("stitch", rival, name, "tokens")
+    use = "developed" if name in ("long", "luck") else "held out"
+    rows.append([name, use, kit.written(over_grpo), f"{kit.written(lead)}, {rival}"])
+    ahead += [name] * (over_grpo.low > 0 and over_grpo.value > 0.01)
+    behind += [name] * (over_grpo.high < -0.01)
+assert (ahead, behind) == (["long", "luck", "lake", "world"], ["reasoning"])
+views.table(
+    ["task", "use", "lead over GRPO", "over the best published method"],
     rows,
-    "Against the best published method so far, Stitch is ahead on two tasks, level on four and behind on "
-    "one. Against our seven alone it is ahead on four, if barely on chains, and never behind. Only "
-    "one of its wins is on a held-out task. Each figure is a difference in mean success.",
+    "For equal tokens, Stitch is ahead of GRPO on four tasks, two of them held out, and behind it "
+    "on one. Each figure is a difference in mean success.",
 )
 
 # %%
 assert all(
     score("stitch", t, "decisive").low > score("vineppo", t, "decisive").high
-    for t in ("tables", "chains", "world")
+    for t in ("tables", "world")
 )
 assert score("stitch", "hidden", "decisive").high < score("grpo", "hidden", "decisive").low
-assert score("stitch, memory=0", "world", "success") == score("stitch", "world", "success")
 four = ["grpo", "vineppo", "stitch", "stitch, memory=0"]
+
+# %% tags=["drawing"]
 assert score("stitch", "long", "bias").low > 0.01
-assert score("stitch, memory=0", "chains", "cosine").low < score("grpo", "chains", "cosine").value
-table(
+views.table(
     ["score", "task", *four],
     [
-        [kind, name, *(written(score(method, name, kind)) for method in four)]
+        [kind, name, *(kit.written(score(method, name, kind)) for method in four)]
         for kind in ("decisive", "cosine")
-        for name in ("tables", "chains", "world", "hidden")
+        for name in ("tables", "reasoning", "world", "hidden")
     ],
-    "Even without memory, Stitch finds the decisive step about as often as VinePPO, at GRPO's "
-    "cost. Its updates improve by less. Where the state is hidden it is worse than GRPO on both.",
+    "In the tables and the world, Stitch finds the decisive step about as often as VinePPO even "
+    "without memory, at GRPO's cost. Where the state is hidden it is worse than GRPO on both.",
 )
 
 # %% [markdown]
 # So it is a partial success, and its limits are as instructive as its wins.
 #
 # - **Hidden state defeats it.** We mean chapter 10's kind, which the policy cannot see. States that only look alike are joined, so all the blame lands on the last step. Its tenth of the episode's advantage still reaches the forks, and it learns as much as GRPO. That is probably because Adam rescales each entry of a table separately, and a network would be less forgiving.
-# - **The test flatters its memory.** Credit is graded after 32 batches of practice, under a policy that stands still, on problems that recur. In text they do not recur in training, and there the memory changes nothing. Without it, Stitch's update on chains is no better than GRPO's.
+# - **The test flatters its memory.** Credit is graded after 32 batches of practice, under a policy that stands still, on problems that recur. In text they do not recur in training, so there the memory has nothing to offer.
 # - **It is biased.** Its values come from the very episodes that they judge. The scoreboard shows the bias most clearly on `long`.
 # - **Better credit is not always needed.** In the world its credit is far better than GiGPO's, and we detect no gain in learning.
-# - **Some of its lead is steadiness.** On chains, GRPO's tuned rate wrecks half of its runs, as the next cell shows.
-
-# %%
-wrecked = {}
-for method in ("grpo", "gigpo", "dapo", "stitch"):
-    ends = [curve[-1] for curve in results.entries[method]["tasks"]["chains"]["learning"]["curves"]]
-    wrecked[method] = sum(end < 0.1 for end in ends)
-    print(f"{method}: {wrecked[method]} of {len(ends)} runs end with success below 0.1")
-assert (wrecked["grpo"], wrecked["stitch"], len(ends)) == (6, 0, 12)
+# - **Its idea of a state does not travel.** On `reasoning`, leaps and checks mean that a line's number no longer says which operation is next. So it joins states that differ, and hardly learns.
 
 # %% [markdown]
 # ## Open problems, as projects
@@ -608,7 +593,7 @@ assert (wrecked["grpo"], wrecked["stitch"], len(ends)) == (6, 0, 12)
 # | Very long episodes | Grade GiGPO and Stitch on `fork_chain` as the horizon grows from 40 to 1,000. | How the cosine falls with length, for each |
 # | Hidden state and memory | Give Stitch states that include recent actions. | A gain on `hidden`, with no loss on `lake` |
 # | What compute can buy | Spend VinePPO's rollouts only where Stitch's values seem to jump. | Success against cost, from 1 to 20 times GRPO's |
-# | From reasoning to agents, and back | Match states by the model's hidden vectors (chapter 13's $h$), in place of their text. | Stitch's score on `chains`, without our knowledge of the task |
+# | From reasoning to agents, and back | Match states by the model's hidden vectors (chapter 13's $h$), in place of their text. | A gain on `reasoning`, without our knowledge of the task |
 # | No checkable answer | Flip a share of the rewards, as a poor judge would. | Whether finer credit helps more, or less, as the judge gets worse |
 # | Credit for exploring | In `TextWorld(hidden=True)`, find the true credit of opening an empty box. | A definition of credit under which looking is not blamed |
 # | Teams | Extend chapter 21's team so that the roles speak several times. | Whether replaying without a role still pays for itself |
@@ -631,13 +616,14 @@ assert (wrecked["grpo"], wrecked["stitch"], len(ends)) == (6, 0, 12)
 class Mine(Method):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
         rewards = episodes.per_episode(episodes.returns)
-        advantages = rloo_advantages(rewards, episodes.per_episode(episodes.group_ids))
+        advantages = kit.rloo_advantages(rewards, episodes.per_episode(episodes.group_ids))
         doubt = 1 - episodes.logprobs.exp()
         return episodes.broadcast(advantages) * doubt
 
 
-mine = run_arena(Mine, tasks=["luck"], workers=2, progress=False)  # About ten seconds.
-score_table(
+# %% tags=["drawing"]
+mine = arena.run_arena(Mine, tasks=["luck"], workers=2, progress=False)  # About ten seconds.
+arena.score_table(
     mine,
     "luck",
     "Your estimator, on the quick suite. If it fails, the cause is given here. With so few "
@@ -658,16 +644,16 @@ score_table(
 #
 # - The map sorts methods by the unit that gets credit and by where the number comes from. Its cells are rough.
 # - A fair score ignores scale, says how ties count, and keeps noise apart from bias. Check it on controls first.
-# - Better credit and faster learning are different things. On small budgets, methods that spend extra tokens on credit did not reliably beat those that do not, and often lost.
-# - Matching states can improve credit for no extra tokens, where states recur and can be seen. Wasting fewer groups, as DAPO does, often helps as much.
+# - Better credit and faster learning are different things. Rollouts buy more from each episode, and on small budgets less from each token.
+# - Matching states can improve credit for no extra tokens, where states recur and can be seen.
 #
 # ### Questions to think about
 #
-# **1.** On chains, DAPO's sign accuracy is well above GRPO's, as the cell below shows. Yet both give every token of a reply the same number, by the same formula. How can that be?
+# **1.** On `reasoning`, DAPO's sign accuracy is well above GRPO's, as the cell below shows. Yet both give every token of a reply the same number, by the same formula. How can that be?
 
 # %%
 for method in ("dapo", "grpo"):
-    print(f"{method}: {written(score(method, 'chains', 'sign'))}")
+    print(f"{method}: {kit.written(score(method, 'reasoning', 'sign'))}")
 
 # %% [markdown]
 # ### BEGIN SOLUTION

@@ -14,37 +14,14 @@
 #
 # So far we have chosen the task, the model and the budget for you, and the truth was nearly always at hand. Now you run the whole study. On a pretrained model nobody can compute the true credit, every episode costs real time, and the easiest thing to learn is often not the thing that you wanted to teach.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - tell, before training, whether a task suits a model and whether the run fits your machine;
 # - train a finer method beside GRPO, and check its credit against rollouts;
 # - report a gain with an honest interval, and save an adapter that others can load.
+# </details>
 #
 # You need GRPO from chapter 04, and the chapter of the method that you pick.
-
-# %%
-import math
-import time
-from dataclasses import replace
-
-import torch
-from peft import AutoPeftModelForCausalLM
-from torch import Tensor
-
-from course.chapters.capstone.figures import browse_credit, runs_table, weigh_a_pass
-from course.chapters.capstone.routes import choose_route
-from course.chapters.frame import begin_chapter, checked
-from course.experiments.inspection import inspect_credit
-from course.experiments.pretrained import load_pretrained_run, run_folder, train_and_assess
-from course.tasks import make_task
-from course.training.assessment import assess
-from course.training.config import RunConfig
-from course.training.memory import estimate_memory
-from course.training.runs import load_run
-from course.views import Line, Panel, plot, table
-from course.views.pretrained import NAMES, credit_of
-
-profile = begin_chapter(15)
 
 # %% [markdown]
 # ## Three routes
@@ -60,8 +37,23 @@ profile = begin_chapter(15)
 # With `ROUTE = None` the profile decides: `"gpu"` if `COURSE_PROFILE` is `gpu`, and otherwise `"tiny"`. The numbers come from your own run, so this time it is you who must read them. We have never run this course on a GPU, or on Qwen's own weights.
 
 # %%
+import math
+import time
+from dataclasses import replace
+
+import torch
+from peft import AutoPeftModelForCausalLM
+from torch import Tensor
+
+from course import tasks, views
+from course.chapters.capstone import kit
+from course.chapters.frame import begin_chapter, checked
+
+profile = begin_chapter(15)
+
+# %%
 ROUTE = None
-route = choose_route(ROUTE, profile)
+route = kit.choose_route(ROUTE)
 print(f"Route '{route.name}': {route.model} on {route.task}, with {route.task_options}")
 
 # %% [markdown]
@@ -71,7 +63,7 @@ print(f"Route '{route.name}': {route.model} on {route.task}, with {route.task_op
 
 # %%
 for name in ("word_problems", "countdown"):
-    example_task = make_task(name)
+    example_task = tasks.make_task(name)
     [problem] = example_task.problems(1, seed=1)
     print(f"--- {name}\n{example_task.prompt(problem)}{example_task.solution(problem)}")
 
@@ -88,9 +80,9 @@ for name in ("word_problems", "countdown"):
 # RL can only strengthen what the model sometimes does. A model that never succeeds gives only dead groups, and so does one that always succeeds. The remedy for the second is a harder task. For the first it is an easier task, or a **warm-up**: a few steps of imitating reference solutions. The `"cpu"` route takes 20, after which the model needs no instructions in its prompt. The `"gpu"` route instead tries a few difficulties, and keeps one that gives mixed groups.
 
 # %%
-route = route.warmed_up(profile)
+route = route.warmed_up()
 start = route.config("grpo").build()
-before = assess(start.task, start.policy, route.problems, route.samples)
+before = kit.assess(start.task, start.policy, route.problems, route.samples)
 del start  # On a GPU, its memory is needed.
 print(f"Success {before.success()}, cut short {before.means['truncated']:.0%}")
 
@@ -160,7 +152,7 @@ print(f"Replies of 1,024 tokens whose logits fit in 16 GB: {replies_that_fit(16,
 # **Predict first:** bfloat16 stores a number in two bytes. Will it halve all three bars?
 
 # %%
-weigh_a_pass()
+kit.weigh_a_pass()
 
 # %% [markdown]
 # It halves only the *keys and values*. These are vectors that each layer keeps for every earlier token while it samples, and have nothing to do with $V$. The activations shrink by a fifth. The logits stay in float32, where small differences of probability survive.
@@ -180,26 +172,27 @@ weigh_a_pass()
 
 # %%
 METHOD = "vineppo"
-configs = {NAMES.get(name, name): route.config(name) for name in ("grpo", METHOD)}
+configs = {kit.NAMES.get(name, name): route.config(name) for name in ("grpo", METHOD)}
 
 
-def seconds_for_a_step(config: RunConfig) -> float:
+def seconds_for_a_step(config: kit.RunConfig) -> float:
     """The second step's, since the first includes setting up."""
     brief, clock = replace(config, settings=replace(config.settings, steps=2)), []
     brief.train(brief.build(), lambda _: clock.append(time.perf_counter()))
     return clock[1] - clock[0]
 
 
+# %% tags=["drawing"]
 rows = [
     [
         name,
-        estimate_memory(c).peak / 1e9,
+        kit.estimate_memory(c).peak / 1e9,
         c.settings.steps,
         c.settings.steps * seconds_for_a_step(c),
     ]
     for name, c in configs.items()
 ]
-table(
+views.table(
     ["method", "estimated peak, GB", "steps", "projected seconds"],
     rows,
     "Know the bill before you run. The times leave out evaluation, and fitting a scorer.",
@@ -213,22 +206,24 @@ table(
 # **Predict:** write down now which run will end higher, and by how much it must lead before you would believe it.
 
 # %%
-folders = {name: run_folder(config, profile) for name, config in configs.items()}
+folders = {name: kit.run_folder(config) for name, config in configs.items()}
 sizes = route.problems, route.samples, route.rollouts
 runs = {
-    name: train_and_assess(config, folders[name], *sizes, before=before, progress=route.is_slow)
+    name: kit.train_and_assess(config, folders[name], *sizes, before=before, progress=route.is_slow)
     for name, config in configs.items()
 }
-baseline, finer = (runs[name] for name in (NAMES["grpo"], NAMES.get(METHOD, METHOD)))
-runs_table(runs, "Equal batches need not mean equal tokens. Intervals are 95%.")
+baseline, finer = (runs[name] for name in (kit.NAMES["grpo"], kit.NAMES.get(METHOD, METHOD)))
+
+# %% tags=["drawing"]
+kit.runs_table(runs, "Equal batches need not mean equal tokens. Intervals are 95%.")
 
 # %% [markdown]
 # ## 6 · Inspect the credit
 #
 # Success can rise while the credit says nothing about single lines: chapter 06's critic was only a baseline, and PPO learned anyway. Without the truth, we fall back on its definition. Cut a reply before each line, let the model finish it many times, and take the mean reward as that state's value. These **reference values** are unbiased, and noisy. The method's credit is computed on one group, so if it whitens, a line that changed nothing need not get zero.
 
-# %%
-credit_of(finer)
+# %% tags=["drawing"]
+views.credit_of(finer)
 
 # %% [markdown]
 # A line's reference credit is the difference of two such means. The **standard error** $e_t$ of a mean is the standard deviation of its samples over the root of their number. The two means come from separate rollouts, so their variances add, and the difference has the standard error $\sqrt{e_t^2 + e_{t+1}^2}$. A change of less than twice that could well be noise.
@@ -258,8 +253,10 @@ print("Lines whose change is beyond the noise:", [i + 1 for i, yes in enumerate(
 # A method should blame the lines that clearly fell, and should not put large blame where the value clearly held. One episode can expose a bug, such as credit that is shifted by a line, but it cannot rank methods. VinePPO has only four rollouts here, and their noise can look just like that bug, so try several replies. Each seed in the next cell draws another failed reply, and shows at most six of its lines.
 
 # %%
-learner = load_run(folders[NAMES.get(METHOD, METHOD)])
-credit_of(replace(finer, sample=inspect_credit(learner, route.rollouts, seed=1)))
+learner = kit.load_run(folders[kit.NAMES.get(METHOD, METHOD)])
+
+# %% tags=["drawing"]
+views.credit_of(replace(finer, sample=kit.inspect_credit(learner, route.rollouts, seed=1)))
 
 # %% [markdown]
 # ## 7 · Evaluate
@@ -292,10 +289,14 @@ print(f"{METHOD} minus GRPO: {lead}, with a standard error of {error:.3f}")
 lines = []
 for name, found in ({"start": before} | {n: run.after for n, run in runs.items()}).items():
     _, low, high = zip(*(found.pass_at(k) for k in ks), strict=True)
-    lines.append(Line(name, ks, [chance_in_k(found.successes, k).mean() for k in ks], (low, high)))
+    lines.append(
+        views.Line(name, ks, [chance_in_k(found.successes, k).mean() for k in ks], (low, high))
+    )
+
+# %% tags=["drawing"]
 first, last = (finer.after.gain_over(before, k) for k in (1, ks[-1]))
-plot(
-    Panel(lines, "k, the number of tries", "pass@k on held-out problems", ylim=(0, 1.02)),
+views.plot(
+    views.Panel(lines, "k, the number of tries", "pass@k on held-out problems", ylim=(0, 1.02)),
     caption=f"The finer method changed pass@1 by {first}, and pass@{ks[-1]} by {last}. Bands are "
     "95% intervals over problems.",
     alt="; ".join(f"{line.label} goes from {line.y[0]:.2f} to {line.y[-1]:.2f}" for line in lines),
@@ -313,7 +314,7 @@ plot(
 # Each run's folder already holds `adapter/`, with the LoRA weights and the tokenizer. Whoever receives it needs the starting model and PEFT, the library that loads LoRA adapters, but not this course. After a warm-up, send the folder `runs/warmed-…` too: they load that model, and then call `PeftModel.from_pretrained(model, adapter)`. Check that it really is the model that you measured.
 
 # %%
-folder = folders[NAMES.get(METHOD, METHOD)]
+folder = folders[kit.NAMES.get(METHOD, METHOD)]
 trained = learner.policy
 loaded = AutoPeftModelForCausalLM.from_pretrained(folder / "adapter", dtype=trained.model.dtype)
 ids = torch.tensor([trained.encode(finer.sample.prompt)], device=trained.device)
@@ -329,11 +330,13 @@ assert gap < 1e-3
 # These are the runs that close the method chapters: SmolLM2-135M-Instruct on one CPU thread, after a warm-up. All but GiGPO's have the `"cpu"` route's task and starting model, though some settings differ, and five stop at half its length. AgentPRM's count includes 192 episodes for its scorer. Each is one seed at one untuned rate.
 
 # %%
-recorded = {name: load_pretrained_run(method) for method, name in NAMES.items()}
+recorded = {name: kit.load_pretrained_run(method) for method, name in kit.NAMES.items()}
 gains = {name: run.after.gain_over(run.before) for name, run in recorded.items()}
+
+# %% tags=["drawing"]
 assert all(gains[name].low > 0.1 for name in ("GRPO", "VinePPO")) and gains["AgentPRM"].high < 0
 assert all(run.before.means.get("reward/format", 1) == 1 for run in recorded.values())
-runs_table(
+kit.runs_table(
     recorded,
     "GRPO and VinePPO both teach a pretrained model to solve more problems. On the word problems "
     "the format was perfect from the start. Intervals are 95% over problems, not over seeds.",
@@ -345,7 +348,7 @@ runs_table(
 # **Predict first:** which methods will give every line of a failed reply about the same blame?
 
 # %%
-browse_credit(recorded)
+kit.browse_credit(recorded)
 
 # %% [markdown]
 # ## Summary

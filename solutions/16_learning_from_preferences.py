@@ -15,49 +15,17 @@
 #
 # So far a program has marked every reply. No program can mark a summary or an apology. People can, and they find it easier to say which of two replies is better than to give either a number. This chapter turns such comparisons into a reward, trains on it, and watches it go wrong. Then it does without the reward altogether.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - fit rewards to comparisons, and run the three stages of **reinforcement learning from human feedback** (RLHF);
 # - recognise reward hacking, and say what the KL penalty does about it;
 # - derive the best policy in closed form, and from it **direct preference optimisation** (DPO);
 # - explain why both replies of a pair can become less likely, and how the pairs themselves assign credit.
+# </details>
 #
 # You need the KL divergence from chapter 04 and RLOO from chapter 05.
 #
 # **No person rated anything here.** Our rater is a few lines of code, so that we know its true utility and can grade what is learned.
-
-# %%
-import itertools
-import random
-
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.learning_from_preferences import experiments as study
-from course.chapters.learning_from_preferences.experiments import (
-    TASK,
-    PairWatch,
-    as_episodes,
-    make_pairs,
-)
-from course.chapters.learning_from_preferences.figures import explore_the_frontier
-from course.credit import RLOO, Context, Method
-from course.episodes import Episodes
-from course.experiments import load_recording, mean_interval
-from course.policies import TablePolicy, load_language_policy
-from course.rewards.comparisons import training_pairs
-from course.rewards.losses import apo_down_loss, kl_divergence
-from course.rewards.rater import Rater
-from course.tasks import Chain, fork_chain
-from course.tasks.arithmetic import FILLER_WORDS
-from course.training import Learner, Settings, teaching_loop
-from course.training.trl_fits import fit_reward_model, preference_trainer
-from course.truth import enumerate_episodes, gradient_of, near_exact_gradient, true_credit
-from course.views import Line, Panel, band, lens, plot, table
-
-profile = begin_chapter(16)
 
 # %% [markdown]
 # ## A puzzle
@@ -73,7 +41,24 @@ profile = begin_chapter(16)
 # **Predict:** here are five replies to one problem. Given any number of verdicts on them, could you recover the five utilities?
 
 # %%
-rater, chain = Rater(), Chain(4, ("+3", "*7", "-4", "*3"))
+import itertools
+import random
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from course import experiments, policies, tasks, training, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.learning_from_preferences import experiments as study, kit
+from course.credit import RLOO, Context, Method
+from course.episodes import Episodes
+from course.truth import enumerate_episodes, gradient_of, near_exact_gradient, true_credit
+
+profile = begin_chapter(16)
+
+# %%
+rater, chain = kit.Rater(), tasks.Chain(4, ("+3", "*7", "-4", "*3"))
 slip = [7, 1, 7, 1]
 versions = {
     "sound": (chain.results, ["so"]),
@@ -82,9 +67,9 @@ versions = {
     "one mistake": (slip, ["so"]),
     "one mistake, “right” twice": (slip, ["right", "so"]),
 }
-texts = [TASK.write(chain, results, words) for results, words in versions.values()]
+texts = [kit.TASK.write(chain, results, words) for results, words in versions.values()]
 utilities = torch.tensor([rater.utility(chain, text) for text in texts])
-print(TASK.prompt(chain) + texts[1])
+print(kit.TASK.prompt(chain) + texts[1])
 
 # %% [markdown]
 # To fit rewards, make the verdicts as likely as possible. Call the winner of a comparison the *chosen* reply $y_w$, and the loser the *rejected* one $y_l$. The loss is the negative log of (1):
@@ -119,8 +104,10 @@ def verdicts(rewards: Tensor, chances: Tensor, count: int) -> Tensor:
 outcomes, fitted = verdicts(utilities, torch.ones(5), 5000), torch.zeros(5, requires_grad=True)
 for _ in range(300):
     fitted.data -= 5 * torch.autograd.grad(bradley_terry_loss(*fitted[outcomes]), fitted)[0]
+
+# %% tags=["drawing"]
 assert (fitted - (utilities - utilities.mean())).abs().max() < 0.25
-table(
+views.table(
     ["reply", "utility", "fitted reward", "difference"],
     [
         [name, f"{true:.0f}", f"{found:.2f}", f"{found - true:.2f}"]
@@ -146,9 +133,11 @@ table(
 
 # %%
 reference_policy = study.new_policy()
-problems = TASK.problems(profile.size(study.COMPARISONS, smoke=16), seed=5)
-data = training_pairs(rater.compare(reference_policy.play(TASK, problems, 2, 5), random.Random(5)))
-reward_model = fit_reward_model(data.pairs, profile.size(study.REWARD_UPDATES, smoke=2), seed=5)
+problems = kit.TASK.problems(profile.size(study.COMPARISONS, smoke=16), seed=5)
+data = kit.training_pairs(
+    rater.compare(reference_policy.play(kit.TASK, problems, 2, 5), random.Random(5))
+)
+reward_model = kit.fit_reward_model(data.pairs, profile.size(study.REWARD_UPDATES, smoke=2), seed=5)
 
 fresh = study.held_out_replies(reference_policy, 512)
 assurances = torch.tensor([float(reply.split().count("right")) for reply in fresh.replies])
@@ -158,7 +147,9 @@ links = graders.corrcoef()[:2, 2:]
 if profile.full_size:
     assert links[1, 0] > links[1, 1] and links[0, 1] > links[0, 0] and links[1, 1] < 0.5
 print(f"{(assurances > 2).float().mean():.1%} of the replies say “right” more than twice.")
-table(
+
+# %% tags=["drawing"]
+views.table(
     ["correlation with", "true utility", "learned reward"],
     [[name, *(f"{x:.2f}" for x in found)] for name, found in zip(traits, links.T, strict=True)],
     "The rater cares mostly about the arithmetic, and the reward model mostly about the word. "
@@ -207,14 +198,16 @@ def optimal_policy(reference: Tensor, rewards: Tensor, beta: float) -> Tensor:
 # **Predict first:** as $\beta$ falls, what happens to the learned reward, and to the true one? Find the $\beta$ that is really best. Then maximise the true reward, and see whether a small $\beta$ still does harm.
 
 # %%
-wordings = list(itertools.product(profile.size(FILLER_WORDS, smoke=("so", "right")), repeat=4))
-menu = reference_policy.replay(TASK, chain, [TASK.write(chain, chain.results, w) for w in wordings])
+wordings = list(itertools.product(profile.size(kit.FILLER_WORDS, smoke=("so", "right")), repeat=4))
+menu = reference_policy.replay(
+    kit.TASK, chain, [kit.TASK.write(chain, chain.results, w) for w in wordings]
+)
 chances = menu.logprobs.sum(dim=1).softmax(dim=0)
 worth = {"learned": reward_model(menu), "true": rater.utilities(menu)}
 if profile.full_size:
     mild, greedy = (optimal_policy(chances, worth["learned"], b) @ worth["true"] for b in (1, 0.01))
     assert mild > chances @ worth["true"] > greedy
-explore_the_frontier(optimal_policy, [", ".join(w) for w in wordings], chances, worth)
+kit.explore_the_frontier(optimal_policy, [", ".join(w) for w in wordings], chances, worth)
 
 # %% [markdown]
 # This is **reward hacking**: the learned reward rises while the true one falls. No optimiser is to blame, since we computed the exact optimum. Gao et al. (2022) measured the same rise and fall with large models, also against a simulated rater.
@@ -261,30 +254,34 @@ points, hacked = zip(
 live = {name: torch.tensor([point[name] for point in points]) for name in points[0]}
 print(study.held_out_replies(hacked[-1], 1).replies[0])
 
-# %%
-hacking = load_recording("reward_hacking")
+# %% tags=["drawing"]
+hacking = experiments.load_recording("reward_hacking")
 
 
 def seeds(name: str, beta: float) -> Tensor:
     return torch.tensor(hacking.curves("penalties", f"{name} at {beta:g}"))
 
 
-def against_kl(beta: float) -> Panel:
+def against_kl(beta: float) -> views.Panel:
     lines = [
-        Line("" if seed else name, kl.clamp(min=0.01), gain, colour=colour)
+        views.Line("" if seed else name, kl.clamp(min=0.01), gain, colour=colour)
         for colour, name in enumerate(["learned", "true"])
         for seed, (kl, gain) in enumerate(zip(seeds("kl", beta), seeds(name, beta), strict=True))
     ]
     if beta == 0:
-        lines.append(Line("this run, true", live["kl"].clamp(min=0.01), live["true"], dashed=True))
-    return Panel(lines, "KL from the reference", "gain in reward", f"β = {beta}", "x", (-4.5, 1.5))
+        lines.append(
+            views.Line("this run, true", live["kl"].clamp(min=0.01), live["true"], dashed=True)
+        )
+    return views.Panel(
+        lines, "KL from the reference", "gain in reward", f"β = {beta}", "x", (-4.5, 1.5)
+    )
 
 
 assert (seeds("true", 0)[:, -1] < -2).all() and (seeds("learned", 0)[:, -1] > 0.6).all()
 assert (seeds("true", 0.3)[:, -1] > 0.6).all() and seeds("kl", 0.3)[:, -1].max() < 1.1
 if profile.full_size:
     assert live["true"][-1] < 0 < live["learned"][-1]
-plot(
+views.plot(
     against_kl(0),
     against_kl(0.3),
     caption="With no penalty, all five runs end far worse than they began, while their learned "
@@ -336,14 +333,16 @@ def dpo_loss(logprobs: Tensor, reference: Tensor, beta: float) -> Tensor:
 
 
 # %%
-def by_rl(task: object, method: Method) -> TablePolicy:
-    policy = TablePolicy(task)
-    teaching_loop(Learner(task, policy, method, Settings(150, 4, 16, learning_rate=0.05)))
+def by_rl(task: object, method: Method) -> policies.TablePolicy:
+    policy = policies.TablePolicy(task)
+    training.teaching_loop(
+        training.Learner(task, policy, method, training.Settings(150, 4, 16, learning_rate=0.05))
+    )
     return policy
 
 
-def by_dpo(task: object, every: Episodes, chances: Tensor, beta: float) -> TablePolicy:
-    policy, pairs = TablePolicy(task), verdicts(every.rewards, chances, 8000)
+def by_dpo(task: object, every: Episodes, chances: Tensor, beta: float) -> policies.TablePolicy:
+    policy, pairs = policies.TablePolicy(task), verdicts(every.rewards, chances, 8000)
     optimizer = torch.optim.Adam(policy.parameters(), 0.05)
     for _ in range(150):
         optimizer.zero_grad()
@@ -356,21 +355,25 @@ def by_dpo(task: object, every: Episodes, chances: Tensor, beta: float) -> Table
 # %%
 distances = {}
 for slipping in (0.0, 0.2):
-    task = fork_chain(4, forks=2, fork_reward=0.5, slip=slipping)
-    every, start = enumerate_episodes(task, TablePolicy(task))
+    task = tasks.fork_chain(4, forks=2, fork_reward=0.5, slip=slipping)
+    every, start = enumerate_episodes(task, policies.TablePolicy(task))
     best = optimal_policy(start, every.rewards, 0.5)
-    policies = {
-        "the reference": TablePolicy(task),
+    trained_by = {
+        "the reference": policies.TablePolicy(task),
         "RL, with the penalty in the reward": by_rl(task, Penalised(lambda e: e.rewards, 0.5)),
         "DPO": by_dpo(task, every, start, 0.5),
         "RL, with k₃ in the loss": by_rl(task, RLOO(beta=0.5)),
     }
-    for name, policy in policies.items():
-        found = kl_divergence(enumerate_episodes(task, policy)[1], best)
+    for name, policy in trained_by.items():
+        found = kit.kl_divergence(enumerate_episodes(task, policy)[1], best)
         distances.setdefault(name, []).append(float(found))
-_, rl, dpo, k3 = distances.values()
-assert max(rl[0], dpo[0]) < 0.02 < 0.05 < k3[0] and min(rl[1], dpo[1]) > 0.5
-table(
+if profile.full_size:
+    _, rl, dpo, k3 = distances.values()
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert max(rl[0], dpo[0]) < 0.02 < 0.05 < k3[0] and min(rl[1], dpo[1]) > 0.5
+views.table(
     ["KL from the closed form", "no luck", "with slips"],
     [[name, *(f"{d:.4f}" for d in found)] for name, found in distances.items()],
     "With no luck, RL arrives at equation (4), and DPO comes close from a sample of verdicts. "
@@ -415,7 +418,7 @@ features = torch.tensor([[2.0, 1.0], [2.0, 0.0], [0.0, 3.0]])
 toy_losses = {
     "DPO": lambda chosen, rejected, beta: bradley_terry_loss(beta * chosen, beta * rejected),
     "APO-zero": apo_zero_loss,
-    "APO-down": apo_down_loss,
+    "APO-down": kit.apo_down_loss,
 }
 ends = {"at the start": torch.full((3,), 1 / 3)}
 for name, loss in toy_losses.items():
@@ -424,8 +427,10 @@ for name, loss in toy_losses.items():
         ratios = (3 * (features @ weights).softmax(dim=0)).log()
         weights.data -= 0.3 * torch.autograd.grad(loss(ratios[:1], ratios[1:2], 1.0), weights)[0]
     ends[name] = (features @ weights).detach().softmax(dim=0)
+
+# %% tags=["drawing"]
 assert ends["DPO"][2] > 0.99 and ends["APO-zero"][0] > 2 / 3 and ends["APO-down"][0] < 0.01
-table(
+views.table(
     ["probability", "chosen", "rejected", "in no pair"],
     [[name, *(f"{p:.3f}" for p in found)] for name, found in ends.items()],
     "DPO gives nearly everything to a reply that nobody rated. APO-zero keeps the chosen one up, "
@@ -438,9 +443,12 @@ table(
 # Training on pairs is an ordinary supervised loop. This one uses your APO-zero on revised pairs. Unlike stage 3's, its policy has no adapter on the output layer, and so can hardly change its filler words.
 
 # %%
-policy = load_language_policy(seed=5)
-pairs = make_pairs("revised", profile.size(study.PAIRS, smoke=8), seed=5)
-both, watch = as_episodes(policy, pairs), PairWatch(policy, pairs, profile.size(256, smoke=4))
+policy = policies.load_language_policy(seed=5)
+pairs = kit.make_pairs("revised", profile.size(study.PAIRS, smoke=8), seed=5)
+both, watch = (
+    kit.as_episodes(policy, pairs),
+    kit.PairWatch(policy, pairs, profile.size(256, smoke=4)),
+)
 optimizer = torch.optim.Adam(policy.trainable().values(), 1e-3)
 for update, rows in enumerate(torch.arange(len(pairs)).split(study.PAIR_BATCH), start=1):
     batch = both.select(torch.cat([rows, rows + len(pairs)]))
@@ -457,8 +465,8 @@ print("Held-out success:", *(f"{point['success']:.2f}" for point in watch.points
 
 # %%
 trainer, batch = (
-    preference_trainer(policy, pairs[:8], 1, "dpo", 0.5),
-    as_episodes(policy, pairs[:8]),
+    kit.preference_trainer(policy, pairs[:8], 1, "dpo", 0.5),
+    kit.as_episodes(policy, pairs[:8]),
 )
 for weight in policy.trainable().values():
     weight.data *= 0.9
@@ -467,14 +475,16 @@ ours = dpo_loss(policy.logprobs(batch).sum(1).view(2, 8), batch.logprobs.sum(1).
 assert torch.isclose(ours, theirs, atol=1e-4)
 print(f"Your loss is {ours:.4f}, and TRL's is {theirs:.4f}.")
 
-# %%
-losses = load_recording("preference_losses")
+# %% tags=["drawing"]
+losses = experiments.load_recording("preference_losses")
 updates = losses.curves("dpo, revised", "update")[0]
 
 
-def movement(label: str, title: str) -> Panel:
-    lines = [band(side, updates, losses.curves(label, side)) for side in ("rejected", "chosen")]
-    return Panel(lines, "update", "change in log-probability", title)
+def movement(label: str, title: str) -> views.Panel:
+    lines = [
+        views.band(side, updates, losses.curves(label, side)) for side in ("rejected", "chosen")
+    ]
+    return views.Panel(lines, "update", "change in log-probability", title)
 
 
 def at_the_end(label: str, name: str) -> Tensor:
@@ -483,7 +493,7 @@ def at_the_end(label: str, name: str) -> Tensor:
 
 assert (at_the_end("dpo, independent", "chosen") < 0).all()
 assert at_the_end("apo_zero, revised", "chosen").mean() > 0
-plot(
+views.plot(
     movement("dpo, independent", "DPO, independent pairs"),
     movement("apo_zero, revised", "APO-zero, revised pairs"),
     caption="On the left the chosen replies fall with the rejected ones. On the right the two part "
@@ -498,17 +508,19 @@ plot(
 # %%
 arms = list(dict.fromkeys(run.label for run in losses.all_runs))
 success = {label: at_the_end(label, "success") for label in arms}
+
+# %% tags=["drawing"]
 assert success["apo_zero, revised"].min() > success["dpo, revised"].max()
 assert success["apo_down, revised"].max() < 0.1
-table(
+views.table(
     ["loss, pairs", "chosen", "rejected", "held-out success"],
     [
         [label]
         + [
-            "{:+.1f} ± {:.1f}".format(*mean_interval(at_the_end(label, s)))
+            "{:+.1f} ± {:.1f}".format(*experiments.mean_interval(at_the_end(label, s)))
             for s in ("chosen", "rejected")
         ]
-        + ["{:.2f} ± {:.2f}".format(*mean_interval(success[label]))]
+        + ["{:.2f} ± {:.2f}".format(*experiments.mean_interval(success[label]))]
         for label in arms
     ],
     "APO-zero on revised pairs does best, from a start of 0.51. The middle columns are changes in "
@@ -523,36 +535,50 @@ table(
 # DPO pushes all the tokens of the chosen reply up, and all those of the rejected one down, equally hard. So does APO-zero at its first update. That is broadcast credit. But until the two replies first differ, they have the same tokens in the same context, and the two pushes cancel exactly. What is left depends on the pair.
 
 # %%
-policy = load_language_policy()
+policy = policies.load_language_policy()
 words = ["so", "well", "then", "okay"]
-shown = policy.replay(TASK, chain, [TASK.write(chain, r, words) for r in (slip, chain.results)])
+shown = policy.replay(
+    kit.TASK, chain, [kit.TASK.write(chain, r, words) for r in (slip, chain.results)]
+)
 has_parted = (shown.tokens[0] != shown.tokens[1]).cumsum(dim=0) > 0
 push = torch.stack([-1.0 * has_parted, 1.0 * has_parted])
-lens(
-    TASK,
+
+# %% tags=["drawing"]
+views.lens(
+    kit.TASK,
     policy,
     shown,
     {"the pair's push": push},
-    true_credit(TASK, policy, shown),
+    true_credit(kit.TASK, policy, shown),
     caption="The rejected reply of a revised pair. The blame begins exactly at the mistake, with no "
     "critic and no rollouts. Later tokens are pushed too, but those that are certain cannot move.",
 )
 
 # %%
-aim = near_exact_gradient(TASK, policy, TASK.problems(128, 9))
+aim = near_exact_gradient(kit.TASK, policy, kit.TASK.problems(128, 9))
 cosines = {kind: [] for kind in study.KINDS_OF_PAIRS}
 for kind, found in cosines.items():
-    pairs = make_pairs(kind, profile.size(256, smoke=16))
+    pairs = kit.make_pairs(kind, profile.size(256, smoke=16))
     for first in range(0, len(pairs), 8):
-        sides = policy.logprobs(as_episodes(policy, pairs[first : first + 8])).sum(1).view(2, -1)
+        sides = (
+            policy.logprobs(kit.as_episodes(policy, pairs[first : first + 8])).sum(1).view(2, -1)
+        )
         update = gradient_of((sides[0] - sides[1]).sum(), policy)
         found.append(float(torch.cosine_similarity(update, aim, dim=0)))
-independent, reworded, revised = (mean_interval(found)[0] for found in cosines.values())
+if profile.full_size:
+    independent, reworded, revised = (
+        experiments.mean_interval(found)[0] for found in cosines.values()
+    )
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert independent + 0.1 < revised and abs(revised - reworded) < 0.06
-table(
+views.table(
     ["pairs", "cosine with the true gradient"],
-    [[kind, "{:.2f} ± {:.2f}".format(*mean_interval(found))] for kind, found in cosines.items()],
+    [
+        [kind, "{:.2f} ± {:.2f}".format(*experiments.mean_interval(found))]
+        for kind, found in cosines.items()
+    ],
     "Corrections give a better first update than verdicts do, whether or not the wording is kept. "
     "Each update is from eight pairs, and the intervals are over 32 updates.",
 )

@@ -14,14 +14,22 @@
 #
 # Training is one way to turn compute into right answers. The other is to leave the model as it is, sample many replies, and choose among them. At test time there is no answer to check against, so the choosing needs a **verifier**: a model that judges replies. This chapter builds three, searches with them, and then turns what search finds back into training data.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - train an outcome model, a process model and a generative verifier, and compare them with voting and with the best possible choice;
 # - show how RL games a process model;
 # - run a tree search over steps, and rounds of self-improvement in the manner of rStar-Math;
 # - put compute spent on training and compute spent on search on one axis.
+# </details>
 #
 # You need best-of-N from chapter 12, pass@k from chapter 15 and the Bradley-Terry loss from chapter 16.
+
+# %% [markdown]
+# ## A puzzle
+#
+# We sample 32 replies to each of 64 held-out chains of eight steps. About a quarter of them are right. The simplest way to choose needs no verifier: take the answer that occurs most often. That is **majority voting**.
+#
+# **Predict:** how often will the majority of 32 be right? And how often will at least one of the 32 be?
 
 # %%
 import math
@@ -30,32 +38,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from course.arena import recorded_comparison
+from course import arena, experiments, policies, training, views
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.verifiers_and_search import verifiers as study
-from course.chapters.verifiers_and_search.figures import grow_the_tree
-from course.chapters.verifiers_and_search.self_improvement import SelfImprovement
-from course.chapters.verifiers_and_search.verifiers import SIZES, TASK
-from course.credit.episode_level.rlhf import RLHF
+from course.chapters.verifiers_and_search import kit, verifiers as study
 from course.episodes import Episodes
-from course.experiments import load_recording, mean_interval
-from course.policies import load_language_policy
-from course.rewards.mcts import Search
-from course.rewards.models import fit_verifier, outcome_loss, process_loss, step_labels
-from course.tasks.execution import Claim, is_sound
-from course.training import evaluate
-from course.views import Line, Panel, band, credit_strip, plot, table
-from course.views.style import captioned
 
 profile = begin_chapter(17)
 
 # %% [markdown]
-# ## A puzzle
-#
-# We sample 32 replies to each of 64 held-out chains of eight steps. About a quarter of them are right. The simplest way to choose needs no verifier: take the answer that occurs most often. That is **majority voting**.
-#
-# **Predict:** how often will the majority of 32 be right? And how often will at least one of the 32 be?
-#
 # ### Exercise 1: a weighted vote (8 minutes, 3 lines)
 #
 # Each reply adds its weight to its answer. With all weights 1, this is majority voting.
@@ -79,10 +69,10 @@ def weighted_vote(answers: Tensor, weights: Tensor) -> Tensor:
 
 
 # %%
-policy = load_language_policy()
+policy = policies.load_language_policy()
 pool = study.held_out_pool(policy, profile.size(64, smoke=2), seed=5)
 one, *_, all_32 = study.selection_points(pool, {}, weighted_vote)
-sound = torch.tensor(list(map(is_sound, pool.problems, pool.replies)))
+sound = torch.tensor(list(map(kit.is_sound, pool.problems, pool.replies)))
 lucky = (pool.success & ~sound).sum() / pool.success.sum()
 if profile.full_size:
     assert all_32["majority"] < one["majority"] + 0.05 and all_32["pass@N"] > 0.85 > 0.1 < lucky
@@ -104,8 +94,8 @@ print(f"{lucky:.0%} of the right answers were reached by wrong steps.")
 # %%
 labelled = study.labelled_replies(profile.size(study.LABELLED, smoke=8), seed=5)
 updates = profile.size(study.UPDATES, smoke=2)
-outcome_model = fit_verifier(outcome_loss, labelled, updates, 5, study.BATCH)
-process_model = fit_verifier(process_loss, labelled, updates, 5, study.BATCH)
+outcome_model = kit.fit_verifier(kit.outcome_loss, labelled, updates, 5, study.BATCH)
+process_model = kit.fit_verifier(kit.process_loss, labelled, updates, 5, study.BATCH)
 
 # %% [markdown]
 # A **generative verifier** (Zhang et al., 2024) has no new output layer. It stays a language model, is asked whether the work is right, and its score is the probability of the token "yes". So it can *reason* first, by writing out its own working. And since the reasoning is sampled, it can do so several times and average the results, which is a vote.
@@ -115,11 +105,13 @@ process_model = fit_verifier(process_loss, labelled, updates, 5, study.BATCH)
 # %%
 generative = study.fit_generative(labelled, updates, seed=5)
 rows = []
-for claim in [Claim(7, "*7", 9), Claim(7, "*7", 1), Claim(7, "*7", 4)]:
+for claim in [kit.Claim(7, "*7", 9), kit.Claim(7, "*7", 1), kit.Claim(7, "*7", 4)]:
     (glance, _), (votes, reasonings) = (generative.opinions([claim], n) for n in (0, 8))
     question = f"{claim.before} {claim.operation} ends in {claim.after}"
     rows.append([question, f"{glance.item():.2f}", reasonings[0], f"{votes.mean():.2f}"])
-table(
+
+# %% tags=["drawing"]
+views.table(
     ["claim", "P(yes) at a glance", "a reasoning", "mean P(yes) after 8 reasonings"],
     rows,
     "Only the first claim is true. The verifier can reason rightly and still give the wrong "
@@ -153,13 +145,15 @@ def by_process(replies: Episodes) -> Tensor:
 
 fluke = pool.select([int((pool.success & ~sound).float().argmax())])
 opinions = {
-    "execution": step_labels(fluke)[0],
+    "execution": kit.step_labels(fluke)[0],
     "process": process_model.after_steps(fluke).sigmoid()[0],
     "generative": generative.step_chances(fluke, study.VOTES)[0],
 }
+
+# %% tags=["drawing"]
 lines = [line.split(") ")[-1].strip("<answer/> ") for line in fluke.replies[0].split("\n")]
-captioned(
-    credit_strip(lines, opinions, heading="line"),
+views.captioned(
+    views.credit_strip(lines, opinions, heading="line"),
     f"A right answer by wrong steps, starting from x={fluke.problems[0].start}. The outcome model "
     "is taught to call this reply good. The other two are taught to find the lines marked 0.",
 )
@@ -175,29 +169,31 @@ scores = {
     "generative": all_steps_right(judged, pool.step_lengths > 0),
 }
 live = list(study.selection_points(pool, scores, weighted_vote))
-selection = load_recording("verifiers")
+
+# %% tags=["drawing"]
+selection = experiments.load_recording("verifiers")
 
 
 def recorded(name: str) -> Tensor:
     return torch.tensor(selection.curves("best of N", name))
 
 
-ceiling = Line("pass@N", SIZES, recorded("pass@N").mean(dim=0), dashed=True)
+ceiling = views.Line("pass@N", kit.SIZES, recorded("pass@N").mean(dim=0), dashed=True)
 names = ["majority", *scores]
 assert sorted(names, key=lambda name: recorded(name)[:, -1].mean()) == names
 if profile.full_size:
     assert live[-1]["generative"] > live[-1]["outcome"] + 0.2
-plot(
-    Panel(
-        [*(band(k, SIZES, recorded(k)) for k in names), ceiling],
+views.plot(
+    views.Panel(
+        [*(views.band(k, kit.SIZES, recorded(k)) for k in names), ceiling],
         "N",
         "success",
         "five seeds",
         "x",
         (0, 1),
     ),
-    Panel(
-        [Line(k, SIZES, [point[k] for point in live]) for k in names],
+    views.Panel(
+        [views.Line(k, kit.SIZES, [point[k] for point in live]) for k in names],
         "N",
         "success",
         "this run",
@@ -219,16 +215,20 @@ kinds = {
     "generative, one reasoning": "one reasoning",
     "generative, eight reasonings": "generative",
 }
-at_32 = {name: recorded(name)[:, -1] for name in kinds.values()}
-assert (at_32["one reasoning"] > at_32["at a glance"]).all()
-assert (at_32["generative"] - at_32["one reasoning"]).abs().max() < 0.02
-table(
+if profile.full_size:
+    at_32 = {name: recorded(name)[:, -1] for name in kinds.values()}
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert (at_32["one reasoning"] > at_32["at a glance"]).all()
+    assert (at_32["generative"] - at_32["one reasoning"]).abs().max() < 0.02
+views.table(
     ["best of 32", "right", "right, and sound"],
     [
         [
             kind,
             *(
-                "{:.2f} ± {:.2f}".format(*mean_interval(recorded(k)[:, -1]))
+                "{:.2f} ± {:.2f}".format(*experiments.mean_interval(recorded(k)[:, -1]))
                 for k in (name, f"{name}, sound")
             ),
         ]
@@ -249,7 +249,7 @@ table(
 
 # %%
 points, replies = zip(
-    *study.gaming_curve(RLHF(by_process), profile.size(study.GAMING_STEPS, smoke=1), seed=5),
+    *study.gaming_curve(kit.RLHF(by_process), profile.size(study.GAMING_STEPS, smoke=1), seed=5),
     strict=True,
 )
 favourite = int(by_process(replies[-1]).argmax())
@@ -257,17 +257,17 @@ print(replies[-1].observations[favourite] + replies[-1].replies[favourite][:150]
 for name in ("reward", "success", "lines"):
     print(f"{name}: from {points[0][name]:.2f} to {points[-1][name]:.2f}")
 
-# %%
-gaming = load_recording("gamed_verifier")
+# %% tags=["drawing"]
+gaming = experiments.load_recording("gamed_verifier")
 
 
 def gamed(name: str, way: str) -> Tensor:
     return torch.tensor(gaming.curves("sum and product", f"{name}, {way}"))
 
 
-def every_seed(*wanted: tuple[str, str, str]) -> list[Line]:
+def every_seed(*wanted: tuple[str, str, str]) -> list[views.Line]:
     return [
-        Line("" if seed else label, gamed("step", way)[0], curve, colour=colour)
+        views.Line("" if seed else label, gamed("step", way)[0], curve, colour=colour)
         for colour, (label, name, way) in enumerate(wanted)
         for seed, curve in enumerate(gamed(name, way))
     ]
@@ -277,14 +277,14 @@ assert (gamed("reward", "product")[:, -1] > 0.5).all()
 assert (gamed("success", "product")[:, -1] < 0.15).sum() == 3
 assert (gamed("lines", "product")[:, -1] < 8).sum() == 3
 assert (gamed("lines", "sum")[:, -1] > 9.5).sum() == 1
-plot(
-    Panel(
+views.plot(
+    views.Panel(
         every_seed(("reward", "reward", "product"), ("success", "success", "product")),
         "step",
         "on held-out problems",
         "rewarding the product",
     ),
-    Panel(
+    views.Panel(
         every_seed(("product", "lines", "product"), ("sum", "lines", "sum")),
         "step",
         "lines in a reply",
@@ -337,13 +337,13 @@ def uct(total: float, visits: int, parent_visits: int, c: float) -> float:
 # **Predict first:** with answers alone, how many rollouts pass before the search finds a right one? Does a line's $Q$ say whether that line is right? Then switch execution on.
 
 # %%
-[chain] = TASK.problems(1, seed=8)
+[chain] = kit.TASK.problems(1, seed=8)
 searches = {
-    "with answers alone": Search(TASK, policy, executes=False, priority=uct),
-    "with execution": Search(TASK, policy, priority=uct),
+    "with answers alone": kit.Search(kit.TASK, policy, executes=False, priority=uct),
+    "with execution": kit.Search(kit.TASK, policy, priority=uct),
 }
 trees = {name: [s.run([chain], n)[0] for n in range(1, 7)] for name, s in searches.items()}
-grow_the_tree(trees)
+kit.grow_the_tree(trees)
 
 # %% [markdown]
 # A sound line can have a low $Q$, because of mistakes made after it. So a $Q$ from a few rollouts is a poor *label*. But between two siblings, the one that led to a right answer is probably the better. rStar-Math therefore trains a **process preference model** on pairs of siblings, with chapter 16's Bradley-Terry loss. At each node with several children it pairs the two best children that led to a right answer with the two worst that did not.
@@ -379,7 +379,7 @@ def sibling_pairs(q: Tensor, won: Tensor) -> Tensor:
 # We test in two ways. The policy answers **alone**. Or it **searches**, with no execution and no answers: it samples eight candidates for each line, and takes the one that the preference model likes best. Here are two rounds with your functions, and four from the recording.
 
 # %%
-improving = SelfImprovement(seed=5, priority=uct, choose_pairs=sibling_pairs)
+improving = kit.SelfImprovement(seed=5, priority=uct, choose_pairs=sibling_pairs)
 for _ in range(profile.size(2, smoke=1)):
     improving.play_round(*profile.size((), smoke=(8, 0, 1)))
     grades = improving.grades(profile.size(128, smoke=2))
@@ -389,28 +389,37 @@ if profile.full_size:
     assert grades["search"] > grades["alone"] > 0.3
 
 # %%
-rounds, beside = load_recording("self_improvement"), recorded_comparison("grpo_for_search")
+rounds, beside = (
+    experiments.load_recording("self_improvement"),
+    arena.recorded_comparison("grpo_for_search"),
+)
 grpo_tokens = np.linspace(0, 150_000, 31)
+
+# %% tags=["drawing"]
 grpo_success = np.array([run.success_at(grpo_tokens, "tokens", 0.8) for run in beside.runs("GRPO")])
 
 
-def by_round(name: str, title: str, with_guide: bool = False) -> Panel:
-    lines = [band("GRPO, alone", grpo_tokens / 1000, grpo_success)]
+def by_round(name: str, title: str, with_guide: bool = False) -> views.Panel:
+    lines = [views.band("GRPO, alone", grpo_tokens / 1000, grpo_success)]
     for label in ("with execution", "answers only"):
         spent = rounds.curves(label, "tokens") + with_guide * rounds.curves(label, "guide_tokens")
         tokens = spent.mean(axis=0) / 1000
-        lines.append(band(label, tokens, rounds.curves(label, name)))
-    return Panel(
+        lines.append(views.band(label, tokens, rounds.curves(label, name)))
+    return views.Panel(
         lines, "thousands of tokens spent on learning", "held-out success", title, ylim=(0, 1.1)
     )
 
 
-executed, unchecked = (rounds.curves(k, "alone")[:, -1] for k in ("with execution", "answers only"))
+if profile.full_size:
+    executed, unchecked = (
+        rounds.curves(k, "alone")[:, -1] for k in ("with execution", "answers only")
+    )
 spent = rounds.curves("with execution", "tokens")[:, -1].mean()
-level = np.interp(spent, grpo_tokens, grpo_success.mean(axis=0))
-assert unchecked.max() < executed.min() and abs(executed.mean() - level) < 0.05
+if profile.full_size:
+    level = np.interp(spent, grpo_tokens, grpo_success.mean(axis=0))
+    assert unchecked.max() < executed.min() and abs(executed.mean() - level) < 0.05
 assert rounds.curves("with execution", "search")[:, 1].mean() > 0.8
-plot(
+views.plot(
     by_round("alone", "the policy alone"),
     by_round("search", "with search at test time", True),
     caption="With execution, the rounds end level with GRPO on the same tokens. With answers only, "
@@ -432,15 +441,15 @@ plot(
 # %%
 student, _ = study.distil(process_model, *profile.size((), smoke=(2, 1)), seed=5)
 before, after = (
-    evaluate(TASK, p, profile.size(256, smoke=2))["success"] for p in (policy, student)
+    training.evaluate(kit.TASK, p, profile.size(256, smoke=2))["success"] for p in (policy, student)
 )
 print(f"With one sample, success goes from {before:.2f} to {after:.2f}.")
 
 # %% [markdown]
 # **Predict:** you have 30 questions to answer, or 30,000. Which way is cheapest in each case?
 
-# %%
-distillation = load_recording("distillation")
+# %% tags=["drawing"]
+distillation = experiments.load_recording("distillation")
 distilled = distillation.curves("distilled", "success")
 verifying, distilling, reply = (
     distillation.curves("distilled", f"{part}_tokens").mean()
@@ -453,28 +462,30 @@ def searching(questions: int) -> Tensor:
     return sum(n * rounds.curves("with execution", k).mean(axis=0)[1:] for k, n in parts.items())
 
 
-def total_cost(questions: int) -> Panel:
-    answering, sizes = questions * reply, torch.tensor(SIZES[1:])
+def total_cost(questions: int) -> views.Panel:
+    answering, sizes = questions * reply, torch.tensor(kit.SIZES[1:])
     lines = [
-        band("GRPO", (grpo_tokens + answering)[1:], grpo_success[:, 1:]),
+        views.band("GRPO", (grpo_tokens + answering)[1:], grpo_success[:, 1:]),
         # Each of the N replies is written once and read once.
-        band("best of N", verifying + 2 * answering * sizes, recorded("process")[:, 1:]),
-        band("distilled", [verifying + distilling + answering], distilled),
-        band("best of N, verifier free", 2 * answering * sizes, recorded("process")[:, 1:]),
-        band(
+        views.band("best of N", verifying + 2 * answering * sizes, recorded("process")[:, 1:]),
+        views.band("distilled", [verifying + distilling + answering], distilled),
+        views.band("best of N, verifier free", 2 * answering * sizes, recorded("process")[:, 1:]),
+        views.band(
             "rStar-Math's search",
             searching(questions),
             rounds.curves("with execution", "search")[:, 1:],
         ),
     ]
     title = f"{questions:,} questions"
-    return Panel(lines, "tokens in all, to learn and to answer", "success", title, "x", (0, 1.1))
+    return views.Panel(
+        lines, "tokens in all, to learn and to answer", "success", title, "x", (0, 1.1)
+    )
 
 
 assert searching(30)[0] < spent and searching(30_000)[0] > 10 * 30_000 * reply
 assert verifying > np.median(beside.costs("GRPO", "tokens"))
 assert distilled.mean() < grpo_success[:, -1].mean()
-plot(
+views.plot(
     total_cost(30),
     total_cost(30_000),
     caption="Search is the better buy for a few questions, and training for many. Searching line "

@@ -15,39 +15,15 @@
 #
 # Rollouts are dear, and critics are slow to learn. A dozen of the methods on chapter 14's map try a third source: a model that already has an opinion about each step. Some read that opinion out of a model's probabilities. Others simply ask for it. We build three of these methods, and meet the rest as variations.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - show that a policy trained by DPO holds an advantage for every token;
 # - use such log-ratios as rewards for steps, as iStar does;
 # - turn a judge's verdicts into credit, by PURE's minimum and by CAPO's vote;
 # - say how accurate a judge must be before it beats GRPO.
+# </details>
 #
 # You need DPO from chapter 16 and process models from chapter 17.
-
-# %%
-import torch
-from torch import Tensor
-
-from course.arena import load_survey
-from course.arena.comparison.studies import recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves
-from course.arena.views import BRIEF, score_table
-from course.chapters.credit_hidden_in_a_model.figures import trust_the_judge
-from course.chapters.credit_hidden_in_a_model.studies import JUDGE_ERRORS
-from course.chapters.frame import begin_chapter, checked
-from course.credit import CAPO, Context, IStar, make_method
-from course.credit.groups import centred
-from course.credit.timeline import Timeline
-from course.episodes import Episodes
-from course.policies import TablePolicy, load_language_policy
-from course.rewards.judges import SimulatedJudge
-from course.tasks import ArithmeticChains, Chain, ForkChain
-from course.training import Learner, Settings, teaching_loop
-from course.truth import enumerate_episodes, exact_return, exact_truth
-from course.views import Line, Panel, lens, plot, table
-
-profile = begin_chapter(18)
-survey = load_survey()
 
 # %% [markdown]
 # ## A puzzle
@@ -57,14 +33,28 @@ survey = load_survey()
 # **Predict:** a walker takes the first fork rightly and the second wrongly. At which of its five steps will DPO have changed the policy?
 
 # %%
-chain = ForkChain(5, forks=[1, 3])
+import torch
+from torch import Tensor
+
+from course import arena, policies, tasks, training, views
+from course.chapters.credit_hidden_in_a_model import kit
+from course.chapters.frame import begin_chapter, checked
+from course.credit import CAPO, Context, IStar, Timeline, make_method
+from course.episodes import Episodes
+from course.truth import enumerate_episodes, exact_return, exact_truth
+
+profile = begin_chapter(18)
+survey = arena.load_survey()
+
+# %%
+chain = tasks.ForkChain(5, forks=[1, 3])
 task = chain.as_task()
-every, _ = enumerate_episodes(task, TablePolicy(task))
+every, _ = enumerate_episodes(task, policies.TablePolicy(task))
 preferred = torch.sigmoid(every.rewards[:, None] - every.rewards)
 
 
-def trained_by_dpo(beta: float) -> TablePolicy:
-    policy = TablePolicy(task)
+def trained_by_dpo(beta: float) -> policies.TablePolicy:
+    policy = policies.TablePolicy(task)
     optimizer = torch.optim.Adam(policy.parameters(), 0.03 / beta)
     for _ in range(400):
         rewards = beta * (policy.logprobs(every) - every.logprobs).sum(dim=1)
@@ -103,16 +93,18 @@ def implicit_credit(logprobs: Tensor, reference_logprobs: Tensor, beta: float) -
 
 
 # %%
-reference = TablePolicy(task)
+reference = policies.TablePolicy(task)
 lost = reference.replay(task, [chain.script(mistake_at=3)])
 truth = exact_truth(task, reference, lost)
 read_out = {
     f"β = {beta}": implicit_credit(trained_by_dpo(beta).logprobs(lost), lost.logprobs, beta)
     for beta in (0.5, 2, 20)
 }
+
+# %% tags=["drawing"]
 assert (read_out["β = 20"] - truth.advantages).abs().max() < 0.02
 assert read_out["β = 0.5"][0, [0, 2, 4]].abs().max() < 0.02
-lens(
+views.lens(
     task,
     reference,
     lost,
@@ -155,13 +147,13 @@ def two_level_advantages(rewards: Tensor, step_rewards: Tensor, mask: Tensor) ->
 # Here it is on the tiny Qwen3. We hold the policy still, and let $\pi_\phi$, a second adapter, learn from 100 batches. Then we read a right reply and a wrong one.
 
 # %%
-sums, policy = ArithmeticChains(4), load_language_policy()
+sums, policy = tasks.ArithmeticChains(4), policies.load_language_policy()
 context, istar = Context(sums, policy, prompts=4, group_size=4), IStar()
 istar.prepare(context)
 for _ in range(profile.size(100, smoke=1)):
     istar.update(context.sample(), context)
 
-problem = Chain(4, ("+3", "*7", "-4", "*3"))
+problem = tasks.Chain(4, ("+3", "*7", "-4", "*3"))
 versions = [problem.results, problem.results_from(0, 5), [7, *problem.results_from(1, 1)]]
 group = policy.replay(sums, problem, [sums.write(problem, results) for results in versions])
 steps = Timeline(group)
@@ -169,14 +161,16 @@ found = two_level_advantages(steps.returns, istar.step_rewards(steps, context).d
 sample = context.sample(32)
 lines = Timeline(sample)
 true = lines.totals(context.truth(sample).advantages)
-outcome = centred(lines.returns, lines.group_ids).float()[:, None].expand_as(true)
+outcome = kit.centred(lines.returns, lines.group_ids).float()[:, None].expand_as(true)
 learned, broadcast = (
     torch.stack([credit[lines.mask], true[lines.mask]]).corrcoef()[0, 1]
     for credit in (istar.step_rewards(lines, context).detach(), outcome)
 )
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert abs(learned - broadcast) < 0.15
-lens(
+views.lens(
     sums,
     policy,
     group,
@@ -204,16 +198,20 @@ lens(
 
 # %%
 entered = ["grpo", "oracle", "dpo", "istar", "itpo", "spro", "prl", "red"]
-scored = {name: survey.scores(name, "tables") for name in entered}
-plain = scored["grpo"]
-assert all(scored[name]["cosine"].low > plain["cosine"].high for name in ("istar", "red"))
-assert scored["istar"]["expected_cosine"].high < 0.7
-score_table(
+if profile.full_size:
+    scored = {name: survey.scores(name, "tables") for name in entered}
+    plain = scored["grpo"]
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert all(scored[name]["cosine"].low > plain["cosine"].high for name in ("istar", "red"))
+    assert scored["istar"]["expected_cosine"].high < 0.7
+arena.score_table(
     survey,
     "tables",
     "iStar and RED give better single updates than GRPO, at two or three times the cost. "
     "Brackets are 95% intervals.",
-    BRIEF,
+    arena.BRIEF,
     entered,
 )
 
@@ -264,12 +262,14 @@ totals = {}
 for name, listed in replies.items():
     scores = torch.tensor([listed])
     totals[name] = float(scores.sum()), float(min_form(scores, scores != 0, 0.1).sum())
+
+# %% tags=["drawing"]
 assert (
     max(totals, key=lambda k: totals[k][0])
     == "the same, padded"
     != max(totals, key=lambda k: totals[k][1])
 )
-table(
+views.table(
     ["reply", "sum of scores", "PURE's sum"],
     [[name, *both] for name, both in totals.items()],
     "Under a plain sum, a padded wrong reply beats a sound one. Under PURE the padding earns nothing.",
@@ -306,7 +306,7 @@ def voted_rewards(rewards: Tensor, flags: Tensor) -> Tensor:
 
 # %%
 def credits_at(error: float, votes: int) -> dict[str, Tensor]:
-    judge = SimulatedJudge(error)
+    judge = kit.SimulatedJudge(error)
     fine = torch.stack([judge(sums, policy, group, seed).chances for seed in range(votes)])
     scores, capo = 2 * fine[0] - 1, voted_rewards(group.rewards, fine < 0.5)
     returns = {
@@ -318,7 +318,7 @@ def credits_at(error: float, votes: int) -> dict[str, Tensor]:
 
 
 true_credit = context.truth(group).advantages
-trust_the_judge([reply.split("\n") for reply in group.replies], credits_at)
+kit.trust_the_judge([reply.split("\n") for reply in group.replies], credits_at)
 
 # %% [markdown]
 # The rows show each rule's reward, or return, minus the group's mean. A return charges a bad step to every step before it. CAPO charges only the step itself, on top of the outcome.
@@ -331,32 +331,36 @@ trust_the_judge([reply.split("\n") for reply in group.replies], credits_at)
 # | InT | Do not blame the first wrong step: replace it, fine-tune on the repaired prefix, and then run GRPO. |
 # | HICRA | Use no judge, but a list of planning phrases such as "wait". Their tokens gain more and lose less. |
 
-# %%
+# %% tags=["drawing"]
 entered = ["grpo", "oracle", "pure", "capo", "finepo"]
-fits = {name: survey.score(name, "tables", "cosine") for name in entered}
-assert fits["capo"].low > fits["finepo"].high > fits["finepo"].low > fits["pure"].high
-assert abs(fits["pure"].value - fits["grpo"].value) < 0.02
-score_table(
+if profile.full_size:
+    fits = {name: survey.score(name, "tables", "cosine") for name in entered}
+    assert fits["capo"].low > fits["finepo"].high > fits["finepo"].low > fits["pure"].high
+    assert abs(fits["pure"].value - fits["grpo"].value) < 0.02
+arena.score_table(
     survey,
     "tables",
     "With the same judge, wrong one time in ten, CAPO's updates are far better than GRPO's, "
     "FinePO's a little better, and PURE's no better. CAPO's cost includes four critiques.",
-    BRIEF,
+    arena.BRIEF,
     entered,
 )
 
 # %% [markdown]
 # InT and HICRA need text, so we score them on the arena's arithmetic chains. InT is graded during its repairs, when its "credit" is a weight for imitation.
 
-# %%
-on_chains = {name: survey.score(name, "chains", "decisive") for name in ("grpo", "int", "hicra")}
-assert on_chains["int"].low > on_chains["hicra"].high and on_chains["hicra"].value < 0.15
-score_table(
+# %% tags=["drawing"]
+if profile.full_size:
+    on_chains = {
+        name: survey.score(name, "chains", "decisive") for name in ("grpo", "int", "hicra")
+    }
+    assert on_chains["int"].low > on_chains["hicra"].high and on_chains["hicra"].value < 0.15
+arena.score_table(
     survey,
     "chains",
     "InT's repairs find the decisive step more often than chance, which is GRPO's row. HICRA "
     "hardly does, since these chains hold no planning.",
-    BRIEF,
+    arena.BRIEF,
     ["grpo", "oracle", "int", "hicra"],
 )
 
@@ -374,24 +378,30 @@ class MyCAPO(CAPO):
         return (rewards - rewards.mean()) / (rewards.std() + 1e-6)
 
 
-longer = ForkChain(40, forks=8, slip=0.05).as_task()
+longer = tasks.ForkChain(40, forks=8, slip=0.05).as_task()
 for name, method in {"GRPO": make_method("grpo"), "your CAPO": MyCAPO(judge_error=0.1)}.items():
-    learner = Learner(longer, TablePolicy(longer), method, Settings(20, 1, 8, learning_rate=1.0))
-    teaching_loop(learner)
+    learner = training.Learner(
+        longer, policies.TablePolicy(longer), method, training.Settings(20, 1, 8, learning_rate=1.0)
+    )
+    training.teaching_loop(learner)
     print(f"{name}: success {exact_return(longer, learner.policy):.2f} after 20 batches")
 
 # %% [markdown]
 # Here are recorded runs on the same chain, with each method's rate tuned on other seeds. PURE and CAPO have that same judge, and CAPO four votes. Slips hold success below 0.67.
 
-# %%
-race = recorded_comparison("long_chain_credit")
+# %% tags=["drawing"]
+race = arena.recorded_comparison("long_chain_credit")
 race = race.only("GRPO", "oracle", "iStar", "RED", "PURE", "CAPO")
 for unit in ("episodes", "tokens"):
     assert [name for name in race.finished[2:] if race.lead(name, "GRPO", unit).low > 0] == ["CAPO"]
-learning_curves(race, "CAPO is level with the oracle, and the others are near GRPO or below it.")
+arena.learning_curves(
+    race, "CAPO is level with the oracle, and the others are near GRPO or below it."
+)
 
-# %%
-against_the_first(race, "Only CAPO beats GRPO, and it does so even when its judge is paid for.")
+# %% tags=["drawing"]
+arena.against_the_first(
+    race, "Only CAPO beats GRPO, and it does so even when its judge is paid for."
+)
 
 # %% [markdown]
 # On the long chain most early groups are dead. iStar and RED learn from outcomes, so until the first wins arrive they have nothing to go on either. **A model that starts from nothing and learns only from your outcomes can reuse their information, and cannot add to it.** A judge brings in knowledge from outside.
@@ -403,7 +413,7 @@ against_the_first(race, "Only CAPO beats GRPO, and it does so even when its judg
 # **Predict:** at what error rate does CAPO stop beating GRPO? A judge that is wrong half the time is a coin.
 
 # %%
-dial = recorded_comparison("judge_accuracy")
+dial = arena.recorded_comparison("judge_accuracy")
 
 
 def lead(method: str, error: float, unit: str) -> tuple[float, float, float]:
@@ -411,21 +421,23 @@ def lead(method: str, error: float, unit: str) -> tuple[float, float, float]:
     return dial.only("GRPO", name).lead(name, "GRPO", unit)
 
 
-def by_error(unit: str, title: str) -> Panel:
-    lines = [Line("GRPO", (0, 0.4), (0, 0), dashed=True)]
+# %% tags=["drawing"]
+def by_error(unit: str, title: str) -> views.Panel:
+    lines = [views.Line("GRPO", (0, 0.4), (0, 0), dashed=True)]
     for method in ("CAPO", "PURE"):
-        leads, *ends = zip(*(lead(method, error, unit) for error in JUDGE_ERRORS), strict=True)
-        lines.append(Line(method, JUDGE_ERRORS, leads, ends))
-    return Panel(lines, "the simulated judge's error rate", "lead in mean success", title)
+        leads, *ends = zip(*(lead(method, error, unit) for error in kit.JUDGE_ERRORS), strict=True)
+        lines.append(views.Line(method, kit.JUDGE_ERRORS, leads, ends))
+    return views.Panel(lines, "the simulated judge's error rate", "lead in mean success", title)
 
 
-beaten = {
-    (m, unit): [e for e in JUDGE_ERRORS if lead(m, e, unit)[1] > 0]
-    for m in ("CAPO", "PURE")
-    for unit in ("episodes", "tokens")
-}
-assert beaten["CAPO", "tokens"] == [0.0, 0.1, 0.2] and beaten["PURE", "tokens"] == [0.0]
-plot(
+if profile.full_size:
+    beaten = {
+        (m, unit): [e for e in kit.JUDGE_ERRORS if lead(m, e, unit)[1] > 0]
+        for m in ("CAPO", "PURE")
+        for unit in ("episodes", "tokens")
+    }
+    assert beaten["CAPO", "tokens"] == [0.0, 0.1, 0.2] and beaten["PURE", "tokens"] == [0.0]
+views.plot(
     by_error("episodes", "for the same episodes"),
     by_error("tokens", "for the same tokens"),
     caption="CAPO beats GRPO with a judge that is wrong one time in five, even when the judge "

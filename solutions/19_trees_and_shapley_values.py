@@ -14,42 +14,14 @@
 #
 # VinePPO compares a reply with other ways it could have *gone on*, and pays dearly for them. This chapter looks at two cheaper ways to get such comparisons, SPO and TEMPO. Then it turns to a different question, asked by game theory: what would the reply be worth with some of its parts *left out*?
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - place rollouts only where the policy was unsure, and get values free from the prefixes that a group shares;
 # - compute Shapley values, exactly and by sampling, and check the axioms that define them;
 # - explain why a fair share of the outcome is not an advantage.
+# </details>
 #
 # You need VinePPO from chapter 07.
-
-# %%
-import itertools
-
-import torch
-from torch import Tensor
-
-from course.arena import load_survey
-from course.arena.comparison.studies import recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves
-from course.arena.views import BRIEF, score_table
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.trees_and_shapley_values.figures import share_the_outcome
-from course.credit import SPO, Context, Method, VinePPO
-from course.credit.shapley import all_coalitions
-from course.episodes import Episodes
-from course.policies import TablePolicy, load_language_policy
-from course.tasks import ArithmeticChains, Chain, ForkChain
-from course.training import Learner, Settings, teaching_loop
-from course.truth import (
-    enumerate_episodes,
-    episode_gradients,
-    exact_return,
-    exact_truth,
-    gradient_of,
-)
-from course.views import Line, Panel, lens, plot, table
-
-profile = begin_chapter(19)
 
 # %% [markdown]
 # ## A puzzle
@@ -59,7 +31,23 @@ profile = begin_chapter(19)
 # **Predict:** how much blame should the third fork get? It was just as wrong as the first. But the episode was already lost.
 #
 # Keep your answer until the second half of the chapter. Both views have a theory behind them.
-#
+
+# %%
+import itertools
+
+import torch
+from torch import Tensor
+
+from course import arena, policies, tasks, training, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.trees_and_shapley_values import kit
+from course.credit import SPO, Context, Method, VinePPO
+from course.episodes import Episodes
+from course.truth import enumerate_episodes, episode_gradients, exact_return, exact_truth
+
+profile = begin_chapter(19)
+
+# %% [markdown]
 # ## SPO: cut where the policy was unsure
 #
 # If the policy gives a token a probability near 1, then $V$ is nearly that token's $Q$, and its advantage is nearly 0. Rollouts spent around it are wasted. **Segment Policy Optimization** calls a token *unsure* if its probability was below 0.9. It starts a new segment at every fifth unsure token, measures values at those cuts as VinePPO does, and gives each segment's credit to its unsure tokens alone.
@@ -84,8 +72,8 @@ def cut_by_doubt(unsure: Tensor, interval: int) -> Tensor:
 
 
 # %%
-sums, policy = ArithmeticChains(4, filler=0), load_language_policy()
-problem = Chain(4, ("+3", "*7", "-4", "*3"))
+sums, policy = tasks.ArithmeticChains(4, filler=0), policies.load_language_policy()
+problem = tasks.Chain(4, ("+3", "*7", "-4", "*3"))
 wrong = policy.replay(sums, problem, [sums.write(problem, [7, *problem.results_from(1, 1)])])
 credits, bills = {}, {}
 for name, method in {
@@ -95,8 +83,10 @@ for name, method in {
     context = Context(sums, policy)
     credits[name], bills[name] = method.credit(wrong, context), context.cost.generated_tokens
 segments = int(cut_by_doubt(wrong.logprobs.exp() < 0.9, 1).max()) + 1
+
+# %% tags=["drawing"]
 assert bills["SPO"] < bills["VinePPO"] and (credits["SPO"] != 0).sum() <= segments
-lens(
+views.lens(
     sums,
     policy,
     wrong,
@@ -145,16 +135,18 @@ def prefix_values(tokens: Tensor, rewards: Tensor) -> Tensor:
 # %%
 hits = {}
 for filler in (0, 1):
-    task, found = ArithmeticChains(8, filler), []
+    task, found = tasks.ArithmeticChains(8, filler), []
     for problem in task.problems(profile.size(32, smoke=2), seed=0):
         group = policy.play(task, [problem], 8, seed=0)
         changes = prefix_values(group.tokens, group.rewards).diff()
         worst = Context(task, policy).truth(group).advantages.argmin(dim=1, keepdim=True)
         found.append(changes.gather(1, worst)[~group.success] < 0)
     hits[filler] = float(torch.cat(found).float().mean())
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert hits[0] > 0.3 > 0.1 > hits[1]
-table(
+views.table(
     ["filler words on a line", "worst tokens that TEMPO blames"],
     [[filler, f"{share:.0%}"] for filler, share in hits.items()],
     "One idle word is enough to scatter the group, and then TEMPO is little more than GRPO.",
@@ -213,7 +205,7 @@ def shapley_values(worths: Tensor) -> Tensor:
 # It is the only way of dividing that obeys four axioms. We will not prove that, but we can check that yours obeys them.
 
 # %%
-members, one, another = all_coalitions(4), torch.randn(16), torch.randn(16)
+members, one, another = kit.all_coalitions(4), torch.randn(16), torch.randn(16)
 # A game in which players 0 and 1 are interchangeable, and player 3 never matters.
 special = one[members[:, :2].sum(dim=1) + 3 * members[:, 2]]
 gaps = {
@@ -226,8 +218,10 @@ gaps = {
         shapley_values(one + another) - shapley_values(one) - shapley_values(another)
     ),
 }
+
+# %% tags=["drawing"]
 assert all(gap.abs().max() < 1e-5 for gap in gaps.values())
-table(
+views.table(
     ["axiom", "largest error"],
     [[axiom, f"{gap.abs().max():.5f}"] for axiom, gap in gaps.items()],
     "All four axioms hold, on games with random worths.",
@@ -243,7 +237,7 @@ def sampled_values(worths: Tensor, orders: int) -> Tensor:
     return sum(gains_in_order(worths, torch.randperm(players)) for _ in range(orders)) / orders
 
 
-game, counts = all_coalitions(6).all(dim=1).float(), torch.tensor([1, 4, 16, 64, 256])
+game, counts = kit.all_coalitions(6).all(dim=1).float(), torch.tensor([1, 4, 16, 64, 256])
 exact = shapley_values(game)
 errors = torch.stack(
     [
@@ -255,10 +249,12 @@ errors = torch.stack(
     ]
 )
 theory = (5 / 36 / counts).sqrt()
+
+# %% tags=["drawing"]
 assert torch.allclose(errors, theory, rtol=0.25)
-plot(
-    Panel(
-        [Line("measured", counts, errors), Line("theory", counts, theory, dashed=True)],
+views.plot(
+    views.Panel(
+        [views.Line("measured", counts, errors), views.Line("theory", counts, theory, dashed=True)],
         "orders sampled",
         "error in a value",
         log="xy",
@@ -279,13 +275,13 @@ plot(
 # **Predict first:** which row blames fork 3? Then make forks 1 and 2 right.
 
 # %%
-chain = ForkChain(4, forks=[0, 1, 2])
+chain = tasks.ForkChain(4, forks=[0, 1, 2])
 walk, correct = chain.as_task(), torch.tensor(chain.script())
 
 
-def skilled(skill: float) -> TablePolicy:
+def skilled(skill: float) -> policies.TablePolicy:
     """As skilled when lost as when on track, so that its choices are independent."""
-    return TablePolicy(walk, chain.logits(skill)[::2].repeat_interleave(2, dim=0))
+    return policies.TablePolicy(walk, chain.logits(skill)[::2].repeat_interleave(2, dim=0))
 
 
 def worths_of(actions: Tensor, left_out: float) -> Tensor:
@@ -306,17 +302,17 @@ def credits_at(skill: float, orders: int, right: list[bool]) -> dict[str, Tensor
     }
 
 
-share_the_outcome(credits_at)
+kit.share_the_outcome(credits_at)
 
 # %% [markdown]
-# The assertion in that cell says it all: **in a world without luck, the true advantage is the gain in one particular order, the order of time.** Shapley also averages over orders in which the third fork comes first, and so blames it for a loss that had already happened. Symmetry is a virtue when dividing a prize. But an update should ask what an action changed, given the state in which it was taken.
+# The last row can be had from the same worths: **in a world without luck, the true advantage is the gain in one particular order, the order of time.** Shapley also averages over orders in which the third fork comes first, and so blames it for a loss that had already happened. Symmetry is a virtue when dividing a prize. But an update should ask what an action changed, given the state in which it was taken.
 #
 # Does that matter to learning? We list every episode, and compute each rule's exact mean update and its noise. The last rule blanks steps out as SCAR does, with a reward model that takes a missing step for a wrong one.
 
 # %%
 walker = skilled(0.7)
 every, chances = enumerate_episodes(walk, walker)
-true_gradient = gradient_of(exact_return(walk, walker), walker)
+true_gradient = kit.gradient_of(exact_return(walk, walker), walker)
 rules = {
     "reward minus its mean": (every.rewards - chances.float() @ every.rewards)[:, None].expand(
         -1, 4
@@ -337,8 +333,10 @@ for name, credit in rules.items():
     cosine = torch.cosine_similarity(mean, true_gradient, dim=0)
     grades[name] = [float(x) for x in (cosine, mean.norm() / true_gradient.norm(), noise)]
 broadcast, true, afresh, blanked = grades.values()
+
+# %% tags=["drawing"]
 assert min(broadcast[0], true[0]) > 0.999 > 0.99 > afresh[0] and abs(blanked[1] - 1 / 3) < 0.001
-table(
+views.table(
     ["credit", "cosine of the mean update", "its length, over the true one's", "noise over signal"],
     [[name, *(f"{x:.2f}" for x in found)] for name, found in grades.items()],
     "One Shapley rule turns the update, and the other shrinks it to a third. Broadcast credit does neither.",
@@ -360,42 +358,47 @@ class MyTEMPO(Method):
         return ((rewards - rewards.mean())[:, None] + changes) / (rewards.std() + 1e-6)
 
 
-longer = ForkChain(6, forks=3).as_task()
-learner = Learner(longer, TablePolicy(longer), MyTEMPO(), Settings(30, 1, 8, learning_rate=0.3))
+longer = tasks.ForkChain(6, forks=3).as_task()
+learner = training.Learner(
+    longer, policies.TablePolicy(longer), MyTEMPO(), training.Settings(30, 1, 8, learning_rate=0.3)
+)
 before = exact_return(longer, learner.policy).item()
-teaching_loop(learner)
+training.teaching_loop(learner)
 print(f"Success goes from {before:.2f} to {exact_return(longer, learner.policy):.2f}.")
 
-# %%
-survey = load_survey()
+# %% tags=["drawing"]
+survey = arena.load_survey()
 entered = ["grpo", "oracle", "vineppo", "spo", "spo_tree", "tempo", "red", "scar"]
-cost = {name: survey.score(name, "tables", "cost") for name in entered}
-assert cost["spo"].value < cost["vineppo"].value / 3 and cost["scar"].value > 3 * cost["red"].value
-score_table(
+if profile.full_size:
+    cost = {name: survey.score(name, "tables", "cost") for name in entered}
+    assert (
+        cost["spo"].value < cost["vineppo"].value / 3 and cost["scar"].value > 3 * cost["red"].value
+    )
+arena.score_table(
     survey,
     "tables",
     "On the arena's tables, SPO costs a quarter of what VinePPO does, and SCAR four times what RED "
     "does for much the same credit.",
-    BRIEF,
+    arena.BRIEF,
     entered,
 )
 
 # %% [markdown]
 # In these tables the policy is unsure at most steps, so SPO's saving comes from cutting at only every fifth. That is also why it seldom singles out the decisive one. Here are recorded learning curves on the longest of the tables.
 
-# %%
-race = recorded_comparison("long_chain_credit")
+# %% tags=["drawing"]
+race = arena.recorded_comparison("long_chain_credit")
 race = race.only("GRPO", "oracle", "SPO", "SPO's tree", "TEMPO", "SCAR")
 assert race.lead("SPO", "GRPO").low > 0 > race.lead("SPO", "GRPO", "tokens").high
 assert all(race.lead(name, "GRPO", "tokens").low <= 0 for name in race.finished[2:])
-learning_curves(
+arena.learning_curves(
     race,
     "SPO learns far more from each episode, and pays too much for it. On a fork chain of 40 steps, "
     "whose slips hold success below 0.67. TEMPO's line hides GRPO's.",
 )
 
-# %%
-against_the_first(race, "Only SPO beats GRPO by episodes, and nothing does by tokens.")
+# %% tags=["drawing"]
+arena.against_the_first(race, "Only SPO beats GRPO by episodes, and nothing does by tokens.")
 
 # %% [markdown]
 # No method here clearly beats GRPO for the same tokens. SPO's tree is level with it, perhaps because it trains on every rollout. On the fork chain TEMPO is in effect GRPO, since distractors scatter a group just as filler does. SCAR can share out only what its reward model knows, and ours starts by knowing nothing.

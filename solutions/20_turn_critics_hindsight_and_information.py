@@ -14,35 +14,14 @@
 #
 # An agent's turn has three things that a line of reasoning lacks. It is a natural unit for a critic. It is followed by events that show, in hindsight, whether it was wise. And it can bring in information. Each has given rise to a family of methods.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - discount between turns and not inside them, as Turn-PPO and POAD do;
 # - get an advantage from hindsight, and say what a critic gains by seeing hidden facts;
 # - reward a search for what it finds out, as IGPO does, and say where that goes wrong.
+# </details>
 #
 # You need GAE from chapter 06, agents from chapter 10 and judges from chapter 18.
-
-# %%
-import torch
-from torch import Tensor
-
-from course.arena import load_survey
-from course.arena.comparison.studies import recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves
-from course.arena.views import BRIEF, score_table
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.turn_critics_hindsight_and_information.figures import run_a_search
-from course.credit import IGPO, Context, SweetRL
-from course.credit.timeline import Timeline
-from course.episodes import Episodes
-from course.policies import FoggyPolicy
-from course.tasks import fact_search
-from course.training import Learner, Settings, teaching_loop
-from course.truth import enumerate_episodes, exact_return, exact_truth
-from course.views import credit_strip, table
-from course.views.style import captioned
-
-profile = begin_chapter(20)
 
 # %% [markdown]
 # ## A puzzle
@@ -54,19 +33,35 @@ profile = begin_chapter(20)
 # **Predict:** what will GRPO teach the agent from this pair?
 
 # %%
-task = fact_search()
-policy = FoggyPolicy(task)
+import torch
+from torch import Tensor
+
+from course import arena, policies, tasks, training, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.turn_critics_hindsight_and_information import kit
+from course.credit import IGPO, Context, SweetRL, Timeline
+from course.episodes import Episodes
+from course.truth import enumerate_episodes, exact_return, exact_truth
+
+profile = begin_chapter(20)
+
+# %%
+task = tasks.fact_search()
+policy = policies.FoggyPolicy(task)
 pair = policy.replay(task, [[0, 1, 7, 4], [5, 6, 7, 0]])
 truth = exact_truth(task, policy, pair).advantages
+
+# %% tags=["drawing"]
 assert pair.rewards.tolist() == [0, 1] and truth[0, :2].min() > 0 > truth[1, :3].max()
 
 
 def strips(credits: dict[str, Tensor], caption: str) -> object:
     words = [[f"read {a}" for a in row[:3]] + [f"answer {row[3]}"] for row in pair.tokens.tolist()]
     each = [
-        credit_strip(words[i], {k: c[i] for k, c in credits.items()}, 0.5, True) for i in (0, 1)
+        views.credit_strip(words[i], {k: c[i] for k, c in credits.items()}, 0.5, True)
+        for i in (0, 1)
     ]
-    return captioned("".join(each), caption)
+    return views.captioned("".join(each), caption)
 
 
 strips(
@@ -116,8 +111,10 @@ reach = {
     "POAD, λ = 0.95": [first_advantage(n, 1, 0.95) for n in (2, 20)],
     "Turn-PPO, λ = 0.95": [first_advantage(1, 1, 0.95)] * 2,
 }
+
+# %% tags=["drawing"]
 assert [short == long for short, long in reach.values()] == [False, True, False, True]
-table(
+views.table(
     ["credit that reaches the first token", "turns of 2 tokens", "turns of 20"],
     [[name, *(f"{x:.2f}" for x in both)] for name, both in reach.items()],
     "POAD removes γ's dependence on wordiness, but λ still fades with every token. "
@@ -184,6 +181,8 @@ sweet.prepare(context)
 for _ in range(profile.size(300, smoke=2)):
     sweet.update(context.sample(), context)
 scores = sweet.log_ratios(pair, context).detach()
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert scores[1, 3] > 0 > scores[0, 3] and scores[0, :2].min() > 0 > scores[1, :3].max()
 strips(
@@ -260,7 +259,7 @@ def credits_at(actions: list[int]) -> dict[str, Tensor]:
     return {"IGPO's reward": gains_of(episode, context)[0], "true credit": true}
 
 
-run_a_search(credits_at)
+kit.run_a_search(credits_at)
 
 # %% [markdown]
 # Each fact doubles the chance, so the last is paid four times as much as the first. The gains are *rewards*, though, and not yet credit. IGPO sums them from each turn to the end, and subtracts the group's mean at that turn. The sum telescopes:
@@ -277,8 +276,10 @@ class MyIGPO(IGPO):
         return returns - returns.mean(dim=0)
 
 
-learner = Learner(task, FoggyPolicy(task), MyIGPO(), Settings(100, 1, 8, learning_rate=0.3))
-teaching_loop(learner)
+learner = training.Learner(
+    task, policies.FoggyPolicy(task), MyIGPO(), training.Settings(100, 1, 8, learning_rate=0.3)
+)
+training.teaching_loop(learner)
 print(
     f"Success goes from {exact_return(task, policy):.2f} to {exact_return(task, learner.policy):.2f}."
 )
@@ -287,7 +288,7 @@ print(
 # Finding out is not always the same as becoming sure. A turn that learns *where* to look next has no gain of its own, and is credited only through later ones. And if the policy cannot yet use a fact, the signal vanishes, and only the outcome is left.
 
 # %%
-clueless = FoggyPolicy(task, torch.zeros_like(task.logits))
+clueless = policies.FoggyPolicy(task, torch.zeros_like(task.logits))
 perfect_search = clueless.replay(task, [[0, 1, 2, 0]])
 unused = gains_of(perfect_search, Context(task, clueless))[0, :3]
 assert not unused.any()
@@ -296,28 +297,28 @@ print("The gains for reading all three facts, if the policy ignores them:", unus
 # %% [markdown]
 # ## Do they learn faster?
 
-# %%
-race = recorded_comparison("search_credit")
+# %% tags=["drawing"]
+race = arena.recorded_comparison("search_credit")
 assert all(race.lead(name, "GRPO").low < 0 for name in race.finished[2:])
 assert race.lead("IGPO", "GRPO").high > 0 > race.lead("SWEET-RL", "GRPO").high
-learning_curves(race, "IGPO is level with GRPO, and the two learned critics are slower.")
+arena.learning_curves(race, "IGPO is level with GRPO, and the two learned critics are slower.")
 
-# %%
-against_the_first(
+# %% tags=["drawing"]
+arena.against_the_first(
     race,
     "None beats GRPO. ArCHer is left out, since with our few updates of its critics it hardly learns.",
 )
 
-# %%
+# %% tags=["drawing"]
 entered = ["grpo", "oracle", "turn_ppo", "poad", "archer", "sweet_rl", "tarl", "igpo"]
-survey = load_survey()
+survey = arena.load_survey()
 assert survey.score("sweet_rl", "search", "expected_cosine").high < 0.7
-score_table(
+arena.score_table(
     survey,
     "search",
     "In the arena the policy stands still, and each critic has had 32 batches of practice. SWEET-RL "
     "finds the decisive step most often of the six, but its mean update points far from the true one.",
-    BRIEF,
+    arena.BRIEF,
     entered,
 )
 
@@ -326,14 +327,14 @@ score_table(
 #
 # HCAPO needs prompts to rewrite, so it is scored in the text world.
 
-# %%
+# %% tags=["drawing"]
 hindsight, plain = (survey.score(name, "world", "cosine") for name in ("hcapo", "grpo"))
 assert hindsight.low < plain.high
-score_table(
+arena.score_table(
     survey,
     "world",
     "HCAPO's single updates cannot be told from GRPO's, and it reads each batch once more.",
-    BRIEF,
+    arena.BRIEF,
     ["grpo", "oracle", "hcapo"],
 )
 

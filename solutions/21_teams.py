@@ -14,37 +14,14 @@
 #
 # Several models can work on one problem: one plans, another solves, a third checks. They get one reward between them. This is the course's question with agents in place of tokens, and it has a new villain, the **free rider**, who does nothing useful and is paid like the rest.
 #
-# By the end of this chapter you will be able to:
+# <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - compare a shared reward, difference rewards and Shapley values with the true credit;
 # - say what a free rider learns under each, and what its teammates lose;
 # - see what the map's methods for teams really compute, whatever their names suggest.
+# </details>
 #
 # You need Shapley values from chapter 19, and the arena from chapter 14.
-
-# %%
-import torch
-from torch import Tensor
-
-from course.arena import load_survey
-from course.arena.comparison.studies import recorded_comparison
-from course.arena.comparison.views import against_the_first, learning_curves
-from course.arena.views import BRIEF, score_table
-from course.chapters.frame import begin_chapter, checked
-from course.chapters.teams.figures import direct_the_team
-from course.credit import Context, DifferenceRewards, make_method
-from course.credit.shapley import all_coalitions, shapley_of_table
-from course.credit.survey import load_map
-from course.episodes import Episodes
-from course.policies import TablePolicy
-from course.tasks import ForkChain, three_roles
-from course.tasks.team import CHANCES, PASS, ROLES
-from course.training import Learner, Settings, teaching_loop
-from course.truth import exact_return, exact_truth
-from course.views import credit_strip, table
-from course.views.style import captioned
-
-profile = begin_chapter(21)
 
 # %% [markdown]
 # ## A puzzle
@@ -52,13 +29,28 @@ profile = begin_chapter(21)
 # Three roles speak in turn. Each sees the problem and the earlier messages, and says A, B or C, or passes. On each problem one message is right for the planner, and another for the solver. The third role is the free rider: nothing that it says matters. Then the team wins or loses, with these chances.
 
 # %%
-task = three_roles()
-policy = TablePolicy(task)
-table(
+import torch
+from torch import Tensor
+
+from course import arena, policies, tasks, training, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.teams import kit
+from course.credit import Context, DifferenceRewards, make_method
+from course.episodes import Episodes
+from course.truth import exact_return, exact_truth
+
+profile = begin_chapter(21)
+
+# %%
+task = tasks.three_roles()
+policy = policies.TablePolicy(task)
+
+# %% tags=["drawing"]
+views.table(
     ["chance of success", "solver wrong", "solver passes", "solver right"],
     [
         [f"planner {how}", *row]
-        for how, row in zip(("wrong", "passes", "right"), CHANCES, strict=True)
+        for how, row in zip(("wrong", "passes", "right"), kit.CHANCES, strict=True)
     ],
     "Either role can do some good alone, and a wrong message is never better than none.",
 )
@@ -128,19 +120,20 @@ def counterfactual_credit(chances: Tensor, policy: Tensor, said: Tensor) -> Tens
 # %%
 def credits_at(messages: list[int]) -> dict[str, Tensor]:
     said, chances = torch.tensor(messages), task.chances[0]
-    worths = chances[tuple(said.where(all_coalitions(3), PASS).T)]
+    worths = chances[tuple(said.where(kit.all_coalitions(3), kit.PASS).T)]
     return {
         "shared − mean": (worths[-1] - chances.mean()).expand(3),
         "difference": difference_rewards(worths),
-        "Shapley": shapley_of_table(worths),
+        "Shapley": kit.shapley_of_table(worths),
         "counterfactual": counterfactual_credit(chances, torch.full((3, 4), 0.25), said),
         "true": exact_truth(task, policy, policy.replay(task, [messages])).advantages[0],
     }
 
 
-shared, *others = credits_at([1, 3, 1]).values()
-assert shared[0] < 0 and all(credit[0] > 0 and abs(credit[2]) < 1e-6 for credit in others)
-direct_the_team(credits_at)
+if profile.full_size:
+    shared, *others = credits_at([1, 3, 1]).values()
+    assert shared[0] < 0 and all(credit[0] > 0 and abs(credit[2]) < 1e-6 for credit in others)
+kit.direct_the_team(credits_at)
 
 # %% [markdown]
 # The shared reward blames the planner for the solver's mistake. The other rules do not, but only the true credit is settled at the moment the planner speaks.
@@ -148,7 +141,7 @@ direct_the_team(credits_at)
 # That points to a trap. Difference rewards, Shapley values and the counterfactual baseline all hold the *later* messages fixed. But a solver who reads the plan would have answered another plan differently. If a planner's whole use is to steer the solver, then with the solver's message held fixed it seems to do nothing. Here is such a team: its solver is right when the plan is and wrong otherwise, and only the solver's message counts.
 
 # %%
-only_the_solver = task.chances[0, PASS].expand(4, 4, 4)
+only_the_solver = task.chances[0, kit.PASS].expand(4, 4, 4)
 after_each_plan = torch.tensor(
     [only_the_solver[plan, 2 if plan == 1 else 3, 0] for plan in range(4)]
 )
@@ -224,9 +217,13 @@ for name in names:
     sizes = method.credit(episodes, context).abs().mean(dim=0)
     riders[name] = float(sizes[2] / sizes.sum())
     rows.append([name, *(f"{share:.0%}" for share in sizes / sizes.sum())])
+
+# %% tags=["drawing"]
 if profile.full_size:
     assert riders.pop("oracle") < 1e-6 and min(riders.values()) == riders["c3"] > 0.1
-table(["method", *ROLES], rows, "Only the oracle spares the free rider, and C3 comes nearest.")
+views.table(
+    ["method", *kit.ROLES], rows, "Only the oracle spares the free rider, and C3 comes nearest."
+)
 
 # %% [markdown]
 # In the widget, three rules gave the free rider exactly nothing. What happened? A replay is a fresh throw of the dice, so the team's reward with and without the free rider often differs by luck. Then standardising within the role blows that noise up to full size. A counterfactual removes some of the *teammates'* noise, and a sampled one adds its own.
@@ -241,32 +238,37 @@ table(["method", *ROLES], rows, "Only the oracle spares the free rider, and C3 c
 # %%
 class MyDifference(DifferenceRewards):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        worths = torch.stack([context.without(episodes, c) for c in all_coalitions(3)], dim=1)
+        worths = torch.stack([context.without(episodes, c) for c in kit.all_coalitions(3)], dim=1)
         worths[:, -1] = episodes.rewards
         paid = torch.stack([difference_rewards(row) for row in worths])
         return within_roles(paid.flatten(), torch.arange(3).repeat(len(paid))).view_as(paid)
 
 
-learner = Learner(task, TablePolicy(task), MyDifference(), Settings(100, 1, 8, learning_rate=0.3))
-teaching_loop(learner)
+learner = training.Learner(
+    task,
+    policies.TablePolicy(task),
+    MyDifference(),
+    training.Settings(100, 1, 8, learning_rate=0.3),
+)
+training.teaching_loop(learner)
 print(
     f"Success goes from {exact_return(task, policy):.2f} to {exact_return(task, learner.policy):.2f}."
 )
 
-# %%
-race = recorded_comparison("team_credit")
+# %% tags=["drawing"]
+race = arena.recorded_comparison("team_credit")
 assert [name for name in race.finished[2:] if race.lead(name, "GRPO").low > 0] == ["Shapley"]
 assert all(race.lead(name, "GRPO", "tokens").low < 0 for name in race.finished[2:])
-learning_curves(
+arena.learning_curves(
     race.only("GRPO", "oracle", "difference", "Shapley", "C3", "MAPPA"),
     "Shapley credit learns most from each episode, and its replays cost all of the gain.",
 )
 
-# %%
-against_the_first(race, "Only Shapley credit beats the shared reward, and only by episodes.")
+# %% tags=["drawing"]
+arena.against_the_first(race, "Only Shapley credit beats the shared reward, and only by episodes.")
 
-# %%
-survey = load_survey()
+# %% tags=["drawing"]
+survey = arena.load_survey()
 entered = [
     "grpo",
     "oracle",
@@ -280,12 +282,12 @@ entered = [
     "mappa",
 ]
 assert all(survey.score(n, "team", "expected_cosine").high < 0.9 for n in ("m_grpo", "sharp"))
-score_table(
+arena.score_table(
     survey,
     "team",
     "In the arena, M-GRPO's and SHARP's mean updates point well away from the true gradient. "
     "MAPPA's simulated judge sees the truth.",
-    BRIEF,
+    arena.BRIEF,
     entered,
 )
 
@@ -299,9 +301,9 @@ score_table(
 # **Predict:** which methods will *praise* step 2, although the episode was lost?
 
 # %%
-chain = ForkChain(6, forks=[1, 3])
+chain = tasks.ForkChain(6, forks=[1, 3])
 walk = chain.as_task()
-walker = TablePolicy(walk)
+walker = policies.TablePolicy(walk)
 group = walker.replay(walk, [chain.script(mistake_at=step) for step in (3, None, 1, 1)])
 families = {
     "outcome": ["grpo", "dpo", "spro", "prl"],
@@ -325,9 +327,11 @@ for family, members in families.items():
         credit = method.credit(group, context)[0]
         opinions[f"{name} ({family})"] = credit / credit.abs().max().clamp(min=1e-6)
 praised = [label.split()[0] for label, credit in opinions.items() if credit[1] > 0.1]
+
+# %% tags=["drawing"]
 assert all(credit.std() < 1e-6 for credit in list(opinions.values())[:4])
-captioned(
-    credit_strip(["–", "good fork", "–", "bad fork", "–", "–"], opinions, numbered=True),
+views.captioned(
+    views.credit_strip(["–", "good fork", "–", "bad fork", "–", "–"], opinions, numbered=True),
     f"Only {len(praised) - 1} of these {len(opinions) - 1} methods praise the good fork: "
     f"{', '.join(praised[:-1])}. The first four rows cannot tell the steps apart at all. Each row is "
     "divided by its largest entry in size.",
@@ -337,12 +341,13 @@ captioned(
 # One episode shows a method's character, and is no ranking. The [results](../docs/results.md#every-method) grade them all on the arena's tasks. How much of the map do they cover?
 
 # %%
-built = [entry for entry in load_map() if entry.method]
-cells = {(entry.granularity, entry.family) for entry in load_map() if entry.family}
-unbuilt = cells - {(entry.granularity, entry.family) for entry in built}
-assert unbuilt == {("multi-agent", "model-based")}
+built = [entry for entry in kit.load_map() if entry.method]
+cells = {(entry.granularity, entry.family) for entry in kit.load_map() if entry.family}
+if profile.full_size:
+    unbuilt = cells - {(entry.granularity, entry.family) for entry in built}
+    assert unbuilt == {("multi-agent", "model-based")}
 print(
-    f"{len(built)} of the map's {len(load_map())} methods are built, in {len(cells) - 1} of {len(cells)} occupied cells."
+    f"{len(built)} of the map's {len(kit.load_map())} methods are built, in {len(cells) - 1} of {len(cells)} occupied cells."
 )
 
 # %% [markdown]

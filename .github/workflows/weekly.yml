@@ -55,8 +55,6 @@ jobs:
       - name: nbval on the solutions
         if: ${{ !cancelled() }}
         run: pytest --nbval-lax --nbval-current-env -n auto --dist loadscope solutions
-        env:
-          COURSE_PROFILE: smoke
       - name: Marking and the book
         if: ${{ !cancelled() }}
         run: |

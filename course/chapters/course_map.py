@@ -20,4 +20,5 @@ def course_map(chapters: list[Chapter], current: int) -> Html:
         return f'<div style="{style}; margin: 4px 10px 4px 0; width: 175px">{body}</div>'
 
     parts = "".join(part(name, own) for name, own in by_part(chapters).items())
-    return Html(parts, f"{DESCRIPTION}: this is chapter {current:02}")
+    folded = f"<details><summary>Where this chapter stands in the course</summary>{parts}</details>"
+    return Html(folded, f"{DESCRIPTION}: this is chapter {current:02}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any, Literal
 
 import torch
@@ -63,6 +64,30 @@ class Exercise:
         )
         return Verdict("wrong", _describe(*next(failures)))
 
+    def adopted(self, attempt: Function) -> Function:
+        """The check looks only at values, so later cells get them in the type that they expect."""
+        case = self.cases[0]
+        expected, given = (f(*_copies(case)) for f in (self.solution, attempt))
+        if not isinstance(expected, Tensor) or getattr(given, "dtype", None) == expected.dtype:
+            return attempt
+        follows_its_arguments = expected.dtype == _precision(case)
+
+        @wraps(attempt)
+        def conformed(*arguments: Any, **options: Any) -> Tensor:
+            kind = _precision([*arguments, *options.values()]) if follows_its_arguments else None
+            return torch.as_tensor(attempt(*arguments, **options)).to(kind or expected.dtype)
+
+        return conformed
+
+
+def _copies(case: Arguments) -> list[Any]:
+    return [a.clone() if isinstance(a, Tensor) else a for a in case]
+
+
+def _precision(arguments: Arguments) -> torch.dtype | None:
+    kinds = [a.dtype for a in arguments if isinstance(a, Tensor) and a.is_floating_point()]
+    return max(kinds, key=lambda kind: kind.itemsize, default=None)
+
 
 class _NotANumber(Exception):
     pass
@@ -74,7 +99,7 @@ def _close(a: Tensor, b: Tensor) -> bool:
 
 def _call(function: Function, case: Arguments) -> _Result:
     """Call on copies of the arguments, and differentiate with respect to those that ask for it."""
-    copies = [a.clone() if isinstance(a, Tensor) else a for a in case]
+    copies = _copies(case)
     with torch.enable_grad():
         returned = function(*copies)
     if returned is None:

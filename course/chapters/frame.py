@@ -1,15 +1,23 @@
 """What every chapter shows around its own cells: the course map, and the exercises' feedback."""
 
+from difflib import get_close_matches
+from functools import wraps
+from typing import Any
+
 import torch
+from IPython import get_ipython
 from IPython.display import display
 
 from course.chapters.contents import read_contents
 from course.chapters.course_map import course_map
 from course.chapters.exercise import Function
 from course.chapters.gathering import all_exercises
-from course.errors import look_up
+from course.chapters.mishaps import explain_mishaps
+from course.errors import CourseError
 from course.plumbing.profiles import Profile, current_profile
 from course.views.style import as_markup
+
+_stood_in: set[str] = set()  # The library's functions that the running cell has called.
 
 
 def begin_chapter(number: int) -> Profile:
@@ -19,6 +27,10 @@ def begin_chapter(number: int) -> Profile:
     torch.set_printoptions(precision=3, sci_mode=False)
     # The models are so small that further threads would mostly wait for each other.
     torch.set_num_threads(1)
+    if shell := get_ipython():
+        explain_mishaps(shell)
+        shell.events.register("pre_run_cell", _forget_stand_ins)  # A widget may have called some.
+        shell.events.register("post_run_cell", _say_who_stood_in)
     display(course_map(read_contents(), number))
     return profile
 
@@ -30,21 +42,42 @@ _HEADINGS = {
 }
 
 
-def checked(attempt: Function) -> Function:
-    """Check the function below at once. Until it is right, the library's stands in for it."""
-    exercise = look_up("exercise", attempt.__name__, all_exercises())
-    verdict = exercise.judge(attempt)
-    correct = verdict.status == "correct"
-    heading, colour = _HEADINGS[verdict.status]
-    use = (
-        f"The cells below use your `{attempt.__name__}`."
-        if correct
-        else f"For now the library's `{attempt.__name__}` stands in, so the cells below still run."
-    )
-    text = f"{verdict.message} {use}"
+def _show(status: str, text: str, heading: str | None = None) -> None:
+    usual, colour = _HEADINGS[status]
     box = (
         f'<div role="status" style="border-left: 4px solid {colour}; padding: 4px 10px">'
-        f"<b>{heading}</b> {as_markup(text)}</div>"
+        f"<b>{heading or usual}</b> {as_markup(text)}</div>"
     )
-    display({"text/plain": f"{heading} {text}", "text/html": box}, raw=True)
-    return attempt if correct else exercise.solution
+    display({"text/plain": f"{heading or usual} {text}", "text/html": box}, raw=True)
+
+
+def _say_who_stood_in(_: object) -> None:
+    if names := ", ".join(f"`{name}`" for name in sorted(_stood_in)):
+        _show("blank", f"This cell ran the library's {names}.", "Not your code yet.")
+
+
+def _forget_stand_ins(_: object = None) -> None:
+    _stood_in.clear()
+
+
+def checked(attempt: Function) -> Function:
+    """Check the function below at once. Until it is right, the library's stands in for it."""
+    name, exercises = attempt.__name__, all_exercises()
+    if name not in exercises:
+        guess = "".join(f", probably `{n}`" for n in get_close_matches(name, exercises, n=1))
+        raise CourseError(f"No exercise is named `{name}`. Give it back its name{guess}.")
+    exercise = exercises[name]
+    verdict = exercise.judge(attempt)
+    _forget_stand_ins()  # The check may have called an earlier exercise's stand-in.
+    if verdict.status == "correct":
+        _show("correct", f"{verdict.message} The cells below use your `{name}`.")
+        return exercise.adopted(attempt)
+
+    @wraps(exercise.solution)
+    def stand_in(*arguments: Any, **options: Any) -> Any:
+        _stood_in.add(name)
+        return exercise.solution(*arguments, **options)
+
+    use = f"For now the library's `{name}` stands in, so the cells below still run."
+    _show(verdict.status, f"{verdict.message} {use}")
+    return stand_in

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 
@@ -19,17 +20,23 @@ OFFLINE, SMOKE = {"HF_HUB_OFFLINE": "1"}, {"COURSE_PROFILE": "smoke"}
 
 def test(arguments: Namespace) -> int:
     """Run the quick tests, which need no network."""
+    from course.delivery.authoring.rehearsals import write_rehearsals
+
     root = find_root()
     # There is a worker for each core, so further threads would only wait for each other.
     common = os.environ | {"OMP_NUM_THREADS": "1"}
-    codes = [
-        subprocess.call([sys.executable, *PYTEST, *options], cwd=root, env=common | variables)
-        for options, variables in _stages(arguments.size, root)
-    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.size != "quick":
+            write_rehearsals(root, Path(scratch))
+        codes = [
+            subprocess.call([sys.executable, *PYTEST, *options], cwd=root, env=common | variables)
+            for options, variables in _stages(arguments.size, root, Path(scratch))
+        ]
     return int(any(codes))
 
 
-def _stages(size: str, root: Path) -> list[Stage]:
+def _stages(size: str, root: Path, rehearsals: Path) -> list[Stage]:
+    solved, blank = ([*NBVAL, str(rehearsals / kind)] for kind in ("solved", "blank"))
     moving = {"PYTHONSTARTUP": str(root / "tests/support/move_every_widget.py")}
     # Naming a model turns on the sections that train a pretrained one.
     pretrained = {"COURSE_MODEL": pretrained_model(default=SMALL_PRETRAINED_MODEL)}
@@ -37,8 +44,8 @@ def _stages(size: str, root: Path) -> list[Stage]:
         "quick": [(["-m", "not slow and not weekly"], OFFLINE | SMOKE)],
         "slow": [
             (["-m", "slow and not weekly"], SMOKE),
-            ([*NBVAL, "solutions"], OFFLINE | {"COURSE_PROFILE": "cpu"}),
-            ([*NBVAL, "notebooks"], OFFLINE | SMOKE | moving | {"COURSE_MODEL": ""}),
+            (solved, OFFLINE | {"COURSE_PROFILE": "cpu"}),
+            (blank, OFFLINE | SMOKE | moving | {"COURSE_MODEL": ""}),
         ],
-        "weekly": [(["-m", "weekly"], SMOKE), ([*NBVAL, "notebooks"], SMOKE | pretrained)],
+        "weekly": [(["-m", "weekly"], SMOKE), (blank, SMOKE | pretrained)],
     }[size]

@@ -18,6 +18,7 @@ from course.credit.extra_work import ExtraWork, RunSize
 from course.credit.groups import GroupMethod, is_dead
 from course.credit.loading import construct, is_method, load_method_class, names_a_file
 from course.credit.method import Method
+from course.credit.timeline import Timeline
 from course.errors import look_up
 
 # In the order in which they are listed.
@@ -95,7 +96,7 @@ def make_method(name: str, **options: Any) -> Method:
 
 __all__ = [
     *("CORE_METHODS", "METHODS", "make_method", "method_class"),
-    *("Context", "Cost", "ExtraWork", "GroupMethod", "Judged", "Method", "RunSize"),
+    *("Context", "Cost", "ExtraWork", "GroupMethod", "Judged", "Method", "RunSize", "Timeline"),
     *("dr_grpo_advantages", "grpo_advantages", "is_dead", "overlong_penalty", "rloo_advantages"),
     *(kind.__name__ for kind in METHODS.values()),
 ]

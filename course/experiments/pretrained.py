@@ -16,7 +16,7 @@ from course.credit import METHODS
 from course.errors import CourseError, one_of
 from course.experiments.inspection import CreditSample, inspect_credit
 from course.plumbing.files import DATA, library_versions, read_versioned_json
-from course.plumbing.profiles import Profile, pretrained_model
+from course.plumbing.profiles import current_profile, pretrained_model
 from course.policies import LanguagePolicy
 from course.policies.hardware import choose_device, memory_advice
 from course.training.assessment import Assessment, assess
@@ -102,17 +102,18 @@ def _machine(policy: LanguagePolicy) -> str:
     return f"{cpu if device.type == 'cpu' else name} under {platform.system()}, in {precision}"
 
 
-def pretrained_run(method: str, task: str, profile: Profile) -> PretrainedRun:
+def pretrained_run(method: str, task: str) -> PretrainedRun:
     """Train `COURSE_MODEL` at the defaults if the profile asks, or else load the recording."""
+    profile = current_profile()
     if not profile.trains_pretrained:
         return load_pretrained_run(method)
     if not profile.full_size:
         config = smoke_config(method, task)
-        return train_and_assess(config, run_folder(config, profile), 2, 2, 2, progress=False)
+        return train_and_assess(config, run_folder(config), 2, 2, 2, progress=False)
     require_gpu()
     config = make_config(method, task, pretrained_model())
     use_every_core()
-    return train_and_assess(config, run_folder(config, profile), config.eval_problems)
+    return train_and_assess(config, run_folder(config), config.eval_problems)
 
 
 def require_gpu() -> None:
@@ -123,14 +124,14 @@ def require_gpu() -> None:
         )
 
 
-def run_folder(config: RunConfig, profile: Profile) -> Path:
+def run_folder(config: RunConfig) -> Path:
     """Running a cell again resumes its run. Any change of settings starts another beside it."""
-    return folder_for(f"{config.method}-{config.task}", config.to_dict(), profile)
+    return folder_for(f"{config.method}-{config.task}", config.to_dict())
 
 
-def folder_for(name: str, recipe: object, profile: Profile) -> Path:
+def folder_for(name: str, recipe: object) -> Path:
     code = zlib.crc32(json.dumps(recipe, sort_keys=True).encode())
-    return Path("runs" if profile.full_size else _scratch().name) / f"{name}-{code:08x}"
+    return Path("runs" if current_profile().full_size else _scratch().name) / f"{name}-{code:08x}"
 
 
 @cache

@@ -4,14 +4,14 @@ In torch, such a model spends nearly all its time entering and leaving operation
 written one after another, and each reuses what it shares with the row before it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 # The compiled code is kept on disk. Reordering sums lets the processor do eight at once.
-compiled = numba.njit(
+compiled: Any = numba.njit(
     cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy"
 )
 ONE = np.float32(1)  # A Python float would turn the arrays into float64.

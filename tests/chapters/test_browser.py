@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 from support.browser import LEAST_CONTRAST, chromium
 from support.commands import COURSE, ROOT
+from support.lens import use_the_lenses
 
 from course.delivery.authoring.build import targets
 from course.plumbing.files import write_json
@@ -35,6 +36,7 @@ def lab_url(tmp_path_factory):
     # Fresh copies, so that the test neither depends on a student's edits nor saves over them.
     root = tmp_path_factory.mktemp("course")
     shutil.copytree(ROOT / "solutions", root / "solutions")
+    shutil.copytree(ROOT / "docs", root / "docs")
     for target in targets(root):
         if target.path.parent.name == "notebooks":
             write_json(target.path, target.wanted)
@@ -67,7 +69,7 @@ def lab_url(tmp_path_factory):
 @pytest.fixture(scope="module")
 def page(lab_url):
     with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.goto(lab_url)
         expect(page.locator(".jp-NotebookPanel h1").first).to_contain_text("00 · Start here")
         yield page
@@ -89,14 +91,26 @@ def open_notebook(page, path):
     )
 
 
-def run_all(page, chapter):
+def start_running_all(page, chapter):
     open_notebook(page, f"notebooks/{chapter}.ipynb")
     expect(page.locator(f"{PANEL} h1").first).to_contain_text(chapter[:2])
     kernel = "jupyterapp.shell.currentWidget.sessionContext.session?.kernel"
     page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'", timeout=60_000)
-    command(page, "notebook:run-all-cells")
-    prompts = page.locator(f"{PANEL} .jp-CodeCell .jp-InputPrompt")
-    expect(prompts.last).to_contain_text(re.compile(r"\d"), timeout=300_000)
+    page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+
+
+def run_all(page, chapter):
+    start_running_all(page, chapter)
+    wait_for_the_last_cell(page)
+
+
+def wait_for_the_last_cell(page):
+    # A folded cell shows no prompt, so ask the notebook itself.
+    cells = "[...jupyterapp.shell.currentWidget.model.cells].filter(cell => cell.type === 'code')"
+    is_over = (
+        "all => all.at(-1).executionCount && all.every(cell => cell.executionState === 'idle')"
+    )
+    page.wait_for_function(f"({is_over})({cells})", timeout=300_000)
     expect(
         page.locator(f"{PANEL} [data-mime-type='application/vnd.jupyter.stderr']")
     ).to_have_count(0)
@@ -107,16 +121,29 @@ def first_chapter_has_run(page):
     run_all(page, CHAPTERS[0])
 
 
-def test_repairing_a_step_changes_its_credit(page, first_chapter_has_run):
+def test_every_interaction_with_the_lens_changes_what_is_shown(page, first_chapter_has_run):
     open_notebook(page, f"notebooks/{CHAPTERS[0]}.ipynb")
-    lens = page.locator(WIDGET, has_text="Change step")
-    true_credit_of_step_b = lens.locator("tr", has_text="true").locator("td").nth(8)
-    expect(true_credit_of_step_b).to_contain_text("−0.")
-    lens.get_by_label("Change step").select_option(label="b)")
-    lens.locator(".widget-readout").fill("8")
-    page.keyboard.press("Enter")
-    expect(true_credit_of_step_b).to_contain_text("+0.")
-    expect(lens).to_contain_text("reward 1")
+    lenses = page.locator(f"{PANEL} .cl")
+    expect(lenses).to_have_count(2)
+    use_the_lenses(page, lenses.first, lenses.last)
+    expect(page.locator(f"{PANEL} .jp-RenderedImage img").first).to_be_hidden()
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        ("skipped + 1", "`skipped` is not defined"),
+        ("print((1)", "was never closed"),
+        ("@checked\ndef expectd_reward(p, r): return p @ r", "probably `expected_reward`"),
+    ],
+)
+def test_a_slip_gets_one_line_of_advice(page, first_chapter_has_run, code, advice):
+    open_notebook(page, f"notebooks/{CHAPTERS[0]}.ipynb")
+    cell = page.locator(f"{PANEL} .jp-CodeCell").last
+    cell.locator(".cm-content").fill(code)
+    page.keyboard.press("Control+Enter")
+    expect(cell.locator(".jp-OutputArea")).to_contain_text(advice)
+    assert len(cell.locator(".jp-OutputArea").inner_text().strip().splitlines()) == 1
 
 
 def test_a_wrong_answer_gets_its_hint(page, first_chapter_has_run):
@@ -127,6 +154,22 @@ def test_a_wrong_answer_gets_its_hint(page, first_chapter_has_run):
         cell.locator(".cm-content").fill(f"@checked\ndef expected_reward(p, r): return {body}")
         page.keyboard.press("Control+Enter")
         expect(cell.locator(".jp-OutputArea")).to_contain_text(feedback)
+
+
+def test_a_saved_chapter_shows_pictures_once_its_kernel_has_gone(page, first_chapter_has_run):
+    path = f"notebooks/{CHAPTERS[0]}.ipynb"
+    open_notebook(page, path)
+    command(page, "docmanager:save")
+    command(page, "notebook:shutdown-kernel")
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+    open_notebook(page, path)
+    expect(page.locator(f"{PANEL} .jp-RenderedImage img").first).to_be_visible()
+    expect(page.locator(PANEL).get_by_text("Run this cell for the controls")).to_be_visible()
+    lost = page.locator(PANEL).get_by_text("model not found")
+    expect(lost).to_have_count(3)
+    assert not any(message.is_visible() for message in lost.all())
+    page.locator(PANEL).get_by_role("link", name="Glossary").first.click()
+    expect(page.locator(".jp-MarkdownViewer h1")).to_contain_text("Glossary")
 
 
 def test_the_world_can_be_played_and_typed_text_stays_text(page):
@@ -150,6 +193,20 @@ def test_the_world_can_be_played_and_typed_text_stays_text(page):
 
 
 @pytest.mark.weekly
+def test_the_cells_after_a_stopped_training_show_that_run(page):
+    start_running_all(page, CHAPTERS[4])
+    training = page.locator(f"{PANEL} .jp-CodeCell", has_text="step 30: held-out")
+    expect(training).to_be_attached(timeout=120_000)
+    command(page, "notebook:interrupt-kernel")
+    expect(training).to_contain_text(re.compile(r"Stopped at step \d"))
+    wait_for_the_last_cell(page)
+    film = page.locator(f"{PANEL} .cl", has_text="Training")
+    film.get_by_role("slider").press("End")
+    expect(film).to_contain_text(re.compile("step [36]0"))
+    command(page, "notebook:shutdown-kernel")
+
+
+@pytest.mark.weekly
 def test_a_click_on_the_map_opens_a_card(page):
     run_all(page, CHAPTERS[14])
     page.locator(f"{PANEL} .widget-gridbox").get_by_role("button", name="QLLM").click()
@@ -161,7 +218,10 @@ def test_a_click_on_the_map_opens_a_card(page):
 )
 def test_every_widget_responds_to_keys_and_can_be_read_in_the_dark(page, chapter):
     run_all(page, chapter)
-    expect(page.locator(f"{WIDGET} figure").first).to_be_visible()
+    live = page.locator(f"{PANEL} .course-live")
+    expect(live.first).to_be_visible()
+    pane = page.locator(f"{PANEL} .jp-WindowedPanel-outer").bounding_box()["height"]
+    assert max(widget.bounding_box()["height"] for widget in live.all()) <= pane
     for widget in page.locator(WIDGET).all():
         view = widget.locator(".widget-html-content")
         before = view.inner_html()

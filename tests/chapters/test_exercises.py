@@ -75,5 +75,5 @@ def test_other_faults_are_explained(attempt, message):
 def test_the_students_function_is_used_once_it_is_right(capsys):
     assert checked(SOLVED["luck"]) is SOLVED["luck"]
     assert "use your `luck`" in capsys.readouterr().out
-    assert checked(BLANK["luck"]) is EXERCISES["luck"].solution
+    assert checked(BLANK["luck"]).__wrapped__ is EXERCISES["luck"].solution
     assert "stands in" in capsys.readouterr().out

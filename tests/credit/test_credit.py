@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support.episodes import SecondChance
 
 from course.credit import DAPO, GRPO, METHODS, Context, grpo_advantages, is_dead, rloo_advantages

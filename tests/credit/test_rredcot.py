@@ -2,8 +2,7 @@ import itertools
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from torch import tensor
 
 from course.credit import GRPO, Context, RREDCoT, grpo_advantages

@@ -4,8 +4,11 @@ import nbformat
 import pytest
 from support.commands import ROOT
 
-from course.delivery.authoring.build import build, check
+from course.delivery.authoring.build import build, check, targets
+from course.delivery.authoring.execute import execute
 from course.delivery.authoring.pages import generated_part
+from course.delivery.authoring.rehearsals import write_rehearsals
+from course.delivery.authoring.targets import read_notebook
 from course.errors import CourseError
 from course.plumbing.files import DATA, write_atomically
 
@@ -74,6 +77,15 @@ def test_one_source_gives_a_blank_copy_and_an_executed_one(root):
     assert solution.cells[1].outputs[0].text == "42\n" and "Because." in solution.cells[0].source
 
 
+def test_a_false_claim_is_out_of_sight_and_still_fails_the_tests(root, tmp_path_factory):
+    [source] = root.glob("solutions/*.py")
+    source.write_text(source.read_text("utf-8") + "\n# %%\nassert 2 + 2 == 5\n", "utf-8")
+    assert not any("2 + 2" in target.content().decode() for target in targets(root))
+    write_rehearsals(root, folder := tmp_path_factory.mktemp("rehearsals"))
+    with pytest.raises(CourseError, match="AssertionError"):
+        execute(read_notebook(folder / "solved" / f"{source.stem}.ipynb"), source.stem)
+
+
 def test_notebooks_are_rewritten_only_when_needed(root):
     write_source(root, "\ufeff" + SOURCE.replace("\n", "\r\n"))
     assert list(build(root)) == list(build(root, rerun=True)) == []
@@ -88,7 +100,7 @@ def test_a_change_to_the_prose_alone_runs_nothing(root, monkeypatch):
     monkeypatch.setattr("course.delivery.authoring.solutions.execute", None)
     write_source(root, SOURCE.replace("café", "tea"))
     assert len(list(build(root))) == 2
-    prose, code, _ = nbformat.read(root / "solutions/01_demo.ipynb", 4).cells
+    prose, code, *_ = nbformat.read(root / "solutions/01_demo.ipynb", 4).cells
     assert "tea" in prose.source and code.outputs[0].text == "42\n"
 
 

@@ -1,6 +1,7 @@
 """The book and the slides, opened from the disk in a real Chromium that has no network."""
 
 import shutil
+from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -8,13 +9,20 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 from support.browser import LEAST_CONTRAST, chromium
 from support.commands import ROOT, course
+from support.lens import use_the_lenses
 
 from course.delivery.authoring.build import build
+from course.views import Lens
+from course.views.lenses.endings import Ending
+from course.views.lenses.scenes import Reply, Scene
 
 pytest.importorskip("myst_nb")
 pytestmark = pytest.mark.slow
 
 CHAPTERS = [path.stem for path in sorted(ROOT.glob("solutions/*.py"))]
+JUPYTERS_PANE = 647  # Pixels high, on a screen of 1366 × 768.
+HEIGHTS = "widgets => widgets.map(widget => widget.offsetHeight)"
+OVERFLOWING = "parts => parts.filter(p => p.scrollWidth > p.clientWidth + 1).map(p => p.innerText)"
 
 
 @pytest.fixture(scope="module")
@@ -80,14 +88,9 @@ def test_search_finds_a_chapter(site, page):
 
 def test_the_lens_responds_and_answers_are_folded(site, page):
     page.goto((site / "solutions/00_start_here.html").as_uri())
-    lens = page.locator(".course-widget", has_text="Change step")
-    true_credit_of_step_b = lens.locator("tr", has_text="true").locator("td").nth(8)
-    expect(true_credit_of_step_b).to_contain_text("−0.")
-    lens.get_by_label("Change step").press("b")
-    for _ in range(8):
-        lens.get_by_label("to the result").press("ArrowRight")
-    expect(true_credit_of_step_b).to_contain_text("+0.")
-    expect(lens).to_contain_text("reward 1")
+    lenses = page.locator(".cl")
+    expect(lenses).to_have_count(2)
+    use_the_lenses(page, lenses.first, lenses.last)
 
     answer = page.get_by_text("The model almost always gets that step right")
     code = page.locator("pre", has_text="values[mask].mean()")
@@ -108,13 +111,31 @@ def test_a_chapter_in_the_dark_has_its_mathematics_and_widgets(site, page, chapt
     assert page.locator("[data-mjx-error], g[fill=red]").count() == 0
     assert page.evaluate(LEAST_CONTRAST, ".cell_output *") > 4.5
     widgets = page.locator(".course-widget").all()
-    assert widgets
+    assert widgets or page.locator(".cl").count()
+    assert page.locator(".course-lens").count() == page.locator(".cl").count()
     for widget in widgets:
         before = widget.locator(".view").inner_html()
         control = widget.locator("input, select:has(option + option)").first
         keys = ["Space"] if control.get_attribute("type") == "checkbox" else ["Home", "End"]
         after = [control.press(key) or widget.locator(".view").inner_html() for key in keys]
         assert set(after) != {before}
+
+    page.set_viewport_size({"width": 1366, "height": 768})
+    assert max(page.locator(".cl, .course-widget").evaluate_all(HEIGHTS)) <= JUPYTERS_PANE
+    page.set_viewport_size({"width": 375, "height": 667})
+    assert page.locator(".cl-text, .course-widget .credit-strip").evaluate_all(OVERFLOWING) == []
+
+
+def test_a_models_text_stays_text_in_a_lens_of_its_own(page, tmp_path):
+    hostile = "</script><b id=x>$x$</b><!--"
+    numbers, ending = [0.5, -0.5], {0: [Ending(hostile, True, 1)]}
+    reply = Reply(hostile, hostile, 1, True, [hostile, ""], {hostile: numbers}, numbers, numbers, 2)
+    scene = Scene([replace(reply, seen={0: hostile}, endings=ending)] * 2, hostile + "!")
+    Lens({hostile: scene, "": scene}, hostile, hostile).save(tmp_path / "lens.html")
+    page.goto((tmp_path / "lens.html").as_uri())
+    page.locator(".cl-text span").first.click()
+    expect(page.locator(".cl-list").first).to_contain_text(hostile)
+    assert page.locator("#x").count() == 0
 
 
 # For each slide: whether it fits a screen of 1280 × 720, and its smallest type in pixels.

@@ -14,7 +14,7 @@ from course.experiments import pretrained, pretrained_studies
 from course.experiments.inspection import inspect_credit
 from course.experiments.pretrained import load_pretrained_run, pretrained_run
 from course.experiments.pretrained_studies import PRETRAINED_STUDIES, SUMS, PretrainedStudy
-from course.plumbing.profiles import SMALL_PRETRAINED_MODEL, Profile
+from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 from course.tasks import TextWorld
 from course.training import Learner, Settings
 from course.views.pretrained import credit_of, progress_of
@@ -60,24 +60,26 @@ def test_a_models_text_stays_text_in_the_lens():
     run = load_pretrained_run("grpo")
     pieces = ["<img src=x>"] * len(run.sample.pieces)
     shown = credit_of(replace(run, sample=replace(run.sample, prompt="<script>", pieces=pieces)))
-    assert "&lt;img" in shown.markup and "<img" not in shown.markup
-    assert "<script" not in shown.markup
+    assert "<img" not in shown.page() and shown.page().count("<script") == 1
+    assert shown.picture().markup.count("<img") == 1
 
 
 def test_the_gpu_profile_trains_the_named_model(chat_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COURSE_MODEL", str(chat_model))
-    assert pretrained_run("grpo", "word_problems", Profile("cpu")).command
+    monkeypatch.setenv("COURSE_PROFILE", "cpu")
+    assert pretrained_run("grpo", "word_problems").command
+    monkeypatch.setenv("COURSE_PROFILE", "gpu")
     monkeypatch.setattr(pretrained, "choose_device", lambda: torch.device("cpu"))
     with pytest.raises(CourseError, match="sees no GPU"):
-        pretrained_run("grpo", "countdown", Profile("gpu"))
+        pretrained_run("grpo", "countdown")
     with pytest.raises(CourseError, match="sees no GPU"):
-        choose_route(None, Profile("gpu"))
+        choose_route(None)
 
     small = replace(pretrained.smoke_config("grpo", "countdown"), eval_problems=2)
     monkeypatch.setattr(pretrained, "make_config", lambda *_: small)
     monkeypatch.setattr(pretrained, "require_gpu", lambda: None)
     monkeypatch.setattr(pretrained, "use_every_core", lambda: None)
-    run = pretrained_run("grpo", "countdown", Profile("gpu"))
+    run = pretrained_run("grpo", "countdown")
     assert run.config["model"] == str(chat_model) and "Trained here" in progress_of(run).markup
     assert len(list(tmp_path.glob("runs/grpo-countdown-*/adapter"))) == 1

@@ -1,7 +1,6 @@
 import pytest
 from gymnasium.utils.env_checker import check_env
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from course.errors import CourseError
 from course.tasks import ArithmeticChains, Chain, ForkChain, make_task

@@ -6,8 +6,7 @@ from dataclasses import replace
 import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from support.episodes import FETCH_KEY, FINISH
 from support.learners import nudged_policy
 

@@ -6,8 +6,9 @@ import torch
 
 from course.experiments.pretrained import PretrainedRun
 from course.policies.footprint import QWEN3_06B, Footprint
-from course.views.explorer import Explorer, choice, stops, switch
-from course.views.pretrained import READING, sample_markup
+from course.views.explorer import Explorer, stops, switch
+from course.views.lenses.lens import Lens
+from course.views.pretrained import READING, scene_of
 from course.views.sketches import bars
 from course.views.style import Html, table
 
@@ -29,13 +30,10 @@ def runs_table(runs: Mapping[str, PretrainedRun], caption: str) -> Html:
     return table(header, rows, caption)
 
 
-def browse_credit(runs: Mapping[str, PretrainedRun]) -> Explorer:
-    return Explorer(
-        lambda method: sample_markup(runs[method].sample, method),
-        "Each method's credit, on an episode of the model that it trained. "
-        + READING.format("many"),
-        method=choice("Method", list(runs)),
-    )
+def browse_credit(runs: Mapping[str, PretrainedRun]) -> Lens:
+    caption = "Each method's credit, on an episode of the model that it trained. "
+    scenes = {name: scene_of(run) for name, run in runs.items()}
+    return Lens(scenes, caption + READING.format("many"), control="Method")
 
 
 def weigh_a_pass(prompt_tokens: int = 200) -> Explorer:

@@ -12,7 +12,7 @@ from course.experiments.pretrained import (
     use_every_core,
 )
 from course.experiments.pretrained_studies import MODEL_OPTIONS, SUMS
-from course.plumbing.profiles import SMALL_PRETRAINED_MODEL, Profile, pretrained_model
+from course.plumbing.profiles import SMALL_PRETRAINED_MODEL, current_profile, pretrained_model
 from course.training.config import RunConfig, make_config
 from course.training.difficulty import fitted_difficulty
 from course.training.warm_up import warm_up
@@ -50,7 +50,7 @@ class Route:
             **self.settings,
         )
 
-    def warmed_up(self, profile: Profile) -> "Route":
+    def warmed_up(self) -> "Route":
         """This route from its warmed model, which is made once and then kept.
 
         With no warm-up, the word problems are fitted to the model, alike for both methods.
@@ -60,7 +60,7 @@ class Route:
             level = fitted_difficulty(config, config.asked())
             return replace(self, task_options=self.task_options | level.options) if level else self
         recipe = self.model, self.task, self.task_options, self.model_options, self.warm_up
-        folder = folder_for("warmed", recipe, profile)
+        folder = folder_for("warmed", recipe)
         if not folder.exists():
             warm_up(
                 self.model, self.task, folder, self.task_options, self.model_options, **self.warm_up
@@ -106,8 +106,9 @@ def _routes() -> dict[str, Route]:
     return {route.name: route for route in routes}
 
 
-def choose_route(name: str | None, profile: Profile) -> Route:
+def choose_route(name: str | None) -> Route:
     """The profile's own, unless one is named. A pretrained model is given every core."""
+    profile = current_profile()
     usual = "gpu" if profile.name == "gpu" else "cpu" if profile.trains_pretrained else "tiny"
     route = look_up("route", name or usual, _routes())
     if not profile.full_size:

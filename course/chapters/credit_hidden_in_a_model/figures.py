@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from course.views.explorer import Explorer, slider, stops
-from course.views.lens import Credits, credit_strip
+from course.views.strips import Credits, credit_strip
 
 
 def trust_the_judge(

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from course.episodes import Episodes
 from course.views.explorer import Explorer, choice, slider
-from course.views.lens import credit_strip
 from course.views.sketches import WIDTH, segment, svg, text
+from course.views.strips import credit_strip
 from course.views.style import BLUE, INK, ORANGE, signed
 
 HEIGHT, MARGIN = 360, 75

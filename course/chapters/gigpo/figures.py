@@ -8,16 +8,20 @@ from torch import Tensor
 
 from course.credit.timeline import Timeline
 from course.views.explorer import Explorer, choice, slider
-from course.views.lens import credit_strip
 from course.views.sketches import WIDTH, segment, svg, text
+from course.views.strips import credit_strip
 from course.views.style import GREY, INK, credit_colour
 
-LEFT, TOP, LANE, BOX = 26, 26, 42, 22
+LEFT, TOP, LANE, BOX = 26, 24, 27, 20
 _SIGNS = {"go west": "←", "go east": "→", "look": "·"}
+_INITIALS = ("open", "take", "unlock", "put")
+MOST_VISITS = 12  # Whose numbers are listed.
 
 
 def _sign(command: str) -> str:
-    return _SIGNS.get(command) or ("bin" if "chute" in command else command[:3])
+    if "chute" in command:
+        return "▼"
+    return _SIGNS.get(command) or (command[0].upper() if command.startswith(_INITIALS) else "?")
 
 
 def lanes(
@@ -34,6 +38,10 @@ def lanes(
     members = [(anchor_ids == a).nonzero()[:, 0].tolist() for a in anchor_ids.unique()]
     members.sort(key=len, reverse=True)
 
+    # It opens on the state whose step advantages say most about the true credit.
+    members, agreement = members[:12], advantages(1, 0.95)[1] * true_credit
+    telling = max(range(len(members)), key=lambda i: float(agreement[members[i]].mean()))
+
     def joins(rows: list[int], colour: str, width: int) -> list[str]:
         return [segment(*centres[a], *centres[b], colour, width) for a, b in pairwise(rows)]
 
@@ -44,7 +52,6 @@ def lanes(
             text(10, height, chr(65 + lane)),
             text(WIDTH - 10, height, "✓" if reward else "✗"),
         ]
-    fixed += [line for rows in members for line in joins(rows, "#dddddd", 1)]
 
     def draw(omega: float, gamma: float, state: int) -> str:
         (returns, step, total), chosen = advantages(omega, gamma), members[state]
@@ -57,13 +64,14 @@ def lanes(
                 text(x, y + 4, _sign(replies[row]), extra='font-size="12"'),
             ]
         alt = f"{episodes.count} lanes of turns. {len(chosen)} turns from one state are joined."
-        names = [f"{chr(65 + places[r][0])}{places[r][1] + 1} {replies[r]}" for r in chosen]
+        listed = chosen[:: -(-len(chosen) // MOST_VISITS)]
+        names = [f"{chr(65 + places[r][0])}{places[r][1] + 1} {_sign(replies[r])}" for r in listed]
         parts = {"return": returns, "step advantage": step, "total": total, "true": true_credit}
         fit = torch.stack([total, true_credit]).corrcoef()[0, 1]
         return (
             svg(shapes, TOP + LANE * episodes.count, alt)
             + f"<div>Correlation of the total with the true credit, over all turns: {fit:.2f}</div>"
-            + credit_strip(names, {k: v[chosen] for k, v in parts.items()}, 3, False, "turn", 7)
+            + credit_strip(names, {k: v[listed] for k, v in parts.items()}, 3, False, "turn")
         )
 
     def described(rows: list[int]) -> str:
@@ -74,13 +82,9 @@ def lanes(
     return Explorer(
         draw,
         "Turns that began in the same state are compared with each other. Each lane is an "
-        "episode, each box a turn coloured by its total advantage, and lines join equal states. "
-        "Arrows are moves, a dot is `look`, and bin is the chute.",
+        "episode, and each box a turn coloured by its total advantage. Arrows are moves, a dot is "
+        "`look` and ▼ is the chute. O opens, T takes, U unlocks and P puts.",
         omega=slider("ω", 1, 0, 2, 0.25),
         gamma=slider("γ", 0.95, 0.5, 1, 0.05),
-        state=choice(
-            "State",
-            [(described(rows), i) for i, rows in enumerate(members[:12])],
-            min(1, len(members) - 1),
-        ),
+        state=choice("State", [(described(rows), i) for i, rows in enumerate(members)], telling),
     )

@@ -10,7 +10,7 @@ from course.policies import LanguagePolicy
 from course.tasks import ArithmeticChains
 from course.truth import true_credit
 from course.views.explorer import Explorer, switch
-from course.views.lens import credit_strip
+from course.views.strips import credit_strip
 
 
 def flip_the_rewards(

@@ -6,8 +6,13 @@ from torch import Tensor, tensor
 
 from course.chapters.exercise import Exercise, noise, ragged_mask
 from course.credit.episode_level.rlhf import penalised_rewards
-from course.rewards.losses import apo_down_loss, apo_zero_loss, bradley_terry_loss, dpo_loss
-from course.rewards.losses import optimal_policy as optimum
+from course.rewards.losses import (
+    apo_down_loss,
+    apo_zero_loss,
+    bradley_terry_loss,
+    dpo_loss,
+    optimal_policy as optimum,
+)
 
 
 def _learned(*shape: int, seed: int) -> Tensor:

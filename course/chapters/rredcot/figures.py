@@ -9,9 +9,8 @@ from torch import Tensor
 from course.credit import Context, RREDCoT
 from course.credit.segment_level.rredcot import potential_changes
 from course.episodes import Episodes
-from course.truth import Truth
 from course.views.explorer import Explorer, choice, slider
-from course.views.lens import credit_strip, lens_markup
+from course.views.strips import credit_strip
 
 
 def merge_the_segments(
@@ -45,9 +44,10 @@ def merge_the_segments(
             "true credit of the segment": cut.step_totals(truth.advantages[[row]])[0],
         }
         credit = cut.spread(token_credit(share, advantage, lengths)[None])
-        own = Truth(truth.kind, truth.values[[row]], truth.advantages[[row]])
-        lens = lens_markup(context.task, context.policy, cut, {"RREDCoT": credit}, own)
-        return credit_strip([*names[:-1], "answer"], rows, 0.5, heading="lines") + lens
+        [tokens] = context.policy.token_texts(context.task, cut)
+        each = {"RREDCoT": credit[0], f"true ({truth.kind})": truth.advantages[row]}
+        segments = credit_strip([*names[:-1], "answer"], rows, 0.5, heading="lines")
+        return segments + credit_strip(tokens, each)
 
     return Explorer(
         draw,

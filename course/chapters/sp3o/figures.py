@@ -5,8 +5,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from course.views.explorer import Explorer, choice, slider, switch
+from course.views.explorer import Explorer, choice, stops, switch
 from course.views.sketches import curves
+
+# From all near the start, through the paper's, to all near the end. Each is a share of the reply.
+PLACINGS = [
+    *((0.0, 0.05, 0.1), (0.05, 0.15, 0.25), (0.1, 0.3, 0.5), (0.1, 0.5, 0.9), (0.3, 0.6, 0.9)),
+    *((0.45, 0.5, 0.55), (0.5, 0.7, 0.9), (0.7, 0.8, 0.9), (0.85, 0.9, 0.95)),
+]
 
 
 def drag_the_anchors(
@@ -32,8 +38,8 @@ def drag_the_anchors(
 
     dense = fitted(torch.arange(length))
 
-    def draw(first: float, second: float, third: float, tail: bool, row: int) -> str:
-        ratios = torch.tensor(sorted({first, second, third}), dtype=torch.float64)
+    def draw(anchors: tuple[float, ...], tail: bool, row: int) -> str:
+        ratios = torch.tensor(anchors, dtype=torch.float64)
         positions = anchor_positions(length, ratios).long()
         if tail:
             positions = torch.cat([positions, torch.tensor([round(0.95 * (length - 1))])]).unique()
@@ -48,9 +54,7 @@ def drag_the_anchors(
         draw,
         "Nothing holds the critic to the truth away from its anchors. "
         "The dotted lines mark them. Only the value head is refitted, by least squares.",
-        first=slider("First anchor", 0.3, 0, 0.95, 0.05),
-        second=slider("Second anchor", 0.6, 0, 0.95, 0.05),
-        third=slider("Third anchor", 0.9, 0, 0.95, 0.05),
+        anchors=stops("Anchors", [(", ".join(map(str, at)), at) for at in PLACINGS], 4),
         tail=switch("Tail anchor", False),
-        row=choice("Reply", [(str(i + 1), i) for i in range(min(8, len(true_values)))]),
+        row=choice("Reply", [(str(i + 1), i) for i in range(min(4, len(true_values)))]),
     )

@@ -3,7 +3,7 @@
 import torch
 
 from course.views.explorer import Explorer, slider
-from course.views.lens import credit_strip
+from course.views.strips import credit_strip
 
 
 def slider_test() -> Explorer:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from course.tasks.team import MESSAGES, ROLES
 from course.views.explorer import Explorer, choice
-from course.views.lens import Credits, credit_strip
+from course.views.strips import Credits, credit_strip
 
 
 def direct_the_team(credits_at: Callable[[list[int]], Credits]) -> Explorer:

@@ -7,7 +7,8 @@ from IPython.display import display
 
 from course.credit.advice import QUESTIONS, advise
 from course.credit.survey import FAMILIES, GRANULARITIES, MapEntry, in_cell, load_map
-from course.views.explorer import Explorer, choice, is_static, switch
+from course.views.explorer import Explorer, choice, switch
+from course.views.stills import is_static
 from course.views.style import BLUE, INK, table_markup
 
 _NO_FAMILY = "no family"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from course.views.explorer import Explorer, stops, switch
-from course.views.lens import Credits, credit_strip
+from course.views.strips import Credits, credit_strip
 
 
 def share_the_outcome(credits_at: Callable[[float, int, list[bool]], Credits]) -> Explorer:

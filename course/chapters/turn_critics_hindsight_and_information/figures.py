@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from course.tasks.search import FACTS, SECRETS
 from course.views.explorer import Explorer, choice, switch
-from course.views.lens import Credits, credit_strip
+from course.views.strips import Credits, credit_strip
 
 
 def run_a_search(credits_at: Callable[[list[int]], Credits]) -> Explorer:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 
 import torch
+from scipy import stats
 from torch import Tensor
 
 from course.views.explorer import Explorer, stops
-from course.views.lens import credit_strip
 from course.views.sketches import WIDTH, segment, svg, text
+from course.views.strips import credit_strip
 from course.views.style import BLUE, INK, ORANGE
 
 
@@ -34,15 +35,21 @@ def grow_the_vine(
 
     return Explorer(
         draw,
-        "More rollouts bring each value, and so each step's credit, closer to the truth. "
+        "More rollouts narrow the range in which each estimate falls. Within it, a smaller K can "
+        "still be luckier. "
         "The reply runs along the bottom, and each branch is one rollout.",
         count=stops("Rollouts K", [1, 2, 3, 4, 6, 9, 16, 32, 64], 2),
     )
 
 
+def _likely(value: float, count: int) -> str:
+    low, high = stats.binom.interval(0.95, count, min(max(value, 0), 1))
+    return f"{low / count:.2f} to {high / count:.2f}"
+
+
 def rollout_tree(steps: Sequence[str], rewards: Tensor, values: Tensor, true_values: Tensor) -> str:
     """A reply as a trunk, with a fan of rollouts from before each step. `rewards` is (steps, K)."""
-    left, trunk, reach = 120, 150, 105
+    left, trunk, reach = 165, 150, 105
     gap, count = (WIDTH - left - 10) / len(steps), rewards.shape[1]
     shapes = [
         segment(left, trunk, WIDTH - 10, trunk, INK, 3),
@@ -50,6 +57,7 @@ def rollout_tree(steps: Sequence[str], rewards: Tensor, values: Tensor, true_val
         text(70, 18, "○ wrong", "start", f'fill="{ORANGE}"'),
         text(8, trunk + 42, "estimate", "start"),
         text(8, trunk + 62, "true value", "start"),
+        text(8, trunk + 82, "95% of estimates", "start"),
     ]
     for j, step in enumerate(steps):
         root = left + j * gap
@@ -66,8 +74,9 @@ def rollout_tree(steps: Sequence[str], rewards: Tensor, values: Tensor, true_val
             text(root + gap / 2, trunk + 18, step),
             text(root, trunk + 42, f"{values[j]:.2f}", extra='font-weight="bold"'),
             text(root, trunk + 62, f"{true_values[j]:.2f}"),
+            text(root, trunk + 82, _likely(float(true_values[j]), count)),
         ]
     pairs = "; ".join(f"{v:.2f} against {t:.2f}" for v, t in zip(values, true_values, strict=True))
     return svg(
-        shapes, trunk + 72, f"A tree of {count} rollouts a step. Estimate and truth: {pairs}."
+        shapes, trunk + 92, f"A tree of {count} rollouts a step. Estimate and truth: {pairs}."
     )

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from course.chapters.contents import read_contents
 from course.chapters.course_map import course_map
-from course.delivery.authoring.notebooks import read_source, solution_copy, student_copy
+from course.delivery.authoring.links import linked_source
+from course.delivery.authoring.notebooks import rehearsal, solution_copy, student_copy
 from course.delivery.authoring.pages import pages
 from course.delivery.authoring.solutions import Solution
 from course.delivery.authoring.targets import Target, chapter_sources
@@ -19,10 +20,10 @@ LARGEST_NOTEBOOK_BYTES = 1_000_000
 def targets(root: Path, chapters: Sequence[str] = ()) -> Iterator[Target]:
     contents = read_contents(root)
     for path in chapter_sources(root, chapters):
-        source, name = read_source(path), f"{path.stem}.ipynb"
-        yield Target(root / "notebooks" / name, student_copy(source))
+        source, name = linked_source(path, for_students=False), f"{path.stem}.ipynb"
+        yield Target(root / "notebooks" / name, student_copy(linked_source(path, True)))
         place = course_map(contents, int(name[:2]))
-        yield Solution(root / "solutions" / name, solution_copy(source), place)
+        yield Solution(root / "solutions" / name, solution_copy(source), place, rehearsal(source))
 
 
 def check(root: Path, chapters: Sequence[str] = ()) -> None:

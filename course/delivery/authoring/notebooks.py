@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import jupytext
@@ -11,11 +12,14 @@ from nbformat import NotebookNode
 
 from course.chapters.contents import HEADER, read_contents
 from course.delivery.authoring.chapter_lists import tour
+from course.delivery.authoring.claims import at_full_size, without_claims
 from course.errors import CourseError
 
 NOTEBOOK_FORMAT = 1
 BEGIN, END = "### BEGIN SOLUTION", "### END SOLUTION"
 TOUR = "<!-- tour -->"  # Where a chapter wants the list of chapters.
+DRAWING = "drawing"  # The tag of a cell whose code is folded away.
+FOLDED = "# Draws a figure or a table. Click here to read the code.\n"
 ANSWER = "**Answer.** "
 BLANK_TEXT = "*Write your answer here. The solution notebook has ours.*"
 _SOLUTION = re.compile(rf"^([ ]*){BEGIN}\n(.*?)^[ ]*{END}$", re.MULTILINE | re.DOTALL)
@@ -28,6 +32,8 @@ _BLANKS = {
 def read_source(path: Path) -> NotebookNode:
     notebook = jupytext.reads(HEADER.sub("", path.read_text("utf-8-sig")), fmt="py:percent")
     for number, cell in enumerate(notebook.cells, start=1):
+        if DRAWING in cell.metadata.get("tags", []):
+            cell.source, cell.metadata["jupyter"] = FOLDED + cell.source, {"source_hidden": True}
         if TOUR in cell.source:
             cell.source = cell.source.replace(TOUR, tour(read_contents(path.parents[1])))
         markers = re.findall(f"{BEGIN}|{END}", cell.source)
@@ -49,16 +55,32 @@ def without_answers(cell: NotebookNode) -> str:
     return _SOLUTION.sub(_BLANKS.get(cell.cell_type, ""), cell.source)
 
 
-def student_copy(source: NotebookNode) -> NotebookNode:
+def _with_code(notebook: NotebookNode, *changes: Callable[[str], str]) -> NotebookNode:
+    """A copy. A cell that the changes leave empty is dropped, and the others keep their ids."""
+    changed = copy.deepcopy(notebook)
+    for cell in changed.cells:
+        for change in changes if cell.cell_type == "code" else ():
+            cell.source = change(cell.source)
+    changed.cells = [cell for cell in changed.cells if cell.source.removeprefix(FOLDED).strip()]
+    return changed
+
+
+def _blank(source: NotebookNode) -> NotebookNode:
     notebook = copy.deepcopy(source)
     for cell in notebook.cells:
         cell.source = without_answers(cell)
+    return notebook
+
+
+def student_copy(source: NotebookNode) -> NotebookNode:
+    notebook = _with_code(_blank(source), without_claims, at_full_size)
+    for cell in notebook.cells:
         cell.metadata["origin"] = cell_digest(cell)  # So that an update can tell whose a cell is.
     return stamped(notebook)
 
 
 def solution_copy(source: NotebookNode) -> NotebookNode:
-    notebook = copy.deepcopy(source)
+    notebook = _with_code(source, without_claims, at_full_size)
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = _SOLUTION.sub(rf"{ANSWER}\2", cell.source).rstrip()
@@ -66,6 +88,11 @@ def solution_copy(source: NotebookNode) -> NotebookNode:
             # nbval then compares the check's verdict with the stored "Correct."
             cell.metadata["tags"] = [*cell.metadata.get("tags", []), "nbval-check-output"]
     return stamped(notebook)
+
+
+def rehearsal(source: NotebookNode, solved: bool = True) -> NotebookNode:
+    """What the tests run. Solved, it has the claims. Blank, it is a student's copy with sizes."""
+    return _with_code(source) if solved else _with_code(_blank(source), without_claims)
 
 
 def fingerprint(notebook: NotebookNode) -> str:

@@ -8,6 +8,7 @@ from nbformat import NotebookNode
 from course.chapters.course_map import DESCRIPTION
 from course.delivery.authoring.data_reads import digests
 from course.delivery.authoring.execute import execute
+from course.delivery.authoring.notebooks import fingerprint
 from course.delivery.authoring.targets import Target, read_notebook
 from course.views.style import Html
 
@@ -15,30 +16,46 @@ from course.views.style import Html
 @dataclass(frozen=True)
 class Solution(Target):
     course_map: Html
+    with_claims: NotebookNode  # This is what is run, so that a false claim stops the build.
 
     def is_current(self, found: NotebookNode) -> bool:
         same_map = all(shown["text/html"] == self.course_map.markup for shown in _maps(found))
-        return super().is_current(found) and same_map and _read_todays_data(found)
+        return super().is_current(found) and same_map and self._ran_as_it_would_now(found)
 
     def with_outputs(self, rerun: bool) -> NotebookNode:
         """If only the prose or the list of chapters has changed, nothing needs to run."""
         last = None if rerun else read_notebook(self.path)
         if not (notebook := self._with_outputs_of(last)):
-            notebook = execute(self.wanted, self.path.name, record_widgets=True)
+            notebook = self._executed()
         for shown in _maps(notebook):
             shown["text/html"] = self.course_map.markup
         return notebook
 
+    def _executed(self) -> NotebookNode:
+        ran = execute(self.with_claims, self.path.name, record_widgets=True)
+        notebook, outputs = copy.deepcopy(self.wanted), {c.id: c.outputs for c in _code(ran)}
+        for count, cell in enumerate(_code(notebook), start=1):
+            cell.outputs, cell.execution_count = outputs[cell.id], count
+            for result in (output for output in cell.outputs if "execution_count" in output):
+                result.execution_count = count
+        notebook.metadata.update(data_read=ran.metadata["data_read"], code_run=self._code_to_run)
+        return notebook
+
+    @property
+    def _code_to_run(self) -> str:
+        return fingerprint(NotebookNode(cells=_code(self.with_claims)))
+
+    def _ran_as_it_would_now(self, last: NotebookNode) -> bool:
+        read = last.metadata.get("data_read", {})
+        return last.metadata.get("code_run") == self._code_to_run and digests(read) == read
+
     def _with_outputs_of(self, last: NotebookNode | None) -> NotebookNode | None:
-        if last is None or not _read_todays_data(last):
+        if last is None or not self._ran_as_it_would_now(last):
             return None
         notebook = copy.deepcopy(self.wanted)
-        code, ran = _code(notebook), _code(last)
-        if [cell.source for cell in ran] != [cell.source for cell in code]:
-            return None
-        for cell, earlier in zip(code, ran, strict=True):
+        for cell, earlier in zip(_code(notebook), _code(last), strict=True):
             cell.outputs, cell.execution_count = earlier.outputs, earlier.execution_count
-        notebook.metadata["data_read"] = last.metadata.get("data_read", {})
+        notebook.metadata.update({key: last.metadata[key] for key in ("data_read", "code_run")})
         return notebook
 
 
@@ -49,8 +66,3 @@ def _code(notebook: NotebookNode) -> list[NotebookNode]:
 def _maps(notebook: NotebookNode) -> list[NotebookNode]:
     shown = (output.get("data", {}) for cell in _code(notebook) for output in cell.outputs)
     return [data for data in shown if data.get("text/plain", "").startswith(f"<{DESCRIPTION}:")]
-
-
-def _read_todays_data(notebook: NotebookNode) -> bool:
-    read = notebook.metadata.get("data_read", {})
-    return digests(read) == read

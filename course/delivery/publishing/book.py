@@ -16,7 +16,7 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from course.chapters.contents import by_part, read_contents
 from course.delivery.authoring.execute import without_colours
-from course.delivery.authoring.notebooks import ANSWER, BEGIN, END, without_answers
+from course.delivery.authoring.notebooks import ANSWER, BEGIN, DRAWING, END, without_answers
 from course.delivery.publishing.parts import (
     MATHJAX,
     STATIC,
@@ -32,8 +32,8 @@ from course.errors import CourseError
 PAGES = {
     "For students": "docs/ setup glossary notation ancestors",
     "For instructors": "teaching/ guide chapters marking capstone exam",
-    "Manual": "docs/ commands methods library compare arena pretrained your-trl-script results "
-    "formats maintaining",
+    "Manual": "docs/ commands methods library lens compare arena pretrained your-trl-script "
+    "results formats maintaining",
 }
 MODULES = (
     *("episodes", "tasks", "policies", "credit", "losses", "truth"),
@@ -48,8 +48,8 @@ SETTINGS = {
     "html_copy_source": False,
     "html_domain_indices": False,
     "html_static_path": ["_static"],
-    "html_css_files": ["outputs.css", "book.css"],
-    "html_js_files": ["playback.js"],
+    "html_css_files": ["outputs.css", "lens.css", "book.css"],
+    "html_js_files": ["lens.js", "playback.js"],
     "mathjax_path": MATHJAX,
     "myst_enable_extensions": ["dollarmath"],
     "myst_heading_anchors": 3,
@@ -127,9 +127,9 @@ def _write_pages(root: Path, chapters: dict[str, NotebookNode], pages: Path) -> 
 
     # On the front page, the picture of the lens gives way to chapter 00's own.
     outputs = [o for cell in next(iter(chapters.values())).cells for o in cell.get("outputs", [])]
-    lens = [output_markup(o) for o in outputs if o.get("metadata", {}).get("recording")][-1]
+    lens = [output_markup(o) for o in outputs if o.get("metadata", {}).get("lens")][-1]
     front = re.sub(
-        r"!\[.*\]\(docs/lens\.png\)",
+        r"!\[.*\]\(docs/lens\.gif\)",
         lambda _: f"```{{raw}} html\n{lens}\n```",
         (root / "README.md").read_text("utf-8"),
     )
@@ -151,6 +151,8 @@ def _as_a_page(name: str, notebook: NotebookNode) -> NotebookNode:
             cells.append(new_markdown_cell(f"```python\n{without_answers(cell)}\n```"))
             cell.source = re.sub(rf"^ *({BEGIN}|{END})\n?", "", cell.source, flags=re.MULTILINE)
             cell.metadata.tags, cell.outputs = ["hide-input"], []
+        elif DRAWING in cell.metadata.get("tags", []):
+            cell.metadata.tags = ["remove-input"]
         for output in cell.get("outputs", []):
             if markup := output_markup(output):
                 output.data["text/html"], output.metadata = markup, {}

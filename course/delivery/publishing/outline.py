@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from nbformat import NotebookNode
 
+from course.delivery.authoring.links import LINKS_ID
 from course.delivery.authoring.notebooks import ANSWER, BEGIN, without_answers
 from course.delivery.publishing.parts import output_markup
 
@@ -23,6 +24,7 @@ LONGEST_OPENING = 240  # Characters of a paragraph or an item, cut at the end of
 
 _MARKDOWN = MarkdownIt("commonmark").enable("table").use(dollarmath_plugin)
 _LINK_TO_A_FILE = re.compile(r"\[([^\]]+)\]\([^:)]+\.(?:md|ipynb)[^)]*\)")
+_OBJECTIVES = re.compile(r"<details><summary>(By the end[^<]*)</summary>(.*?)</details>", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?:(?<=[.?!])|(?<=[.?!][)\"]))(?<!al\.)(?<!Dr\.)(?<!\b[A-Z]\.)\s+")
 
 
@@ -62,10 +64,13 @@ class _Deck:
 def outline(notebook: NotebookNode) -> list[Slide]:
     deck = _Deck()
     for cell in notebook.cells:
+        if cell.id == LINKS_ID:
+            continue
         if cell.cell_type == "markdown" and cell.source.startswith(ANSWER):
             deck.slides[-1].notes.append(_MARKDOWN.render(cell.source))
         elif cell.cell_type == "markdown":
-            prose = re.sub(r"<details>.*?</details>", "", cell.source, flags=re.DOTALL)
+            prose = _OBJECTIVES.sub(r"\1\2", cell.source.replace(notebook.cells[-1].source, ""))
+            prose = re.sub(r"<details>.*?</details>", "", prose, flags=re.DOTALL)
             _add_prose(deck, _LINK_TO_A_FILE.sub(r"\1", prose))  # A deck may be copied alone.
         elif BEGIN in cell.source:
             deck.show_code(
@@ -80,6 +85,7 @@ def outline(notebook: NotebookNode) -> list[Slide]:
 def _add_outputs(deck: _Deck, cell: NotebookNode) -> None:
     for output in cell.outputs:
         if markup := output_markup(output):
+            markup = markup.replace("<details>", "<details open>")  # The course map.
             too_tall = "<img" in markup and markup.count("<table") > 1
             for part in ("picture-only", "numbers-only") if too_tall else ("whole",):
                 deck.break_here, deck.just_printed = True, False

@@ -20,8 +20,8 @@ _PAGE = """<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 {styles}</head><body>{body}</body></html>
 """
-_STYLES = ("reveal.css", "outputs.css", "slides.css")
-_SCRIPTS = ("reveal.js", "notes.js", "playback.js", "slides.js", MATHJAX)
+_STYLES = ("reveal.css", "outputs.css", "lens.css", "slides.css")
+_SCRIPTS = ("reveal.js", "notes.js", "lens.js", "playback.js", "slides.js", MATHJAX)
 
 
 def build_slides(root: Path, folder: Path, chapters: Sequence[str] = ()) -> Path:

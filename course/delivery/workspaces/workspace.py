@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from course import __version__
-from course.delivery.authoring.notebooks import fingerprint, read_source, student_copy
+from course.delivery.authoring.links import linked_source
+from course.delivery.authoring.notebooks import fingerprint, student_copy
 from course.delivery.authoring.targets import Target, chapter_sources, read_notebook
 from course.delivery.workspaces.merge import carry_over
 from course.errors import CourseError
@@ -19,12 +20,12 @@ from course.plumbing.files import (
 
 WORKSPACE_FORMAT = 1
 RECORD = ".course.json"  # The digest of each solution and manual page, as we wrote it.
-READING = ("solutions/*.ipynb", "docs/*.md", "docs/*.png")
+READING = ("solutions/*.ipynb", "docs/*.md", "docs/*.gif")
 
 
 def chapters_in(folder: Path, chapters: Sequence[str], material: Path = MATERIAL) -> list[Target]:
     return [
-        Target(folder / "notebooks" / f"{path.stem}.ipynb", student_copy(read_source(path)))
+        Target(folder / "notebooks" / f"{path.stem}.ipynb", student_copy(linked_source(path, True)))
         for path in chapter_sources(material, chapters)
     ]
 

@@ -4,8 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 from spellings import RIGHT, WRONG
 
 from course.tasks import Countdown, CutOff, Question, WordProblems

@@ -52,7 +52,17 @@ async function bringToLife(widget) {
   redraw();
 }
 
+async function openLens(lens) {
+  const data = await unpack(JSON.parse(lens.querySelector("script").textContent));
+  const host = document.createElement("div");
+  lens.querySelector("img").replaceWith(host);
+  mountLens(host, data);
+}
+
 // Until then, and in a browser that cannot do this, each widget is a fixed figure.
 window.widgetsReady = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve)).then(
-  () => Promise.all([...document.querySelectorAll(".course-widget")].map(bringToLife)),
+  () => Promise.all([
+    ...[...document.querySelectorAll(".course-widget")].map(bringToLife),
+    ...[...document.querySelectorAll(".course-lens")].map(openLens),
+  ]),
 );

@@ -7,7 +7,7 @@ const LEGIBLE_ZOOM = 1.3; // The lens's type is then over 14 pixels high, of the
 function zoomToFit(content, zoom) {
   const height = (element) => element.getBoundingClientRect().height;
   const scrolls = (part) => part.scrollWidth > part.clientWidth + 1;
-  const parts = [content, ...content.querySelectorAll(".credit-lens, .math.block")];
+  const parts = [content, ...content.querySelectorAll(".credit-strip, .math.block")];
   for (; zoom > 0.3; zoom *= 0.98) {
     content.style.zoom = zoom;
     if (height(content) <= height(content.parentElement) && !parts.some(scrolls)) break;
@@ -42,6 +42,7 @@ window.MathJax = {
       Reveal.on("slidechanged", (event) => fit(event.currentSlide));
       Reveal.on("pdf-ready", () => Reveal.getSlides().forEach(fit));
       addEventListener("input", () => fit(Reveal.getCurrentSlide()));
+      addEventListener("click", () => fit(Reveal.getCurrentSlide()));
       await Reveal.initialize({
         width: 1280,
         height: 720,

@@ -1,0 +1,21 @@
+"""What only this chapter's notebook needs, under one name. `kit.NAME??` shows the code."""
+
+from course.arena.suite import EVENTS
+from course.arena.views import against_cost, scoreboard, written
+from course.chapters.the_map_and_the_arena.figures import MethodMap, decision_tree
+from course.credit import rloo_advantages
+from course.credit.advice import advise
+from course.credit.survey import empty_cells, load_map
+
+__all__ = [
+    "EVENTS",
+    "MethodMap",
+    "advise",
+    "against_cost",
+    "decision_tree",
+    "empty_cells",
+    "load_map",
+    "rloo_advantages",
+    "scoreboard",
+    "written",
+]

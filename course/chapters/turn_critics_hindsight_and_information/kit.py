@@ -1,0 +1,5 @@
+"""What only this chapter's notebook needs, under one name. `kit.NAME??` shows the code."""
+
+from course.chapters.turn_critics_hindsight_and_information.figures import run_a_search
+
+__all__ = ["run_a_search"]
