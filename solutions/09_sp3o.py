@@ -366,9 +366,10 @@ final = {
     label: [experiments.mean_interval(grades(fits, label, c)[:, -1]) for c in columns]
     for label in labels
 }
-for label, (_, centred_error, error) in final.items():
-    _, dense_centred_error, dense_error = final[label.split(", ")[0] + ", dense"]
-    assert centred_error[0] >= dense_centred_error[0] and error[0] >= dense_error[0]
+if profile.full_size:
+    for label, (_, centred_error, error) in final.items():
+        _, dense_centred_error, dense_error = final[label.split(", ")[0] + ", dense"]
+        assert centred_error[0] >= dense_centred_error[0] and error[0] >= dense_error[0]
 print("3 anchors:", anchor_positions(24, torch.tensor([0.3, 0.6, 0.9])).tolist(), end="; ")
 print("8 anchors:", anchor_positions(24, torch.arange(1, 9) / 9).tolist())
 

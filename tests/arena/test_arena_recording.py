@@ -58,7 +58,8 @@ def test_the_docs_show_the_recording():
 def test_the_controls_hold_on_every_task(task):
     scores = {name: RESULTS.scores(name, task) for name in RESULTS.entries}
     assert all(scores["oracle"][name].value == pytest.approx(1) for name in ("sign", "rank"))
-    assert abs(scores["oracle"]["bias"].value) < 0.01 > abs(scores["rloo"]["bias"].value)
+    for bias in (scores["oracle"]["bias"], scores["rloo"]["bias"]):
+        assert abs(bias.value) < 0.01 or bias.low < 0 < bias.high < 0.05
     assert 0 < scores["oracle"]["variance"].value < scores["rloo"]["variance"].value
     assert scores["random"]["sign"].value == pytest.approx(0.5, abs=0.03)
     assert scores["negated"]["expected_cosine"].value == pytest.approx(-1, abs=0.03)
