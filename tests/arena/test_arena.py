@@ -125,7 +125,7 @@ def test_bad_estimators_get_failed_rows_and_the_rest_survive(tmp_path, capsys):
     assert main(["arena", *flags, f"--out={tmp_path}/out", "--task=short", "--timeout=3"]) == 1
     rows = {r["estimator"]: r for r in rows_of(tmp_path / "out") if r["policy"] == "all"}
     assert {name: row["status"] for name, row in rows.items() if row["sign"]} == dict.fromkeys(
-        ["grpo", "oracle", "bad.py:Good"], "ok"
+        ["grpo", "oracle", "vineppo", "bad.py:Good"], "ok"
     )
     for name, cause in {
         "bad.py:Raises": "ValueError: <i>no</i> (bad.py, line 5)",

@@ -31,7 +31,7 @@ def test_the_manual_shows_the_real_template():
 @pytest.mark.slow
 def test_the_manuals_python_runs(capsys):
     exec(FROM_PYTHON, {})
-    assert capsys.readouterr().out.count("Score(value=") == 2
+    assert capsys.readouterr().out.count("Score(value=") == 3
 
 
 @pytest.mark.parametrize("task", ["luck", "chains", "world"])
