@@ -172,6 +172,7 @@ def test_a_saved_chapter_shows_pictures_once_its_kernel_has_gone(page, first_cha
     expect(page.locator(".jp-MarkdownViewer h1")).to_contain_text("Glossary")
 
 
+@pytest.mark.weekly
 def test_the_world_can_be_played_and_typed_text_stays_text(page):
     run_all(page, CHAPTERS[10])
     game = page.locator(WIDGET, has_text="turns left")
