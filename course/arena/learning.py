@@ -1,6 +1,7 @@
 """Train from the weak policy, and measure its success for equal episodes and for equal tokens."""
 
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
@@ -21,7 +22,7 @@ def total_tokens(cost: Cost) -> int:
 
 def one_off_cost(tokens: list[int]) -> int:
     """From the running bill after each update: what the first cost beyond the dearest later one."""
-    later = [after - before for before, after in zip(tokens, tokens[1:], strict=False)]
+    later = [after - before for before, after in pairwise(tokens)]
     return max(0, tokens[0] - max(later, default=0))
 
 
