@@ -20,8 +20,8 @@ LARGEST_NOTEBOOK_BYTES = 1_000_000
 def targets(root: Path, chapters: Sequence[str] = ()) -> Iterator[Target]:
     contents = read_contents(root)
     for path in chapter_sources(root, chapters):
-        source, name = linked_source(path, for_students=False), f"{path.stem}.ipynb"
-        yield Target(root / "notebooks" / name, student_copy(linked_source(path, True)))
+        source, name = linked_source(path, contents, for_students=False), f"{path.stem}.ipynb"
+        yield Target(root / "notebooks" / name, student_copy(linked_source(path, contents, True)))
         place = course_map(contents, int(name[:2]))
         yield Solution(root / "solutions" / name, solution_copy(source), place, rehearsal(source))
 

@@ -1,19 +1,20 @@
 """The links at the top and the bottom of every chapter."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell
 
-from course.chapters.contents import read_contents
+from course.chapters.contents import Chapter
 from course.delivery.authoring.notebooks import read_source
 
 LINKS_ID = "links"
 
 
-def linked_source(path: Path, for_students: bool) -> NotebookNode:
+def linked_source(path: Path, chapters: Sequence[Chapter], for_students: bool) -> NotebookNode:
     """Both kinds of copy lie one folder below the manual, beside the other chapters."""
-    notebook, chapters = read_source(path), read_contents(path.parents[1])
+    notebook = read_source(path)
     here = [chapter.stem for chapter in chapters].index(path.stem)
     links = [f"[← {c.name}]({c.stem}.ipynb)" for c in chapters[:here][-1:]]
     links += [f"[Solution](../solutions/{path.stem}.ipynb)"] * for_students

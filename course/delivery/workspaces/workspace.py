@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from course import __version__
+from course.chapters.contents import read_contents
 from course.delivery.authoring.links import linked_source
 from course.delivery.authoring.notebooks import fingerprint, student_copy
 from course.delivery.authoring.targets import Target, chapter_sources, read_notebook
@@ -24,8 +25,12 @@ READING = ("solutions/*.ipynb", "docs/*.md", "docs/*.gif")
 
 
 def chapters_in(folder: Path, chapters: Sequence[str], material: Path = MATERIAL) -> list[Target]:
+    contents = read_contents(material)
     return [
-        Target(folder / "notebooks" / f"{path.stem}.ipynb", student_copy(linked_source(path, True)))
+        Target(
+            folder / "notebooks" / f"{path.stem}.ipynb",
+            student_copy(linked_source(path, contents, True)),
+        )
         for path in chapter_sources(material, chapters)
     ]
 
