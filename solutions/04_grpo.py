@@ -1,7 +1,7 @@
 # /// chapter
 # part = "The episode"
 # question = "How do you build GRPO, and train this model with your own code?"
-# activity = "Build GRPO in five exercises and train with it"
+# activity = "Build GRPO in six exercises and train with it"
 # lecture_minutes = 50
 # all_minutes = 90
 # objectives = "Write the advantage, ratio, clip, penalty and average. Explain the zero loss. Train with LoRA."
@@ -230,7 +230,7 @@ views.table(
 # %% [markdown]
 # Equal means do not give equal gradients. Differentiated with the token held fixed, $k_3$ gives $(1 - e^{-d})\, u_t$, whose mean is $-\sum_a \pi_{\text{ref}}\, \nabla \log \pi_\theta$. That is the gradient of the divergence measured the other way round, from the reference's side. Either direction pulls the two policies together.
 #
-# ## Putting it together
+# ## The loss
 #
 # GRPO averages over each reply's $T_i$ tokens, and then over the replies. With $\beta$ as the weight of the penalty, the loss is
 #
@@ -255,28 +255,66 @@ def sequence_average(per_token: Tensor, mask: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# Your pieces now make a whole method and a whole loss. Every method in the course has this form: episodes go in, and one number for each token comes out.
-# The library hands every loss function some `weights`, which are zero on the padding. We need only that fact from them, since you wrote the average yourself.
+# ## Build it
+#
+# Every method in the course is a subclass of `Method`, with the same form: episodes go in, and one number for each token comes out. Here is the simplest, chapter 01's REINFORCE with no baseline, as a worked example.
 
 
 # %%
-class MyGRPO(Method):
+class Reinforce(Method):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        return episodes.broadcast(episodes.rewards)  # From (replies,) to (replies, time).
+
+
+print(Reinforce().credit(group, Context(short_task, policy))[:, :5])
+
+# %% [markdown]
+# A `Context` holds the task and the policy, and counts what a method spends. In training, a batch holds several groups, one after another, and each has `context.group_size` replies.
+#
+# > **GRPO.** For each batch:
+# > 1. Sample a group of replies to each prompt, and grade them.
+# > 2. Standardise the rewards within each group (1), and copy each result to its reply's tokens.
+# > 3. For each token, take $\beta$ times $k_3$ (4), less the clipped objective (3).
+# > 4. Average by (5), and take a step down the gradient.
+#
+# ### Exercise 6: your own GRPO (15 minutes, 8 lines)
+#
+# `credit` is step 2. `batch_loss` returns the loss of steps 3 and 4, and the loop takes the step. Its first three arguments are log-probabilities, under the current, the sampling and the reference policy. When `settings.beta` is 0, `reference` is `None`. The loop also hands your loss some `weights`, which are zero on the padding. That is all that you need from them, since you wrote the average yourself.
+#
+# <details><summary>Hint</summary>
+#
+# `episodes.rewards.view(-1, context.group_size)` gives each group a row. Flatten the advantages again before you broadcast them. The mask is `weights > 0`.
+# </details>
+
+
+# %%
+@checked
+class YourGRPO(Method):
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """Return each token's credit, (replies, time)."""
+        ### BEGIN SOLUTION
         rewards = episodes.rewards.view(-1, context.group_size)
-        return episodes.broadcast(group_advantages(rewards).flatten())
+        advantages = group_advantages(rewards).flatten()
+        return episodes.broadcast(advantages)
+        ### END SOLUTION
 
-
-def my_loss(
-    logprobs: Tensor,
-    old: Tensor,
-    ref: Tensor,
-    credit: Tensor,
-    weights: Tensor,
-    loss: kit.LossSettings,
-) -> Tensor:
-    objective = clipped_objective(probability_ratio(logprobs, old), credit, loss.clip_low)
-    penalty = loss.beta * kl_penalty(logprobs, ref) if loss.beta else 0.0
-    return sequence_average(penalty - objective, mask=weights > 0)
+    def batch_loss(
+        self,
+        logprobs: Tensor,
+        old: Tensor,
+        reference: Tensor | None,
+        credit: Tensor,
+        weights: Tensor,
+        settings: kit.LossSettings,
+    ) -> Tensor:
+        """The tensors are (replies, time). ε is `settings.clip_low`, and β is `settings.beta`."""
+        ### BEGIN SOLUTION
+        ratio = probability_ratio(logprobs, old)
+        per_token = -clipped_objective(ratio, credit, settings.clip_low)
+        if settings.beta:
+            per_token = per_token + settings.beta * kl_penalty(logprobs, reference)
+        return sequence_average(per_token, weights > 0)
+        ### END SOLUTION
 
 
 # %% [markdown]
@@ -294,7 +332,7 @@ given = (
     kit.LossSettings(beta=0.04),
 )
 
-loss = my_loss(policy.logprobs(group), *given)
+loss = YourGRPO().batch_loss(policy.logprobs(group), *given)
 gradient = gradient_of(loss, policy)
 print(f"loss {abs(loss.item()):.5f}, length of its gradient {gradient.norm():.3f}")
 
@@ -345,7 +383,7 @@ trainee = policies.load_language_policy("tiny", lora_layers="last_mlp", seed=10)
 settings = training.Settings(
     steps=profile.size(150, smoke=2), learning_rate=0.008, tether=0.02, weight_decay=0.3, seed=10
 )
-learner = training.Learner(task, trainee, MyGRPO(), settings)
+learner = training.Learner(task, trainee, YourGRPO(), settings)
 held_out, film = {}, {}
 
 
@@ -364,14 +402,14 @@ def measure(_: object = None) -> None:
 
 measure()
 try:
-    training.teaching_loop(learner, on_step=measure, loss_function=my_loss)
+    training.teaching_loop(learner, on_step=measure, loss_function=learner.method.batch_loss)
 except KeyboardInterrupt:  # The toolbar's stop button.
     print(f"Stopped at step {learner.step}. The cells below show the run so far.")
 
 # %% tags=["drawing"]
 recording = experiments.load_recording("grpo_default")
 episodes, success = (recording.curves("grpo", name) for name in ("episodes", "held_out_success"))
-live = views.Line("your run", list(held_out), list(held_out.values()), dashed=True)
+live = views.Line("your run", list(held_out), list(held_out.values()), bold=True)
 losses = views.Line("", range(learner.step), [row["loss"] for row in learner.history])
 
 if profile.full_size:
@@ -419,7 +457,7 @@ views.table(
 pair = policy.replay(
     short_task, problem, [short_task.write(problem, w) for w in ([2, 5, 4], [9, 2, 3])]
 )
-credit = MyGRPO().credit(pair, Context(short_task, policy, group_size=2))
+credit = YourGRPO().credit(pair, Context(short_task, policy, group_size=2))
 truth = true_credit(short_task, policy, pair)
 
 # %% tags=["drawing"]
@@ -439,7 +477,7 @@ views.lens(
 #
 # ### How our version departs from the paper
 #
-# - The paper uses groups of 64, a learned reward and $\beta = 0.04$. We use groups of 8, a checker and $\beta = 0$, which is also the default in TRL, Hugging Face's library for RL on language models. The tether does the penalty's work. Try `MyGRPO(beta=0.04)` with `tether=0` to use yours instead.
+# - The paper uses groups of 64, a learned reward and $\beta = 0.04$. We use groups of 8, a checker and $\beta = 0$, which is also the default in TRL, Hugging Face's library for RL on language models. The tether does the penalty's work. Try `YourGRPO(beta=0.04)` with `tether=0` to use yours instead.
 # - We train a LoRA correction, at a learning rate of 0.008 against the paper's $10^{-6}$.
 # - Like the paper, we make one update on each batch. So the ratio is always 1, and your clip has not acted yet. Chapter 05 changes that.
 #

@@ -3,7 +3,7 @@
 # question = "Can a second network learn what each state is worth?"
 # activity = "Learn values, put a value head on the model, and build PPO"
 # lecture_minutes = 55
-# all_minutes = 100
+# all_minutes = 115
 # objectives = "Compare Monte Carlo with TD. Write GAE. Train a value head and PPO. See through explained variance."
 # misconceptions = "*A bad critic always biases PPO.* At λ = 1 it is only a baseline. *High explained variance means good credit.* A critic that is one step late has it too."
 # discuss = "Why might a critic need more data than the policy that it judges? What would you log in place of explained variance?"
@@ -46,7 +46,7 @@ from torch import Tensor
 from course import arena, experiments, policies, tasks, views
 from course.chapters.critics_and_gae import kit
 from course.chapters.frame import begin_chapter, checked
-from course.credit import GRPO, PPO, Context
+from course.credit import GRPO, PPO, Context, Method
 from course.episodes import Episodes
 from course.truth import enumerate_episodes, episode_gradients, exact_return, exact_truth
 
@@ -361,14 +361,14 @@ views.table(
 )
 
 # %% [markdown]
-# The late critic explains more of the variance than ours does, and is no use at all for choosing. Most of the variance lies *between* replies that are going well and replies that are already lost, and it knows that. Credit lies in the one step that turns the first kind into the second.
+# The critic that is one step late explains more of the variance than ours does, and is no use at all for choosing. Most of the variance lies *between* replies that are going well and replies that are already lost, and it knows that. Credit lies in the one step that turns the first kind into the second.
 # The VinePPO paper found this in a real critic, which explained 0.7 to 0.9 of the variance and chose at about chance for most of training.
 #
 # Look at the middle column too. Below $\lambda = 1$ the targets are made partly of the critic's own values, so it is being marked on agreeing with itself, and our trained critic scores far higher. A training log at $\lambda < 1$ shows that flattering figure.
 #
 # Our own critic does learn to choose, given thousands of episodes of a short task and a policy that holds still. In training it will have neither.
 #
-# ## PPO
+# ## Whitening
 #
 # One piece is left. GRPO standardises rewards within a group. PPO has no groups, and **whitens** its advantages over all the tokens of the batch instead: it subtracts their mean and divides by their standard deviation, with one less than their number under the sum of squares, as in chapter 04.
 #
@@ -391,23 +391,92 @@ def whiten(advantages: Tensor, mask: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# The policy's loss is chapter 04's. TRL no longer has a PPO trainer, so the critic lives inside the method object, whose `update` trains it after each step of the policy. `course train ppo` runs that same object through TRL.
+# ## Build it
 #
-# Chapters 06 to 09 share one experiment, `course record step_credit`, whose GRPO and oracle you met in chapter 03. It uses chains of 12 operations and batches of 8. Each method's learning rate was tuned in the same way, on three seeds of its own.
+# The policy's loss is chapter 04's, with chapter 05's average over tokens. A class chooses that with one line, `loss = ...`, so you write no `batch_loss`. What is new is that the method has a model of its own, so it needs two more parts. `prepare` runs once, before training. `update` runs after each step of the policy, on the same batch.
 #
-# To sum up a run, we average its held-out success over a budget of 3,200 episodes, counting 80% from the moment that it gets there. A method's **lead** is how much higher that mean is than GRPO's. We also take it over a budget of tokens, which charges a method for all that it writes and reads.
+# As a worked example, here is a method that learns something very small: one running mean of the reward, as its baseline.
 
 
 # %%
-class MyPPO(PPO):
+class RunningBaseline(Method):
+    def prepare(self, context: Context) -> None:
+        self.baseline = 0.0
+
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        values = self.values(episodes, context)
-        errors = td_errors(episodes.rewards_by_token, values, episodes.mask, self.gamma)
-        return whiten(gae(errors, self.gamma, self.lam), episodes.mask)
+        return episodes.broadcast(episodes.rewards - self.baseline)
+
+    def update(self, episodes: Episodes, context: Context) -> None:
+        self.baseline += 0.1 * (episodes.rewards.mean() - self.baseline)
 
 
+# %% [markdown]
+# PPO has the same three parts, with a critic in place of that number.
+#
+# > **PPO.** For each batch:
+# > 1. Read the critic's values, and find the TD errors (1) and GAE's advantages (3).
+# > 2. Whiten the advantages, and update the policy with them.
+# > 3. Add the advantages, not whitened, to the old values. These are the critic's targets.
+# > 4. Twice, read the critic again and take a step on the value loss (4).
+#
+# ### Exercise 6: your own PPO (20 minutes, 11 lines)
+#
+# A `Companion` pairs a model with its own Adam. `context.values(self.critic.model, episodes)` reads the critic, and `self.critic.learn(loss)` takes one step of Adam. The rewards, token by token, are `episodes.rewards_by_token`, since `token_rewards` exists only on tables. Use $\gamma = 1$ and $\varepsilon_v = 0.2$.
+#
+# <details><summary>Hint</summary>
+#
+# Both `credit` and `update` start from `self.estimates`. Your `value_loss` takes flat tensors, so index each of its three with `episodes.mask`.
+# </details>
+
+
+# %%
+@checked
+class YourPPO(Method):
+    loss, lam = kit.LossSettings(average="token"), 1.0
+
+    def prepare(self, context: Context) -> None:
+        self.critic = kit.Companion(policies.LanguageCritic(context.policy), rate=1e-3)
+
+    @torch.no_grad()
+    def estimates(self, episodes: Episodes, context: Context) -> tuple[Tensor, Tensor]:
+        """Step 1. Return the values and the advantages, at λ = `self.lam`."""
+        ### BEGIN SOLUTION
+        values = context.values(self.critic.model, episodes)
+        errors = td_errors(episodes.rewards_by_token, values, episodes.mask, 1.0)
+        return values, gae(errors, 1.0, self.lam)
+        ### END SOLUTION
+
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """Step 2."""
+        ### BEGIN SOLUTION
+        _, advantages = self.estimates(episodes, context)
+        return whiten(advantages, episodes.mask)
+        ### END SOLUTION
+
+    def update(self, episodes: Episodes, context: Context) -> None:
+        """Steps 3 and 4."""
+        ### BEGIN SOLUTION
+        old, advantages = self.estimates(episodes, context)
+        real = episodes.mask
+        targets = (old + advantages)[real]
+        for _ in range(2):
+            values = context.values(self.critic.model, episodes)
+            self.critic.learn(value_loss(values[real], old[real], targets, 0.2))
+        ### END SOLUTION
+
+
+# %% [markdown]
+# ## Training
+#
+# `course record step_credit` compares methods on chains of 12 operations, in batches of 8. You met its GRPO and its oracle in chapter 03. Each method's learning rate was tuned in the same way, on three seeds of its own.
+#
+# To sum up a run, we average its held-out success over a budget, here 3,200 episodes. A run stops at a **target**, here 80%, and counts as that from then on. A method's **lead** is how much higher its mean is than that of the table's first row. We also take it over a budget of tokens, which charges a method for all that it writes and reads. The later chapters use the same measures.
+#
+# The cell trains your PPO for 640 episodes, at the recorded PPO's rate, and draws it over the recorded runs.
+
+# %%
 race = arena.recorded_comparison("step_credit").only("GRPO", "oracle", "PPO")
-live = arena.live_run(race, "PPO", MyPPO(), episodes=profile.size(1200, smoke=8))
+live = arena.live_run(race, "PPO", YourPPO(), episodes=profile.size(640, smoke=8))
 
 # %% tags=["drawing"]
 arena.learning_curves(race, "PPO learns no faster than GRPO, and less surely.", live)
@@ -418,7 +487,7 @@ assert race.lead("PPO", "GRPO", "tokens").high < 0
 assert sum(min(run.success) < 0.15 for run in race.runs("PPO")) == 2
 long_fits = experiments.load_recording("flattening").runs("12 operations, dense")
 explained = [run.curve["explained_variance"][-1] for run in long_fits]
-print("On 12 operations, after 6,400 episodes, a critic explains", *(f"{x:.2f}" for x in explained))
+print("Explained variance of five critics, on 12 operations:", *(f"{x:.2f}" for x in explained))
 
 # %% tags=["drawing"]
 assert max(explained) < 0.1
@@ -427,14 +496,15 @@ arena.against_the_first(
 )
 
 # %% [markdown]
-# The critic does not pay for itself here. The printed line, from five recorded fits to a fixed policy, suggests why: on 12 operations it has learned almost nothing after more episodes than a whole run uses. A critic that says the same everywhere is just a baseline, and GRPO already has one. Ours is not broken, since it learned on 4 operations. It is slow, and chapter 09 looks at why.
+# The critic does not pay for itself here. The printed line, from five recorded fits to a fixed policy, suggests why: on 12 operations it has learned almost nothing after 6,400 episodes, more than a whole run uses. A critic that says the same everywhere is just a baseline, and GRPO already has one. Ours is not broken, since it learned on 4 operations. It is slow. The next three chapters are three answers to that: measure the values, borrow them from a known solution, or train the critic differently.
 #
 # PPO's band is wide because two of its runs fell below 15% on the way, and spent much of their budget climbing back.
 #
 # ### How our version departs from the usual one
 #
 # - PPO usually trains a whole second model as its critic. Ours is an adapter and a head, with a fixed learning rate that we did not tune for each run.
-# - We use $\lambda = 1$, no KL penalty but chapter 05's tether, and one update of the policy on each batch. `MyPPO(lam=0.95)` tries the classical setting.
+# - We use $\lambda = 1$, no KL penalty but chapter 05's tether, and one update of the policy on each batch. Change `lam` in your class to 0.95 to try the classical setting.
+# - TRL has no PPO trainer, so the critic lives inside the method. `course train ppo` runs the library's version through TRL, which takes its two steps on the two halves of the batch.
 # - A reply that is cut short is treated as finished, as in the verl library. Nothing is bootstrapped from beyond the limit.
 #
 # ## On a pretrained model

@@ -18,7 +18,7 @@
 #
 # - cut a reply into steps, and credit each with a difference of two measured values;
 # - say how noisy that credit is, and why one rollout is enough for an unbiased gradient;
-# - compare rollouts with a critic, and count what each costs.
+# - build VinePPO, see it beat a critic, and count what that costs.
 # </details>
 #
 # You need the TD error, the critic and whitening from chapter 06.
@@ -38,7 +38,7 @@ from torch import Tensor
 from course import arena, experiments, policies, tasks, views
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.vineppo import kit
-from course.credit import GRPO, RLOO, Context, VinePPO
+from course.credit import GRPO, RLOO, Context, Method, VinePPO
 from course.episodes import Episodes
 from course.truth import episode_gradients, exact_return, grade_gradients, gradient_of
 
@@ -168,13 +168,150 @@ names = ["a) 9", "b) 4", "c) 7", "d) 3", "answer"]
 kit.grow_the_vine(names, rollouts, true_before_steps, 0.0, rollout_values, vine_advantages)
 
 # %% [markdown]
-# ## How noisy is it?
+# ## Build it
+#
+# One step is new: the states of a batch form a ragged table, with a row for each reply, but `context.rollouts` takes a flat list of states, and returns their rewards as (states, K). `masked_scatter` pours a flat list of values back into the table, row by row. Here it is on two replies, of three steps and of two.
+
+# %%
+real = torch.tensor([[True, True, True], [True, True, False]])
+print(torch.zeros(real.shape).masked_scatter(real, torch.tensor([0.1, 0.2, 0.3, 0.4, 0.5])))
+
+# %% [markdown]
+# > **VinePPO.** For each batch:
+# > 1. From the state before each step of each reply, sample $K$ rollouts, and average their rewards (1).
+# > 2. Take differences of neighbouring values (2).
+# > 3. Copy each step's advantage to its tokens, and whiten the result over the batch.
+# > 4. Update the policy on the replies alone. The rollouts are thrown away.
+#
+# ### Exercise 4: your own VinePPO (15 minutes, 9 lines)
+#
+# `episodes.step_lengths` counts the tokens in each step, and is 0 on the padding. `episodes.spread` copies a number for each step to its tokens. `kit.whiten(credit, mask)` is chapter 06's. Our checker has already given 0 to any rollout without an answer, so every rollout counts as finished.
+#
+# <details><summary>Hint</summary>
+#
+# The puzzle's cell that prints "of 64 succeed" has the call that you need for the rollouts. For `finished`, pass `torch.ones_like(rewards).bool()`.
+# </details>
+
+
+# %%
+@checked
+class YourVinePPO(Method):
+    loss = kit.LossSettings(average="token")
+
+    def __init__(self, rollouts: int = 9) -> None:
+        super().__init__()
+        self.rollouts = rollouts
+
+    def values(self, episodes: Episodes, context: Context) -> Tensor:
+        """Step 1. Return the value before each step, (replies, steps), with 0 on the padding."""
+        ### BEGIN SOLUTION
+        states = policies.Prefixes.before_steps(episodes)
+        rewards = context.rollouts(episodes, states, self.rollouts)
+        estimates = rollout_values(rewards, torch.ones_like(rewards).bool())
+        real = episodes.step_lengths > 0
+        return torch.zeros(real.shape).masked_scatter(real, estimates)
+        ### END SOLUTION
+
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """Steps 2 and 3. Return (replies, time)."""
+        ### BEGIN SOLUTION
+        values = self.values(episodes, context)
+        advantages = vine_advantages(values, episodes.rewards, episodes.step_lengths)
+        credit = episodes.spread(advantages)
+        return kit.whiten(credit, episodes.mask)
+        ### END SOLUTION
+
+
+# %% [markdown]
+# Here is your method in the lens. Its credit belongs to a whole line, and whitening has shifted and rescaled it. So compare its pattern with the *sum* of the true credit on each line.
+
+# %%
+methods = {"yours, K = 32": YourVinePPO(32), "yours, K = 1": YourVinePPO(1), "GRPO": GRPO()}
+
+# %% tags=["drawing"]
+by_line = group.step_totals(methods["yours, K = 32"].credit(group, context))[1]
+assert by_line[0] > 0 and by_line.argmin() == 1
+views.lens(
+    task,
+    policy,
+    group,
+    methods,
+    row=1,
+    caption="In one failed reply, VinePPO credits the first line and blames the second. GRPO "
+    "cannot. Click the wrong number to see rollouts from before and after it.",
+)
+
+# %% [markdown]
+# ## Better values than a critic's
+#
+# The paper's case against PPO rests on two tests. Are the values near the truth? And, as in chapter 06, can they pick the best of five next steps? `course record vine_values` repeats both on chains of 4 operations. The critic has an easy life: 6,400 episodes of a policy that stands still.
+#
+# **Predict:** how many rollouts does it take to match that critic?
+
+# %% tags=["drawing"]
+values = experiments.load_recording("vine_values")
+found = {
+    name: [values.finals("values", f"{name}: {grade}") for grade in ("error", "picks")]
+    for name in ("critic", "K = 1", "K = 3", "K = 9")
+}
+assert arena.mean_score(found["K = 9"][0] - found["critic"][0]).high < 0
+assert arena.mean_score(found["K = 9"][1] - found["critic"][1]).low > 0
+assert found["K = 1"][0].mean() < found["critic"][0].mean()
+views.table(
+    ["values from", "mean absolute error", "picks a best next step"],
+    [
+        [name, *(arena.written(arena.mean_score(x), ".2f") for x in both)]
+        for name, both in found.items()
+    ],
+    "Even one rollout is nearer the truth than the critic, and nine almost never choose wrongly. "
+    f"Choosing at random scores {values.finals('values', 'chance: picks').mean():.2f}. "
+    "Ten seeds, with 95% intervals.",
+)
+
+# %% [markdown]
+# ## Faster learning
+#
+# For training we move to chapter 03's `reasoning` task, with up to 6 operations. It suits the method: a few lines decide the outcome, any prefix can be restored, and a critic would have much to learn. As in the paper, the rival is PPO and the budget is *episodes*. `course record vine_against_critic` tunes each method's learning rate, and then runs ten fresh seeds to a target of 70%. Rollouts are slow, so your own run takes only 40 batches.
+
+# %%
+race = arena.recorded_comparison("vine_against_critic")
+live = arena.live_run(race, "VinePPO", YourVinePPO(), episodes=profile.size(320, smoke=8))
+
+# %% tags=["drawing"]
+arena.learning_curves(
+    race, "By episodes VinePPO is far ahead of PPO. By tokens it is behind.", live
+)
+
+# %% tags=["drawing"]
+assert race.lead("VinePPO", "PPO").low > 0 and race.lead("VinePPO", "PPO", "tokens").high < 0
+arena.against_the_first(race, "The two budgets give opposite answers.")
+
+# %% [markdown]
+# ## What it costs
+#
+# A reply of $T$ tokens and $S$ steps needs $K$ rollouts from each of $S$ states, and on average a rollout writes about half a reply. That is about $KS/2$ generated tokens for each token that we train on.
+
+# %%
+long_context = Context(tasks.ArithmeticChains(length=12), policy, prompts=2, group_size=4)
+batch = long_context.sample()
+YourVinePPO(9).credit(batch, long_context)
+overhead = long_context.cost.generated_tokens / int(batch.mask.sum()) - 1
+print(f"{overhead:.0f} tokens of rollouts for each token of the batch; KS/2 = {9 * 13 / 2}")
+assert 45 < overhead < 65
+
+# %% [markdown]
+# Replies to one prompt share the rollouts of any prefix that they have in common, which saves a little. But a longer reply has both more steps and longer rollouts, so the count grows with the *square* of its length. VinePPO pays when *problems* or *updates* are scarce and sampling is cheap.
+#
+# Why not simply take fewer rollouts? That is the knob that we turn next.
+
+# %% [markdown]
+# ## Where it breaks: too few rollouts
 #
 # A rollout from a state of true value $V$ is a coin that lands on 1 with chance $V$, so the mean of $K$ has variance $V(1 - V)/K$. An advantage is the difference of two independent means, and their variances add. With $V_j = V(s_j)$,
 #
 # $$\operatorname{Var}(\hat A_j) = \frac{V_j (1 - V_j) + V_{j+1} (1 - V_{j+1})}{K}. \tag{3}$$
 #
-# ### Exercise 4: the variance (5 minutes, 2 lines)
+# ### Exercise 5: the variance (5 minutes, 2 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -230,7 +367,7 @@ views.plot(
 )
 
 # %% [markdown]
-# ## Noisy, but not biased
+# ### Noisy, but not biased
 #
 # However few the rollouts, the mean of $\hat V(s_{j+1})$ is $V(s_{j+1})$, which is step $j$'s action value $Q$, since writing text involves no luck. And $\hat V(s_j)$ does not depend on step $j$, so it is a baseline. The gradient is therefore unbiased even at $K = 1$.
 # That claim has small print. The paper also whitens the advantages, and its code can **cap** the number of steps that get rollouts. A state past the cap takes the reply's own reward as its value, so the last measured step is credited with all that follows it, and later steps with nothing.
@@ -244,10 +381,10 @@ tabular = Context(walk, walker, prompts=BATCHES, group_size=8)
 walks, true_gradient = tabular.sample(), gradient_of(exact_return(walk, walker), walker)
 
 credits = {"RLOO (broadcast)": RLOO().credit(walks, tabular)}
-credits |= {f"K = {k}": VinePPO(k, whiten=False).credit(walks, tabular) for k in (1, 3, 9)}
+credits |= {f"K = {k}": VinePPO(k, whiten=False).credit(walks, tabular) for k in (1, 2, 9)}
 batches = zip(credits["K = 9"].split(8), walks.mask.split(8), strict=True)
 credits["K = 9, whitened"] = torch.cat([kit.whiten(*batch) for batch in batches])
-credits["K = 9, capped at 3 steps"] = VinePPO(9, 3, whiten=False).credit(walks, tabular)
+credits["K = 9, capped at 3 steps"] = VinePPO(9, step_cap=3, whiten=False).credit(walks, tabular)
 
 grades = {}
 for name, credit in credits.items():
@@ -260,7 +397,7 @@ for name, credit in credits.items():
 # %% tags=["drawing"]
 if profile.full_size:
     assert all(
-        grades[f"K = {k}"][0] > 0.99 and abs(grades[f"K = {k}"][1] - 1) < 0.05 for k in (1, 3, 9)
+        grades[f"K = {k}"][0] > 0.99 and abs(grades[f"K = {k}"][1] - 1) < 0.05 for k in (1, 2, 9)
     )
     assert grades["K = 9, capped at 3 steps"][0] < 0.7 and grades["K = 9, whitened"][1] > 2
     assert grades["K = 9, whitened"][0] > 0.98
@@ -273,158 +410,19 @@ views.table(
 )
 
 # %% [markdown]
-# In the lens, VinePPO's credit belongs to a whole line, so compare it with the *sum* of the true credit on that line.
+# Training agrees with that table. These runs are from chapter 06's experiment, on arithmetic chains.
 
 # %% tags=["drawing"]
-methods = {f"VinePPO, K = {k}": VinePPO(k, whiten=False) for k in (9, 1)} | {"GRPO": GRPO()}
-views.lens(
-    task,
-    policy,
-    group,
-    methods,
-    row=1,
-    caption="VinePPO blames the line that went wrong. Click its last number to see rollouts from before and after it. Choose a method, and its colours move.",
-)
-
-# %% [markdown]
-# ## Rollouts against a critic
-#
-# The paper's case rests on a few diagnostics, with 256 rollouts standing in for the truth. We can repeat them against near-exact values. `Fit` is the library's version of chapter 06's loop for a critic, and `DENSE` has it train at every position, as we did there. Its 9,600 episodes take about half a minute.
-
-# %%
-fitting = (
-    kit.Fit("dense", batches=profile.size(300, smoke=2), options=kit.DENSE).start(seed=0).finish()
-)
-critic_values = fitting.method.values(test, context).gather(1, test.step_starts * steps)
-estimators = {"critic": critic_values, "9 rollouts": values_from(9)}
-jitter = 0.01 * torch.randn(int(steps.sum()))  # Many states have the same true value.
-
-# %% tags=["drawing"]
-views.plot(
-    *(
-        views.Panel(
-            [
-                views.Line("", true[steps] + jitter, values[steps], joined=False, colour=2 * i),
-                views.Line("", [0, 1], [0, 1], dashed=True),
-            ],
-            "true value",
-            "estimate",
-            name,
-            ylim=(-0.3, 1.3),
-        )
-        for i, (name, values) in enumerate(estimators.items())
-    ),
-    caption="The critic is pulled towards the middle, and rollouts scatter around the truth. "
-    "Each dot is one state, moved a little sideways so that the dots do not hide each other.",
-    alt="Left: the critic's estimates form a wide band that is flatter than the diagonal. "
-    "Right: rollouts lie on the diagonal at both ends, and spread out in the middle.",
-)
-
-# %%
-choices = kit.next_steps(task, policy, test)
-picked_by = {"critic": choices.at_candidates(fitting.method.values(choices.episodes, context))}
-branches = context.rollouts(choices.episodes, choices.after, 9)
-for k in (1, 3, 9):
-    estimators[f"K = {k}"], picked_by[f"K = {k}"] = values_from(k), branches[:, :k].mean(dim=1)
-
-rows, accuracy, by_position = [], {}, {}
-for name, picks in picked_by.items():
-    errors = ((estimators[name] - true).abs() * steps)[:, :5]
-    accuracy[name], width = experiments.mean_interval(choices.accuracy(picks))
-    by_position[name] = errors.mean(dim=0)
-    close = float((errors < 0.05).float().mean())
-    rows.append([name, float(errors.mean()), close, f"{accuracy[name]:.2f} ± {width:.2f}"])
-
-# %% tags=["drawing"]
-if profile.full_size:
-    assert max(accuracy["critic"], accuracy["K = 1"]) < accuracy["K = 9"] > 0.96
-    assert by_position["K = 9"].mean() < by_position["critic"].mean() / 2
-views.table(
-    ["estimate", "mean error", "share within 0.05", "picks a best next step"],
-    rows,
-    "Nine rollouts are far closer to the truth than the critic, and almost never choose wrongly. "
-    f"Choosing at random scores {choices.is_best.float().mean():.2f}. Intervals are 95%.",
-)
-
-# %% tags=["drawing"]
-if profile.full_size:
-    assert by_position["K = 9"][-1] < by_position["K = 9"][0] / 3
-    assert by_position["critic"][-1] > 3 * by_position["K = 9"][-1]
-lines = [views.Line(name, range(5), errors) for name, errors in by_position.items()]
-views.plot(
-    views.Panel(lines, "steps already written", "mean error of the value", ylim=(0, None)),
-    caption="The rollouts' error vanishes as the reply goes on, and the critic's does not. "
-    "Late in a reply the outcome is all but settled, and a rollout simply reads it off.",
-    alt="Three lines for rollouts fall to nearly zero at the last step. The critic's stays high.",
-)
-
-# %% [markdown]
-# This agrees with the paper that the critic is biased, and that the rollouts' error shrinks along the reply. It differs on two points. The paper's critic got worse towards the end of a reply, and chose at about chance. Ours chooses fairly well, but it has had an easy task, and more episodes than any run in chapter 06's experiment.
-#
-# ## What it costs
-#
-# A reply of $T$ tokens and $S$ steps needs $K$ rollouts from each of $S$ states, and on average a rollout writes about half a reply. That is about $KS/2$ generated tokens for each token that we train on. The rollouts themselves are thrown away.
-
-# %%
-long_context = Context(tasks.ArithmeticChains(length=12), policy, prompts=2, group_size=4)
-batch = long_context.sample()
-VinePPO(9).credit(batch, long_context)
-overhead = long_context.cost.generated_tokens / int(batch.mask.sum()) - 1
-print(f"{overhead:.0f} tokens of rollouts for each token of the batch; KS/2 = {9 * 13 / 2}")
-assert 45 < overhead < 65
-
-# %% [markdown]
-# The library saves what it can. Replies to one prompt share the estimate of any prefix that they have in common, and a common prefix passes through the model only once. But a longer reply has both more steps and longer rollouts, so the count grows with the *square* of its length, and nothing removes that.
-#
-# ## Training
-#
-# Your functions make the method. The recorded runs are from chapter 06's experiment. VinePPO is slow, so the live run takes only 32 batches.
-
-
-# %%
-class MyVinePPO(VinePPO):
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        lengths = episodes.step_lengths
-        rewards = context.rollouts(
-            episodes, policies.Prefixes.before_steps(episodes), self.rollouts
-        )
-        # Our checker has already given 0 to any rollout without an answer.
-        estimates = rollout_values(rewards, torch.ones_like(rewards).bool())
-        values = torch.zeros(lengths.shape).masked_scatter(lengths > 0, estimates)
-        credit = episodes.spread(vine_advantages(values, episodes.rewards, lengths))
-        return kit.whiten(credit, episodes.mask)
-
-
-recorded = arena.recorded_comparison("step_credit")
-race = recorded.only("GRPO", "oracle", "VinePPO")
-live = arena.live_run(race, "VinePPO", MyVinePPO(), episodes=profile.size(256, smoke=8))
-
-# %% tags=["drawing"]
-arena.learning_curves(
-    race,
-    "By episodes VinePPO nearly keeps up with the oracle, and by tokens it is far behind.",
-    live,
-)
-
-# %%
-saving = race.cost_ratio("GRPO", "VinePPO")
-price = race.cost_ratio("VinePPO", "GRPO", "tokens")
-print(f"To reach 80%, GRPO needs {kit.written(saving, '.1f')} times VinePPO's episodes,")
-print(f"and VinePPO needs {kit.written(price, '.0f')} times GRPO's tokens.")
-
-# %% tags=["drawing"]
-race = recorded.only("GRPO", "oracle", "VinePPO", "VinePPO, K = 2")
+race = arena.recorded_comparison("step_credit").only("GRPO", "VinePPO", "VinePPO, K = 2")
 assert race.lead("VinePPO", "GRPO").low > 0 > race.lead("VinePPO, K = 2", "GRPO").low
-assert all(race.lead(name, "GRPO", "tokens").high < 0 for name in race.finished[2:])
 arena.against_the_first(
-    race, "Nine rollouts beat GRPO by episodes. Two do not, and neither wins by tokens."
+    race, "Nine rollouts beat GRPO by episodes. With two, the benefit has gone."
 )
 
 # %% [markdown]
-# The two budgets give opposite answers, and the paper's comparison holds episodes equal. As in the paper, more rollouts learn from fewer episodes. VinePPO can pay when *problems* or *updates* are scarce and sampling is cheap.
-#
 # ### How our version departs from the paper
 #
+# - The paper's critic chose among next steps at about chance. Ours does better, on a far easier task.
 # - The paper's code gives a line break to the step that follows it, and joins the answer's line to the one before. Ours ends a step with its break, and the answer is a step.
 # - We restart from token ids. Restarting from text, as that code does, can tokenise the join differently.
 # - The paper samples at *temperature* 0.6: it divides the logits by 0.6, which favours the likelier tokens. It also adds a small KL penalty, with 512 episodes in a batch and two passes over each. We sample from the policy as it is, with chapter 05's tether and one update.

@@ -1,9 +1,9 @@
 # /// chapter
-# question = "Why do critics come out flat, and which of these methods pays?"
-# activity = "Find out why critics are flat, and compare all four methods"
+# question = "Why do critics come out flat, and can training on less help?"
+# activity = "Find out why critics are flat, and train one at three anchors"
 # lecture_minutes = 45
-# all_minutes = 90
-# objectives = "Measure flatness. Weigh the paper's two explanations. Build anchors and test them. Compare chapters 06 to 09."
+# all_minutes = 100
+# objectives = "Measure flatness. Weigh the paper's two explanations. Build anchors and test them."
 # misconceptions = "*The dense loss prefers a flat critic.* Its optimum is the truth. *A critic that moves more is better.* It may have learned jumps that are not there."
 # discuss = "What is the cheapest experiment that would tell whether the paper's gain needs long replies? When is a failure to reproduce worth publishing?"
 # ///
@@ -18,8 +18,7 @@
 #
 # - measure how flat a critic is;
 # - follow the paper's two explanations, and say what each does and does not prove;
-# - build the anchors and their loss, and test whether they help;
-# - read the comparison of all the methods in this part of the course.
+# - build SP³O, see its critic follow more of each jump, and say what that costs.
 # </details>
 #
 # You need the critic and PPO from chapter 06.
@@ -27,7 +26,7 @@
 # %% [markdown]
 # ## A puzzle
 #
-# We train a critic much as in chapter 06, at every position, which we will call **dense**. We keep its values on two replies as it learns. Both get a hard first step right, and one then slips at its second line. The cell takes about half a minute.
+# We train a critic much as in chapter 06, at every position, which we will call **dense**. We keep its values on two replies as it learns. Both get a hard first step right, and one then slips at its second line.
 #
 # **Predict:** the true value rises by 0.6 and then, in one reply, falls by 1. How much of that will the critic show?
 
@@ -36,12 +35,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course import arena, experiments, tasks, views
+from course import arena, experiments, policies, tasks, views
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.sp3o import kit
-from course.credit import GRPO, SP3O, Context
+from course.credit import GRPO, Context, Method
 from course.episodes import Episodes
-from course.truth import value_tables
 
 profile = begin_chapter(9)
 
@@ -113,68 +111,7 @@ if profile.full_size:
     assert 0.05 < slope < 0.7
 
 # %% [markdown]
-# The paper also shows flattening without any language, on slippery FrozenLake. We give one small network the walker's row, column and time, and 4,800 episodes of a careful policy on lakes of growing size. The maps show the value of each square halfway through the time allowed.
-
-# %%
-maps = {"true": {}, "critic": {}}
-for size in kit.SIZES:
-    lake = kit.LakeFit("dense", size, batches=profile.size(150, smoke=2)).start(seed=0).finish()
-    lake_task, squares = lake.context.task, torch.arange(size * size)
-    halfway = lake_task.horizon // 2
-    with torch.no_grad():
-        true = value_tables(lake_task, lake.context.policy)[0][halfway]
-        learned = lake.method.critic.at(squares, torch.tensor(halfway))
-    for name, values in {"true": true, "critic": learned}.items():
-        maps[name][f"{size} × {size}"] = values.masked_fill(lake_task.terminal, torch.nan).view(
-            size, size
-        )
-
-# %% tags=["drawing"]
-views.heat_maps(
-    maps,
-    "value",
-    caption="The critic learns the broad slope towards the goal and smooths over the detail. "
-    "The walker starts at the top left. White squares are holes, except for the goal at the bottom right.",
-    alt="Four true value maps with dips beside the holes, above four smoother learned ones.",
-)
-
-# %%
-lakes = experiments.load_recording("lakes")
-
-
-def grades(recording: experiments.Recording, label: str, grade: str) -> Tensor:
-    """One row for each seed, and one column for each point in training."""
-    return torch.tensor([run.curve[grade] for run in recording.runs(label)])
-
-
-def by_size(kind: str, grade: str) -> Tensor:
-    return torch.stack([grades(lakes, f"size {n}, {kind}", grade)[:, -1] for n in kit.SIZES], dim=1)
-
-
-# %% tags=["drawing"]
-assert (by_size("dense", "jump_slope").mean(dim=0).diff() < 0).all()
-for grade, factor in {"jump_slope": 1, "error": 2}.items():
-    assert (by_size("3 anchors", grade).mean(0) > factor * by_size("dense", grade).mean(0))[
-        1:
-    ].all()
-titles = {"jump_slope": "jump slope", "error": "squared error of the values"}
-views.plot(
-    *(
-        views.Panel(
-            [views.band(kind, kit.SIZES, by_size(kind, grade)) for kind in ("dense", "3 anchors")],
-            "side of the lake",
-            title,
-            ylim=(0, None),
-        )
-        for grade, title in titles.items()
-    ),
-    caption="The larger the lake, the flatter the dense critic. With anchors the critic moves more on the larger lakes, and is much further from the truth. "
-    "Means and 95% intervals over 20 random lakes of each size, from `course record lakes`.",
-    alt="Left: the dense jump slope falls from 0.9 to 0.6 as the lake grows. Right: the error with anchors grows with the lake, while the dense error stays low.",
-)
-
-# %% [markdown]
-# So flattening is real. The likely reason here is that a larger lake has more detail to learn, from the same data and with the same network. The figure also shows three anchors, the remedy that we will build below. First, why should a critic be flat?
+# Why should a critic be flat?
 #
 # ## Two explanations
 #
@@ -294,9 +231,11 @@ def anchor_positions(length: int, ratios: Tensor) -> Tensor:
 #
 # ### Exercise 4: the sparse loss (5 minutes, 2 lines)
 #
+# Average over each reply's anchors, and then over the replies. A reply with no anchors adds 0.
+#
 # <details><summary>Hint</summary>
 #
-# Average over each reply's anchors, and then over the replies. A reply with no anchors adds 0.
+# Clamp each reply's count of anchors at 1 before you divide.
 # </details>
 
 
@@ -332,62 +271,188 @@ kit.drag_the_anchors(
 )
 
 # %% [markdown]
-# ## Do anchors help?
+# ## Build it
 #
-# `course record flattening` fits whole critics to the fixed policy, in four regimes. The first is the one above. The others each take something away: short replies (12 operations in place of 4), fresh data (256 episodes, used over and over), or capacity (only the value head learns).
+# The widget shows a danger. When every reply has the same length, the anchors always fall on the same tokens, and nothing corrects the critic anywhere else. The paper's replies are long and vary in length, and its critic does learn. So we need a task like that.
+#
+# We borrow one from chapter 10. An **agent** runs an errand in a house: at each **turn** it reads what it can see, and writes a short command. It earns 1 if it finishes within 20 turns. Its critic learns quickly, because each turn's prompt says how far the errand has got.
+#
+# In `Episodes`, each turn has a row of its own. `kit.tokens_of` lays an episode's tokens end to end again, and its `totals` moves any tensor into that layout. (Each token is a step of its own there, so nothing is added up.)
 
 # %%
-fits = experiments.load_recording("flattening")
-regimes = ["4 operations", "12 operations", "256 episodes", "head only"]
+errands = kit.agents_context(seed=500)
+batch = errands.sample()
+tokens = kit.tokens_of(batch)
+print(batch.observations[0], batch.replies[0], "\n")
+print("one row for each turn:   ", tuple(batch.logprobs.shape))
+print("one row for each episode:", tuple(tokens.totals(batch.logprobs).shape))
+print("lengths:", tokens.mask.sum(dim=1).tolist(), "rewards:", tokens.returns.tolist())
+
+# %% [markdown]
+# > **SP³O.** For each batch:
+# > 1. Give every token the credit $R - v_t$, which is GAE at $\lambda = 1$. During the warm-up, give 0.
+# > 2. Place each episode's anchors, with your `anchor_positions`. During the warm-up, every position is one.
+# > 3. Take one step on your `anchor_loss` of the critic's squared errors, $(v_t - R)^2$.
+#
+# ### Exercise 5: your own SP³O (20 minutes, 13 lines)
+#
+# As in chapter 06, `context.values(self.critic.model, episodes)` reads the critic and `self.critic.learn(loss)` trains it. `episodes.returns` holds $R$ for each turn's episode. `credit` stays in the layout of turns. In `update`, pass the critic's values through `tokens.totals`. The warm-up lasts while `context.step` is below `self.warm_up`.
+#
+# <details><summary>Hint</summary>
+#
+# Start the anchors as `torch.zeros_like(tokens.mask)`. Then loop over the lengths, and set `anchors[row, positions] = True`. In the tokens' layout the rewards are `tokens.returns[:, None]`.
+# </details>
+
+
+# %%
+@checked
+class YourSP3O(Method):
+    loss, warm_up = kit.LossSettings(average="token"), 20
+    ratios = torch.tensor([0.3, 0.6, 0.9], dtype=torch.float64)
+
+    def prepare(self, context: Context) -> None:
+        self.critic = kit.Companion(policies.LanguageCritic(context.policy), rate=3e-3)
+
+    @torch.no_grad()
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """Step 1. Return the same shape as `episodes.mask`."""
+        ### BEGIN SOLUTION
+        if context.step < self.warm_up:
+            return torch.zeros(episodes.mask.shape)
+        return episodes.returns[:, None] - context.values(self.critic.model, episodes)
+        ### END SOLUTION
+
+    def update(self, episodes: Episodes, context: Context) -> None:
+        """Steps 2 and 3."""
+        ### BEGIN SOLUTION
+        tokens = kit.tokens_of(episodes)
+        anchors = tokens.mask
+        if context.step >= self.warm_up:
+            anchors = torch.zeros_like(tokens.mask)
+            for row, length in enumerate(tokens.mask.sum(dim=1).tolist()):
+                anchors[row, anchor_positions(length, self.ratios)] = True
+        values = tokens.totals(context.values(self.critic.model, episodes))
+        errors = (values - tokens.returns[:, None]) ** 2
+        self.critic.learn(anchor_loss(errors, anchors))
+        ### END SOLUTION
+
+
+# %% [markdown]
+# ## A critic that is less flat
+#
+# We fit your critic to the agent, whose policy stands still, and grade it against exact values in held-out houses.
+
+# %%
+yours, exam, slopes = YourSP3O(), kit.critic_test(profile.size(24, smoke=2)), {}
+yours.prepare(errands)
+for step in range(profile.size(60, smoke=10)):
+    errands.step = step
+    yours.update(errands.sample(), errands)
+    if step % 10 == 9:
+        slopes[8 * (step + 1)] = exam.grade(yours.critic.model)["jump_slope"]
+
+# %% [markdown]
+# **Predict:** here is an errand that succeeds. GRPO gives all its turns the same credit. Which turns will get the most from you?
 
 # %% tags=["drawing"]
-episodes = fits.runs("4 operations, dense")[0].curve["episodes"]
-views.plot(
-    *(
-        views.Panel(
-            [views.band(r, episodes, grades(fits, f"{r}, {kind}", "jump_slope")) for r in regimes],
-            "episodes read",
-            "jump slope",
-            kind,
-            ylim=(-0.1, 0.6),
-        )
-        for kind in ("dense", "3 anchors")
-    ),
-    caption="Flatness comes with long replies, little training and little capacity, whichever way the critic is supervised. Means and 95% intervals over five seeds.",
-    alt="In both panels the slope for 4 operations climbs to about 0.2, and those for 12 operations and for the head alone stay at or just below zero.",
-)
-
-# %%
-ablations = ["1 anchor", "8 anchors", "3 random", "3 anchors and the tail", "3 anchors, no warm-up"]
-labels = [f"{regime}, {kind}" for regime in regimes for kind in ("dense", "3 anchors")]
-labels[2:2] = [f"4 operations, {name}" for name in ablations]
-columns = ["jump_slope", "centred_error", "error"]
-final = {
-    label: [experiments.mean_interval(grades(fits, label, c)[:, -1]) for c in columns]
-    for label in labels
-}
+errands.step = yours.warm_up
+scripts = [experiments.SHORTEST_ROUTE, ["look"] * 20]
+two = errands.policy.replay_turns(errands.task, experiments.house(), scripts)
+given = yours.credit(two, errands)[two.success, 0]
 if profile.full_size:
-    for label, (_, centred_error, error) in final.items():
-        _, dense_centred_error, dense_error = final[label.split(", ")[0] + ", dense"]
-        assert centred_error[0] >= dense_centred_error[0] and error[0] >= dense_error[0]
-print("3 anchors:", anchor_positions(24, torch.tensor([0.3, 0.6, 0.9])).tolist(), end="; ")
-print("8 anchors:", anchor_positions(24, torch.arange(1, 9) / 9).tolist())
-
-# %% tags=["drawing"]
-views.table(
-    ["regime and supervision", "jump slope", "centred error", "squared error"],
-    [[label, *(f"{m:.3f} ± {w:.3f}" for m, w in found)] for label, found in final.items()],
-    "No choice of anchors is closer to the truth than dense training, in any of these regimes. Means of five seeds, with 95% intervals. The centred error, the paper's measure, first takes each reply's mean out of both curves.",
+    assert given[:3].mean() > given[-3:].mean() + 0.15
+views.lens(
+    errands.task,
+    errands.policy,
+    two,
+    {"yours": yours.credit(two, errands), "GRPO": GRPO()},
+    caption="Your credit fades as success becomes likely. Late turns had little left to earn.",
 )
 
 # %% [markdown]
-# We looked for the regime of the paper's problem and found it: on 12 operations, or with only a head to train, the critic is as flat as can be. We did not find its cure. Anchors leave those critics flat, and make their values worse. The warm-up does help the sparse critic's error, and it is the one part of the recipe that is dense.
+# Now the paper's comparison. `course record anchored_critics` fits two critics to the same episodes, for each of ten seeds. They share the warm-up, and then one goes on densely.
+
+# %% tags=["drawing"]
+fits = experiments.load_recording("anchored_critics")
+read = fits.curves("dense", "episodes")[0]
+bands = [views.band(kind, read, fits.curves(kind, "jump_slope")) for kind in ("dense", "3 anchors")]
+views.plot(
+    views.Panel(
+        [*bands, views.Line("your run", list(slopes), list(slopes.values()), bold=True)],
+        "episodes read",
+        "jump slope",
+        ylim=(0, 1),
+    ),
+    caption="Once the warm-up ends, at 160 episodes, the sparse critic follows more of each true "
+    "jump. Means of ten seeds, with 95% intervals.",
+    alt="The two bands coincide up to 160 episodes. After that, the one for 3 anchors lies higher.",
+)
+
+# %% tags=["drawing"]
+titles = {"jump_slope": "jump slope", "error": "squared error", "centred_error": "centred error"}
+late = {
+    grade: [fits.curves(kind, grade)[:, 2:].mean(axis=1) for kind in ("dense", "3 anchors")]
+    for grade in titles
+}
+gains = {grade: arena.mean_score(sparse - dense) for grade, (dense, sparse) in late.items()}
+assert gains["jump_slope"].low > 0 and gains["centred_error"].value > 0
+views.table(
+    ["after the warm-up", "dense", "3 anchors", "difference (95% interval)"],
+    [
+        [titles[k], *(f"{x.mean():.3f}" for x in late[k]), arena.written(gains[k], "+.3f")]
+        for k in titles
+    ],
+    "The sparse critic is less flat, and no nearer to the truth. The centred error first takes "
+    "each episode's mean out of both curves.",
+)
+
+# %% [markdown]
+# So we reproduce half of the paper's diagnostic. Its critic was less flat *and* had a lower centred error. Ours moves more, and some of that movement is false, for a possible reason that we come to below.
 #
-# Some sparse critics do have a higher slope, with wide intervals, and eight anchors have none at all. The layout suggests why. The true value jumps when a result is written, so it first shows at positions 4, 9, 14 and 19. One of the three anchors happens to fall there, and none of the eight does.
+# ## Training
 #
-# This does not refute the paper. Its second explanation needs neighbours that are nearly copies of each other, and ours had a cosine of only about 0.4, so each position that we drop takes real information with it. Its replies can be hundreds of times longer, and its critic starts from a model that already understands them.
+# The rival is the paper's: the same PPO, warm-up included, with a dense critic. `course record sparse_against_dense` tunes both.
+
+# %%
+race = arena.recorded_comparison("sparse_against_dense")
+live = arena.live_run(race, "SP³O", YourSP3O(), episodes=profile.size(400, smoke=8))
+
+# %% tags=["drawing"]
+arena.learning_curves(race, "Both wait for the warm-up, and SP³O then learns no faster.", live)
+
+# %% tags=["drawing"]
+assert race.lead("SP³O", "dense PPO").low < 0 < race.lead("SP³O", "dense PPO").high
+assert race.collapses("SP³O") == 1
+arena.against_the_first(race, "We find no gain in learning. One run of SP³O collapsed.")
+
+# %% [markdown]
+# At $\lambda = 1$ a critic is only a baseline, and a baseline helps by being *near* the truth, which the sparse one is not. We also looked on chains and on `reasoning`, where the critic hardly learns either way. This does not refute the paper. Its second explanation needs thousands of neighbours that are nearly copies of each other, and our episodes have about fifty tokens.
 #
-# ## Where it breaks: anchors know the future
+# ## Where it breaks
+#
+# ### Replies of one length
+#
+# Go back to the chains, where the anchors never move.
+
+# %% tags=["drawing"]
+chains = experiments.load_recording("flattening")
+labels = [f"{n} operations, {kind}" for n in (4, 12) for kind in ("dense", "3 anchors")]
+found = {
+    k: [arena.mean_score(chains.finals(k, g)) for g in ("jump_slope", "error")] for k in labels
+}
+for full, sparse in (labels[:2], labels[2:]):
+    assert (
+        found[sparse][0].low < found[full][0].high and found[sparse][1].value > found[full][1].value
+    )
+views.table(
+    ["critic", "jump slope", "squared error"],
+    [[label, *(arena.written(score, ".3f") for score in both)] for label, both in found.items()],
+    "Here anchors bring no clear gain in slope, and a larger error. On 12 operations neither "
+    "critic learns. Five seeds, with 95% intervals.",
+)
+
+# %% [markdown]
+# ### Anchors know the future
 #
 # An anchor's place depends on the reply's final length, which the state does not yet know. Suppose that a right reply of 10 tokens and a wrong one of 20 are equally likely, and share their first 8 tokens. The true value is 0.5 all along those 8. We fit one free number to each shared position, with your loss.
 
@@ -413,84 +478,17 @@ assert torch.allclose(learned["dense"], torch.tensor(2 / 3), atol=0.01)
 
 # %% [markdown]
 # With anchors the critic learns jumps that are not there, because being an anchor gives the outcome away. So a critic that moves more is not always a better one. Even the dense loss is off, at 2/3, when it averages within each reply first, since each position of the short reply then counts double. A **pooled** loss, one mean over all the tokens of the batch as in our PPO, gives 0.5.
-# The lakes have this trap, since a walk that ends early has often fallen in. It may be why their sparse critics moved more and erred more.
-#
-# ## Training
-#
-# Your anchors make the method. In the lens, the dense critic from above stands beside one trained at the anchors, on the same episodes. Both use $\lambda = 1$, so each token gets $R - v_t$.
-
-
-# %%
-class MySP3O(SP3O):
-    def supervised(self, episodes: Episodes, context: Context) -> Tensor:
-        if context.step < self.critic_warmup:
-            return episodes.mask
-        time, ratios = (
-            torch.arange(episodes.mask.shape[1]),
-            torch.tensor(self.anchors, dtype=torch.float64),
-        )
-        return torch.stack(
-            [torch.isin(time, anchor_positions(n, ratios)) for n in episodes.lengths.tolist()]
-        )
-
-
-sparse = kit.Fit("sparse", batches=fitting.batches).start(seed=0).finish().method
-sparse.critic_warmup = dense.critic_warmup = 0  # During a warm-up the policy gets no credit.
-
-# %% tags=["drawing"]
-views.lens(
-    task,
-    policy,
-    pair,
-    {"SP³O": sparse, "dense": dense, "GRPO": GRPO()},
-    row=1,
-    caption="With λ = 1, a critic's credit is the reward less its value at each token. Choose a method, and its colours move.",
-)
-
-# %%
-recorded = arena.recorded_comparison("step_credit")
-race = recorded.only("GRPO", "oracle", "SP³O")
-live = arena.live_run(race, "SP³O", MySP3O(), episodes=profile.size(1000, smoke=8))
-
-# %% tags=["drawing"]
-assert 0.9 < race.cost_ratio("SP³O", "GRPO").value < 1.1
-arena.learning_curves(
-    race, "SP³O starts late, after its critic's warm-up, and reaches 80% when GRPO does.", live
-)
-
-# %% [markdown]
-# That is what we should expect. On 12 operations its critic is flat, and at $\lambda = 1$ a flat critic is a plain baseline, much like GRPO's group mean.
-#
-# ## The four methods together
-
-# %% tags=["drawing"]
-race = recorded.only("GRPO", "oracle", "PPO", "VinePPO", "RREDCoT", "SP³O")
-assert [name for name in race.finished[2:] if race.lead(name, "GRPO").low > 0] == ["VinePPO"]
-assert all(race.lead(name, "GRPO", "tokens").value < 0 for name in race.finished[2:])
-arena.against_the_first(
-    race,
-    "Only VinePPO beats GRPO by episodes, and none does by tokens. The intervals are wider than "
-    "in the earlier chapters, so that all of them hold at once.",
-)
-
-# %% [markdown]
-# What survives from these four chapters?
-#
-# - **Rollouts give good credit, at a price.** By episodes VinePPO comes close to the oracle.
-# - **A critic needs more data than the policy does**, on this task. PPO and SP³O learn no faster than GRPO, because their critics are only baselines.
-# - **A wrong potential can be worse than none.** Our RREDCoT was behind GRPO in chapter 08.
-#
-# All of this is one small model on one task. It shows how each method works and fails, and does not rank them for large models.
+# The errands have this trap too, since only a success ends early. It may be why their sparse critic moves more without being more accurate.
 #
 # ### How our version departs from the paper
 #
-# - The paper trains whole models of 4 and 8 billion weights, on replies of up to 8,192 tokens and in batches of 512. Three anchors keep as few as one position in thousands there, and one in 8 to 21 here.
-# - Its tail anchor starts at 6,144 tokens. Ours starts at the same 75% of the limit, which our usual replies never reach.
-# - Its PPO baseline differs from SP³O in the anchors alone, like the dense fits above. Our `ppo` also whitens, pools its critic's loss, and has no warm-up.
+# - The paper trains whole models of 4 and 8 billion weights, on replies of up to 8,192 tokens and in batches of 512. Three anchors keep as few as one position in thousands there, and about one in 17 here.
+# - Your version leaves out the tail anchor and the clip on the value. The library's `SP3O` has both, and takes two steps on each batch.
+# - The library's `ppo` is not the paper's baseline as it stands. It also whitens, pools its critic's loss, and has no warm-up.
 #
 # ## On a pretrained model
 #
-# Only the critic's loss differs from chapter 06's run, apart from the settings listed above. The recording's dense warm-up lasts two batches. The *supervised* warm-up in its caption is chapter 04's imitation of a few solutions. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# This differs from chapter 06's run in its anchors and its warm-up, and in neither whitening nor pooling. The recording's dense warm-up lasts two batches. The *supervised* warm-up in its caption is chapter 04's imitation of a few solutions. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("sp3o", "word_problems")
@@ -509,7 +507,7 @@ views.credit_of(pretrained)
 # ## Summary
 #
 # - Our critics are flattest on long replies, and with little training or capacity. The dense loss, pooled over positions, is minimised by the true values.
-# - SP³O trains the critic at a few distant anchors. At our scale that makes the values worse, and training no better.
+# - SP³O trains the critic at a few distant anchors. On the errands, whose length varies, that makes it less flat. At our scale it is no more accurate, and training is no faster.
 # - At $\lambda = 1$ even a sharp critic is only a baseline.
 #
 # ### Questions to think about
@@ -522,14 +520,14 @@ views.credit_of(pretrained)
 # ### END SOLUTION
 
 # %% [markdown]
-# **2.** Nearly all our replies to one task have the same length. Why is that hard on SP³O, and why do random anchors escape it?
+# **2.** Why would three *random* positions not invent jumps, as the anchors did? What do they estimate?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# With one length, the anchors are always the same three positions, and the critic is never corrected anywhere else after the warm-up. Real replies vary in length, so every position is sometimes an anchor. Random anchors cover every position too, and their expected loss is exactly the dense one. In the paper, where lengths do vary, random anchors did worse than dense training.
+# Every position of a reply is equally likely to be drawn, so their expected loss is exactly the dense one, averaged within each reply. They would learn its 2/3, with more noise. In the paper they did slightly worse than dense training, so its gain must come from *where* the anchors are, and not from how few.
 # ### END SOLUTION
 
 # %% [markdown]
 # ### References
 #
-# - Y. Li et al. (2026), *Rethinking Critic Learning in PPO: Understanding and Mitigating Value Flattening*, arXiv 2609.18708. Our account is second-hand, from notes on its text and code. The library is tested against outputs of that code, Dodojordi/SP3O. The paper gives no sizes or network for its lakes, so ours are our own.
+# - Y. Li et al. (2026), *Rethinking Critic Learning in PPO: Understanding and Mitigating Value Flattening*, arXiv 2609.18708. Our account is second-hand, from notes on its text and code. The library is tested against outputs of that code, Dodojordi/SP3O.

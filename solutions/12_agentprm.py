@@ -2,7 +2,7 @@
 # question = "Can a network learn to score each turn, and how far can we trust it?"
 # activity = "Train a scorer of turns, search with it, and watch it being fooled"
 # lecture_minutes = 55
-# all_minutes = 110
+# all_minutes = 115
 # remark = "It is a reconstruction."
 # objectives = "Train a scorer from whole episodes. Grade calibration and ranking apart. Use it for search and as a reward."
 # misconceptions = "*A wider search is never worse.* It finds the scorer's mistakes. *\"8 times as efficient\" is about training.* By our sources it is about search."
@@ -18,8 +18,8 @@
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - train a scorer of turns from whole episodes, with targets that it bootstraps from itself;
-# - grade it against exact values, and against three other ways to label turns;
-# - use it for best-of-N, for beam search and as a reward, and recognise a policy that has learned to fool it.
+# - build AgentPRM, and see it beat an outcome model in search and as a reward;
+# - recognise a search or a policy that has learned to fool it.
 # </details>
 #
 # You need GAE from chapter 06 and the text world from chapter 10.
@@ -34,15 +34,14 @@
 # **Predict:** a judge who rewards getting nearer to the book would mark turn 1 down. Should it be? And is the last turn, which wins the reward, the most valuable one?
 
 # %%
-
 import torch
 from torch import Tensor
 
-from course import arena, experiments, policies, tasks, training, views
+from course import arena, experiments, policies, tasks, views
 from course.chapters.agentprm import kit
 from course.chapters.frame import begin_chapter, checked
-from course.credit import AgentPRM, Context, Timeline
-from course.episodes import Episodes, concatenate
+from course.credit import GRPO, Context, Method, Timeline
+from course.episodes import Episodes
 from course.truth import agent_table
 
 profile = begin_chapter(12)
@@ -206,130 +205,113 @@ views.table(
 )
 
 # %% [markdown]
-# ## A real scorer
+# ## Build it
 #
 # The scorer is the agent's own transformer, with a second LoRA adapter and a small head. It reads the observation and the command, but not what happens next. The head is also told the number of the turn, which the prompt does not show.
 #
-# As in the paper, we freeze the policy and sample 16 episodes on each problem, here 64 of them. Your three functions supply the loss. This takes about half a minute.
+# In RL the paper uses it in one way only. The *last* turn's score stands in for the episode's reward, so that the real reward, which may be dear, is never asked for again.
+#
+# > **AgentPRM.**
+# > 1. Freeze the policy, and sample 16 episodes on each of some problems.
+# > 2. Fit the scorer. For each episode, find the targets (3), and add the two losses.
+# > 3. Now train the policy. Take each episode's last score, subtract its group's mean, and broadcast that.
+#
+# Your pieces work on one episode, and a batch is a padded `Timeline`, as in chapter 11. Here is how to walk through one.
+
+# %%
+tries = Timeline(policy.play(task, [layout], 8, seed=0))
+for real, outcome in zip(tries.mask[:3], tries.returns.tolist(), strict=False):
+    print(f"{int(real.sum())} real turns of {len(real)}, and the outcome {outcome}")
+
+# %% [markdown]
+# ### Exercise 4: your own AgentPRM (20 minutes, 13 lines)
+#
+# Use $\lambda = 0.95$, $\beta = 1$ and the difference of labels. Every turn of the batch should count equally, so weight each episode's loss by its number of turns, and divide by the batch's total. In `credit`, `context.step_scores(self.scorer, episodes)` scores every turn, and the `gather` of `Timeline(episodes)` lays the scores out by episode. `episodes.broadcast` takes one number for each *episode*, however many turns it has.
+#
+# <details><summary>Hint</summary>
+#
+# `row[real]` drops an episode's padding. Episode `i` has its last score at `scores[i, lengths[i] - 1]`. The groups come one after another, so `view(-1, context.group_size)` works as it did in chapter 04.
+# </details>
 
 
 # %%
-def batch_loss(scores: Tensor, batch: Timeline) -> Tensor:
-    each = zip(scores, batch.mask, batch.rewards.sum(dim=1).tolist(), strict=True)
-    total = sum(episode_loss(row[real], outcome) * real.sum() for row, real, outcome in each)
-    return total / batch.mask.sum()
+@checked
+class YourAgentPRM(Method):
+    loss = kit.LossSettings(average="token")
 
+    def __init__(self, problems: int = 16, updates: int = 64) -> None:
+        super().__init__()
+        self.problems, self.updates = problems, updates
 
-context, scorer = Context(task, policy), kit.make_scorer(policy)
-batches = kit.sample_batches(context, problems=profile.size(64, smoke=1))
-losses = list(kit.fit_scorer(scorer, batches, batch_loss, profile.size(256, smoke=2), context))
-score = kit.score_turns(scorer)
+    def prepare(self, context: Context) -> None:
+        self.scorer = kit.make_scorer(context.policy)
+        batches = kit.sample_batches(context, self.problems)  # Step 1.
+        list(kit.fit_scorer(self.scorer, batches, self.scorer_loss, self.updates, context))
 
-turns, learned = range(1, len(script) + 1), score(episode)
+    def scorer_loss(self, scores: Tensor, batch: Timeline) -> Tensor:
+        """Step 2. scores: (episodes, turns), padded. Return a scalar."""
+        ### BEGIN SOLUTION
+        total = 0.0
+        for row, real, outcome in zip(scores, batch.mask, batch.returns.tolist(), strict=True):
+            own = row[real]
+            targets = promise_targets(own, outcome, 0.95)
+            loss = promise_loss(own, targets) + progress_loss(own, targets, False)
+            total = total + loss * len(own)
+        return total / batch.mask.sum()
+        ### END SOLUTION
 
-# %% tags=["drawing"]
-if profile.full_size:
-    assert learned.diff().abs().max() < promise.diff().abs().max() and learned[-1] > learned[0]
-views.plot(
-    views.Panel(
-        [views.Line("scorer", turns, learned), views.Line("exact", turns, promise)],
-        "turn",
-        "promise",
-        ylim=(0, 1),
-    ),
-    caption="On the puzzle's episode the scorer has the trend, and misses the sharp changes.",
-    alt="The exact promise dips at turn 2 and then climbs in jumps to 1. The scorer's is smoother.",
-)
+    @torch.no_grad()
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """Step 3. Return the same shape as `episodes.mask`."""
+        ### BEGIN SOLUTION
+        turns = Timeline(episodes)
+        scores = turns.gather(context.step_scores(self.scorer, episodes))
+        lengths = turns.mask.sum(dim=1)
+        lasts = scores[torch.arange(len(scores)), lengths - 1].view(-1, context.group_size)
+        return episodes.broadcast((lasts - lasts.mean(dim=1, keepdim=True)).flatten())
+        ### END SOLUTION
+
 
 # %% [markdown]
-# Part of that error cannot be cured. The prompt says which way things lie, but not how far, nor where the chute is. That identifies the state within one house, but the scorer has to serve all houses at once.
+# We fit your scorer to 32 problems. In the lens, each turn is tinted by its progress, $M_t - M_{t-1}$.
 #
-# ## Against other labels
-#
-# `course record scorers` fits the same network in several ways, each with 256 updates and five seeds.
-#
-# - An **outcome model** learns the outcome from last turns only.
-# - A **plain value model** learns the outcome from every turn. That is $\lambda = 1$ and $\beta = 0$.
-# - **Monte Carlo labels** come from 16 rollouts after each turn of one episode for each problem. The paper's baseline labels a turn 1 if *any* of them succeeds. We also try their mean.
-#
-# We grade each on held-out houses in two ways: by its root-mean-square error against exact $Q$, and by how often it ranks two commands from the same state correctly.
+# **Predict:** the second episode gets as far as the book, and then runs out of time. GRPO blames all its turns alike. What will your scorer make of the first ten?
 
 # %%
-recording = experiments.load_recording("scorers")
+yours = YourAgentPRM(problems=profile.size(32, smoke=1), updates=profile.size(128, smoke=2))
+yours.prepare(Context(task, policy))
+score = kit.score_turns(yours.scorer)
 
-
-def grades(label: str, name: str) -> list[float]:
-    return [run.curve[name][0] for run in recording.runs(label)]
-
-
-def shown(label: str, name: str) -> str:
-    return "{:.3f} ± {:.3f}".format(*experiments.mean_interval(grades(label, name)))
-
-
-labels = [
-    f"{name}, 64 problems"
-    for name in (
-        "outcome model",
-        "plain value model",
-        "AgentPRM",
-        "advantage as target",
-        "no progress loss",
-    )
-]
-labels += ["any rollout, 32 problems", "mean of rollouts, 32 problems"]
-if profile.full_size:
-    errors = [experiments.mean_interval(grades(label, "error"))[0] for label in labels]
+two = policy.replay_turns(task, layout, [script, experiments.SHORTEST_ROUTE[:10] + ["look"] * 10])
+turns = Timeline(two)
+scores = turns.gather(score(two))
+by_turn = scores.diff(prepend=scores[:, :1])  # The first turn has nothing before it.
 
 # %% tags=["drawing"]
 if profile.full_size:
-    assert max(errors[1:5]) < 0.23 < errors[6] < errors[0] < errors[5]
-views.table(
-    ["scorer", "thousands of tokens sampled", "error", "ranking"],
-    [
-        [k, round(grades(k, "generated_tokens")[0] / 1000), shown(k, "error"), shown(k, "ranking")]
-        for k in labels
-    ],
-    "The four scorers that learn from every turn of whole episodes cannot be told apart. "
-    "The outcome model ranks at chance, which is 0.5. Means of five seeds, with 95% intervals.",
-)
-
-
-# %% tags=["drawing"]
-def by_cost(name: str, label: str) -> views.Panel:
-    sizes = {"AgentPRM": (16, 64, 256), "plain value model": (16, 64, 256)}
-    lines = []
-    for kind, counts in (sizes | {"any rollout": (32,), "mean of rollouts": (32,)}).items():
-        found = [f"{kind}, {count} problems" for count in counts]
-        tokens = [round(grades(k, "generated_tokens")[0] / 1000) for k in found]
-        lines.append(views.band(kind, tokens, torch.tensor([grades(k, name) for k in found]).T))
-    return views.Panel(lines, "thousands of tokens sampled", label, log="x")
-
-
-views.plot(
-    by_cost("error", "error against exact Q"),
-    by_cost("ranking", "pairs ranked correctly"),
-    caption="More episodes buy little here, and Monte Carlo labels cost more for no gain. "
-    "Every scorer has the same 256 updates. Bands and bars are 95% intervals.",
-    alt="Left: both lines end near an error of 0.22, the mean of rollouts is a little above, and "
-    "any rollout far above. Right: every mean ranking lies between 0.63 and 0.71.",
+    assert by_turn[1, :10].sum() > 0 > by_turn[1, 10:].sum()
+views.lens(
+    task,
+    policy,
+    two,
+    {"your scorer's progress": turns.spread(by_turn), "GRPO": GRPO()},
+    row=len(script),
+    caption="In a failed episode, the scorer finds progress in the first half and its loss in the "
+    "second. It has the trend, and misses many of the sharp changes.",
 )
 
 # %% [markdown]
-# One of the paper's findings holds here: labels from whole episodes do at least as well as Monte Carlo's, for a fraction of the tokens. (As in the paper, the two also see different data, 16 episodes on each problem against one.) But bootstrapping deserves no thanks for the result, since we see no gain over the plain value model, with either reading of the progress loss. At $\lambda = 0.95$ the targets are mostly the outcome anyway. Our outcome model is useless in the middle of an episode, while the paper's still helps its search.
-#
-# None of these scorers is good. The best puts about seven pairs in ten in the right order, and as more data does not help, what limits them is probably the short training or what the prompt leaves out.
-#
-# Notice also that "any rollout" has by far the worst error, and still ranks tolerably. **Calibration**, giving scores that match the real chances, is a different skill from ranking.
+# Part of that error cannot be cured. The prompt says which way things lie, but not how far, nor where the chute is, and the scorer has to serve all houses at once.
 #
 # ## Search
 #
 # The paper's main use for a scorer is at test time, with no further training. In **best-of-N**, we play $N$ whole episodes and keep the one whose *last* score is highest.
 #
-# ### Exercise 4: best of N (5 minutes, 1 line)
+# ### Exercise 5: best of N (5 minutes, 1 line)
 #
 # <details><summary>Hint</summary>
 #
-# Episode `i` has its last score at `scores[i, lengths[i] - 1]`.
+# You picked out the last scores in exercise 4.
 # </details>
 
 
@@ -343,7 +325,6 @@ def pick_best(scores: Tensor, lengths: Tensor) -> Tensor:
 
 
 # %%
-tries = Timeline(policy.play(task, [layout], 8, seed=0))
 best = pick_best(tries.gather(score(tries.episodes)), tries.mask.sum(dim=1))
 print("Rewards:", tries.rewards.sum(dim=1).tolist(), f"and the scorer picks number {best + 1}.")
 
@@ -356,28 +337,90 @@ print("Rewards:", tries.rewards.sum(dim=1).tolist(), f"and the scorer picks numb
 searches = {n: list(kit.beam_search(task, policy, [layout], score, n, n)) for n in (2, 4)}
 kit.step_the_beam(agent, searches)
 
-# %%
-searchers = [
-    "outcome model, 64 problems",
-    "AgentPRM, 64 problems",
-    "plain value model, 64 problems",
-    "any rollout, 32 problems",
+# %% [markdown]
+# ## Better search, from cheaper labels
+#
+# `course record scorers` fits the same network as AgentPRM, to 512 episodes, and as the paper's three baselines.
+#
+# - An **outcome model** learns the outcome from last turns only.
+# - A **plain value model** learns the outcome from every turn. That is $\lambda = 1$ and $\beta = 0$.
+# - **Monte Carlo labels** come from 16 rollouts after each turn. A turn's label is 1 if *any* of them succeeds. That is dear, so we label one episode on each problem, as the paper does: first on 8 problems, and then on all 32.
+#
+# We grade each in held-out houses: by its root-mean-square error against exact $Q$, by how often it ranks two commands from one state correctly, and by the success of a 2 × 2 beam.
+
+# %% tags=["drawing"]
+fits = experiments.load_recording("scorers")
+kinds = [
+    "AgentPRM",
+    "plain value model",
+    "Monte Carlo labels",
+    "more Monte Carlo labels",
+    "outcome model",
 ]
 
 
+def graded(kind: str, name: str) -> str:
+    return arena.written(arena.mean_score(fits.finals(kind, name)), ".2f")
+
+
+sampled = {kind: fits.finals(kind, "generated_tokens").mean() for kind in kinds}
+beams = {kind: fits.finals(kind, "beam 2x2") for kind in kinds}
+assert all(arena.mean_score(beams["AgentPRM"] - beams[k]).low > 0 for k in kinds[2:])
+assert sampled["Monte Carlo labels"] > 2 * sampled["AgentPRM"]
+views.table(
+    ["scorer", "tokens sampled for labels", "error", "ranking", "success with a beam"],
+    [
+        [k, f"{sampled[k]:,.0f}", *(graded(k, name) for name in ("error", "ranking", "beam 2x2"))]
+        for k in kinds
+    ],
+    "AgentPRM guides a search better than an outcome model, and better than Monte Carlo labels "
+    f"that cost over twice as much. Alone, the agent succeeds {fits.finals(kinds[0], 'best of 1').mean():.2f} "
+    "of the time. Ten seeds, with 95% intervals.",
+)
+
+# %% [markdown]
+# The gain over the outcome model comes from learning at *every* turn, and that over Monte Carlo from seeing many more episodes. Bootstrapping and the loss on progress add nothing that we can measure over the plain value model: at $\lambda = 0.95$ the targets are mostly the outcome anyway.
+#
+# Notice that Monte Carlo's labels have a large error, and still rank tolerably. **Calibration**, giving scores that match the real chances, is a different skill from ranking.
+#
+# ## A better reward
+#
+# In RL, the paper's rivals are other learned rewards: the outcome model and the plain value model. We build the setting that they are for: the real reward may be asked for only 256 times, on the episodes to which the scorer is fitted. `course record learned_rewards` tunes each method, and runs ten fresh seeds.
+
+# %%
+race = arena.recorded_comparison("learned_rewards")
+live = arena.live_run(
+    race, "AgentPRM", YourAgentPRM(*profile.size((), smoke=(1, 2))), profile.size(600, smoke=24)
+)
+
 # %% tags=["drawing"]
+arena.learning_curves(race, "After the same 256 episodes, AgentPRM's reward teaches faster.", live)
+
+# %% tags=["drawing"]
+assert race.lead("AgentPRM", "outcome model").low > 0
+arena.against_the_first(race, "Both scorers that learn from every turn beat the outcome model.")
+
+# %% [markdown]
+# All three judge only the last turn here. But the outcome model has seen 256 turns, and the others about 4,500, so it has far less to go on when the policy does something new.
+#
+# ## Where it breaks: looking for its mistakes
+#
+# Widen the beam.
+
+# %% tags=["drawing"]
+
+
 def searching(names: list[str], costs: list[int], title: str) -> views.Panel:
     lines = [
-        views.band(k.split(",")[0], costs, torch.tensor([grades(k, name) for name in names]).T)
-        for k in searchers
+        views.band(k, costs, [*zip(*(fits.finals(k, n) for n in names), strict=True)])
+        for k in kinds
     ]
     return views.Panel(
         lines, "replies sampled at each turn", "held-out success", title, "x", (0, 1)
     )
 
 
-for k in searchers:
-    assert sum(grades(k, "beam 4x4")) < sum(grades(k, "beam 2x2")) < sum(grades(k, "best of 16"))
+assert all(fits.finals(k, "beam 4x4").mean() < beams[k].mean() for k in kinds)
 views.plot(
     searching([f"best of {n}" for n in kit.BEST_OF], list(kit.BEST_OF), "best of N"),
     searching(
@@ -385,107 +428,18 @@ views.plot(
         [n * m for n, m in kit.BEAMS],
         "beams of 1×2, 2×2 and 4×4",
     ),
-    caption="Any scorer will do for best-of-N, but the widest beam does worse than a narrower one. "
-    "Each point is 64 held-out houses. Bands are 95% intervals over five scorers.",
-    alt="Left: four curves coincide and rise from 0.28 to 0.94. Right: three curves rise to "
-    "between 0.6 and 0.75 and fall again. The outcome model's falls to nearly zero.",
+    caption="Almost any scorer will do for best-of-N, but the widest beam does worse than a narrower one. "
+    "Bands are 95% intervals over ten scorers.",
+    alt="Left: most curves nearly coincide, and rise to about 0.9. Right: they peak at the middle "
+    "beam and fall again. The outcome model's is lowest.",
 )
 
 # %% [markdown]
-# Best-of-N is too easy in our world: an episode's last turn shows whether it made the delivery, and every scorer learns that.
+# Best-of-N is easy in our world, since an episode's last turn shows whether it made the delivery. The beam is the real test. With 16 samples at each turn, the search meets commands that the agent hardly ever gives, and that the scorer has therefore hardly seen. If it overrates one of them, the search will pick exactly that one. On its shopping task, the paper's weaker scorers also lose success at the widest beam. Its own does not.
 #
-# The beam is the real test. With 16 samples at each turn, the search meets commands that the agent hardly ever gives, and that the scorer has therefore hardly seen. If it overrates one of them, the search will pick exactly that one. Look at what the chosen paths are made of.
-
-# %%
-houses, invalid = task.problems(profile.size(24, smoke=2), 0, "held_out"), {}
-for n in (1, 2, 4):
-    *_, last = kit.beam_search(task, policy, houses, score, n, n)
-    chosen = zip(houses, last.candidates, strict=True)
-    paths = concatenate([policy.replay_turns(task, h, [best.replies]) for h, (best, *_) in chosen])
-    invalid[n] = 1 - paths.reward_parts["valid"].mean()
-    print(f"{n} × {n}: {invalid[n]:.0%} of the chosen commands are invalid")
-if profile.full_size:
-    assert invalid[4] > max(invalid[1], invalid[2])
-
-# %% [markdown]
-# A 1 × 1 beam is just the agent. The widest beam gives invalid commands *more* often than that: it has been searching for the scorer's mistakes. On its shopping task, the paper's weaker scorers also lose success at the widest beam. Its own does not.
+# Training can look for mistakes too. Equation (1) invites something that the paper does not try: use each turn's progress as its advantage, as our lens did. That is the library's `course.credit.AgentPRM(per_turn=True)`.
 #
-# The paper's abstract says that AgentPRM is more than **8 times** as compute-efficient as its baselines. By the summaries that we have, this is read from a best-of-N curve: the other scorers need 8 times as many samples *at test time* to reach the same score. It says nothing about training. The saving in labelling, against Monte Carlo, is given as 1.5 to 2.8 times.
-#
-# ## The scorer as a reward
-#
-# For RL the paper again uses only the last score, as the reward of the whole episode. That is still broadcast credit. It is of use where the real reward is too dear to ask for in every episode. `course train agentprm` does this, and compares the scores within a group. Here it is in chapter 11's experiment, where it must first pay for the scorer's 1,024 episodes.
-
-# %% tags=["drawing"]
-race = arena.recorded_comparison("small_house").only("GRPO", "oracle", "AgentPRM")
-arena.learning_curves(
-    race,
-    "AgentPRM pays for its scorer before it learns anything. Its first long, straight stretch "
-    "joins the start to its first evaluation.",
-)
-
-# %% tags=["drawing"]
-assert race.cost("GRPO").low < race.cost("AgentPRM").value - 1024 < race.cost("GRPO").high
-arena.against_the_first(
-    race, "Take away the scorer's 1,024 episodes, and AgentPRM is much like GRPO."
-)
-
-# %% [markdown]
-# AgentPRM loses here, and it had to. Our real reward is free and exact, so the best that a scorer of last turns can do is to copy it. The method earns its cost where rewards are scarce, or where the scorer is also used for search.
-#
-# ## Our extension, and how it goes wrong
-#
-# Equation (1) invites something bolder, which the paper does not test: use each turn's progress as its advantage. A first turn has no predecessor, so from its score we subtract the mean first score of its group, its own included.
-#
-# ### Exercise 5: credit for each turn (5 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# `diff` takes a `prepend`. Give it a column that holds the mean first score.
-# </details>
-
-
-# %%
-@checked
-def turn_progress(scores: Tensor) -> Tensor:
-    """scores: one group's, (episodes, turns). Return the same shape. Padding may hold anything."""
-    ### BEGIN SOLUTION
-    start = scores[:, 0].mean().expand(len(scores), 1)
-    return scores.diff(dim=1, prepend=start)
-    ### END SOLUTION
-
-
-# %% [markdown]
-# We train on it, with your scorer. Every ten steps we put the learner into the states of some held-out episodes, and ask two questions about the commands that it chooses there. What does the scorer think of them? And what is their exact $Q$, the very thing that the scorer was trained to estimate?
-#
-# **Predict:** the scorer stays as it is while the policy changes. Which curve will rise?
-
-
-# %%
-class PerTurn(AgentPRM):
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        timeline = Timeline(episodes)
-        return timeline.spread(turn_progress(timeline.gather(score(episodes))))
-
-
-learner = training.make_config(
-    "grpo", "text_world", prompts=1, steps=profile.size(100, smoke=1)
-).build(PerTurn())
-test, watched = kit.ScorerTest(task, policy, profile.size(16, smoke=2)), []
-
-
-def watch(_: object = None) -> bool:
-    """Returns true, which stops the run, once the agent has all but stopped succeeding."""
-    if learner.step % 10 == 0:
-        chosen, exact = test.choices(learner.policy)
-        success = training.evaluate(task, learner.policy, profile.size(64, smoke=2))["success"]
-        watched.append([learner.step, score(chosen).mean(), exact.mean(), success])
-    return watched[-1][-1] < 0.1
-
-
-watch()
-training.teaching_loop(learner, watch)
-steps, claimed, exact, success = torch.tensor(watched).T
+# **Predict:** finer credit helped in chapters 07, 08 and 11. Will it here?
 
 # %% tags=["drawing"]
 stale = experiments.load_recording("stale_scorer")
@@ -494,36 +448,17 @@ assert (stale.curves("per turn", "repetition")[:, -1] > 0.55).sum() == 4
 assert not any(run.collapsed for run in stale.runs("last score"))
 views.plot(
     views.Panel(
-        [views.Line("the scorer's", steps, claimed), views.Line("exact", steps, exact)],
-        "step",
-        "promise of the chosen commands",
-    ),
-    views.Panel(
         [
             *views.each_run("each turn's progress", stale.runs("per turn"), "step", 0),
             *views.each_run("the last score", stale.runs("last score"), "step", 2),
-            views.Line("this run", steps, success, dashed=True),
         ],
         "step",
         "held-out success",
         ylim=(0, 1),
     ),
-    caption="Credit for each turn helps at first, and then destroys all five recorded runs. "
-    f"On the left is this run alone: the scorer's opinion of its choices goes from {claimed[0]:.3f} "
-    f"to {claimed[-1]:.3f}, and their exact promise from {exact[0]:.3f} to {exact[-1]:.3f}.",
-    alt="Left: the scorer's line ends higher than it began, and the exact one falls back. Right: "
-    "the runs with credit for each turn rise to about 0.55 and drop to zero. The others end "
+    caption="Credit for each turn helps at first, and then destroys all five runs.",
+    alt="The runs with credit for each turn rise to about 0.55 and drop to zero. The others end "
     "above 0.75.",
-)
-
-# %%
-habit = learner.policy.play(task, [layout], 1, seed=0).select(slice(5))
-
-# %% tags=["drawing"]
-views.turn_lens(
-    list(habit.replies),
-    {"score": score(habit), "exact Q": kit.exact_promise(task, policy, habit)},
-    "What the agent does after this training. Compare the scorer's opinion with the truth.",
 )
 
 # %% [markdown]
@@ -535,6 +470,7 @@ views.turn_lens(
 #
 # - The paper's scorer reads the whole history. Ours reads one observation and one command, and is told the turn, for which its head has a hidden layer.
 # - For RL the paper uses PPO with a critic. We subtract the group's mean score, and do not divide by the spread, which among failures is only the scorer's noise.
+# - The paper claims to be "8 times as compute-efficient". By our sources that is about samples at test time in best-of-N. Our world cannot test that, since even the outcome model is as good at it as can be.
 # - No discount, no progress loss on a first turn, and a plain value model as described above are our guesses at things that our sources leave open.
 #
 # ## On a pretrained model
@@ -558,7 +494,7 @@ views.credit_of(pretrained)
 #
 # ## Summary
 #
-# - Promise is $Q$ and progress is the advantage. One scorer learns both from whole episodes, with GAE's targets.
+# - Promise is $Q$ and progress is the advantage. One scorer learns both from whole episodes, with GAE's targets. It beats an outcome model in search, and as a reward.
 # - A scorer can be badly calibrated and still rank well enough for search. Grade the two separately.
 # - A scorer is right only about the policy that it was fitted to. Search and RL both go looking for its mistakes.
 #

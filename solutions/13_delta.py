@@ -2,11 +2,11 @@
 # question = "Which tokens does an update really move, and should we reweight them?"
 # activity = "Read an update as a classifier, and reweight its tokens"
 # lecture_minutes = 50
-# all_minutes = 100
+# all_minutes = 110
 # remark = "It needs the most linear algebra."
-# objectives = "Read an update as a linear classifier. Build the proxy, centroids and weights. Test the proxy against exact gradients."
+# objectives = "Read an update as a linear classifier. Build the proxy, centroids and weights. Test the weights against the true credit."
 # misconceptions = "*An update moves only the tokens in its batch.* It moves all. *The weights are credit.* They never change a sign."
-# discuss = "How could weights this near 1 give a large gain over a long run? What does the shuffled control rule out?"
+# discuss = "How could weights this near 1 give a large gain over a long run? What does the random half rule out?"
 # ///
 
 # %% [markdown]
@@ -18,7 +18,7 @@
 #
 # - read one update as a linear classifier, and predict what it does to any token's probability;
 # - build DelTA's proxy, centroids, refinement and weights;
-# - say what such a reweighting can and cannot do, and test its proxy against exact gradients.
+# - see which tokens it favours, and say what such a reweighting can and cannot do.
 # </details>
 #
 # You need GRPO and DAPO from chapters 04 and 05. We are back on the arithmetic chains.
@@ -38,7 +38,7 @@ from torch import Tensor
 from course import arena, experiments, policies, tasks, views
 from course.chapters.delta import kit
 from course.chapters.frame import begin_chapter, checked
-from course.credit import DAPO, Context, DelTA
+from course.credit import DAPO, Context
 from course.credit.token_level.discriminator import side_margins, side_scores, side_temperatures
 from course.episodes import Episodes
 
@@ -158,7 +158,7 @@ views.plot(
 #
 # $$\tilde u = \nabla_{W_y} \log \pi(y) = (1 - p_y)\, h. \tag{4}$$
 #
-# This is the **proxy**. Note that $h$ belongs to the position that *predicts* the token, one before the token itself.
+# This is the **proxy**, the first of two. Note that $h$ belongs to the position that *predicts* the token, one before the token itself.
 #
 # ### Exercise 2: the proxy (3 minutes, 1 line)
 #
@@ -178,6 +178,12 @@ def token_proxies(hidden: Tensor, logprobs: Tensor) -> Tensor:
 
 
 # %% [markdown]
+# The paper also tries a **second proxy**, the gradient with respect to $h$ itself:
+#
+# $$\tilde u = \nabla_h \log \pi(y) = W_y - \sum_j p_j W_j. \tag{4b}$$
+#
+# The first describes the *state*, and the second the *choice*. That will matter. `kit.hidden_gradients` computes the second.
+#
 # ## Centroids, margins and scores
 #
 # We will recompute the centroids with a **score** $\alpha_i$ between 0 and 1 on each token. At first every score is 1.
@@ -282,15 +288,72 @@ for stage, scores in {"before": torch.ones(6), "after": refined_scores(toy, side
     print(f"cosine of the centroids {stage}: {F.cosine_similarity(positive, negative, dim=0):.2f}")
 
 # %% [markdown]
-# The distinctive tokens gain weight, and the centroids swing apart. Now for a real batch, of four groups of four, with your functions.
+# The distinctive tokens gain weight, and the centroids swing apart.
 #
-# **Predict first:** most tokens of these replies are certain, with $p$ close to 1. Where will they lie in the plane? Will the heaviest token be the one that decided the reward?
+# ## Build it
+#
+# Your pieces take a flat list of real tokens, and a method deals in padded rows. Indexing with the mask goes one way, and chapter 07's `masked_scatter` comes back.
 
 # %%
-context = Context(task, policy, prompts=4, group_size=4)
+padded = torch.tensor([[1.0, 2.0, 0.0], [3.0, 4.0, 5.0]])
+real = padded > 0
+print(padded[real], padded.masked_scatter(real, 10 * padded[real]), sep="\n")
+
+# %% [markdown]
+# > **DelTA.** For each batch:
+# > 1. Find DAPO's advantages.
+# > 2. Find each token's proxy.
+# > 3. Score the tokens, with one refinement, against one pair of centroids for the whole batch.
+# > 4. Turn the scores into weights from 0.8 to 1.2, and multiply them into the advantages.
+#
+# ### Exercise 6: your own DelTA (15 minutes, 11 lines)
+#
+# The class extends `DAPO`, so `super().credit(episodes, context)` is step 1. `context.hidden_states(episodes)` has the shape (replies, time, width). If `self.proxy` is `"hidden"`, use the second proxy, `kit.hidden_gradients(context.policy, hidden, tokens)`, on the real tokens' hidden states and `episodes.tokens`.
+#
+# <details><summary>Hint</summary>
+#
+# Index everything with `episodes.mask` first. The log-probabilities are `episodes.logprobs`.
+# </details>
+
+
+# %%
+@checked
+class YourDelTA(DAPO):
+    def __init__(self, proxy: str = "own_row") -> None:
+        super().__init__(dynamic_sampling=False)  # As in the paper.
+        self.proxy = proxy
+
+    def proxies(self, episodes: Episodes, context: Context) -> Tensor:
+        """Step 2. Return (real tokens, width)."""
+        ### BEGIN SOLUTION
+        real = episodes.mask
+        hidden = context.hidden_states(episodes)[real]
+        if self.proxy == "hidden":
+            return kit.hidden_gradients(context.policy, hidden, episodes.tokens[real])
+        return token_proxies(hidden, episodes.logprobs[real])
+        ### END SOLUTION
+
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """Steps 1, 3 and 4. Return (replies, time)."""
+        ### BEGIN SOLUTION
+        credit = super().credit(episodes, context)
+        advantages = credit[episodes.mask]
+        scores = refined_scores(self.proxies(episodes, context), advantages, 1)
+        weights = token_weights(scores, 0.8, 1.2)
+        return credit.masked_scatter(episodes.mask, weights * advantages)
+        ### END SOLUTION
+
+
+# %% [markdown]
+# The paper's replies are mostly predictable formatting, with a few tokens that decide. So we now use chains without filler words, in which only the results are ever in doubt. Here is a real batch of four groups of four.
+#
+# **Predict first:** most tokens are certain, with $p$ close to 1. Where will they lie in the plane? Will the heaviest token be one that decided the reward?
+
+# %%
+tidy = tasks.ArithmeticChains(length=4, filler=0)
+context = Context(tidy, policy, prompts=4, group_size=4)
 batch = DAPO().collect(context)  # Four groups, none of them dead.
 advantages = DAPO().credit(batch, context)[batch.mask]
-proxies = token_proxies(context.hidden_states(batch)[batch.mask], batch.logprobs[batch.mask])
 
 
 def refine(vectors: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -300,141 +363,147 @@ def refine(vectors: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return side_centroids(vectors, advantages, scores), weights
 
 
-if profile.full_size:
-    from_library = DelTA().credit(batch, context)[batch.mask]
-    assert torch.allclose(refine(proxies, 1)[1] * advantages, from_library, atol=1e-3)
 choices = {
-    "equation (4)": proxies,
-    "the second, see below": DelTA(proxy="hidden").proxies(batch, context),
+    "the second (4b)": YourDelTA("hidden").proxies(batch, context),
+    "the first (4)": YourDelTA().proxies(batch, context),
 }
-true_credit = context.truth(batch).advantages[batch.mask]
-if profile.full_size:
-    first = refine(proxies, 1)[1][: batch.lengths[0]]
-    assert first[0] > 1.1 and first[true_credit[: len(first)].argmin()] < 0.9
-kit.gradient_plane(batch, policy.token_texts(task, batch), choices, advantages, true_credit, refine)
-
-# %% [markdown]
-# Tokens with $p$ near 1 sit at the origin. The largest cluster away from it is the filler words, which the model picks at random from eight, and which have no effect on anything. Both sides are full of them. But one centroid is bound to lie a little nearer to them, and then that side claims them as typical, and refinement drags it further their way. In the first reply, the fillers get the top weight and the deciding mistake the bottom one, which is the opposite of what DelTA intends.
-#
-# ## What it can and cannot do
-#
-# **It never changes a sign.** Every weight is positive. A sound step in a failed reply is still blamed, a little more or a little less. So $\lambda$ is not an estimate of credit, and it would be unfair to grade it as one.
-#
-# **The proxy hardly knows which token was chosen.** In (4), the choice enters only through $p$. The first results of our puzzle's two replies follow the same text, so their proxies point the same way, although one is right and one is wrong. The paper also tries a second proxy, the gradient with respect to $h$, which is $W_y - \sum_j p_j W_j$. It has no such blind spot.
-
-# %%
-fork = [3, 3 + int(pair.lengths[0])]  # The first result of each reply, in the list of real tokens.
-vectors_by_kind = {
-    "the proxy (4)": DelTA().proxies(pair, context),
-    "the second proxy": DelTA(proxy="hidden").proxies(pair, context),
-    "exact gradients": gradients,
-}
-cosines = {name: float(F.cosine_similarity(*v[fork], 0)) for name, v in vectors_by_kind.items()}
-
-# %% tags=["drawing"]
-assert cosines["the proxy (4)"] > 0.999 and max(list(cosines.values())[1:]) < -0.9
-views.table(
-    ["vectors", "cosine between the right result's and the wrong one's"],
-    list(cosines.items()),
-    "The two gradients are opposite, and the default proxy says that they are parallel.",
+true_credit = context.truth(batch).advantages
+kit.gradient_plane(
+    batch, policy.token_texts(tidy, batch), choices, advantages, true_credit[batch.mask], refine
 )
 
 # %% [markdown]
-# So how good a stand-in is it? We compute the weights from each proxy and from exact gradients, on many batches. Then we ask the fair question: does the reweighted update point nearer to the true policy gradient?
-
-# %%
-problems = task.problems(profile.size(256, smoke=8), seed=1)
-true_gradient = kit.near_exact_gradient(task, policy, problems)
-found = {}
-for _ in range(profile.size(8, smoke=2)):
-    batch = DAPO().collect(context)
-    advantages, exact = (
-        DAPO().credit(batch, context)[batch.mask],
-        kit.token_gradients(policy, batch),
-    )
-    vectors = {name: DelTA(proxy=name).proxies(batch, context) for name in ("own_row", "hidden")}
-    weights = {
-        name: token_weights(refined_scores(v, advantages, 1), 0.8, 1.2)
-        for name, v in (vectors | {"exact": exact}).items()
-    }
-    plain = advantages @ exact
-    for name, weight in weights.items():
-        update = (weight * advantages) @ exact
-        agreement = torch.stack([weight, weights["exact"]]).corrcoef()[0, 1]
-        before, after = (F.cosine_similarity(u, true_gradient, dim=0) for u in (plain, update))
-        turned = F.cosine_similarity(update, plain, dim=0)
-        found.setdefault(name, []).append([agreement, turned, after - before])
-summary = {name: experiments.mean_interval(rows) for name, rows in found.items()}
+# Formatting sits at the origin, about as near to one centroid as to the other, and gets a middling weight. The results lie further out. In the lens, "extra" is what your method adds to DAPO's credit.
 
 # %% tags=["drawing"]
-if profile.full_size:
-    assert summary["own_row"][0][0] < 0.1 and summary["hidden"][0][0] > 0.8
-    assert all(means[1] > 0.99 and abs(means[2]) < widths[2] for means, widths in summary.values())
-views.table(
-    [
-        "weights from",
-        "correlation with exact weights",
-        "cosine to DAPO's update",
-        "gain in cosine to the truth",
-    ],
-    [
-        [label, *(f"{mean:.3f} ± {width:.3f}" for mean, width in zip(*summary[name], strict=True))]
-        for name, label in zip(summary, vectors_by_kind, strict=True)
-    ],
-    "The second proxy gives nearly the weights that exact gradients would, and the default does "
-    "not. None of them turns the update much. Means over eight batches, with 95% intervals.",
+plain, weighted = DAPO().credit(batch, context), YourDelTA("hidden").credit(batch, context)
+extra = weighted - plain
+row = int((extra * true_credit).sum(dim=1).argmax())
+assert extra[row].abs().argmax() == true_credit[row].abs().argmax()
+views.lens(
+    tidy,
+    policy,
+    batch,
+    {"your extra": extra, "DAPO": plain},
+    row=row,
+    caption="DAPO treats a reply's tokens alike. With the second proxy, DelTA leans harder on the "
+    "one that decided it. We open on the clearest case in the batch.",
 )
 
 # %% [markdown]
-# The paper's own ablation also has the second proxy slightly ahead. But the last two columns matter more. Weights between 0.8 and 1.2 leave the update almost where it was, and we can detect no turn towards the truth, even with exact gradients. We should expect little from training.
+# ## Which tokens get the weight?
+#
+# `course record token_kinds` sorts the tokens of many batches by their true credit. A *deciding* token has one of more than 0.02 in size, and the rest are *background*. DAPO can give a deciding token the wrong sign, as when it blames a sound step of a failed reply.
+
+# %% tags=["drawing"]
+kinds = experiments.load_recording("token_kinds")
+
+
+def measured(name: str, ground: str = "predictable") -> arena.Score:
+    return arena.mean_score(kinds.finals(ground, name))
+
+
+assert measured("hidden: rightly signed").low > measured("hidden: background").high
+assert measured("hidden: background").low > measured("hidden: wrongly signed").high
+names = {
+    "background": "background",
+    "deciding, with the right sign": "rightly signed",
+    "deciding, with the wrong sign": "wrongly signed",
+}
+views.table(
+    ["token", "mean weight, with the second proxy"],
+    [[label, arena.written(measured(f"hidden: {name}"), ".2f")] for label, name in names.items()],
+    "DelTA favours the deciding tokens that DAPO gets right, and discounts those that it gets "
+    "wrong. Ten seeds, with 95% intervals.",
+)
+
+# %% [markdown]
+# It did that without seeing the truth. A sound step in a failed reply looks like the *other* side's tokens, so its margin is negative.
+#
+# The paper's sharpest test trains on only half of the tokens, those with the highest weights or those with the lowest. We do the same, at DAPO's learning rate.
+#
+# **Predict:** every token in the bottom half keeps its own reply's advantage. Will that half still learn?
+
+# %% tags=["drawing"]
+halves = experiments.load_recording("halves")
+ends = {k: halves.finals(f"{k} half", "held_out_success") for k in ("top", "random", "bottom")}
+assert arena.mean_score(ends["top"] - ends["bottom"]).low > 0.2
+lines = [
+    views.band(k, halves.curves(k, "episodes")[0], halves.curves(k, "held_out_success"))
+    for k in ("top half", "random half", "bottom half")
+]
+views.plot(
+    views.Panel(lines, "episodes", "held-out success", ylim=(0, 1)),
+    caption="The top half learns, and the bottom half does not. Ten seeds, with 95% intervals, "
+    "from `course record halves`.",
+    alt="The top half and a random half climb. The bottom half stays low.",
+)
+
+# %% [markdown]
+# That is the paper's contrast, so the weights do carry information. In the paper the top half also beats a random one, which we do not find.
 #
 # ## Training
 #
-# `course record token_weights` uses chains of 12 operations and batches of 8, as chapter 06 did. The baseline is the DAPO that DelTA reweights: as in the paper, neither replaces its dead groups. Each learning rate was tuned on other seeds.
-
+# Now the whole method, against the DAPO that it reweights. As in the paper, neither replaces its dead groups. `course record token_weights` tunes each learning rate, and runs ten fresh seeds on chains of 8 operations.
 
 # %%
-class MyDelTA(DAPO):
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        credit, mask = super().credit(episodes, context), episodes.mask
-        proxies = token_proxies(context.hidden_states(episodes)[mask], episodes.logprobs[mask])
-        weights = token_weights(refined_scores(proxies, credit[mask], 1), 0.8, 1.2)
-        return credit.masked_scatter(mask, weights * credit[mask])
-
-
-recorded = arena.recorded_comparison("token_weights")
-race = recorded.only("DAPO", "DelTA")
-live = arena.live_run(race, "DelTA", MyDelTA(dynamic_sampling=False), profile.size(800, smoke=8))
+race = arena.recorded_comparison("token_weights")
+live = arena.live_run(race, "DelTA, second proxy", YourDelTA("hidden"), profile.size(1200, smoke=8))
 
 # %% tags=["drawing"]
-arena.learning_curves(race, "DelTA learns no faster than DAPO.", live)
+arena.learning_curves(race, "With either proxy, DelTA learns at nearly DAPO's pace.", live)
 
 # %% tags=["drawing"]
-assert race.lead("DelTA", "DAPO").low < 0 < race.lead("DelTA", "DAPO").high
-arena.against_the_first(
-    race, "We find no gain from DelTA. By tokens, its extra reading counts against it."
-)
+assert race.lead("DelTA", "DAPO").high > 0 > race.lead("DelTA, second proxy", "DAPO").high > -0.02
+arena.against_the_first(race, "We find no gain, and with the second proxy a very small loss.")
 
 # %% [markdown]
-# The paper reports a gain of about five points over DAPO on competition mathematics, with models of 8 and 14 billion weights and one run of each. Our result does not contradict that. We merely detect no gain at our scale. (The paper also used one of the test sets that it reports to choose among its *checkpoints*, the copies of a model saved during training.)
+# Weights of 1.1 and 0.9 leave the update almost where it was, and **DelTA never changes a sign**. A sound step in a failed reply is still blamed, only a little less. We tried batches from 8 to 64, with and without filler, and in none did the update turn clearly towards the true gradient.
 #
-# The paper's sharpest test does not depend on small differences. It trains on only half of the tokens. There, the top half by weight beat full DAPO, a random half matched it, and the bottom half collapsed.
+# The paper reports about five points over DAPO on competition mathematics, with models of 8 and 14 billion weights and one run of each. Our result does not contradict that.
+#
+# ## Where it breaks: a proxy that cannot see the choice
+#
+# We have been using the second proxy, and the paper's default is the first. In (4), the choice of token enters only through $p$. The first results of our puzzle's two replies follow the same text, so their proxies point the same way, although one is right and one is wrong.
 
 # %%
-if profile.full_size:
-    halves = recorded.only("top half", "bottom half").lead("top half", "bottom half")
+fork = [3, 3 + int(pair.lengths[0])]  # The first result of each reply, in the list of real tokens.
+vectors = {
+    "the first proxy": YourDelTA().proxies(pair, context),
+    "the second proxy": YourDelTA("hidden").proxies(pair, context),
+    "exact gradients": gradients,
+}
+cosines = {name: float(F.cosine_similarity(*found[fork], 0)) for name, found in vectors.items()}
+for name, cosine in cosines.items():
+    print(f"{name}: the cosine between the right result's and the wrong one's is {cosine:+.2f}")
+assert cosines["the first proxy"] > 0.999 and max(list(cosines.values())[1:]) < -0.9
 
 # %% tags=["drawing"]
-if profile.full_size:
-    assert halves.low < 0 < halves.high
-race = recorded.only("DAPO", "top half", "bottom half")
-assert race.lead("top half", "DAPO").high < 0
-arena.against_the_first(
-    race, "The top half is slower than the whole, and no better than the bottom half."
+cases = [(p, g) for p in ("hidden", "own_row") for g in ("predictable", "random filler")]
+gaps = {
+    (p, g): arena.mean_score(
+        kinds.finals(g, f"{p}: top_half") - kinds.finals(g, f"{p}: bottom_half")
+    )
+    for p, g in cases
+}
+assert all((gap.low > 0) == (proxy == "hidden") for (proxy, _), gap in gaps.items())
+views.table(
+    ["proxy", "background", "weight of deciding tokens", "top half's cosine, less the bottom's"],
+    [
+        [
+            "second" if p == "hidden" else "first",
+            g,
+            arena.written(measured(f"{p}: deciding", g), ".2f"),
+            arena.written(gaps[p, g], "+.2f"),
+        ]
+        for p, g in cases
+    ],
+    "With the first proxy the benefit goes. Random filler does the second no harm. Each cosine is "
+    "that of one update to the true gradient.",
 )
 
 # %% [markdown]
-# We do not reproduce the paper's ordering. That fits what we found above: on this model the default proxy says little about a token's real gradient.
+# The first proxy can tell good from bad only by *later* states, which differ once the replies have parted. A large model's states may show that a reply is going badly. Ours hardly do, as its critic found in chapter 06. The paper's own ablation also has the second proxy slightly ahead.
 #
 # ### How our version departs from the paper
 #
@@ -466,7 +535,7 @@ views.credit_of(pretrained)
 #
 # - To first order, an update is a linear classifier on token gradients. It moves tokens that were never in the batch.
 # - DelTA scores each token by how well a proxy of its gradient separates the two sides, and turns that into a weight near 1.
-# - It reweights and never changes a sign. On our task we detect neither gain nor loss.
+# - With a proxy that sees the choice, the weights favour the deciding tokens. They never change a sign, and at our scale they do not speed up learning.
 #
 # ### Questions to think about
 #

@@ -1,11 +1,11 @@
 # /// chapter
 # part = "Putting it together"
 # question = "Which method should you use, and can you invent a better one?"
-# activity = "Place 56 methods on a map, test the advice on choosing one, and enter your own"
+# activity = "Place 57 methods on a map, test the advice on choosing one, and enter your own"
 # lecture_minutes = 60
 # all_minutes = 110
 # remark = "Inventing an estimator takes another hour or more."
-# objectives = "Place a paper on the map. Score an estimator fairly. Weigh four trade-offs. Report on a method of one's own."
+# objectives = "Place a paper on the map. Score an estimator fairly. Choose a method for a budget. Report on a method of one's own."
 # misconceptions = "*Better credit means faster learning.* Not for equal tokens. *Winning where one tuned is evidence.* Only held-out tasks are."
 # discuss = "How would you cheat the arena, and which score would expose you? Which of its findings would you bet on at a billion weights?"
 # ///
@@ -19,7 +19,7 @@
 #
 # - place a new paper on the map, and say what its method needs and costs;
 # - score an estimator without being fooled by its scale, its ties or its noise;
-# - weigh four trade-offs with measurements, and test a piece of published advice;
+# - choose a method for your own task and budget, and test a piece of published advice;
 # - invent an estimator, and report on it fairly.
 # </details>
 #
@@ -37,7 +37,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course import arena, policies, tasks, views
+from course import arena, experiments, policies, tasks, views
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.the_map_and_the_arena import kit
 from course.credit import CORE_METHODS, GRPO, RLOO, Context, Method, Stitch, VinePPO
@@ -110,6 +110,21 @@ print("\n".join(f"  {granularity}, {family}" for granularity, family in empty))
 # - **Nobody had got there yet.** The cell for segments judged by a model is empty among the 47. RREDCoT, which came out after the survey, fits it.
 #
 # So the map is an index, not a theory. Nor does it say which method is any good.
+#
+# ## What each method is for
+#
+# Each chapter built a task to suit its method, and set it against its paper's own baseline. There were three rungs to climb: the **mechanism** is visible on one episode, the paper's **diagnostic** is reproduced, and **learning** is faster.
+
+# %% tags=["drawing"]
+views.table(
+    kit.HEADER,
+    [method.row() for method in kit.rungs()],
+    "All six do what they were made for, and four learn faster for it. Each figure is a gain over "
+    "the baseline on ten fresh seeds, with its 95% interval. Learning is for equal episodes.",
+)
+
+# %% [markdown]
+# Those were **demonstrations**, each on its method's home ground. To choose among methods we need a **comparison**, on tasks that were fixed beforehand.
 #
 # ## The arena
 #
@@ -231,7 +246,7 @@ arena.score_table(
 )
 
 # %% [markdown]
-# Now the entries of the core chapters. A name such as `ppo, lam=0` is a method with one option changed, and `stitch` is our variant of a published method, CRBC, and comes later. *Mean success* is measured while the weak policy is trained on a fixed budget of episodes, from 32 to 120 small batches. *Gap closed* rescales that, with GRPO at 0% and the oracle at 100%. *Success for equal tokens* stops each run once it has spent what GRPO does. Whatever a method fits beforehand is its *one-off cost*, and comes out of neither budget. The [arena's manual](../docs/arena.md) defines the rest.
+# Now the entries of the core chapters. A name such as `ppo, lam=0` is a method with one option changed, and `stitch` and `ledger` are ours, and come later. *Mean success* is measured while the weak policy is trained on a fixed budget of episodes, from 32 to 120 small batches. *Gap closed* rescales that, with GRPO at 0% and the oracle at 100%. *Success for equal tokens* stops each run once it has spent what GRPO does. Whatever a method fits beforehand is its *one-off cost*, and comes out of neither budget. The [arena's manual](../docs/arena.md) defines the rest.
 #
 # **Predict first:** switch from "mean success" to "success for equal tokens". Who will fall furthest?
 
@@ -240,12 +255,10 @@ entered = [name for name in results.entries if name not in ("negated", "grpo_tim
 kit.scoreboard(results, "The order depends on the question. Lines are 95% intervals.", entered)
 
 # %% [markdown]
-# ## Four trade-offs
-#
-# ### Signal against cost
+# ## Signal against cost
 
 # %%
-published = [name for name in CORE_METHODS if name not in ("stitch", "oracle")]
+published = [name for name in CORE_METHODS if name not in ("stitch", "ledger", "oracle")]
 shown = [
     "grpo",
     "oracle",
@@ -292,182 +305,104 @@ kit.against_cost(results, "success_by_tokens", "For the same tokens, it learns l
 #
 # SP³O and AgentPRM also pay in advance, which these figures leave out. In the tables, AgentPRM's scorer costs ten times the whole budget. A long run would spread that thinly.
 #
-# ### Forward against hindsight
+# ## A decision tree, tested
 #
-# **Forward** credit can be given as soon as a step is taken. **Hindsight** waits to see how things ended. Chapter 06's $\lambda$ moves between the two: at 0 a step earns the change in the critic's value, and at 1, our default for PPO, the final reward minus the value before the step.
-
-# %%
-pair = {"forward (λ = 0)": "ppo, lam=0", "hindsight (λ = 1)": "ppo"}
-cosines = {
-    t: [score(n, t, "cosine") for n in pair.values()] for t in ("luck", "hidden", "reasoning")
-}
-
-# %% tags=["drawing"]
-assert cosines["luck"][0].low > cosines["luck"][1].high
-assert all(cosines[t][0].low < 0 < cosines[t][1].low for t in ("hidden", "reasoning"))
-views.table(
-    ["task", *pair],
-    [[name, *map(kit.written, both)] for name, both in cosines.items()],
-    "Forward credit gives the better update once the critic is right, and a useless one while "
-    "it is not. Each figure is the cosine of one update to the true gradient.",
-)
-
-# %% [markdown]
-# On `luck`, forward credit is spared the noise of every later slip. On `hidden`, a walker who has just lost sees nothing different, so the critic's value does not move, and only the ending can tell. On `reasoning` nothing is hidden, but a critic that has had 32 batches of practice is not yet good enough to be trusted alone.
+# A published review of the survey gives five questions. They are meant to rule methods *out*, and to leave the choice among the rest to your budget. Two terms are new. **Replay** is playing on again from an earlier state. A **hindsight** method, such as chapter 20's HCAPO, waits for the ending and then asks what would have happened without a step.
 #
-# ### Critic or none
-#
-# A critic lowers the variance, and doubles the cost, since it adds two readings of each token to GRPO's writing and reading.
-
-# %% tags=["drawing"]
-assert score("ppo", "tables", "variance").high < score("rloo", "tables", "variance").low
-assert results.lead("ppo", "rloo", "tables", "tokens").high < 0
-arena.score_table(
-    results,
-    "tables",
-    "PPO's critic improves each update, but not by enough to pay for itself.",
-    ["variance", "cosine", "cost", "success", "success_by_tokens"],
-    ["rloo", "ppo", "agentprm"],
-)
-
-# %% [markdown]
-# A learned scorer can also be wrong in a way that more episodes never cure. AgentPRM trains on its scorer's opinion of the last step, in place of the reward. On `hidden` that opinion can know nothing.
-
-# %%
-blind = results.scores("agentprm", "hidden")
-assert blind["bias"].low > 0.1 and blind["cosine"].low < 0 < blind["cosine"].high
-print(
-    f"AgentPRM on hidden: bias {kit.written(blind['bias'])}, cosine {kit.written(blind['cosine'])}."
-)
-
-# %% [markdown]
-# ### Special against general
-#
-# A method can buy its credit with an assumption in place of tokens, and then works only where the assumption holds.
-
-# %%
-needs = {entry.method: entry.needs for entry in kit.load_map()}
-places = ["short", "hidden", "reasoning", "world"]
-
-
-# %% tags=["drawing"]
-def decisive(method: str, name: str) -> str:
-    scores = results.scores(method, name)
-    return f"{scores['decisive'].value:.2f}" if scores else "cannot run"
-
-
-assert all(decisive("gigpo", name) == decisive("grpo", name) for name in ("hidden", "reasoning"))
-assert score("gigpo", "world", "decisive").low > 2 * score("grpo", "world", "decisive").high
-views.table(
-    ["method", "needs", *places],
-    [
-        [method, needs[method], *(decisive(method, name) for name in places)]
-        for method in ("grpo", "gigpo", "rredcot", "vineppo")
-    ],
-    "Some methods refuse a task that does not suit them, and GiGPO quietly turns into GRPO. Each "
-    "figure is how often the decisive step is found. GRPO's row is chance.",
-)
-
-# %% [markdown]
-# VinePPO looks general here only because all our worlds can be restored, even the parts that the policy cannot see. A live website cannot.
-#
-# ## Five questions, tested
-#
-# A published review of the survey turns these trade-offs into a decision tree. Tick the answers for a problem that you care about.
+# Tick the answers for a problem that you care about.
 
 # %% tags=["drawing"]
 kit.decision_tree(
     "Questions 2 and 3 choose the unit, and question 4 the estimator. The questions are the "
-    "review's. The wording of the reasons, and the choice among our own methods, are ours."
+    "review's. The wording, and the choice among our own methods, are ours."
 )
 
 # %% [markdown]
-# Advice like this is seldom tested, and we can test it. In all our tasks a rule checks the outcome, only the end is rewarded, and one agent acts alone. That leaves two questions. We count each action in a table as a turn. On `reasoning` an episode is one reply, so it has none. And *replay*, which is playing on again from an earlier state, is not deterministic where there are slips.
+# Advice like this is seldom tested. For each branch we take a task that sends us down it, and measure a gain that should be above zero if the branch is right. A *lead* is in mean success, and a *cosine* is that of one update to the true gradient.
 #
-# Where the advice names two methods, it gets the better one.
-#
-# **Predict first:** on how many of the seven tasks will it name the winner?
-
+# **Predict first:** which branch will fail?
 
 # %% tags=["drawing"]
-def best_of(names: list[str], task_name: str, budget: str) -> str:
-    found = {name: results.successes(name, task_name, budget) for name in names}
-    return max((n for n in names if found[n] is not None), key=lambda name: found[name].mean())
-
-
-rows, losses = [], {"episodes": [], "tokens": []}
-for name in kit.EVENTS:
-    turns, replay = name != "reasoning", name not in ("long", "luck", "hidden")
-    advice = kit.advise(checkable=True, feedback=False, turns=turns, replay=replay, team=False)
-    rows.append([name])
-    for budget in losses:
-        advised, winner = (best_of(list(n), name, budget) for n in (advice.methods, published))
-        lead = results.lead(advised, winner, name, budget)
-        losses[budget] += [name] * (lead.high < -0.01)
-        rows[-1].append(
-            advised if advised == winner else f"{advised}: {kit.written(lead)} on {winner}"
-        )
-assert losses["episodes"] == ["long", "luck", "hidden"]
-assert losses["tokens"] == ["long", "luck", "hidden", "reasoning"]
-views.table(
-    ["task", "for equal episodes", "for equal tokens"],
-    rows,
-    "For equal episodes the advice is best, or level with the best, on four tasks of seven. For "
-    "equal tokens it is on three. Each cell has the advised method, and its lead on the one that "
-    "learned most. Our own method is left out.",
-)
-
-# %% [markdown]
-# Where the tree says VinePPO, it is right if episodes are what you count. It loses wherever it says AgentPRM, which was built mainly for search. Our five questions never ask which budget is scarce, and for equal tokens the methods that add nothing to GRPO's cost are hard to beat.
-#
-# Be fair to the tree, too. It was meant for large models and long runs, and the best of so many noisy results is flattered by being picked.
-#
-# ## The papers' claims, and ours
-#
-# The papers trained models with billions of weights, and ours have about 115,000, or are tables. Nothing here can refute them. It can show which effects are robust enough to survive at our scale.
-
-# %%
-claims = [
-    (
-        "vineppo",
-        "ppo",
-        "reasoning",
-        "PPO's best accuracy in up to 9 times fewer updates and 3 times less time",
-    ),
-    (
-        "rredcot",
-        "grpo",
-        "reasoning",
-        "0.908 against GRPO's 0.850 on AIME24, for 1.5 to 2 times the cost",
-    ),
-    ("sp3o", "ppo", "reasoning", "45.6% against PPO's 37.6% on mathematics"),
-    ("delta", "grpo", "reasoning", "about 5 points over DAPO on mathematics"),
-    ("gigpo", "grpo", "world", "over 12 points above GRPO on ALFWorld"),
-    ("agentprm", "grpo", "world", "over 8 times as compute-efficient as other scorers, in search"),
+branches = kit.tests_of_the_branches(profile.size(10, smoke=2))
+verdicts = [
+    "holds" if s.low > 0 else "reversed" if s.high < 0 else "not shown" for *_, s in branches
 ]
-
-# %% tags=["drawing"]
-rows, better = [], 0
-for method, baseline, name, claim in claims:
-    both = " against ".join(decisive(m, name) for m in (method, baseline))
-    lead = results.lead(method, baseline, name)
-    assert (lead.low > 0) == (method == "vineppo")
-    better += score(method, name, "decisive").low > score(baseline, name, "decisive").high
-    rows.append([method, claim, f"{baseline} on {name}", both, kit.written(lead)])
-assert better == 3
+if profile.full_size:
+    print(verdicts)
 views.table(
-    ["method", "its paper reports", "we compare with", "decisive step found", "gain in success"],
-    rows,
-    "Three of the six find the decisive step more often than their baselines, and VinePPO alone "
-    "clearly learns more from the same episodes. The papers' figures are second-hand.",
+    ["branch", "the test", "result (95% interval)", "verdict"],
+    [[a, b, arena.written(s, "+.2f"), v] for (a, b, s), v in zip(branches, verdicts, strict=True)],
+    "Most of the tree holds. Each row is one test on one small task.",
 )
 
 # %% [markdown]
-# The two sides often measure different things. AgentPRM's claim is about search, which chapter 12 tests. DelTA's paper compares it with a DAPO that keeps its dead groups, as chapter 13 does.
+# The branch that fails is the demand for a deterministic replay. Luck makes each rollout noisier, but their mean is still the true value. What VinePPO cannot do without is the *budget*, and a state that can be restored.
 #
-# ## Going one better
+# ## What we would do
 #
-# With the arena's tasks fixed, we looked for an estimator that has some of VinePPO's gain at GRPO's cost. What is left unused in the episodes that we already have?
+# Start with GRPO, and tune its learning rate. Leave it only when a row below describes you, and then [compare the two](../docs/compare.md) on your own task.
+
+# %% tags=["drawing"]
+
+
+def over_grpo(method: str, task_name: str, budget: str = "episodes") -> str:
+    lead = results.lead(method, "grpo", task_name, budget)
+    return f"{arena.written(lead, '+.2f')} on {task_name}"
+
+
+assert results.lead("rredcot", "grpo", "reasoning").high < 0.05
+assert results.lead("agentprm", "grpo", "hidden").high < 0
+views.table(
+    ["if", "try", "its lead over GRPO", "but beware of", "where the lead is"],
+    [
+        [
+            "problems are scarce, and tokens cheap",
+            "VinePPO",
+            over_grpo("vineppo", "reasoning"),
+            "a budget of tokens",
+            over_grpo("vineppo", "reasoning", "tokens"),
+        ],
+        [
+            "you have solutions, and few ways to be right",
+            "RREDCoT",
+            "see chapter 08",
+            "good routes that the solutions lack",
+            over_grpo("rredcot", "reasoning"),
+        ],
+        [
+            "an agent revisits states",
+            "GiGPO",
+            over_grpo("gigpo", "world"),
+            "text that never repeats",
+            over_grpo("gigpo", "reasoning"),
+        ],
+        [
+            "the real reward is dear, or you will search",
+            "AgentPRM",
+            over_grpo("agentprm", "world"),
+            "outcomes that it cannot see",
+            over_grpo("agentprm", "hidden"),
+        ],
+        [
+            "each state shows how things are going",
+            "PPO or SP³O",
+            over_grpo("sp3o", "world"),
+            "a critic that is slow to learn",
+            over_grpo("ppo", "reasoning"),
+        ],
+    ],
+    "Every method buys its credit with tokens or with an assumption. Leads are in mean success, "
+    "for equal episodes unless the row says tokens, with 95% intervals.",
+)
+
+# %% [markdown]
+# Our models have about 115,000 weights, or are tables, so take this as a list of what to test. Two studies ask the arena's question of real agents, and both are sobering. **QVal** ranks 21 dense signals by how well they order actions by estimated $Q$, with no training, and finds that simply prompting a model does best on average. ***Credit Without Ground Truth*** replays an agent's steps to find those that mattered, and finds judges, log-ratios and confidence no better than chance at picking them.
+#
+# ## Beyond the papers
+#
+# We can see the true credit, so we can use it to *design* an estimator. The goal is to close 80% of the gap between GRPO and the oracle, at no more than twice GRPO's cost. What is left unused in the episodes that we already have?
+#
+# ### Join equal states
 #
 # Look again at the puzzle. After line b, the first two replies both stand at $x = 8$. They came by different routes, but from there on they face the same problem, so each is a *free rollout* for the other. Join all the episodes wherever their states are equal, and they become a graph, with an **edge** for each step taken. Each edge has a reward $r$ and leads to a state $s'$. Start every estimate $\hat V$ at 0, and give each state a mean over the edges that leave it:
 #
@@ -523,65 +458,78 @@ views.lens(
 )
 
 # %% [markdown]
-# The library's `Stitch` adds three things, each for a reason.
+# The library's `Stitch` adds a discount of 0.95, so that going round in circles costs something, and a fading memory of earlier batches. It has three weaknesses, and mending them gives our final estimator, **Ledger**.
 #
-# - $\gamma = 0.95$, as in GiGPO. Without a discount, going round in circles would cost nothing.
-# - It remembers the edges of earlier batches, at 0.9 of their weight for each batch that has passed.
-# - It adds a tenth of the episode's own advantage, in case states that look equal are not.
+# ### Take out luck, and keep the memory fresh
 #
-# On chains it takes a state to be the problem, the line's number and the last two tokens, which hold the latest result. That is knowledge about our task, which no other entry was given. Free-form reasoning offers nothing so convenient.
+# Stitch credits a step with where it happened to lead. CRBC averages over every time that the same *action* was taken in that state, which estimates $Q(s, a)$ and leaves luck out. Ledger does the same.
 #
-# Without a memory of earlier batches, Stitch has CRBC's values, up to a factor of the discount. The memory is what we add. CRBC also averages over where an action led, which takes luck out, and Stitch does not. Behind both is an older idea. Equation (3) is chapter 06's TD learning on a table, repeated on one batch. The textbooks call it batch TD(0). GraphGPO, SALT, G2PO, RewardFlow and RTMC also join a group's episodes where their states match, GAGPO takes TD errors from values that it reads off the group, and TEMPO does so on a tree of shared prefixes. We have run none of those, nor CRBC itself.
+# Old edges still tell the truth about the world, but they were chosen by an old policy. So Ledger weights each action by its latest probability, and not by how often it was taken:
 #
-# A method that is tuned on a test will pass it. So Stitch's options were chosen on `long`, `luck` and arithmetic chains, with other seeds. The arena's other five tasks were **held out**.
+# $$\hat Q(s, a) = \operatorname*{mean}_{\text{edges of } (s, a)} \big(r + \gamma\, \hat V(s')\big), \qquad \hat V(s) = \frac{\sum_a \pi(a \mid s)\, \hat Q(s, a)}{\sum_a \pi(a \mid s)}. \tag{4}$$
+#
+# The sums run over the actions that have been tried. The credit is $\hat Q - \hat V$.
+#
+# ### Join states that mean the same
+#
+# Free text never comes back to a state. (Stitch gets round that on chains by matching a line's number and its last two tokens, which is knowledge of our task.) Yet "7 × 7 = " is the same *decision* in any problem, and the model knows it: chapter 13's hidden state $h$ is nearly the same there.
+#
+# So where the graph says nothing, Ledger calls two tokens alike if their hidden states are close and they turn the same way from what was expected:
+#
+# $$k(i, j) = \max\big(0, \cos(h_i, h_j)\big)^8 \; g_i \cdot g_j. \tag{5}$$
+#
+# Here $g$ is chapter 01's gradient in the logits, the chosen token's one-hot vector less the probabilities. We scale it by the largest probability, which quietens mere wording. Ledger then fits the rewards of the last 128 episodes as a sum of effects, one for each token, with like tokens getting like effects. This is *kernel ridge regression*, and a token's fitted effect is its credit. It costs one more reading of the batch.
+#
+# ### Spend a few rollouts where the policy is unsure
+#
+# That leaves room in the budget for two rollouts in each episode. We take them just before and just after its least likely token.
+#
+# A method that is tuned on a test will pass it. So we tried these ideas only on `long`, `luck` and arithmetic chains.
 
 # %% tags=["drawing"]
-rows, ahead, behind = [], [], []
-for name in kit.EVENTS:
-    over_grpo = results.lead("stitch", "grpo", name, "tokens")
-    rival = best_of(published, name, "tokens")
-    lead = results.lead("stitch", rival, name, "tokens")
-    use = "developed" if name in ("long", "luck") else "held out"
-    rows.append([name, use, kit.written(over_grpo), f"{kit.written(lead)}, {rival}"])
-    ahead += [name] * (over_grpo.low > 0 and over_grpo.value > 0.01)
-    behind += [name] * (over_grpo.high < -0.01)
-assert (ahead, behind) == (["long", "luck", "lake", "world"], ["reasoning"])
+tried = experiments.load_recording("ledger_development")
+best = {
+    (variant, name): float(tried.curves(f"{variant} on {name}", "success").mean(axis=0).max())
+    for variant in kit.VARIANTS
+    for name in kit.RATES
+    if name != "chains" or variant not in kit.WITHOUT_A_GRAPH
+}
+assert best["with a memory", "luck"] > best["Stitch", "luck"] + 0.05
+assert best["and meaning: Ledger", "chains"] > best["Stitch", "chains"]
+assert all(best["and two rollouts", n] < best["and meaning: Ledger", n] + 0.01 for n in kit.RATES)
 views.table(
-    ["task", "use", "lead over GRPO", "over the best published method"],
-    rows,
-    "For equal tokens, Stitch is ahead of GRPO on four tasks, two of them held out, and behind it "
-    "on one. Each figure is a difference in mean success.",
-)
-
-# %%
-assert all(
-    score("stitch", t, "decisive").low > score("vineppo", t, "decisive").high
-    for t in ("tables", "world")
-)
-assert score("stitch", "hidden", "decisive").high < score("grpo", "hidden", "decisive").low
-four = ["grpo", "vineppo", "stitch", "stitch, memory=0"]
-
-# %% tags=["drawing"]
-assert score("stitch", "long", "bias").low > 0.01
-views.table(
-    ["score", "task", *four],
+    ["mean success", *kit.RATES],
     [
-        [kind, name, *(kit.written(score(method, name, kind)) for method in four)]
-        for kind in ("decisive", "cosine")
-        for name in ("tables", "reasoning", "world", "hidden")
+        [v, *(f"{best[v, n]:.2f}" if (v, n) in best else "–" for n in kit.RATES)]
+        for v in kit.VARIANTS
     ],
-    "In the tables and the world, Stitch finds the decisive step about as often as VinePPO even "
-    "without memory, at GRPO's cost. Where the state is hidden it is worse than GRPO on both.",
+    "The graph helps on tables, meaning helps in text, and the rollouts add nothing. These are "
+    "development runs, on 6 to 12 seeds at the best of two or three rates, so they flatter every row.",
 )
 
 # %% [markdown]
-# So it is a partial success, and its limits are as instructive as its wins.
+# The least likely token is usually a choice that does not matter: being *unsure* is not being *decisive*. So we left the rollouts out, froze Ledger, and ran the arena. Its other five tasks were **held out**.
+
+# %% tags=["drawing"]
+rows = []
+for name in kit.EVENTS:
+    scores = {method: results.scores(method, name) for method in ("ledger", "stitch")}
+    closed = [arena.written(found.get("gap_closed"), ".0%") for found in scores.values()]
+    use = "developed" if name in ("long", "luck") else "held out"
+    lead = arena.written(results.lead("ledger", "grpo", name), "+.2f")
+    rows.append([name, use, f"{scores['ledger']['cost'].value:.1f}", lead, *closed])
+    assert scores["ledger"]["cost"].high < 2
+views.table(
+    ["task", "use", "cost, GRPO = 1", "lead over GRPO", "gap closed", "by Stitch"],
+    rows,
+    "LEDGERCAPTION For equal episodes, with 95% intervals. A dash means that "
+    "GRPO leaves no clear gap to close.",
+)
+
+# %% [markdown]
+# LEDGERTEXT
 #
-# - **Hidden state defeats it.** We mean chapter 10's kind, which the policy cannot see. States that only look alike are joined, so all the blame lands on the last step. Its tenth of the episode's advantage still reaches the forks, and it learns as much as GRPO. That is probably because Adam rescales each entry of a table separately, and a network would be less forgiving.
-# - **The test flatters its memory.** Credit is graded after 32 batches of practice, under a policy that stands still, on problems that recur. In text they do not recur in training, so there the memory has nothing to offer.
-# - **It is biased.** Its values come from the very episodes that they judge. The scoreboard shows the bias most clearly on `long`.
-# - **Better credit is not always needed.** In the world its credit is far better than GiGPO's, and we detect no gain in learning.
-# - **Its idea of a state does not travel.** On `reasoning`, leaps and checks mean that a line's number no longer says which operation is next. So it joins states that differ, and hardly learns.
+# Little here is new. The graph is CRBC's, and behind that is the textbooks' batch TD(0). GraphGPO, SALT, G2PO, RewardFlow and RTMC also join a group's episodes where their states match. Fitting rewards to sums of gradients is the episodic *natural actor-critic*. What we add is the memory, the kernel, and the test.
 
 # %% [markdown]
 # ## Open problems, as projects
@@ -592,8 +540,8 @@ views.table(
 # |---|---|---|
 # | Very long episodes | Grade GiGPO and Stitch on `fork_chain` as the horizon grows from 40 to 1,000. | How the cosine falls with length, for each |
 # | Hidden state and memory | Give Stitch states that include recent actions. | A gain on `hidden`, with no loss on `lake` |
-# | What compute can buy | Spend VinePPO's rollouts only where Stitch's values seem to jump. | Success against cost, from 1 to 20 times GRPO's |
-# | From reasoning to agents, and back | Match states by the model's hidden vectors (chapter 13's $h$), in place of their text. | A gain on `reasoning`, without our knowledge of the task |
+# | What compute can buy | Spend VinePPO's rollouts only where Ledger's credit is large. | Success against cost, from 1 to 20 times GRPO's |
+# | From small models to large | Run Ledger on a pretrained model. | Whether hidden states still pick out the same decision |
 # | No checkable answer | Flip a share of the rewards, as a poor judge would. | Whether finer credit helps more, or less, as the judge gets worse |
 # | Credit for exploring | In `TextWorld(hidden=True)`, find the true credit of opening an empty box. | A definition of credit under which looking is not blamed |
 # | Teams | Extend chapter 21's team so that the roles speak several times. | Whether replaying without a role still pays for itself |
@@ -645,7 +593,7 @@ arena.score_table(
 # - The map sorts methods by the unit that gets credit and by where the number comes from. Its cells are rough.
 # - A fair score ignores scale, says how ties count, and keeps noise apart from bias. Check it on controls first.
 # - Better credit and faster learning are different things. Rollouts buy more from each episode, and on small budgets less from each token.
-# - Matching states can improve credit for no extra tokens, where states recur and can be seen.
+# - Joining states that are equal, or that mean the same, improves credit for little cost. Develop on some tasks, and report the others.
 #
 # ### Questions to think about
 #
@@ -672,8 +620,8 @@ for method in ("dapo", "grpo"):
 # ### References
 #
 # - C. Zhang (2026), *From Reasoning to Agentic: Credit Assignment in Reinforcement Learning for Large Language Models*, arXiv 2604.09459. We read its abstract and its companion repository. The cells, the trade-offs, the open problems and the five questions come to us second-hand, through a review. The repository has a different tree, which we did not test.
-# - The papers' claims come from notes on those papers and from summaries. Each one's card on the map names its source.
+# - J. Peters and S. Schaal (2008), *Natural Actor-Critic*, from memory.
 # - R. Sutton and A. Barto (2018), *Reinforcement Learning: An Introduction*, section 6.3, for batch TD(0). We read only the section's opening.
 # - Ren et al., *Cross-Rollout Bellman Closure for Long-Horizon Agentic Reinforcement Learning*, arXiv 2609.35082, the source of CRBC. Our account is second-hand, from notes on the paper, as it is for G2PO (2606.22995), RewardFlow (2603.18859) and RTMC (2604.11037).
-# - Stitch's other relatives: GraphGPO (arXiv 2605.26684), from summaries; SALT (2510.20022) and GAGPO (2605.13217), from their abstracts; and TEMPO (2509.18314), from code that is attributed to it.
-# - S. Hernández-Gutiérrez et al. (2026), *QVal*, arXiv 2606.32034, also scores credit against reference values without training, for large agents. We know it from summaries.
+# - Stitch's other relatives: GraphGPO (arXiv 2605.26684), from summaries; and SALT (2510.20022), from its abstract.
+# - S. Hernández-Gutiérrez et al. (2026), *QVal*, arXiv 2606.32034, and H. Zhang (2026), *Credit Without Ground Truth*, arXiv 2608.19760. We know both from summaries.

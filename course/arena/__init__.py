@@ -4,9 +4,9 @@ from course.arena.comparison.results import Comparison, load_comparison
 from course.arena.comparison.runner import compare
 from course.arena.comparison.studies import live_run, recorded_comparison
 from course.arena.comparison.verdict import verdict
-from course.arena.comparison.views import against_the_first, learning_curves
+from course.arena.comparison.views import against_the_first, learning_curves, written
 from course.arena.entries import Entry
-from course.arena.results import Results, Score, load_results
+from course.arena.results import Results, Score, load_results, mean_score
 from course.arena.runner import run_arena
 from course.arena.survey import load_survey
 from course.arena.views import BRIEF, score_table
@@ -24,8 +24,10 @@ __all__ = [
     "load_comparison",
     "load_results",
     "load_survey",
+    "mean_score",
     "recorded_comparison",
     "run_arena",
     "score_table",
     "verdict",
+    "written",
 ]

@@ -10,8 +10,8 @@ from course.credit import CORE_METHODS, METHODS
 from course.views.sketches import whiskers
 from course.views.style import captioned
 
-# They need no judge, whose knowledge an entry would lack. Stitch is the course's own.
-PUBLISHED = [name for name in CORE_METHODS if name not in (*YARDSTICKS, "stitch")]
+# They need no judge, whose knowledge an entry would lack. The last two are the course's own.
+PUBLISHED = [name for name in CORE_METHODS if name not in (*YARDSTICKS, "stitch", "ledger")]
 MOST_ANSWERS = 4  # With more entries than this, the tables are the answer.
 
 

@@ -18,6 +18,9 @@ class Verdict:
     message: str
 
 
+BLANK = Verdict("blank", "Replace `raise NotImplementedError` with your code.")
+
+
 @dataclass(frozen=True)
 class _Result:
     value: Tensor
@@ -43,7 +46,7 @@ class Exercise:
         try:
             results = [_call(attempt, case) for case in self.cases]
         except NotImplementedError:
-            return Verdict("blank", "Replace `raise NotImplementedError` with your code.")
+            return BLANK
         except _NotANumber as error:
             return Verdict("wrong", str(error))
         except Exception as error:  # Whatever the student's code does, Run All must finish.

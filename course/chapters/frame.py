@@ -10,7 +10,6 @@ from IPython.display import display
 
 from course.chapters.contents import read_contents
 from course.chapters.course_map import course_map
-from course.chapters.exercise import Function
 from course.chapters.gathering import all_exercises
 from course.chapters.mishaps import explain_mishaps
 from course.errors import CourseError
@@ -60,8 +59,8 @@ def _forget_stand_ins(_: object = None) -> None:
     _stood_in.clear()
 
 
-def checked(attempt: Function) -> Function:
-    """Check the function below at once. Until it is right, the library's stands in for it."""
+def checked(attempt: Any) -> Any:
+    """Check the function or class below at once. Until it is right, the library's stands in."""
     name, exercises = attempt.__name__, all_exercises()
     if name not in exercises:
         guess = "".join(f", probably `{n}`" for n in get_close_matches(name, exercises, n=1))
@@ -73,7 +72,7 @@ def checked(attempt: Function) -> Function:
         _show("correct", f"{verdict.message} The cells below use your `{name}`.")
         return exercise.adopted(attempt)
 
-    @wraps(exercise.solution)
+    @wraps(exercise.solution, updated=())
     def stand_in(*arguments: Any, **options: Any) -> Any:
         _stood_in.add(name)
         return exercise.solution(*arguments, **options)

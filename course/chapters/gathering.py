@@ -9,12 +9,13 @@ from course.errors import CourseError
 
 if TYPE_CHECKING:
     from course.arena.comparison.studies import ComparisonStudy
+    from course.chapters.assembly import Assembly
     from course.chapters.exercise import Exercise
     from course.experiments.record import Measurement
 
 
 @cache
-def all_exercises() -> "dict[str, Exercise]":
+def all_exercises() -> "dict[str, Exercise | Assembly]":
     return _gather("checks", "EXERCISES")
 
 

@@ -36,6 +36,7 @@ from course.credit.step_level.gigpo import GiGPO
 from course.credit.turn_level.agentprm import AgentPRM
 from course.credit.token_level.delta import DelTA
 from course.credit.step_level.stitch import Stitch
+from course.credit.step_level.ledger import Ledger
 from course.credit.oracle import Oracle
 from course.credit.token_level.dpo import DPO
 from course.credit.token_level.treg import TREG
@@ -81,7 +82,7 @@ METHODS = _by_name(list(globals().values()))
 # Those of chapters 04 to 14, which the arena enters by default.
 CORE_METHODS = _by_name(
     [GRPO, RLOO, DrGRPO, DAPO, PPO, VinePPO, RREDCoT, SP3O]
-    + [StarPO, GiGPO, AgentPRM, DelTA, Stitch, Oracle]
+    + [StarPO, GiGPO, AgentPRM, DelTA, Stitch, Ledger, Oracle]
 )
 
 

@@ -1,4 +1,4 @@
-"""Five questions that choose a credit method, after a published review of the survey.
+"""Five questions that rule credit methods out, after a published review of the survey.
 
 The review names families and examples. Which of the course's methods stands at each leaf is our
 reading. Chapter 14 tests the advice.
@@ -7,46 +7,48 @@ reading. Chapter 14 tests the advice.
 from typing import NamedTuple
 
 QUESTIONS = {
-    "checkable": "A rule can check the outcome",
-    "feedback": "Every action gets feedback",
-    "turns": "Turns have clear boundaries",
-    "replay": "Replay is cheap and deterministic",
-    "team": "Several agents share the result",
+    "checkable": "1. A rule can check the outcome",
+    "long": "1. Episodes run to 20 turns or more",
+    "feedback": "2. Every action gets a signal",
+    "turns": "3. Turns have clear boundaries",
+    "budget": "4. There is a budget for rollouts",
+    "replay": "4. Replay is cheap and deterministic",
+    "team": "5. Several agents share the result",
 }
 
 
 class Advice(NamedTuple):
-    methods: tuple[str, ...]  # Names in METHODS.
-    reasons: dict[str, str]  # For each question.
+    methods: tuple[str, ...]  # Those that are not ruled out, by their names in METHODS.
+    reasons: list[str]
 
 
-def advise(*, checkable: bool, feedback: bool, turns: bool, replay: bool, team: bool) -> Advice:
-    reasons = {
-        "checkable": "The reward can be trusted, so the question is how to share it out."
-        if checkable
-        else "Get a judge or a reward model first. Finer credit cannot mend a wrong reward."
-    }
+def advise(
+    *,
+    checkable: bool,
+    long: bool,
+    feedback: bool,
+    turns: bool,
+    budget: bool,
+    replay: bool,
+    team: bool,
+) -> Advice:
     methods: tuple[str, ...]
-    if feedback:
+    reasons = [] if checkable else ["Get a judge first. Finer credit cannot mend a wrong reward."]
+    if not long:
+        methods = ("grpo",)
+        reasons.append("Short episodes leave little to gain from finer credit.")
+    elif feedback:
         methods = ("agentprm",)
-        reasons["feedback"] = "Each action has a visible result, so learn a score for each turn."
-        reasons["turns"] = reasons["replay"] = "Not asked: the feedback has settled the method."
+        reasons.append("Each action has a result, so learn a score for each, by TD.")
     else:
-        reasons["feedback"] = "Only the end is graded, so a step's worth has to be estimated."
-        reasons["turns"] = (
-            "Credit whole turns. There are far fewer of them than tokens."
-            if turns
-            else "With no turns to hold on to, credit tokens or segments."
-        )
-        if replay:
-            methods = ("gigpo", "vineppo") if turns else ("vineppo",)
-            reasons["replay"] = "Measure values by Monte Carlo, which needs no critic to be right."
+        reasons.append("Credit whole turns." if turns else "Credit tokens or segments.")
+        if budget and replay:
+            methods = ("vineppo", "gigpo") if turns else ("vineppo",)
+            reasons.append("Measure values by Monte Carlo, which needs no critic to be right.")
         else:
-            methods = ("agentprm",) if turns else ("ppo", "sp3o")
-            reasons["replay"] = "Rollouts would be dear or noisy, so learn values by TD."
-    reasons["team"] = (
-        "Also share the reward among the agents, as by Shapley values. See chapter 21."
-        if team
-        else "One agent's credit is enough."
-    )
+            methods = ("archer", "agentprm", "hcapo", "c3") if turns else ("ppo", "sp3o")
+            reasons.append("Rollouts are out, so learn values by TD, or judge in hindsight.")
+    if team:
+        methods += ("shapley",)
+        reasons.append("Also share the reward among the agents.")
     return Advice(methods, reasons)

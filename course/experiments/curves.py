@@ -7,6 +7,7 @@ from typing import Any
 from course.experiments.recorded import REPORTED_SEEDS, RecordedRun
 
 TEN_SEEDS = tuple(range(10))
+FRESH_SEEDS = tuple(range(100, 110))  # For a demonstration. None was used in designing it.
 
 
 @dataclass(frozen=True)

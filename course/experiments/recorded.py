@@ -49,6 +49,10 @@ class Recording:
         """One row for each seed."""
         return np.array([run.curve[name] for run in self.runs(label)])
 
+    def finals(self, label: str, name: str) -> np.ndarray:
+        """Each seed's last value."""
+        return self.curves(label, name)[:, -1]
+
 
 def load_recording(study: str, folder: Path = RECORDED) -> Recording:
     known = sorted({path.stem for place in (RECORDED, folder) for path in place.glob("*.json")})

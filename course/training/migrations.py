@@ -13,10 +13,15 @@ from course.training.config import OFF_UNLESS_STORED, TABULAR_MODELS, RunConfig
 from course.training.defaults import PLACES
 
 RUN_FORMAT = 2
+# For a run that was stored without one of these options, the value that keeps it as it was.
+LATER_OPTIONS = {"rredcot": {"share_advantage": True}}
 
 
 def migrated(run: dict[str, Any], folder: Path) -> dict[str, Any]:
-    return _from_format_1(run, folder) if run["format_version"] == 1 else run
+    run = _from_format_1(run, folder) if run["format_version"] == 1 else run
+    config = run["config"]
+    options = LATER_OPTIONS.get(config["method"], {}) | config["method_options"]
+    return run | {"config": config | {"method_options": options}}
 
 
 def _from_format_1(run: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -64,7 +64,7 @@ class AgentTable:
 
     @property
     def success(self) -> float:
-        return float(self.tables[0][0, 0])
+        return float(self.tables[0][0, 0].detach())
 
     def token_values(self, states: Tensor, turns: Tensor, tokens: Tensor) -> Tensor:
         """The value after 0, 1, 2, ... of each row's tokens, which are padded with -1."""

@@ -2,7 +2,7 @@
 
 from course.views.diagrams import diagram
 from course.views.explorer import Explorer
-from course.views.figures import Line, Panel, band, each_run, heat_maps, plot
+from course.views.figures import Line, Panel, band, each_run, plot
 from course.views.lenses.lens import Lens, lens
 from course.views.lenses.scenes import scene
 from course.views.pretrained import credit_of, progress_of
@@ -22,7 +22,6 @@ __all__ = [
     "credit_strip",
     "diagram",
     "each_run",
-    "heat_maps",
     "lens",
     "plot",
     "progress_of",

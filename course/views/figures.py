@@ -39,6 +39,7 @@ class Line:
     dashed: bool = False  # For theory and other reference lines, which are drawn in black.
     colour: int | None = None  # A place in the palette, if not the next one.
     joined: bool = True  # If false, a scatter of points.
+    bold: bool = False  # For the reader's own run, which is drawn in black over the rest.
 
 
 def band(label: str, x: Any, samples: Any, colour: int | None = None) -> Line:
@@ -74,21 +75,6 @@ def plot(*panels: Panel, caption: str, alt: str) -> Picture:
             figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
         ):
             _draw(axes, panel)
-        return Picture.of(figure, caption, alt)
-
-
-def heat_maps(rows: Mapping[str, Mapping[str, Any]], label: str, caption: str, alt: str) -> Picture:
-    """A grid of maps on one scale from 0 to 1, by row name and column name. NaN is left white."""
-    columns = len(next(iter(rows.values())))
-    with rc_context(_STYLE | {"axes.grid": False}):
-        figure = Figure(figsize=(8.6, 2.1 * len(rows)), layout="constrained")
-        grid = figure.subplots(len(rows), columns, squeeze=False)
-        for line, (name, maps) in zip(grid, rows.items(), strict=True):
-            for axes, (title, values) in zip(line, maps.items(), strict=True):
-                shown = axes.imshow(np.asarray(values), cmap="cividis", vmin=0, vmax=1)
-                axes.set(title=f"{name}, {title}", xticks=[], yticks=[])
-                axes.spines[:].set_visible(True)
-        figure.colorbar(shown, ax=grid, label=label, shrink=0.8)
         return Picture.of(figure, caption, alt)
 
 
@@ -136,8 +122,9 @@ def _draw(axes: Axes, panel: Panel) -> None:
     solid = 0
     for line in panel.lines:
         x, y = np.asarray(line.x, dtype=float), np.asarray(line.y, dtype=float)
-        if line.dashed:
-            axes.plot(x, y, "--", color=INK, linewidth=1, label=line.label or None)
+        if line.dashed or line.bold:
+            style, width = ("-", 2.4) if line.bold else ("--", 1)
+            axes.plot(x, y, style, color=INK, linewidth=width, label=line.label or None, zorder=3)
             continue
         index = (solid if line.colour is None else line.colour) % len(PALETTE)
         solid += 1

@@ -15,6 +15,7 @@ from support.commands import COURSE, ROOT
 from support.lens import use_the_lenses
 
 from course.delivery.authoring.build import targets
+from course.delivery.authoring.rehearsals import write_rehearsals
 from course.plumbing.files import write_json
 
 pytestmark = pytest.mark.slow
@@ -40,6 +41,7 @@ def lab_url(tmp_path_factory):
     for target in targets(root):
         if target.path.parent.name == "notebooks":
             write_json(target.path, target.wanted)
+    write_rehearsals(root, root)  # At the tests' sizes, for the visit to every chapter.
     for name, settings in LAB_SETTINGS.items():
         write_json(root / f"settings/@jupyterlab/{name}.jupyterlab-settings", settings)
     with socket.socket() as probe:
@@ -52,6 +54,7 @@ def lab_url(tmp_path_factory):
         "JUPYTERLAB_WORKSPACES_DIR": str(root / "workspaces"),
         "JUPYTER_DATA_DIR": str(root / "data"),
         "HF_HUB_OFFLINE": "1",
+        "COURSE_PROFILE": "smoke",
     }
     options = ["--no-browser", "--ip=127.0.0.1", f"--port={port}", "--expose-app-in-browser"]
     with subprocess.Popen([*COURSE, "lab", *options], cwd=root, env=environment) as server:
@@ -91,16 +94,22 @@ def open_notebook(page, path):
     )
 
 
-def start_running_all(page, chapter):
-    open_notebook(page, f"notebooks/{chapter}.ipynb")
+def close_notebook(page):
+    """Left open with no kernel, it would hang the next test that asked for it."""
+    command(page, "notebook:shutdown-kernel")
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+
+
+def start_running_all(page, chapter, folder="notebooks"):
+    open_notebook(page, f"{folder}/{chapter}.ipynb")
     expect(page.locator(f"{PANEL} h1").first).to_contain_text(chapter[:2])
     kernel = "jupyterapp.shell.currentWidget.sessionContext.session?.kernel"
     page.wait_for_function(f"{kernel}?.connectionStatus === 'connected'", timeout=60_000)
     page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
 
 
-def run_all(page, chapter):
-    start_running_all(page, chapter)
+def run_all(page, chapter, folder="notebooks"):
+    start_running_all(page, chapter, folder)
     wait_for_the_last_cell(page)
 
 
@@ -160,8 +169,7 @@ def test_a_saved_chapter_shows_pictures_once_its_kernel_has_gone(page, first_cha
     path = f"notebooks/{CHAPTERS[0]}.ipynb"
     open_notebook(page, path)
     command(page, "docmanager:save")
-    command(page, "notebook:shutdown-kernel")
-    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+    close_notebook(page)
     open_notebook(page, path)
     expect(page.locator(f"{PANEL} .jp-RenderedImage img").first).to_be_visible()
     expect(page.locator(PANEL).get_by_text("Run this cell for the controls")).to_be_visible()
@@ -174,7 +182,7 @@ def test_a_saved_chapter_shows_pictures_once_its_kernel_has_gone(page, first_cha
 
 @pytest.mark.weekly
 def test_the_world_can_be_played_and_typed_text_stays_text(page):
-    run_all(page, CHAPTERS[10])
+    run_all(page, CHAPTERS[10], "blank")
     game = page.locator(WIDGET, has_text="turns left")
 
     def type_in(command):
@@ -191,6 +199,7 @@ def test_the_world_can_be_played_and_typed_text_stays_text(page):
     expect(game.locator("#x")).to_have_count(0)
     game.get_by_label("Command").select_option(label="(start again)")
     expect(game).to_contain_text("20 turns left")
+    close_notebook(page)
 
 
 @pytest.mark.weekly
@@ -204,21 +213,22 @@ def test_the_cells_after_a_stopped_training_show_that_run(page):
     film = page.locator(f"{PANEL} .cl", has_text="Training")
     film.get_by_role("slider").press("End")
     expect(film).to_contain_text(re.compile("step [36]0"))
-    command(page, "notebook:shutdown-kernel")
+    close_notebook(page)
 
 
 @pytest.mark.weekly
 def test_a_click_on_the_map_opens_a_card(page):
-    run_all(page, CHAPTERS[14])
+    run_all(page, CHAPTERS[14], "blank")
     page.locator(f"{PANEL} .widget-gridbox").get_by_role("button", name="QLLM").click()
     expect(page.locator(WIDGET, has_text="Cost beyond GRPO")).to_contain_text("not built here")
+    close_notebook(page)
 
 
 @pytest.mark.parametrize(
     "chapter", [pytest.param(c, marks=[pytest.mark.weekly] * (c[:2] != "01")) for c in CHAPTERS]
 )
 def test_every_widget_responds_to_keys_and_can_be_read_in_the_dark(page, chapter):
-    run_all(page, chapter)
+    run_all(page, chapter, "blank")
     live = page.locator(f"{PANEL} .course-live")
     expect(live.first).to_be_visible()
     pane = page.locator(f"{PANEL} .jp-WindowedPanel-outer").bounding_box()["height"]
@@ -242,7 +252,7 @@ def test_every_widget_responds_to_keys_and_can_be_read_in_the_dark(page, chapter
         expect(view).not_to_have_js_property("innerHTML", before, timeout=20_000)
         expect(view.locator("figure")).to_be_visible()
     assert page.evaluate(LEAST_CONTRAST, f"{PANEL} :is(.widget-vbox, figure) *") > 4.5
-    command(page, "notebook:shutdown-kernel")
+    close_notebook(page)
 
 
 def test_nbgraders_validate_button_is_absent(page):

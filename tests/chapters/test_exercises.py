@@ -1,15 +1,14 @@
-import itertools
-import math
 import re
 
 import pytest
 import torch
 from support.commands import ROOT
 
+from course.chapters.assembly import Assembly, played_errands, written_chains
 from course.chapters.frame import checked
 from course.chapters.gathering import all_exercises
-from course.credit.token_level import discriminator
-from course.delivery.authoring.notebooks import read_source, student_copy
+from course.credit import GRPO, DelTA, GiGPO, RREDCoT
+from course.delivery.authoring.notebooks import exercise_name, read_source, student_copy
 from course.delivery.authoring.targets import chapter_sources
 
 EXERCISES = all_exercises()
@@ -18,12 +17,15 @@ SOURCES = [read_source(path) for path in chapter_sources(ROOT)]
 
 def functions_in(notebooks):
     """The exercises exactly as the chapters have them."""
-    scope = {"math": math, "torch": torch, "F": torch.nn.functional, "Tensor": torch.Tensor}
-    scope |= {"itertools": itertools, "checked": lambda function: function}
-    scope |= vars(discriminator)  # Chapter 13 hands the student some of its functions.
-    cells = [c.source for n in notebooks for c in n.cells if c.source.startswith("@checked")]
-    exec("\n".join(cells), scope)
-    return {name: scope[name] for cell in cells for name in re.findall(r"^def (\w+)", cell, re.M)}
+    found = {}
+    for notebook in notebooks:
+        code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+        scope = {}
+        exec("\n".join(re.findall(r"^(?:import|from) .*", "\n".join(code), re.M)), scope)
+        scope["checked"] = lambda attempt: attempt
+        exec("\n".join(source for source in code if source.startswith("@checked")), scope)
+        found |= {name: scope[name] for name in filter(None, map(exercise_name, notebook.cells))}
+    return found
 
 
 SOLVED, BLANK = functions_in(SOURCES), functions_in(map(student_copy, SOURCES))
@@ -39,7 +41,7 @@ def test_the_check_passes_the_solution_and_rejects_the_blank(name):
     assert EXERCISES[name].judge(BLANK[name]).status == "blank"
 
 
-@pytest.mark.parametrize("name", EXERCISES)
+@pytest.mark.parametrize("name", [n for n, e in EXERCISES.items() if not isinstance(e, Assembly)])
 def test_the_stand_in_returns_the_solutions_type(name):
     exercise = EXERCISES[name]
     own, stand_in = (f(*exercise.cases[-1]) for f in (SOLVED[name], exercise.solution))
@@ -77,3 +79,38 @@ def test_the_students_function_is_used_once_it_is_right(capsys):
     assert "use your `luck`" in capsys.readouterr().out
     assert checked(BLANK["luck"]).__wrapped__ is EXERCISES["luck"].solution
     assert "stands in" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("credit", "message"),
+    [
+        (lambda episodes: None, "`return` missing"),
+        (lambda episodes: episodes.rewards, "but needs"),
+        (lambda episodes: episodes.nothing, "raised AttributeError"),
+        (lambda episodes: episodes.logprobs, "at [0, 0], where the reference has"),
+    ],
+)
+def test_other_faults_of_a_whole_method_are_explained(credit, message):
+    right = EXERCISES["YourGiGPO"].solution
+    attempt = type("Attempt", (right,), {"credit": lambda _, episodes, context: credit(episodes)})
+    verdict = EXERCISES["YourGiGPO"].judge(attempt)
+    assert verdict.status == "wrong" and message in verdict.message
+
+
+def test_the_reference_stands_in_for_a_blank_method():
+    assert isinstance(checked(BLANK["YourGiGPO"])(), EXERCISES["YourGiGPO"].solution)
+
+
+@pytest.mark.parametrize(
+    ("name", "library", "ground"),
+    [
+        ("YourGRPO", GRPO(), written_chains),
+        ("YourRREDCoT", RREDCoT(score="product"), written_chains),
+        ("YourGiGPO", GiGPO(), played_errands),
+        ("YourDelTA", DelTA(), written_chains),
+    ],
+)
+def test_what_the_student_builds_is_the_librarys_method(name, library, ground):
+    own, wanted = (method.credit(*ground()) for method in (SOLVED[name](), library))
+    assert wanted.abs().max() > 0.1
+    torch.testing.assert_close(own, wanted, atol=0.01, rtol=0)

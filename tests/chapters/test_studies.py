@@ -13,7 +13,6 @@ from course.arena.comparison.studies import (
 )
 from course.chapters.agentprm.scorer_fits import ScorerFit
 from course.chapters.gathering import all_studies
-from course.chapters.sp3o.lakes import LakeFit
 from course.credit import Context
 from course.experiments import load_recording
 from course.experiments.critic_fits import Fit
@@ -28,9 +27,14 @@ ON_EVERY_CHANGE = {
     ("credit_gap", "oracle"),
     ("token_weights", "DelTA"),
     ("small_house", "GiGPO"),
-    ("lakes", "size 4, dense"),
+    ("horizons", "cosines"),
+    ("agreement", "one route"),
 }
 WATCHED = ("grpo_default", "r1_zero", "collapse", "echo_trap")
+RUNGS = (
+    *("vine_values", "agreement", "anchored_critics", "horizons", "token_kinds", "halves"),
+    "ledger_development",
+)
 
 
 def case(study, label, part):
@@ -96,7 +100,7 @@ def test_the_code_still_reproduces_the_start_of_a_comparison(study, entry):
     assert again.success == pytest.approx(run.success[:checks], abs=0.02)
 
 
-@pytest.mark.parametrize(("study", "fit"), parts(Fit | LakeFit))
+@pytest.mark.parametrize(("study", "fit"), parts(Fit))
 def test_the_code_still_reproduces_a_critics_first_batches(study, fit, monkeypatch):
     sample = Context.sample
 
@@ -115,7 +119,7 @@ def test_the_code_still_reproduces_a_critics_first_batches(study, fit, monkeypat
 @pytest.mark.parametrize(("study", "fit"), parts(ScorerFit))
 def test_the_code_still_reproduces_a_scorers_first_updates(study, fit):
     run = load_recording(study).runs(fit.label)[0]
-    _, context, losses = fit.start(seed=0)
+    _, context, losses = fit.start(fit.seeds[0])
     assert context.cost.generated_tokens == pytest.approx(run.curve["generated_tokens"][0], 0.01)
     for expected, found in zip(run.first_steps, losses, strict=False):
         assert found == pytest.approx(expected["value_loss"], rel=0.02)
@@ -123,10 +127,10 @@ def test_the_code_still_reproduces_a_scorers_first_updates(study, fit):
 
 @pytest.mark.parametrize(
     ("study", "part"),
-    [parts(Curve, [s])[0] for s in ("preference_losses", "self_improvement", *WATCHED)],
+    [parts(Curve, [s])[0] for s in ("preference_losses", "self_improvement", *WATCHED, *RUNGS)],
 )
 def test_the_code_still_reproduces_a_curves_first_points(study, part):
     """The other curves begin with a long fit, so their chapters' live runs stand guard."""
     curve = load_recording(study).runs(part.label)[0].curve
-    for i, point in zip(range(2), part.points(0), strict=False):
+    for i, point in zip(range(2), part.points(part.seeds[0]), strict=False):
         assert point == pytest.approx({name: curve[name][i] for name in curve}, rel=0.02, abs=0.04)

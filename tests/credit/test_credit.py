@@ -82,7 +82,7 @@ def test_dapo_penalises_long_replies_and_masks_truncated_ones(tiny, short_task):
     assert (DAPO().loss.clip_low, DAPO().loss.clip_high) == (0.2, 0.28)
 
 
-@pytest.mark.parametrize("name", ["grpo", "rloo", "dr_grpo", "dapo", "rredcot"])
+@pytest.mark.parametrize("name", ["grpo", "rloo", "dr_grpo", "dapo"])
 def test_a_group_of_one_is_refused(name):
     task = fork_chain()
     context = Context(task, TablePolicy(task), group_size=1)

@@ -17,7 +17,7 @@ def test_every_method_on_the_map_is_described():
     for entry in entries:
         assert entry.granularity in GRANULARITIES and entry.family in FAMILIES
         assert entry.idea and entry.needs and entry.cost and entry.title
-        if entry.name != "Stitch":
+        if entry.name not in ("Stitch", "Ledger"):
             assert re.fullmatch(r"\d{4}\.\d{5}", entry.arxiv) and entry.read in method_map._READ
 
 
@@ -36,21 +36,22 @@ def test_the_library_is_grouped_as_the_map_is_and_every_gap_has_a_reason():
             assert "Not built, because" in entry.note
 
 
-def test_every_answer_gets_a_built_method_and_five_reasons():
-    for answers in itertools.product([False, True], repeat=5):
+def test_every_answer_gets_a_built_method_and_a_reason():
+    for answers in itertools.product([False, True], repeat=len(QUESTIONS)):
         advice = advise(**dict(zip(QUESTIONS, answers, strict=True)))
         assert advice.methods and set(advice.methods) <= set(METHODS)
-        assert advice.reasons.keys() == QUESTIONS.keys()
+        assert advice.reasons
 
 
 @pytest.mark.parametrize(
     ("yes", "methods"),
     [
-        ({"feedback", "replay"}, ("agentprm",)),
-        ({"turns", "replay"}, ("gigpo", "vineppo")),
-        ({"replay"}, ("vineppo",)),
-        ({"turns"}, ("agentprm",)),
-        (set(), ("ppo", "sp3o")),
+        ({"feedback", "turns"}, ("grpo",)),
+        ({"long", "feedback", "replay"}, ("agentprm",)),
+        ({"long", "turns", "budget", "replay"}, ("vineppo", "gigpo")),
+        ({"long", "budget", "replay", "team"}, ("vineppo", "shapley")),
+        ({"long", "turns", "replay"}, ("archer", "agentprm", "hcapo", "c3")),
+        ({"long", "budget"}, ("ppo", "sp3o")),
     ],
 )
 def test_the_trees_leaves(yes, methods):

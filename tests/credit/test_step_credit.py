@@ -104,13 +104,15 @@ def test_a_reply_of_one_step(tiny, short_task):
     vine = VinePPO(400, whiten=False).credit(episodes, context)
     start = near_exact_return(short_task, tiny, [CHAIN]).detach()
     assert (vine - (episodes.rewards - start)[:, None]).abs().max() < 0.08
-    assert torch.equal(RREDCoT().credit(episodes, context), GRPO().credit(episodes, context))
+    shared = RREDCoT(share_advantage=True).credit(episodes, context)
+    assert torch.equal(shared, GRPO().credit(episodes, context))
 
 
 def test_a_group_with_equal_rewards(tiny, short_task):
     episodes = tiny.replay(short_task, CHAIN, [short_task.write(CHAIN, [2, 5, 8])] * 2)
     context = Context(short_task, tiny)
-    assert not RREDCoT().credit(episodes, context).any() and context.cost.scored_tokens == 0
+    assert not RREDCoT(share_advantage=True).credit(episodes, context).any()
+    assert context.cost.scored_tokens == 0 and RREDCoT().credit(episodes, context).min() < -0.9
     assert not PPO().credit(episodes, context).any()  # A new critic predicts 0 everywhere.
     assert (VinePPO(64, whiten=False).credit(episodes, context)[:, 0] < -0.1).all()
 
@@ -134,10 +136,10 @@ def test_vineppo_blames_the_planted_mistake_alone(planted):
 
 
 def test_rredcot_credits_a_sound_step_of_a_failed_reply_and_blames_its_mistake(tiny):
-    task, chain = ArithmeticChains(4), Chain(7, ("*7", "+3", "+3", "+3"))
+    task, chain = ArithmeticChains(4, filler=0), Chain(7, ("*7", "+3", "+3", "+3"))
     replies = [task.write(chain, results) for results in ([9, 2, 5, 8], [9, 4, 7, 0])]
     episodes, context = tiny.replay(task, chain, replies), Context(task, tiny)
-    credit = blame_by_step(RREDCoT(), episodes, context)
+    credit = blame_by_step(RREDCoT(score="product"), episodes, context)
     assert credit[0] > 0 > credit[1] and (blame_by_step(GRPO(), episodes, context) < 0).all()
 
 

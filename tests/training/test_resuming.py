@@ -82,6 +82,12 @@ def test_every_option_is_stored_and_migrated(tmp_path, method):
             assert set(old[group]) == set(getattr(full, group))
 
 
+def test_an_old_rredcot_run_keeps_its_rule(tmp_path):
+    old = {"format_version": 1, "config": make_config("rredcot").to_dict()}
+    options = migrated(old, tmp_path)["config"]["method_options"]
+    assert options["score"] == "mean" and options["by_length"] and options["share_advantage"]
+
+
 def test_every_task_has_its_first_defaults(tmp_path):
     for task in TASKS.keys() - {"reasoning"}:  # It came later.
         config = make_config("grpo").to_dict() | {"task": task}

@@ -37,7 +37,7 @@ def learning_panel(
     if live:
         costs = grid[grid <= getattr(live, unit)[-1]]
         lines.append(
-            Line("your run", costs / scale, live.success_at(costs, unit, target), dashed=True)
+            Line("your run", costs / scale, live.success_at(costs, unit, target), bold=True)
         )
     return Panel(lines, _AXES[unit], "held-out success", ylim=(0, target + 0.05))
 

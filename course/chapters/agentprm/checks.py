@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, tensor
 
+from course.chapters.agentprm.whole import WHOLE
 from course.chapters.exercise import Exercise, noise
 from course.credit.advantages import discounted_sums
 from course.credit.turn_level.promise import previous, progress_loss, promise_loss, promise_targets
@@ -124,15 +125,5 @@ EXERCISES = {
             ),
         },
     ),
-    "turn_progress": Exercise(
-        lambda scores: torch.cat([scores[:, :1] - scores[:, 0].mean(), scores.diff()], dim=1),
-        [(tensor([[0.5, 0.7], [0.3, 0.1]]),), (noise(3, 5),)],
-        {
-            "Your first turn is credited with its whole score, which is always positive. Subtract "
-            "the group's mean first score.": _gains,
-            "Your first turn gets no credit, so the agent would never learn how to begin.": (
-                lambda scores: scores.diff(prepend=scores[:, :1])
-            ),
-        },
-    ),
+    "YourAgentPRM": WHOLE,
 }

@@ -4,18 +4,18 @@ from course.chapters.agentprm.figures import step_the_beam
 from course.chapters.agentprm.scorer_grades import (
     BEAMS,
     BEST_OF,
-    ScorerTest,
     exact_promise,
     score_turns,
 )
 from course.credit.turn_level.agentprm import fit_scorer, sample_batches
+from course.losses import LossSettings
 from course.policies.scorers import make_scorer
 from course.policies.search import beam_search
 
 __all__ = [
     "BEAMS",
     "BEST_OF",
-    "ScorerTest",
+    "LossSettings",
     "beam_search",
     "exact_promise",
     "fit_scorer",

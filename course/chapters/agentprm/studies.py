@@ -1,8 +1,8 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
-from dataclasses import replace
-
-from course.chapters.agentprm.scorer_fits import ScorerFit
+from course.arena import Entry
+from course.arena.comparison.studies import FRESH, ComparisonStudy
+from course.chapters.agentprm.scorer_fits import OutcomeReward, ScorerFit
 from course.experiments.curves import Curve
 from course.experiments.watching import watched_run
 
@@ -17,17 +17,31 @@ def _stale_scorer() -> list[Curve]:
     ]
 
 
-def _scorers() -> list[ScorerFit]:
-    plain = ScorerFit("plain value model", options={"lam": 1.0, "progress_weight": 0.0})
-    sized = [ScorerFit("AgentPRM"), plain]
-    return [
-        *(replace(fit, problems=n, searches=n == 64) for fit in sized for n in (16, 64, 256)),
+_PLAIN = {"lam": 1.0, "progress_weight": 0.0}
+_SCARCE = {"problems": 16, "updates": 64}
+
+STUDIES = {
+    "scorers": [
+        ScorerFit("AgentPRM"),
+        ScorerFit("plain value model", options=_PLAIN),
         ScorerFit("outcome model", "outcome"),
-        ScorerFit("any rollout", "any rollout", 32),
-        ScorerFit("mean of rollouts", "mean of rollouts", 32, searches=False),
-        ScorerFit("no progress loss", options={"progress_weight": 0.0}, searches=False),
-        ScorerFit("advantage as target", options={"progress_target": "advantage"}, searches=False),
-    ]
-
-
-STUDIES = {"scorers": _scorers(), "stale_scorer": _stale_scorer()}
+        ScorerFit("Monte Carlo labels", "rollouts", problems=8),
+        ScorerFit("more Monte Carlo labels", "rollouts"),
+    ],
+    # The real reward is asked for only 256 times, and those episodes count towards the budget.
+    "learned_rewards": ComparisonStudy(
+        "text_world",
+        {
+            "outcome model": Entry.of(OutcomeReward, **_SCARCE),
+            "AgentPRM": Entry.of("agentprm", **_SCARCE),
+            "plain value model": Entry.of("agentprm", **_SCARCE, **_PLAIN),
+        },
+        steps=110,
+        prompts=1,
+        group_size=8,
+        learning_rate=0.01,
+        eval_problems=64,
+        **FRESH,
+    ),
+    "stale_scorer": _stale_scorer(),
+}

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, tensor
 
+from course.chapters.critics_and_gae.whole import WHOLE
 from course.chapters.exercise import Exercise, noise, ragged_mask
 from course.chapters.shared_cases import MASKED
 from course.credit.advantages import explained_variance, gae, td_errors, whiten
@@ -118,4 +119,5 @@ EXERCISES = {
             "constant offset.": lambda v, y: 1 - ((y - v) ** 2).mean() / y.var(correction=0),
         },
     ),
+    "YourPPO": WHOLE,
 }

@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor, tensor
 
+from course.chapters.delta.whole import WHOLE
 from course.chapters.exercise import Exercise, noise
 from course.credit.token_level.discriminator import (
     bounded_weights,
@@ -104,4 +105,5 @@ EXERCISES = {
             ),
         },
     ),
+    "YourDelTA": WHOLE,
 }

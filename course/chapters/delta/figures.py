@@ -12,7 +12,7 @@ from course.views.sketches import WIDTH, segment, svg, text
 from course.views.strips import credit_strip
 from course.views.style import BLUE, INK, ORANGE, signed
 
-HEIGHT, MARGIN = 360, 75
+HEIGHT, MARGIN = 290, 60
 JITTER = 4  # Pixels. Many tokens have almost the same proxy.
 APART = 30  # Pixels. Tokens nearer than this share one label.
 MOST_REFINEMENTS = 3

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, tensor
 
 from course.chapters.exercise import Exercise, noise
+from course.chapters.gigpo.whole import WHOLE
 from course.credit.advantages import discounted_sums
 from course.credit.groups import centred, group_sizes
 from course.credit.step_level.gigpo import anchor_groups, episode_advantages, step_advantages
@@ -122,4 +123,5 @@ EXERCISES = {
             "of turns.": lambda scores, lengths: (scores * lengths).mean(),
         },
     ),
+    "YourGiGPO": WHOLE,
 }

@@ -3,6 +3,6 @@
 from course.chapters.gigpo.figures import lanes
 from course.credit.groups import group_sizes
 from course.credit.step_level.gigpo import anchor_groups
-from course.experiments.correlations import turn_correlation
+from course.losses import LossSettings
 
-__all__ = ["anchor_groups", "group_sizes", "lanes", "turn_correlation"]
+__all__ = ["LossSettings", "anchor_groups", "group_sizes", "lanes"]

@@ -4,6 +4,7 @@ import torch
 from torch import tensor
 
 from course.chapters.exercise import Exercise, noise
+from course.chapters.grpo.whole import WHOLE
 from course.chapters.shared_cases import (
     GROUPS,
     RAGGED,
@@ -92,4 +93,5 @@ EXERCISES = {
             ),
         },
     ),
+    "YourGRPO": WHOLE,
 }

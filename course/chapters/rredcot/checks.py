@@ -6,8 +6,8 @@ import torch.nn.functional as F
 from torch import Tensor, tensor
 
 from course.chapters.exercise import Exercise, noise, ragged_mask
-from course.credit.segment_level.potentials import reference_score
-from course.credit.segment_level.rredcot import segment_credit, segment_shares
+from course.chapters.rredcot.whole import WHOLE
+from course.credit.segment_level.potentials import likelihood_ratio, reference_score
 from course.credit.segment_level.segments import merge_by_entropy
 
 
@@ -29,19 +29,8 @@ def _pair_sums(totals: list[float]) -> Tensor:
     return tensor(totals[:-1]) + tensor(totals[1:])
 
 
-def _shares(changes: Tensor, advantage: float, lengths: Tensor) -> Tensor:
-    return segment_shares(changes[None], tensor([advantage]), lengths[None])[0]
-
-
-def _credit(shares: Tensor, advantage: float, lengths: Tensor) -> Tensor:
-    return segment_credit(shares[None], tensor([advantage]), lengths[None])[0]
-
-
 def _shaped(rewards: Tensor, potentials: Tensor) -> Tensor:
     return rewards + F.pad(potentials[1:], (0, 1)) - potentials
-
-
-_LENGTHS = tensor([4, 2, 2, 2])
 
 
 EXERCISES = {
@@ -77,64 +66,37 @@ EXERCISES = {
             ),
         },
     ),
-    "mean_probability": Exercise(
-        lambda logprobs, mask: reference_score(logprobs, mask).to(logprobs.dtype),
+    "route_probability": Exercise(
+        lambda logprobs, mask: reference_score(logprobs, mask, "product").to(logprobs.dtype),
         [
-            (tensor([[0.9, 0.1, 0.7]]).log(), tensor([[True, True, False]])),
-            (-noise(3, 5).abs(), ragged_mask(5, 1, 3)),
+            (tensor([[0.9, 0.5, 0.7]]).log(), tensor([[True, True, False]])),
+            (-noise(3, 5).abs() / 4, ragged_mask(5, 1, 3)),
         ],
         {
-            "That is the geometric mean, which one unlikely token can ruin. Exponentiate first.": (
+            "That is the geometric mean. The route needs every token, so do not divide.": (
                 lambda logprobs, mask: ((logprobs * mask).sum(1) / mask.sum(1)).exp()
             ),
-            "That is the product. The exercise asks for the mean.": (
-                lambda logprobs, mask: reference_score(logprobs, mask, "product")
-            ),
-            "You masked before exponentiating, so the padding counts as certain.": (
-                lambda logprobs, mask: (logprobs * mask).exp().sum(1) / mask.sum(1)
-            ),
+            "That is the mean probability, which one wrong token hardly moves.": reference_score,
+            "You counted the padding.": lambda logprobs, mask: logprobs.sum(1).exp(),
         },
     ),
-    "shares": Exercise(
-        _shares,
+    "likelihood_ratio": Exercise(
+        likelihood_ratio,
         [
-            (tensor([0.3, -0.3, 0.2, -0.4]), -0.5, _LENGTHS),
-            (tensor([0.3, -0.3, 0.2, 0.6]), 1.5, _LENGTHS),
-            (tensor([0.5, -0.5, 0.4, -0.39]), 1.5, _LENGTHS),
-            (tensor([0.3, -0.3, 0.2]), -0.5, tensor([5, 1, 2])),
-            (tensor([0.54, -0.46]), 1.5, tensor([1, 3])),
-            (tensor([0.56, -0.44]), 1.5, tensor([1, 3])),
+            (tensor([-3.0, -2.0]), tensor([-2.0, -2.5])),
+            (noise(5) - 200, noise(5, seed=1) - 200),
         ],
         {
-            "The guard is missing. When the changes all but cancel, these shares are huge.": (
-                lambda changes, a, lengths: changes / changes.sum()
+            "You exponentiated first, and on a long text that is 0 / 0. Subtract first.": (
+                lambda own, usual: (own.exp() / usual.exp()).clamp(max=1)
             ),
-            "You divided by the absolute changes. In a failed reply that reverses every sign.": (
-                lambda changes, a, lengths: changes / changes.abs().sum()
+            "The ratio stands in for a chance of success, so cap it at 1.": (
+                lambda own, usual: (own - usual).exp()
             ),
-            "Your guard catches every negative sum. Compare its absolute value with the limit.": (
-                lambda changes, a, lengths: (
-                    _shares(changes, a, lengths) if changes.sum() > 0 else lengths / lengths.sum()
-                )
-            ),
-            "The guard must also act when the sum and the advantage have opposite signs.": (
-                lambda changes, a, lengths: _shares(changes, 0.0, lengths)
+            "The two are swapped. A mistake must make the ratio small.": (
+                lambda own, usual: likelihood_ratio(usual, own)
             ),
         },
     ),
-    "token_credit": Exercise(
-        _credit,
-        [
-            (tensor([0.375, -0.375, 0.25, 0.75]), 1.5, _LENGTHS),
-            (noise(5), -0.5, tensor([3, 1, 7, 2, 2])),
-        ],
-        {
-            "Every token has its segment's whole share, so a long segment gets it many times.": (
-                lambda shares, a, lengths: a * shares
-            ),
-            "GRPO's loss will divide by the reply's length again. Multiply by that length.": (
-                lambda shares, a, lengths: a * shares / lengths
-            ),
-        },
-    ),
+    "YourRREDCoT": WHOLE,
 }

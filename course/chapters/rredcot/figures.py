@@ -1,58 +1,43 @@
 """The chapter's widget. It takes its mathematics from the functions that it is handed."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from course.credit import Context, RREDCoT
-from course.credit.segment_level.rredcot import potential_changes
+from course.credit import Context
 from course.episodes import Episodes
 from course.views.explorer import Explorer, choice, slider
 from course.views.strips import credit_strip
 
 
 def merge_the_segments(
-    context: Context,
-    group: Episodes,
-    advantages: Tensor,
-    merge_pieces: Callable[[Tensor, int], Tensor],
-    shares: Callable[[Tensor, float, Tensor], Tensor],
-    token_credit: Callable[[Tensor, float, Tensor], Tensor],
+    context: Context, group: Episodes, method: Any, merge_pieces: Callable[[Tensor, int], Tensor]
 ) -> Explorer:
-    """The replies of `group` must have equally many lines."""
+    """The replies of `group` must have equally many lines, and too few for `method` to merge."""
     assert group.entropies is not None
-    pieces, truth = group.step_lengths.shape[1] - 1, context.truth(group)
-    entropies, potentials = group.step_totals(group.entropies), RREDCoT().potentials(group, context)
+    pieces = group.step_lengths.shape[1] - 1
+    by_line = {
+        "entropy": group.step_totals(group.entropies),
+        "RREDCoT": group.step_totals(method.credit(group, context)) / group.step_lengths,
+        "true credit": group.step_totals(context.truth(group).advantages),
+    }
 
     def draw(target: int, row: int) -> str:
-        sizes = [*merge_pieces(entropies[row, :pieces], target).tolist(), 1]
-        ids = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes).long())
-        firsts = torch.searchsorted(ids, torch.arange(len(sizes)))
-        cut = replace(group.select([row]), step_ids=ids[group.step_ids[row]][None])
-        lengths, advantage = cut.step_lengths[0], float(advantages[row])
-        changes = potential_changes(potentials[row, firsts][None], cut.rewards, lengths[None])[0]
-        share = shares(changes, advantage, lengths)
-        names = [
-            f"{first + 1}–{first + n}" if n > 1 else f"{first + 1}"
-            for first, n in zip(firsts.tolist(), sizes, strict=True)
-        ]
+        sizes = [*merge_pieces(by_line["entropy"][row, :pieces], target).long().tolist(), 1]
+        spans = torch.arange(1, pieces + 2).split(sizes)[:-1]
+        names = [f"{span[0]}–{span[-1]}" if len(span) > 1 else f"{span[0]}" for span in spans]
         rows = {
-            "change in potential": changes,
-            "share of the advantage": advantage * share,
-            "true credit of the segment": cut.step_totals(truth.advantages[[row]])[0],
+            name: torch.stack([part.sum() for part in values[row].split(sizes)])
+            for name, values in by_line.items()
         }
-        credit = cut.spread(token_credit(share, advantage, lengths)[None])
-        [tokens] = context.policy.token_texts(context.task, cut)
-        each = {"RREDCoT": credit[0], f"true ({truth.kind})": truth.advantages[row]}
-        segments = credit_strip([*names[:-1], "answer"], rows, 0.5, heading="lines")
-        return segments + credit_strip(tokens, each)
+        return credit_strip([*names, "answer"], rows, 1, heading="lines")
 
     return Explorer(
         draw,
-        "As segments merge, their changes in potential add up, and the shares still total the "
-        "reply's advantage. Above, each segment as a whole. Below, the credit of each token.",
-        target=slider("Segments of reasoning", pieces, 1, pieces),
+        "Sure lines merge first, at little cost. Once a good line and a bad one share a segment, "
+        "their credits cancel.",
+        target=slider("Segments of reasoning", 4, 1, pieces),
         row=choice("Reply", [(str(i + 1), i) for i in range(len(group))], 1),
     )

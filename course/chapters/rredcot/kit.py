@@ -1,8 +1,6 @@
 """What only this chapter's notebook needs, under one name. `kit.NAME??` shows the code."""
 
 from course.chapters.rredcot.figures import merge_the_segments
-from course.credit.attribution import Attribution
-from course.credit.segment_level.rredcot import potential_changes
-from course.experiments.correlations import Correlation, correlation
+from course.losses import LossSettings
 
-__all__ = ["Attribution", "Correlation", "correlation", "merge_the_segments", "potential_changes"]
+__all__ = ["LossSettings", "merge_the_segments"]

@@ -5,6 +5,7 @@ from torch import Tensor, tensor
 
 from course.chapters.exercise import Exercise, noise, ragged_mask
 from course.chapters.shared_cases import MASKED
+from course.chapters.sp3o.whole import WHOLE
 from course.credit.token_level.ppo import critic_weights
 from course.credit.token_level.sp3o import anchor_mask
 from course.experiments.value_grades import centred, jump_slope
@@ -97,4 +98,5 @@ EXERCISES = {
             ),
         },
     ),
+    "YourSP3O": WHOLE,
 }

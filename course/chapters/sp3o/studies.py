@@ -1,37 +1,34 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
-from typing import Any
-
-from course.chapters.sp3o.lakes import SIZES, LakeFit
+from course.arena import Entry
+from course.arena.comparison.studies import FRESH, ComparisonStudy
+from course.chapters.sp3o.diagnostics import fit_critic
 from course.experiments.critic_fits import Fit
+from course.experiments.curves import FRESH_SEEDS, Curve
 from course.experiments.fitting import DENSE
 
+_KINDS = {"dense": DENSE, "3 anchors": {}}
+# The paper's baseline differs from SP³O only in where its critic is trained.
+_DENSE_PPO = Entry.of("ppo", critic_warmup=20, pool_critic_loss=False, whiten=False)
 
-def _flattening() -> list[Fit]:
-    regimes: dict[str, dict[str, Any]] = {
-        "4 operations": {},
-        "12 operations": {"length": 12},
-        "256 episodes": {"episodes": 256},
-        "head only": {"head_only": True},
-    }
-    ablations: dict[str, dict[str, Any]] = {
-        "1 anchor": {"anchors": [0.6]},
-        "8 anchors": {"anchors": [i / 9 for i in range(1, 9)]},
-        "3 random": {"random_anchors": 3},
-        "3 anchors and the tail": {"tail_min_length": 1},
-        "3 anchors, no warm-up": {"critic_warmup": 0},
-    }
-    return [
-        *(Fit(f"{name}, dense", options=DENSE, **regime) for name, regime in regimes.items()),
-        *(Fit(f"{name}, 3 anchors", **regime) for name, regime in regimes.items()),
-        *(Fit(f"4 operations, {name}", options=options) for name, options in ablations.items()),
-    ]
-
-
-LAKE_FITS = [
-    *(LakeFit(f"size {size}, dense", size) for size in SIZES),
-    *(LakeFit(f"size {size}, 3 anchors", size, options={}) for size in SIZES),
-]
-
-
-STUDIES = {"flattening": _flattening(), "lakes": LAKE_FITS}
+STUDIES = {
+    "anchored_critics": [
+        Curve(k, fit_critic, options, FRESH_SEEDS) for k, options in _KINDS.items()
+    ],
+    "sparse_against_dense": ComparisonStudy(
+        "text_world",
+        {"dense PPO": _DENSE_PPO, "SP³O": "sp3o"},
+        steps=100,
+        prompts=1,
+        group_size=8,
+        learning_rate=0.01,
+        eval_problems=64,
+        **FRESH,
+    ),
+    # On arithmetic, where every reply has the same length.
+    "flattening": [
+        Fit(f"{length} operations, {kind}", length, options=options)
+        for length in (4, 12)
+        for kind, options in _KINDS.items()
+    ],
+}

@@ -93,19 +93,14 @@ class MethodMap(Explorer):
 
 
 def decision_tree(caption: str) -> Explorer:
-    labels = {entry.method: f"{entry.name} (chapter {entry.chapter})" for entry in load_map()}
+    names = {entry.method: entry.name for entry in load_map()} | {"shapley": "Shapley values"}
 
     def draw(**answers: bool) -> str:
         advice = advise(**answers)
-        rows = [
-            [f"{number}. {question}", "yes" if answers[name] else "no", advice.reasons[name]]
-            for number, (name, question) in enumerate(QUESTIONS.items(), start=1)
-        ]
-        verdict = escape(" or ".join(labels[method] for method in advice.methods))
-        return (
-            table_markup(["question", "answer", "so"], rows) + f"<p><big>Use {verdict}.</big></p>"
-        )
+        reasons = "".join(f"<li>{escape(reason)}</li>" for reason in advice.reasons)
+        left = escape(", ".join(names[method] for method in advice.methods))
+        return f"<ul>{reasons}</ul><p><big>Still in the running: {left}.</big></p>"
 
-    at_first = ("checkable", "turns", "replay")
+    at_first = ("checkable", "long", "turns", "budget", "replay")
     switches = {name: switch(question, name in at_first) for name, question in QUESTIONS.items()}
     return Explorer(draw, caption, **switches)

@@ -2,20 +2,27 @@
 
 from course.arena.suite import EVENTS
 from course.arena.views import against_cost, scoreboard, written
+from course.chapters.the_map_and_the_arena.branches import tests_of_the_branches
+from course.chapters.the_map_and_the_arena.development import RATES, VARIANTS, WITHOUT_A_GRAPH
 from course.chapters.the_map_and_the_arena.figures import MethodMap, decision_tree
+from course.chapters.the_map_and_the_arena.rungs import HEADER, rungs
 from course.credit import rloo_advantages
-from course.credit.advice import advise
 from course.credit.survey import empty_cells, load_map
 
 __all__ = [
     "EVENTS",
+    "HEADER",
     "MethodMap",
-    "advise",
+    "RATES",
+    "VARIANTS",
+    "WITHOUT_A_GRAPH",
     "against_cost",
     "decision_tree",
     "empty_cells",
     "load_map",
     "rloo_advantages",
+    "rungs",
     "scoreboard",
+    "tests_of_the_branches",
     "written",
 ]

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, tensor
 
 from course.chapters.exercise import Exercise, noise, ragged_mask
+from course.chapters.vineppo.whole import WHOLE
 from course.credit.segment_level.rredcot import potential_changes
 from course.credit.token_level.vineppo import advantage_variance
 
@@ -79,4 +80,5 @@ EXERCISES = {
             ),
         },
     ),
+    "YourVinePPO": WHOLE,
 }

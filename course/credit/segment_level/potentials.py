@@ -6,12 +6,13 @@ We could read only the paper's abstract and summaries of it, so these rules are 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from course.credit.advantages import returns_to_go
 from course.credit.context import Context
 from course.episodes import Episodes
 from course.errors import CourseError, one_of, require_number
@@ -19,15 +20,30 @@ from course.policies import LanguagePolicy, Prefixes
 from course.tasks import Reference, SingleTurnTask
 
 PARTS = ("rest", "whole", "answer")
-SCORES = ("mean", "product")
+SCORES = ("ratio", "product", "mean")
 
 
 def reference_score(logprobs: Tensor, mask: Tensor, score: str = "mean") -> Tensor:
-    """The mean of each row's token probabilities, or their product."""
+    """The mean of each row's token probabilities, or else their product."""
     logprobs = torch.where(mask, logprobs.double(), 0.0)
-    if one_of("score", score, SCORES) == "product":
-        return logprobs.sum(dim=-1).exp()
-    return (logprobs.exp() * mask).sum(dim=-1) / mask.sum(dim=-1)
+    if one_of("score", score, SCORES) == "mean":
+        return (logprobs.exp() * mask).sum(dim=-1) / mask.sum(dim=-1)
+    return logprobs.sum(dim=-1).exp()
+
+
+def likelihood_ratio(after_reply: Tensor, after_reference: Tensor) -> Tensor:
+    """From the same text's two log-probabilities. Wording that is unlikely after both cancels."""
+    return (after_reply - after_reference).clamp(max=0).exp()
+
+
+class Question(NamedTuple):
+    """A text to score after a prefix."""
+
+    prefix: int
+    text: list[int]
+    cue_length: int = 0
+    weight: float = 0.0  # Among the prefix's references. Answering now has none.
+    whole: tuple[int, ...] = ()  # The reference of which the text is the end.
 
 
 @dataclass(frozen=True)
@@ -38,7 +54,7 @@ class ReferencePotential:
     """
 
     part: str = "rest"
-    score: str = "mean"
+    score: str = "ratio"
     answer_weight: float | None = None
     keywords: Sequence[str] = ("\n",)
 
@@ -69,7 +85,7 @@ class ReferencePotential:
             return torch.zeros(0)
         prefixes, places = prefixes.merged(episodes)
         questions = self._questions(episodes, prefixes, context)
-        whose, texts, cue_lengths, weights = zip(*questions, strict=True)
+        whose, texts, cue_lengths, weights, _ = zip(*questions, strict=True)
         owner, weight = torch.tensor(whose), torch.tensor(weights)
         logprobs = context.score_continuations(episodes, prefixes.select(owner), texts)
 
@@ -79,8 +95,12 @@ class ReferencePotential:
         answer = reference_score(logprobs[now], real[now] & ~is_cue, self.score)
         if self.part == "answer":
             return answer[places].float()
-        solutions = reference_score(logprobs, real, self.score) * weight
-        solution = torch.zeros_like(answer).index_add(0, owner, solutions)
+        scores = reference_score(logprobs, real, self.score)
+        if self.score == "ratio":
+            solving = [question for question in questions if question.weight]
+            usual = _after_own_start(episodes, prefixes, solving, context)
+            scores[~now] = likelihood_ratio(logprobs[~now].double().sum(dim=1), usual)
+        solution = torch.zeros_like(answer).index_add(0, owner, scores * weight)
         stops = torch.where(
             is_cue.any(dim=1), reference_score(logprobs[now], is_cue, "product"), 0.5
         )
@@ -89,8 +109,7 @@ class ReferencePotential:
 
     def _questions(
         self, episodes: Episodes, prefixes: Prefixes, context: Context
-    ) -> list[tuple[int, list[int], int, float]]:
-        """Each (prefix, continuation, tokens in its cue, weight). Answering now has weight 0."""
+    ) -> list[Question]:
         task, policy, problems = context.task, context.policy, episodes.problems
         assert isinstance(task, SingleTurnTask) and isinstance(policy, LanguagePolicy) and problems
         pieces = policy.split_at(episodes.tokens, self.keywords)[prefixes.rows, prefixes.positions]
@@ -105,9 +124,25 @@ class ReferencePotential:
         for i, (row, done) in enumerate(zip(prefixes.rows.tolist(), pieces.tolist(), strict=True)):
             references = self.references(task, problems[row])
             cue, answer = encode(references[0].cue), encode(references[0].answer)
-            questions.append((i, cue + answer, len(cue), 0.0))
+            questions.append(Question(i, cue + answer, len(cue)))
             for known in references if self.part != "answer" else []:
-                reasoning = rest(known.reasoning, done if self.part == "rest" else 0)
-                text = reasoning + encode(known.cue) + encode(known.answer)
-                questions.append((i, text, 0, 1 / len(references)))
+                ending = encode(known.cue) + encode(known.answer)
+                text = rest(known.reasoning, done if self.part == "rest" else 0) + ending
+                whole = (*rest(known.reasoning, 0), *ending)
+                questions.append(Question(i, text, 0, 1 / len(references), whole))
         return questions
+
+
+def _after_own_start(
+    episodes: Episodes, prefixes: Prefixes, questions: list[Question], context: Context
+) -> Tensor:
+    """Each text's log-probability in its place in its reference, which is read only once."""
+    rows = prefixes.rows.tolist()
+    groups = episodes.group_ids[prefixes.rows].tolist()
+    row_of = {(groups[q.prefix], q.whole): rows[q.prefix] for q in questions}
+    starts = Prefixes(torch.tensor([*row_of.values()]), torch.zeros(len(row_of), dtype=torch.long))
+    logprobs = context.score_continuations(episodes, starts, [whole for _, whole in row_of])
+    from_there_on = dict(zip(row_of, returns_to_go(logprobs.double()), strict=True))
+    return torch.stack(
+        [from_there_on[groups[q.prefix], q.whole][len(q.whole) - len(q.text)] for q in questions]
+    )

@@ -1,7 +1,7 @@
 """A reconstruction of RREDCoT (Ielanskyi et al., 2026, arXiv 2606.06475).
 
-No official code is known. The anchor at the reward, the normalisation, the guard and the way a
-share reaches its tokens are our choices. Chapter 08 gives the reasons.
+No official code is known. The score, the anchor at the reward, and the way in which a change of
+potential becomes credit are our choices. Chapter 08 gives the reasons.
 """
 
 from collections.abc import Sequence
@@ -55,39 +55,46 @@ def segment_credit(shares: PerStep, advantages: PerRow, lengths: SegmentLengths)
 
 
 class RREDCoT(GRPO):
-    """Share GRPO's advantage among segments by how they change a reference solution's likelihood.
+    """Credit each segment with the change that it makes in a reference solution's likelihood.
 
-    segments       the most segments of reasoning in a reply; the answer is one more
-    keywords       a token that holds any of these ends a piece
-    part           of the solution to score: the "rest", from as many pieces in as the prefix has;
-                   the "whole" of it; or only the "answer"
-    score          the "mean" of the tokens' probabilities, or their "product"
-    answer_weight  of answering now, against solving first; by default the model's own chance of
-                   writing the answer's cue here, or a half if the reference has no cue
-    by_length      divide a segment's share among its tokens; if false, each gets all of it
+    segments         the most segments of reasoning in a reply; the answer is one more
+    keywords         a token that holds any of these ends a piece
+    part             of the solution to score: the "rest", from as many pieces in as the prefix
+                     has; the "whole" of it; or only the "answer"
+    score            the "product" of the tokens' probabilities; its "ratio" to the product after
+                     the reference's own start; or the probabilities' "mean"
+    answer_weight    of answering now, against solving first; by default the model's own chance of
+                     writing the answer's cue here, or a half if the reference has no cue
+    by_length        divide a segment's credit among its tokens; if false, each gets all of it
+    share_advantage  use the changes only to share out GRPO's advantage
     """
 
     needs = "one turn of text, with reference solutions"
-    tiny_settings = {"steps": 250}
+    only_reports = True
+    tiny_settings = {"steps": 100, "prompts": 4, "group_size": 4}  # Every reply is scored.
+    # These have been seen to learn in English, where a reply's wording is seldom the reference's.
+    pretrained_options = {"score": "mean", "by_length": True, "share_advantage": True}
 
     def __init__(
         self,
         segments: int = 8,
         keywords: Sequence[str] = ("\n",),
         part: str = "rest",
-        score: str = "mean",
+        score: str = "ratio",
         answer_weight: float | None = None,
-        by_length: bool = True,
+        by_length: bool = False,
+        share_advantage: bool = False,
         **loss_options: Any,
     ) -> None:
         require_flag("by_length", by_length)
+        require_flag("share_advantage", share_advantage)
         super().__init__(**({} if by_length else {"average": "constant"}) | loss_options)
         require_whole("segments", segments, 1, MOST_TOKENS)
         if not (
             isinstance(keywords, list | tuple) and all(isinstance(k, str) and k for k in keywords)
         ):
             raise CourseError(f'keywords must be a list such as ["\\n","wait"], not {keywords!r}.')
-        self.segments, self.by_length = segments, by_length
+        self.segments, self.by_length, self.share_advantage = segments, by_length, share_advantage
         self.potential = ReferencePotential(part, score, answer_weight, tuple(keywords))
         self._guarded = 0.0
 
@@ -118,17 +125,18 @@ class RREDCoT(GRPO):
         return torch.zeros(chosen.shape).masked_scatter(chosen, found)
 
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
-        advantages = super().credit(episodes, context)[:, 0]
-        cut, live = self.segment(episodes, context), advantages != 0
-        lengths = cut.step_lengths
-        changes = potential_changes(self.potentials(cut, context, live), cut.rewards, lengths)
-        self._guarded = float(
-            (needs_guard(changes, advantages) & live).sum() / live.sum().clamp(min=1)
-        )
-        shares = segment_shares(changes, advantages, lengths)
+        cut = self.segment(episodes, context)
+        lengths, sizes = cut.step_lengths, torch.ones(len(cut))
+        if self.share_advantage:
+            sizes = super().credit(episodes, context)[:, 0]
+        parts = potential_changes(self.potentials(cut, context, sizes != 0), cut.rewards, lengths)
+        if self.share_advantage:
+            guarded = needs_guard(parts, sizes)[sizes != 0]
+            self._guarded = float(guarded.sum() / max(1, len(guarded)))
+            parts = segment_shares(parts, sizes, lengths)
         if self.by_length:
-            return cut.spread(segment_credit(shares, advantages, lengths))
-        return cut.spread(advantages[:, None] * shares)
+            return cut.spread(segment_credit(parts, sizes, lengths))
+        return cut.spread(sizes[:, None] * parts)
 
     def update(self, episodes: Episodes, context: Context) -> dict[str, float]:
-        return {"guarded": self._guarded}
+        return {"guarded": self._guarded} if self.share_advantage else {}

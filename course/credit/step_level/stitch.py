@@ -87,7 +87,9 @@ class Stitch(Method):
     def edges(self, steps: Timeline, task: Task) -> Edges:
         """The batch's own edges, followed by those that are remembered."""
         origins = torch.zeros_like(steps.mask, dtype=torch.long)
-        origins[steps.mask] = torch.tensor([_number(state) for state in self._states(steps, task)])
+        origins[steps.mask] = torch.tensor(
+            [number_for(state) for state in self._states(steps, task)]
+        )
         targets = F.pad(origins[:, 1:], (0, 1), value=END)
         fresh = (origins, targets, steps.rewards, torch.ones(origins.shape))
         pairs = zip(fresh, self.remembered, strict=True)
@@ -129,6 +131,6 @@ class Stitch(Method):
         self.remembered = Edges(**state)
 
 
-def _number(state: tuple) -> int:
+def number_for(state: tuple) -> int:
     """A digest, because hash() of a string differs between processes."""
     return int.from_bytes(hashlib.blake2b(repr(state).encode(), digest_size=7).digest())

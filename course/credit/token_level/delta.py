@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from course.credit.context import Context
 from course.credit.episode_level.dapo import DAPO
@@ -24,6 +25,15 @@ from course.policies import LanguagePolicy
 PROXIES = ("own_row", "hidden")
 ABLATIONS = ("top_half", "random_half", "bottom_half", "shuffled")
 TOKENS_AT_ONCE = 256  # When logits are needed, since a vocabulary can be large.
+
+
+@torch.no_grad()
+def hidden_gradients(policy: LanguagePolicy, hidden: Proxies, tokens: Tensor) -> Proxies:
+    """The gradient of each token's log-probability with respect to the state that predicts it."""
+    head = policy.model.get_output_embeddings()
+    pieces = hidden.to(head.weight).split(TOKENS_AT_ONCE)
+    expected = torch.cat([head(piece).softmax(dim=1) @ head.weight for piece in pieces])
+    return (head.weight[tokens] - expected).float().cpu()
 
 
 class DelTA(DAPO):
@@ -79,11 +89,7 @@ class DelTA(DAPO):
         if self.proxy == "own_row":
             return token_proxies(hidden, episodes.logprobs[episodes.mask].exp())
         assert isinstance(context.policy, LanguagePolicy)
-        head = context.policy.model.get_output_embeddings()
-        rows = head.weight
-        pieces = hidden.to(rows).split(TOKENS_AT_ONCE)
-        expected = torch.cat([head(piece).softmax(dim=1) @ rows for piece in pieces])
-        return (rows[episodes.tokens[episodes.mask]] - expected).float().cpu()
+        return hidden_gradients(context.policy, hidden, episodes.tokens[episodes.mask])
 
     def weights(self, proxies: Proxies, advantages: Flat, context: Context) -> Flat:
         """The weights, with a mean of 1, of tokens that share one pair of centroids."""

@@ -60,7 +60,7 @@ def _places(old: list[NotebookNode], new: list[NotebookNode]) -> dict[int, int]:
 
 def _attempts_at(name: str, cells: list[NotebookNode]) -> list[int]:
     """Our cell if they wrote in it, then any checked copy, and then our cell left blank."""
-    defines = re.compile(rf"^def {name}\b", re.MULTILINE).search
+    defines = re.compile(rf"^(def|class) {name}\b", re.MULTILINE).search
     ours = [n for n, c in enumerate(cells) if "origin" in c.metadata and defines(c.source)]
     edited = [n for n in ours if cell_digest(cells[n]) != cells[n].metadata.origin]
     copies = [n for n, c in enumerate(cells) if exercise_name(c) == name and n not in ours]

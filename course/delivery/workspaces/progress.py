@@ -60,7 +60,9 @@ def progress(folder: Path, chapters: Sequence[str] = (), seconds: float = 20) ->
         for name in filter(None, map(exercise_name, target.wanted.cells)):
             key = target.path.stem, name
             standings[key] = ("wrong", "The notebook cannot be read.") if damaged else ("blank", "")
-            if any(re.search(rf"^def {name}\b", cell.source, re.MULTILINE) for cell in theirs):
+            if any(
+                re.search(rf"^(def|class) {name}\b", cell.source, re.MULTILINE) for cell in theirs
+            ):
                 reports[key] = places.get(name, len(plan)), len(plan)
                 plan.append(Cell("own", _REPORT.format(name=name)))
 

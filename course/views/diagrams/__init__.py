@@ -55,10 +55,10 @@ DIAGRAMS = {
     "rredcot": Diagram(
         {
             "Prompt": "a problem, and a\nreference solution",
-            "Credit": "GRPO's advantage,\nshared by segment",
+            "Credit": "changes in the\nreference's odds",
         },
         mechanisms.segments,
-        "RREDCoT merges lines into segments, and shares the reply's advantage among them. It "
+        "RREDCoT merges lines into segments, and moves the reward to those that earned it. It "
         "samples nothing more, and only reads a known solution after each segment.",
         "Below, seven lines merge into three segments, and the reference is scored after each.",
     ),
