@@ -390,7 +390,8 @@ pair = policy.replay(wordy, problem, [solution, wordy.rewrite(problem, solution,
 wordy_context = Context(wordy, policy)
 on_reference, on_reply = (YourRREDCoT().potentials(pair.select([i]), wordy_context) for i in (0, 1))
 ratios = likelihood_ratio(on_reply.log(), on_reference.log())
-print("product (3):", on_reply, "\nratio (4):  ", ratios)
+print("product (3):", *(f"{phi:.0e}" for phi in on_reply))
+print("ratio (4):  ", *(f"{phi:5.2f}" for phi in ratios))
 assert on_reply.max() < 0.01 and ratios[2] > 0.9 and ratios[3] < 0.1
 
 # %% [markdown]
@@ -423,20 +424,18 @@ arena.against_the_first(race, "With the ratio, RREDCoT also beats GRPO on chains
 puzzles, reasoner = tasks.Reasoning(3), policies.load_language_policy("tiny-reasoner")
 puzzle = tasks.Puzzle(start=4, operations=("+1", "+3", "-4"))
 steps = puzzles.solution(puzzle).splitlines(keepends=True)
-careful = "".join(
-    [steps[0], "now do b) *3 on 5: x=5\nwait, check b) plus-3 on 5: x=8\n", *steps[2:]]
-)
+careful = "".join([*steps[:2], "wait, check b) plus-3 on 5: x=8\n", *steps[2:]])
 checking = reasoner.replay(puzzles, puzzle, [careful])
 given = checking.step_totals(RREDCoT().credit(checking, Context(puzzles, reasoner)))[0]
 true = checking.step_totals(Context(puzzles, reasoner).truth(checking).advantages)[0]
-assert checking.success.all() and true.argmax() == 2 and given[2] < 0.05 and given.argmax() > 2
+assert checking.success.all() and true[2].abs() < 0.01 and given.argmin() == 2
 views.lens(
     puzzles,
     reasoner,
     checking,
     {"RREDCoT": RREDCoT()},
-    caption="The check rescues this reply, and RREDCoT gives it nothing. The credit goes to the "
-    "end, where the reply and the reference meet again.",
+    caption="This reply checks a step that the model often misreads. RREDCoT blames the check as "
+    "if it were a fatal mistake.",
 )
 
 # %% [markdown]

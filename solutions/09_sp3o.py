@@ -415,7 +415,7 @@ views.table(
 
 # %%
 race = arena.recorded_comparison("sparse_against_dense")
-live = arena.live_run(race, "SP³O", YourSP3O(), episodes=profile.size(400, smoke=8))
+live = arena.live_run(race, "SP³O", YourSP3O(), episodes=profile.size(320, smoke=8))
 
 # %% tags=["drawing"]
 arena.learning_curves(race, "Both wait for the warm-up, and SP³O then learns no faster.", live)

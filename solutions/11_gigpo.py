@@ -329,6 +329,13 @@ race = race.only("GRPO", "GiGPO")
 assert race.lead("GiGPO", "GRPO").low > 0 and race.lead("GiGPO", "GRPO", "tokens").low > 0
 arena.against_the_first(race, "GiGPO learns faster than GRPO by both budgets.")
 
+# %% tags=["drawing"]
+race = arena.recorded_comparison("small_house").only("GRPO", "GiGPO")
+assert race.lead("GiGPO", "GRPO").low < 0
+arena.against_the_first(
+    race, "In our usual house, with 20 turns and a target of 80%, we find no clear gain."
+)
+
 # %% [markdown]
 # The paper reports gains over GRPO of more than 12 points on ALFWorld and 9 on WebShop, a shopping task, with models of 1.5 and 7 billion weights.
 #

@@ -365,7 +365,9 @@ def graded(kind: str, name: str) -> str:
 
 sampled = {kind: fits.finals(kind, "generated_tokens").mean() for kind in kinds}
 beams = {kind: fits.finals(kind, "beam 2x2") for kind in kinds}
-assert all(arena.mean_score(beams["AgentPRM"] - beams[k]).low > 0 for k in kinds[2:])
+leads = {kind: arena.mean_score(beams["AgentPRM"] - beams[kind]) for kind in kinds[2:]}
+assert [lead.low > 0 for lead in leads.values()] == [True, False, True]
+assert round(sampled["more Monte Carlo labels"] / sampled["AgentPRM"]) == 9
 assert sampled["Monte Carlo labels"] > 2 * sampled["AgentPRM"]
 views.table(
     ["scorer", "tokens sampled for labels", "error", "ranking", "success with a beam"],
@@ -373,8 +375,8 @@ views.table(
         [k, f"{sampled[k]:,.0f}", *(graded(k, name) for name in ("error", "ranking", "beam 2x2"))]
         for k in kinds
     ],
-    "AgentPRM guides a search better than an outcome model, and better than Monte Carlo labels "
-    f"that cost over twice as much. Alone, the agent succeeds {fits.finals(kinds[0], 'best of 1').mean():.2f} "
+    "AgentPRM guides a search far better than an outcome model. Monte Carlo labels come level with "
+    f"it only at nine times the tokens. Alone, the agent succeeds {fits.finals(kinds[0], 'best of 1').mean():.2f} "
     "of the time. Ten seeds, with 95% intervals.",
 )
 
@@ -403,6 +405,14 @@ arena.against_the_first(race, "Both scorers that learn from every turn beat the 
 # %% [markdown]
 # All three judge only the last turn here. But the outcome model has seen 256 turns, and the others about 4,500, so it has far less to go on when the policy does something new.
 #
+# None of this pays if the real reward is free. Here is the library's AgentPRM, whose scorer takes 1,024 episodes, beside a GRPO that may ask for the real reward every time.
+
+# %% tags=["drawing"]
+race = arena.recorded_comparison("small_house").only("GRPO", "AgentPRM")
+assert race.cost("GRPO").low < race.cost("AgentPRM").value - 1024 < race.cost("GRPO").high
+arena.against_the_first(race, "Once it has paid for its scorer, AgentPRM is much like GRPO.")
+
+# %% [markdown]
 # ## Where it breaks: looking for its mistakes
 #
 # Widen the beam.

@@ -420,7 +420,7 @@ views.table(
 # %% [markdown]
 # It did that without seeing the truth. A sound step in a failed reply looks like the *other* side's tokens, so its margin is negative.
 #
-# The paper's sharpest test trains on only half of the tokens, those with the highest weights or those with the lowest. We do the same, at DAPO's learning rate.
+# The paper's sharpest test trains on only half of the tokens, those with the highest weights or those with the lowest. We do the same, with one learning rate for all.
 #
 # **Predict:** every token in the bottom half keeps its own reply's advantage. Will that half still learn?
 

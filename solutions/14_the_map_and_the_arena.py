@@ -328,7 +328,8 @@ verdicts = [
     "holds" if s.low > 0 else "reversed" if s.high < 0 else "not shown" for *_, s in branches
 ]
 if profile.full_size:
-    print(verdicts)
+    failing = [name for (name, *_), v in zip(branches, verdicts, strict=True) if v == "reversed"]
+    assert failing == ["4. Replay is not deterministic: TD"] and verdicts.count("holds") >= 7
 views.table(
     ["branch", "the test", "result (95% interval)", "verdict"],
     [[a, b, arena.written(s, "+.2f"), v] for (a, b, s), v in zip(branches, verdicts, strict=True)],
@@ -350,7 +351,7 @@ def over_grpo(method: str, task_name: str, budget: str = "episodes") -> str:
     return f"{arena.written(lead, '+.2f')} on {task_name}"
 
 
-assert results.lead("rredcot", "grpo", "reasoning").high < 0.05
+assert results.lead("rredcot", "grpo", "reasoning").high < 0
 assert results.lead("agentprm", "grpo", "hidden").high < 0
 views.table(
     ["if", "try", "its lead over GRPO", "but beware of", "where the lead is"],
@@ -458,7 +459,7 @@ views.lens(
 )
 
 # %% [markdown]
-# The library's `Stitch` adds a discount of 0.95, so that going round in circles costs something, and a fading memory of earlier batches. It has three weaknesses, and mending them gives our final estimator, **Ledger**.
+# The library's `Stitch` adds a discount of 0.95, so that going round in circles costs something, and a fading memory of earlier batches. We tried three ways to improve it, and the first two make our final estimator, **Ledger**.
 #
 # ### Take out luck, and keep the memory fresh
 #
@@ -519,15 +520,21 @@ for name in kit.EVENTS:
     lead = arena.written(results.lead("ledger", "grpo", name), "+.2f")
     rows.append([name, use, f"{scores['ledger']['cost'].value:.1f}", lead, *closed])
     assert scores["ledger"]["cost"].high < 2
+assert score("ledger", "lake", "gap_closed").value > 0.8
+assert all(results.lead("ledger", "grpo", t).low < 0 for t in ("hidden", "reasoning", "world"))
+assert score("ledger", "world", "decisive").low > score("vineppo", "world", "decisive").high
 views.table(
     ["task", "use", "cost, GRPO = 1", "lead over GRPO", "gap closed", "by Stitch"],
     rows,
-    "LEDGERCAPTION For equal episodes, with 95% intervals. A dash means that "
+    "Ledger meets the goal on one held-out task, and misses it on three. For equal episodes, with "
+    "95% intervals. A dash means that "
     "GRPO leaves no clear gap to close.",
 )
 
 # %% [markdown]
-# LEDGERTEXT
+# So the goal is not met. Where one problem recurs and its states can be seen, Ledger recovers most of the gap. In text, and where the state is hidden, we cannot tell its learning from GRPO's. The gain from meaning that we saw on chains did not carry over to `reasoning`, which is what held-out tasks are for.
+#
+# Its credit is better than its learning. In the world it finds the decisive step more often than VinePPO does, at a fifteenth of the cost. Bear in mind that grading flatters a memory, since the policy stands still and the problems recur.
 #
 # Little here is new. The graph is CRBC's, and behind that is the textbooks' batch TD(0). GraphGPO, SALT, G2PO, RewardFlow and RTMC also join a group's episodes where their states match. Fitting rewards to sums of gradients is the episodic *natural actor-critic*. What we add is the memory, the kernel, and the test.
 

@@ -48,9 +48,9 @@ def test_the_code_still_gives_the_surveys_trials(name):
 def test_the_docs_show_the_recording():
     assert markdown_tables(RESULTS) in (ROOT / "docs/results.md").read_text("utf-8")
     readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
-    for name in ("grpo", "vineppo", "stitch", "stitch, memory=0"):
+    for name in ("grpo", "vineppo", "ledger"):
         assert f"{RESULTS.score(name, 'tables', 'decisive').value:.0%} of the time" in readme
-    value, low, high = RESULTS.score("stitch", "tables", "gap_closed")
+    value, low, high = RESULTS.score("ledger", "tables", "gap_closed")
     assert f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})" in readme
 
 

@@ -91,8 +91,8 @@ def tests_of_the_branches(seeds: int = 10) -> list[tuple[str, str, Score]]:
         ),
         (
             "4. Or hindsight",
-            "cosine of HCAPO over GRPO's, on `luck`",
-            cosine_over_grpo("hcapo", "luck"),
+            "cosine of HCAPO over GRPO's, in `world`",
+            cosine_over_grpo("hcapo", "world"),
         ),
         (
             "5. A team: share the reward",
