@@ -370,7 +370,7 @@ views.lens(
 )
 
 # %% [markdown]
-# Now the paper's comparison. `course record anchored_critics` fits two critics to the same episodes, for each of ten seeds. They share the warm-up, and then one goes on densely.
+# Now the paper's comparison. `course record anchored_critics` fits two critics to the same episodes, for each of ten seeds. They share the warm-up, and then one goes on densely. Your critic takes one step on each batch where these take two, so it starts later.
 
 # %% tags=["drawing"]
 fits = experiments.load_recording("anchored_critics")

@@ -7,6 +7,7 @@ import torch
 from support.commands import ROOT
 
 from course.chapters import frame
+from course.chapters.exercise import Exercise
 from course.chapters.gathering import all_exercises
 from course.credit import CORE_METHODS
 from course.delivery.authoring.claims import at_full_size, without_claims
@@ -59,7 +60,7 @@ def test_every_diagram_is_in_a_chapter():
     assert set(DIAGRAMS) - {"loop"} <= set(CORE_METHODS)
 
 
-@pytest.mark.parametrize("name", all_exercises())
+@pytest.mark.parametrize("name", [n for n, e in all_exercises().items() if isinstance(e, Exercise)])
 def test_an_answer_in_double_precision_reaches_later_cells_in_the_usual_type(name):
     exercise = all_exercises()[name]
     adopted = exercise.adopted(lambda *a: torch.as_tensor(exercise.solution(*a)).double())

@@ -246,7 +246,8 @@ def test_vineppos_mean_gradient_on_the_language_model(tiny):
 def test_training_survives_replies_that_are_all_cut_short(short_task, name):
     policy = load_language_policy(max_tokens=7)
     [metrics] = teaching_loop(Learner(short_task, policy, METHODS[name](), Settings(steps=1)))
-    assert (metrics["truncated"], metrics["grad_norm"]) == (1, 0)
+    # RREDCoT blames a reply that was on the reference's route when it was cut.
+    assert metrics["truncated"] == 1 and (metrics["grad_norm"] > 0) == (name == "rredcot")
 
 
 @pytest.mark.parametrize("method", [VinePPO(), RREDCoT()], ids=["vineppo", "rredcot"])

@@ -8,7 +8,7 @@ from support.episodes import FETCH_KEY, FINISH, scripted_episodes
 from support.learners import nudged_policy
 
 from course.chapters.agentprm.scorer_fits import monte_carlo_labels
-from course.chapters.agentprm.scorer_grades import ScorerTest, exact_promise
+from course.chapters.agentprm.scorer_grades import ScorerTest
 from course.credit import DAPO, GRPO, SP3O, AgentPRM, Context, DelTA, GiGPO, StarPO, VinePPO
 from course.credit.timeline import Timeline, steps_of
 from course.credit.token_level.discriminator import discriminate
@@ -152,12 +152,10 @@ def test_agentprm_pays_for_its_scorer_once_and_resumes(tmp_path):
     assert [row["episodes"] for row in unbroken] == [32 + 4, 32 + 8]
 
 
-def test_monte_carlo_labels_estimate_q_only_as_means(agent):
+def test_monte_carlo_labels_say_whether_success_is_still_possible(agent):
     played = agent.replay_turns(WORLD, house(), [FETCH_KEY + FINISH, THROWN_AWAY])
     timeline, context = steps_of(played, WORLD), Context(WORLD, agent)
-    true = timeline.gather(exact_promise(WORLD, agent, played))
-    means, anys = (monte_carlo_labels(timeline, context, flag) for flag in (False, True))
-    assert (means - true).abs().mean() < 0.05 and means[0, 14] == 1
+    anys = monte_carlo_labels(timeline, context)
     assert anys[0, :15].all() and anys[1, 4] == 1 and not anys[1, 5:].any()
 
 

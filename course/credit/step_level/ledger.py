@@ -55,11 +55,17 @@ class Ledger(Method):
         require_whole("memory", memory, 0, MOST_MEMORY)
         require_flag("by_meaning", by_meaning)
         self.gamma, self.memory, self.by_meaning = gamma, memory, by_meaning
+        self._forget()
+
+    def _forget(self) -> None:
         self.moves, self.book = no_moves(), Book._make([*torch.zeros(3, 0), torch.zeros(0, 0)])
         self._credited: tuple[Episodes, Moves, Book] | None = None
 
     def extra_work(self, size: RunSize) -> ExtraWork:
         return ExtraWork(passes=1, vectors_for_a_token=3)
+
+    def prepare(self, context: Context) -> None:
+        self._forget()  # An earlier run's memory is of another policy.
 
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
         credit, is_open, moves = self._from_equal_states(episodes, context)
