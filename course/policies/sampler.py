@@ -120,11 +120,18 @@ def write_compiled(
     tokens, (logprobs, entropies) = torch.zeros(draws.shape).long(), torch.zeros(2, *draws.shape)
     for rows in my_chunks(order, MOST_ROWS_AT_ONCE):  # Ctrl+C is heard between chunks.
         given = (np.asarray(x)[rows.numpy()] for x in (ids, lengths, limits, draws))
-        found = map(torch.from_numpy, write(model.arrays, *given, ends.numpy()))
+        try:
+            found = map(torch.from_numpy, write(model.arrays, *given, ends.numpy()))
+        except SystemError as error:  # numba wraps whatever a signal's handler raised in these.
+            raise _first_cause(error) from None
         tokens[rows], logprobs[rows], entropies[rows] = found
         tokens[rows] += 1  # So that 0 means no token, in any process.
     add_up(tokens, logprobs, entropies)
     return (tokens - 1).clamp(min=0), tokens > 0, logprobs, entropies
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    return _first_cause(error.__cause__) if error.__cause__ else error
 
 
 def _write_in_batches(

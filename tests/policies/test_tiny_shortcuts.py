@@ -1,5 +1,7 @@
 """The tiny models' shortcuts give what the plain forward pass gives."""
 
+import signal
+
 import pytest
 import torch
 
@@ -7,12 +9,13 @@ from course.errors import CourseError
 from course.policies import (
     Prefixes,
     branching,
+    compiled,
     decoders,
     load_language_policy,
     make_critic,
     sampler,
 )
-from course.tasks import Reasoning
+from course.tasks import ArithmeticChains, Reasoning
 from course.truth import gradient_of
 
 TASK = Reasoning(length=4)
@@ -77,3 +80,22 @@ def test_a_critic_adapts_every_layer_whatever_the_policy_does(policy):
     before = set(policy.trainable())
     assert make_critic(policy).trainable().keys() == whole.trainable().keys()
     assert set(policy.trainable()) == before and len(before) == 6
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="Windows has no such timer.")
+def test_ctrl_c_inside_the_compiled_sampler_is_an_ordinary_interruption(monkeypatch):
+    policy, task, write = load_language_policy(), ArithmeticChains(), compiled.write
+    policy.play(task, task.problems(1, 0), 2, seed=0)  # So that compiling is over.
+
+    def interrupted(*arguments):
+        signal.setitimer(signal.ITIMER_REAL, 0.002)
+        while True:
+            write(*arguments)
+
+    monkeypatch.setattr(compiled, "write", interrupted)
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            policy.play(task, task.problems(4, 0), 8, seed=0)
+    finally:
+        signal.signal(signal.SIGALRM, before)
