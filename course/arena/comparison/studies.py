@@ -13,13 +13,14 @@ from course.arena.comparison.runs import Run, RunRequest
 from course.arena.entries import Entry
 from course.credit import Method
 from course.errors import CourseError, one_of
+from course.experiments.curves import FRESH_SEEDS
 from course.plumbing.files import DATA
 
 COMPARISONS = DATA / "comparisons"
 LIVE_SEED = 500  # Neither a tuning seed nor a reported one.
 # Small batches leave the most room for better credit. A table's runs are cheap, so it has more.
 SMALL_BATCHES: dict[str, Any] = {"prompts": 2, "group_size": 4}
-FRESH: dict[str, Any] = {"first_seed": 100}  # For a demonstration. None was used in designing it.
+FRESH: dict[str, Any] = {"first_seed": FRESH_SEEDS[0]}
 ON_A_TABLE = SMALL_BATCHES | {"seeds": 20, "tuning_seeds": 6, "learning_rate": 0.4}
 
 

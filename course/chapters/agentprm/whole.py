@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from course.chapters.assembly import Assembly, Results, credit_of, played_errands
+from course.chapters.assembly import Assembly, Results, credit_of, played_errands, slopes_of
 from course.chapters.exercise import noise
 from course.credit import AgentPRM, Context, Timeline, grpo_advantages
 from course.credit.groups import centred
@@ -53,11 +52,9 @@ def _trial(method: Any) -> Results:
     method.scorer, method.is_fitted = lambda shown: noise(len(shown), 1).sigmoid(), True
     scores = turns.gather(method.scorer(episodes)).requires_grad_()
     loss = method.scorer_loss(scores, turns)
-    has_gradient = isinstance(loss, Tensor) and loss.requires_grad
-    slopes = 100 * torch.autograd.grad(loss.sum(), scores)[0] if has_gradient else 0 * scores
     return {
         "The scorer's loss": loss,
-        "Its gradient, times 100,": slopes,
+        "Its gradient, times 100,": slopes_of(loss, scores),
         "The credit": credit_of(method, turns.episodes, context),
     }
 

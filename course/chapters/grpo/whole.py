@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from course.chapters.assembly import Assembly, Results, credit_of, written_chains
+from course.chapters.assembly import Assembly, Results, credit_of, slopes_of, written_chains
 from course.chapters.exercise import noise
 from course.credit import GRPO, grpo_advantages
 from course.losses import LossSettings, average_weights, policy_loss
@@ -52,13 +52,11 @@ def _trial(method: Any) -> Results:
     now, reference = (old + 0.3 * noise(*shape)).requires_grad_(), old + noise(*shape, seed=1)
     rest = noise(*shape, seed=2), GRPO().loss_weights(episodes, context)
     loss = method.batch_loss(now, old, reference, *rest, LossSettings(beta=0.5))
-    has_gradient = isinstance(loss, Tensor) and loss.requires_grad
-    slopes = 100 * torch.autograd.grad(loss.sum(), now)[0] if has_gradient else 0 * old
     return {
         "The credit": credit_of(method, episodes, context),
         "The loss": loss,
         "The loss with no penalty": method.batch_loss(now, old, None, *rest, LossSettings()),
-        "The gradient of the loss, times 100,": slopes,
+        "The gradient of the loss, times 100,": slopes_of(loss, now),
     }
 
 

@@ -29,10 +29,9 @@ class Rungs(NamedTuple):
 def _gain(
     study: str, own: tuple[str, str], other: tuple[str, str], points: slice = slice(-1, None)
 ) -> Score:
-    curves = (
-        load_recording(study).curves(*which)[:, points].mean(axis=1) for which in (own, other)
-    )
-    return mean_score(next(curves) - next(curves))
+    recording = load_recording(study)
+    gains = recording.curves(*own) - recording.curves(*other)
+    return mean_score(gains[:, points].mean(axis=1))
 
 
 def _lead(study: str, method: str, baseline: str) -> Score:

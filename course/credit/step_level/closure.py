@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from course.credit.step_level.gigpo import anchors_of
-from course.credit.step_level.stitch import END, number_for
+from course.credit.step_level.stitch import number_for, observed_states, origins_and_targets
 from course.credit.timeline import Timeline
 from course.episodes import sum_within
 from course.tasks import Task
@@ -32,18 +30,13 @@ def no_moves() -> Moves:
 
 
 def moves_of(turns: Timeline, task: Task) -> Moves:
-    """A state is what a turn began by seeing, with what its episode began by seeing."""
-    episodes, mask = turns.episodes, turns.mask
-    anchors, places = anchors_of(turns, task), mask.nonzero()[:, 1].tolist()
-    states = [(anchors[i - place], anchors[i]) for i, place in enumerate(places)]
+    episodes, mask, states = turns.episodes, turns.mask, observed_states(turns, task)
     if episodes.replies is None:
         actions = episodes.tokens[episodes.mask].tolist()
     else:
         actions = [episodes.replies[row] for row in turns.gather(torch.arange(len(episodes)))[mask]]
-    origins = torch.zeros_like(mask, dtype=torch.long)
-    origins[mask] = torch.tensor([*map(number_for, states)])
+    origins, targets = origins_and_targets(states, mask)
     choices = torch.tensor([*map(number_for, zip(states, actions, strict=True))])
-    targets = F.pad(origins[:, 1:], (0, 1), value=END)
     chances = turns.totals(episodes.logprobs).exp()
     return Moves(origins[mask], choices, targets[mask], turns.rewards[mask], chances[mask])
 

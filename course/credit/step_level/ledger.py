@@ -101,7 +101,8 @@ class Ledger(Method):
         meanings, turnings, rewards = map(torch.cat, zip(self.book, fresh, strict=False))
         alike = likeness(forks, Forks(meanings, turnings))
         gram = F.pad(self.book.gram, (0, episodes.count, 0, episodes.count))
-        gram[known:], gram[:, known:] = alike.sum(dim=1), alike.sum(dim=1).T
+        by_episode = alike.sum(dim=1)
+        gram[known:], gram[:, known:] = by_episode, by_episode.T
         by_fork = alike @ episode_weights(gram, rewards)
         flat = torch.zeros(int(episodes.mask.sum())).index_add(
             0, places.flatten(), by_fork.flatten()

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from course.credit.context import Context
 from course.credit.timeline import tokens_of
+from course.credit.token_level.delta import TOKENS_AT_ONCE
 from course.episodes import Episodes
 from course.policies import LanguagePolicy, TabularPolicy
 
 FORKS = 48  # The most tokens of an episode that are kept.
 SKETCH = 128  # A larger vocabulary is folded to this size, with random signs.
-TOKENS_AT_ONCE = 256
 
 
 class Forks(NamedTuple):

@@ -18,7 +18,7 @@ from course.credit.context import Context
 from course.credit.episode_level.dr_grpo import dr_grpo_advantages
 from course.credit.method import Method
 from course.credit.step_level.gigpo import anchors_of
-from course.credit.timeline import Timeline, steps_of
+from course.credit.timeline import StepMask, Timeline, steps_of
 from course.episodes import Episodes, PerToken
 from course.errors import require_number, require_whole
 from course.losses import LossSettings
@@ -55,6 +55,19 @@ def graph_values(edges: Edges, gamma: float, sweeps: int) -> Float[Tensor, " edg
     return values[origins]
 
 
+def observed_states(steps: Timeline, task: Task) -> list[tuple]:
+    """What each step began by seeing, with what its episode began by seeing."""
+    anchors, places = anchors_of(steps, task), steps.mask.nonzero()[:, 1].tolist()
+    return [(anchors[i - place], anchors[i]) for i, place in enumerate(places)]
+
+
+def origins_and_targets(states: list[tuple], mask: StepMask) -> tuple[Tensor, Tensor]:
+    """The numbers of the states before and after each step, laid out like `mask`."""
+    origins = torch.zeros_like(mask, dtype=torch.long)
+    origins[mask] = torch.tensor([*map(number_for, states)])
+    return origins, F.pad(origins[:, 1:], (0, 1), value=END)
+
+
 class Stitch(Method):
     """Join episodes where their states are equal, and take TD errors from the graph's values.
 
@@ -86,17 +99,12 @@ class Stitch(Method):
 
     def edges(self, steps: Timeline, task: Task) -> Edges:
         """The batch's own edges, followed by those that are remembered."""
-        origins = torch.zeros_like(steps.mask, dtype=torch.long)
-        origins[steps.mask] = torch.tensor(
-            [number_for(state) for state in self._states(steps, task)]
-        )
-        targets = F.pad(origins[:, 1:], (0, 1), value=END)
+        origins, targets = origins_and_targets(self._states(steps, task), steps.mask)
         fresh = (origins, targets, steps.rewards, torch.ones(origins.shape))
         pairs = zip(fresh, self.remembered, strict=True)
         return Edges(*(torch.cat([new[steps.mask], old]) for new, old in pairs))
 
     def _states(self, steps: Timeline, task: Task) -> list[tuple]:
-        """What each step began by seeing, with what its episode began by seeing."""
         episodes = steps.episodes
         if isinstance(task, SingleTurnTask) and episodes.observations:
             tokens, starts = episodes.tokens.tolist(), steps.gather(episodes.step_starts)
@@ -106,8 +114,7 @@ class Stitch(Method):
                 (episodes.observations[row], line, tokens[row][:start][-self.tail :])
                 for row, start, line in places[steps.mask].tolist()
             ]
-        anchors, lines = anchors_of(steps, task), steps.mask.nonzero()[:, 1].tolist()
-        return [(anchors[i - line], anchors[i]) for i, line in enumerate(lines)]
+        return observed_states(steps, task)
 
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
         steps = steps_of(episodes, context.task)

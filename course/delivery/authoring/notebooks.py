@@ -110,6 +110,10 @@ def exercise_name(cell: NotebookNode) -> str | None:
     return found[1] if found and cell.cell_type == "code" else None
 
 
+def defines(cell: NotebookNode, name: str) -> bool:
+    return bool(re.search(rf"^(def|class) {name}\b", cell.source, re.MULTILINE))
+
+
 def is_edited(notebook: NotebookNode) -> bool:
     return notebook.metadata.get("course", {}).get("fingerprint") != fingerprint(notebook)
 

@@ -13,7 +13,7 @@ from itertools import pairwise
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from course.delivery.authoring.notebooks import BLANK_TEXT, cell_digest, exercise_name
+from course.delivery.authoring.notebooks import BLANK_TEXT, cell_digest, defines, exercise_name
 
 GONE = "**Your work on `{}`.** That exercise is no longer in this chapter."
 CHANGED = "**Your version of a cell that has changed or gone.**"
@@ -60,8 +60,7 @@ def _places(old: list[NotebookNode], new: list[NotebookNode]) -> dict[int, int]:
 
 def _attempts_at(name: str, cells: list[NotebookNode]) -> list[int]:
     """Our cell if they wrote in it, then any checked copy, and then our cell left blank."""
-    defines = re.compile(rf"^(def|class) {name}\b", re.MULTILINE).search
-    ours = [n for n, c in enumerate(cells) if "origin" in c.metadata and defines(c.source)]
+    ours = [n for n, c in enumerate(cells) if "origin" in c.metadata and defines(c, name)]
     edited = [n for n in ours if cell_digest(cells[n]) != cells[n].metadata.origin]
     copies = [n for n, c in enumerate(cells) if exercise_name(c) == name and n not in ours]
     return [*edited, *reversed(copies), *ours]

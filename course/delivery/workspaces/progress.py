@@ -10,7 +10,7 @@ from pathlib import Path
 from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
 
-from course.delivery.authoring.notebooks import cell_digest, exercise_name
+from course.delivery.authoring.notebooks import cell_digest, defines, exercise_name
 from course.delivery.authoring.targets import read_notebook
 from course.delivery.cells.runner import Cell, Limits, run_cells
 from course.delivery.workspaces.workspace import chapters_in
@@ -60,9 +60,7 @@ def progress(folder: Path, chapters: Sequence[str] = (), seconds: float = 20) ->
         for name in filter(None, map(exercise_name, target.wanted.cells)):
             key = target.path.stem, name
             standings[key] = ("wrong", "The notebook cannot be read.") if damaged else ("blank", "")
-            if any(
-                re.search(rf"^(def|class) {name}\b", cell.source, re.MULTILINE) for cell in theirs
-            ):
+            if any(defines(cell, name) for cell in theirs):
                 reports[key] = places.get(name, len(plan)), len(plan)
                 plan.append(Cell("own", _REPORT.format(name=name)))
 
