@@ -107,7 +107,7 @@ views.diagram("delta")
 def predicted_changes(
     gradients: Tensor, advantages: Tensor, candidates: Tensor, rate: float
 ) -> Tensor:
-    """gradients: (tokens, weights). advantages: (tokens,). candidates: (others, weights).
+    """gradients: (tokens, parameters). advantages: (tokens,). candidates: (others, parameters).
     Return the change in each candidate's log-probability, (others,)."""
     ### BEGIN SOLUTION
     return candidates @ (rate * advantages @ gradients)
@@ -144,17 +144,17 @@ views.plot(
 )
 
 # %% [markdown]
-# Now split the batch into two **sides**: tokens with $\hat A_i > 0$, and tokens with $\hat A_i < 0$. Give each side its total weight $m_\pm = \sum_\pm |\hat A_i|$, summed over that side, and its **centroid** $\mu_\pm$, the mean of its gradients weighted by $|\hat A_i|$. The sum in (1) is then $m_+ \mu_+ - m_- \mu_-$, and (2) becomes
+# Now split the batch into two **sides**: tokens with $\hat A_i > 0$, and tokens with $\hat A_i < 0$. Give each side its **mass** $m_\pm = \sum_\pm |\hat A_i|$, summed over that side, and its **centroid** $\mu_\pm$, the mean of its gradients weighted by $|\hat A_i|$. The sum in (1) is then $m_+ \mu_+ - m_- \mu_-$, and (2) becomes
 #
 # $$\Delta \log \pi(x) \approx \eta\,\big(m_+\, u_x \cdot \mu_+ \;-\; m_-\, u_x \cdot \mu_-\big). \tag{3}$$
 #
-# This is a **linear classifier**: it sorts tokens into two kinds by their dot product with one fixed vector. When the sides weigh the same, a token gains probability if its gradient lines up better with the good side's centroid than with the bad side's. (It describes plain gradient ascent. Adam also rescales each weight's step.)
+# This is a **linear classifier**: it sorts tokens into two kinds by their dot product with one fixed vector. When the masses are equal, a token gains probability if its gradient lines up better with the good side's centroid than with the bad side's. (It describes plain gradient ascent. Adam also rescales each parameter's step.)
 #
 # The paper's complaint is that a mean is a poor thing to classify with. It is dominated by what the sides share, such as formatting. DelTA therefore moves each centroid towards the tokens that are typical of its side *and not of the other*.
 #
 # ## A cheap stand-in for the gradient
 #
-# A backward pass for each token is out of the question for a real model. DelTA keeps one slice of the gradient that comes free. The last layer computes the logit of token $y$ as $W_y \cdot h$, where $W_y$ is one row of its weights and $h$ is the vector that enters it. That vector is known as the last *hidden state*, which is not chapter 10's sense of something that an agent cannot see. By chapter 01's first exercise, the slope of $\log \pi(y)$ in its own logit is $1 - p_y$, where $p_y$ is the token's probability. So
+# A backward pass for each token is out of the question for a real model. DelTA keeps one slice of the gradient that comes free. The last layer computes the logit of token $y$ as $W_y \cdot h$, where $W_y$ is one row of its matrix and $h$ is the vector that enters it. That vector is known as the last *hidden state*, which is not chapter 10's sense of something that an agent cannot see. By chapter 01's first exercise, the slope of $\log \pi(y)$ in its own logit is $1 - p_y$, where $p_y$ is the token's probability. So
 #
 # $$\tilde u = \nabla_{W_y} \log \pi(y) = (1 - p_y)\, h. \tag{4}$$
 #
@@ -194,7 +194,7 @@ def token_proxies(hidden: Tensor, logprobs: Tensor) -> Tensor:
 #
 # <details><summary>Hint</summary>
 #
-# Stack the masks `advantages > 0` and `advantages < 0`, and multiply by the weights to get a matrix of shape (2, tokens). A side can be empty, so clamp its total at `1e-8`.
+# Stack the masks `advantages > 0` and `advantages < 0`, and multiply by `advantages.abs() * scores` to get a matrix of shape (2, tokens). A side can be empty, so clamp its total at `1e-8`.
 # </details>
 
 
@@ -308,7 +308,7 @@ print(padded[real], padded.masked_scatter(real, 10 * padded[real]), sep="\n")
 #
 # ### Exercise 6: your own DelTA (15 minutes, 11 lines)
 #
-# The class extends `DAPO`, so `super().credit(episodes, context)` is step 1. `context.hidden_states(episodes)` has the shape (replies, time, width). If `self.proxy` is `"hidden"`, use the second proxy, `kit.hidden_gradients(context.policy, hidden, tokens)`, on the real tokens' hidden states and `episodes.tokens`.
+# The class extends `DAPO`, so `super().credit(episodes, context)` is step 1. `context.hidden_states(episodes)` has the shape (replies, time, width). Entry $t$ is already the vector that predicts token $t$, so do not shift it. `self.proxy` is `"own_row"` for (4), the gradient in the token's own row of $W$, or `"hidden"` for (4b), the gradient in $h$. For that one, call `kit.hidden_gradients(context.policy, hidden, tokens)`, on the real tokens' hidden states and `episodes.tokens`.
 #
 # <details><summary>Hint</summary>
 #
@@ -345,7 +345,7 @@ class YourDelTA(DAPO):
 
 
 # %% [markdown]
-# The paper's replies are mostly predictable formatting, with a few tokens that decide. So we now use chains without filler words, in which only the results are ever in doubt. Here is a real batch of four groups of four.
+# The paper's replies are mostly predictable formatting, with a few tokens that decide. So we now use chains without filler words, in which only the results are ever in doubt. Here is a real batch of four groups of four. We draw each proxy in a plane: the horizontal axis runs from the negative centroid to the positive, and the vertical one is the direction of widest remaining spread.
 #
 # **Predict first:** most tokens are certain, with $p$ close to 1. Where will they lie in the plane? Will the heaviest token be one that decided the reward?
 
@@ -420,7 +420,7 @@ views.table(
 # %% [markdown]
 # It did that without seeing the truth. A sound step in a failed reply looks like the *other* side's tokens, so its margin is negative.
 #
-# The paper's sharpest test trains on only half of the tokens, those with the highest weights or those with the lowest. We do the same, with one learning rate for all.
+# The paper's sharpest test trains on only half of the tokens, those with the highest weights or those with the lowest. We do the same with the second proxy, doubling the kept tokens' weights, and with one learning rate for all.
 #
 # **Predict:** every token in the bottom half keeps its own reply's advantage. Will that half still learn?
 
@@ -440,7 +440,7 @@ views.plot(
 )
 
 # %% [markdown]
-# That is the paper's contrast, so the weights do carry information. In the paper the top half also beats a random one, which we do not find.
+# The table above explains it. The bottom half tends to keep the deciding tokens that have the wrong sign, and to lose those with the right one. That is the paper's contrast, so the weights do carry information. In the paper the top half also beats a random one, which we do not find.
 #
 # ## Training
 #
@@ -455,12 +455,17 @@ arena.learning_curves(race, "With either proxy, DelTA learns at nearly DAPO's pa
 
 # %% tags=["drawing"]
 assert race.lead("DelTA", "DAPO").high > 0 > race.lead("DelTA, second proxy", "DAPO").high > -0.02
-arena.against_the_first(race, "We find no gain, and with the second proxy a very small loss.")
+assert all(race.lead(n, "DAPO", "tokens").high < 0 for n in ("DelTA", "DelTA, second proxy"))
+arena.against_the_first(
+    race,
+    "For equal episodes we find no gain, and with the second proxy a very small loss. For equal "
+    "tokens both lose, since DelTA reads each batch once more.",
+)
 
 # %% [markdown]
-# Weights of 1.1 and 0.9 leave the update almost where it was, and **DelTA never changes a sign**. A sound step in a failed reply is still blamed, only a little less. We tried batches from 8 to 64, with and without filler, and in none did the update turn clearly towards the true gradient.
+# Weights of 1.1 and 0.9 leave the update almost where it was, and **DelTA never changes a sign**. A sound step in a failed reply is still blamed, only a little less.
 #
-# The paper reports about five points over DAPO on competition mathematics, with models of 8 and 14 billion weights and one run of each. Our result does not contradict that.
+# The paper reports about five points over DAPO on competition mathematics, with models of 8 and 14 billion weights and one run of each. Our model and runs are far smaller, so our result neither confirms nor contradicts that.
 #
 # ## Where it breaks: a proxy that cannot see the choice
 #
@@ -488,29 +493,29 @@ gaps = {
 }
 assert all((gap.low > 0) == (proxy == "hidden") for (proxy, _), gap in gaps.items())
 views.table(
-    ["proxy", "background", "weight of deciding tokens", "top half's cosine, less the bottom's"],
+    ["proxy", "filler words", "weight of deciding tokens", "top half's cosine, less the bottom's"],
     [
         [
             "second" if p == "hidden" else "first",
-            g,
+            "none" if g == "predictable" else "random",
             arena.written(measured(f"{p}: deciding", g), ".2f"),
             arena.written(gaps[p, g], "+.2f"),
         ]
         for p, g in cases
     ],
-    "With the first proxy the benefit goes. Random filler does the second no harm. Each cosine is "
-    "that of one update to the true gradient.",
+    "With the first proxy, deciding tokens get no extra weight, and the top half's update is no "
+    "nearer the true gradient than the bottom half's. Random filler does the second no harm.",
 )
 
 # %% [markdown]
-# The first proxy can tell good from bad only by *later* states, which differ once the replies have parted. A large model's states may show that a reply is going badly. Ours hardly do, as its critic found in chapter 06. The paper's own ablation also has the second proxy slightly ahead.
+# The first proxy can tell good from bad only by *later* states, which differ once the replies have parted. A large model's states may show that a reply is going badly. Ours may show little of it: on 12 operations, chapter 06's critic learned almost nothing. The paper's own ablation also has the second proxy slightly ahead.
 #
 # ### How our version departs from the paper
 #
 # - We train LoRA adapters, and the output layer stays frozen. The proxy is thus the gradient of weights that we never change.
-# - We pool the whole batch into one pair of centroids. The authors' code pools whatever one worker holds, and the paper's equations are written for one group. `per_group=True` gives that.
+# - We pool the whole batch into one pair of centroids. The authors' code pools whatever one worker holds, and the paper's equations are written for one group. The library's `DelTA(per_group=True)` does that.
 # - Our second proxy sums over the whole vocabulary, and the paper's over its likeliest tokens.
-# - We keep the hidden states from one extra forward pass, where the paper counts $K + 2$ passes without them.
+# - We store the hidden states after one extra forward pass. The paper does not store them, and counts $K + 2$ passes.
 # - The code behind the paper's ablations was not available to us. Our halves are taken among the tokens with a non-zero advantage, at twice the weight.
 #
 # ## On a pretrained model

@@ -78,15 +78,7 @@ views.lens(
 #
 # ## The map
 #
-# Zhang's survey (2026) sorts 47 methods by two questions. The first is **granularity**: does a number go to each token, to a segment of text, to a step of working, to a turn, or to one agent of a team? The second is where the number comes from:
-#
-# | Family | The credit comes from | As in |
-# |---|---|---|
-# | Monte Carlo | the rewards of sampled endings | VinePPO, GiGPO |
-# | TD | learned values, each estimated from the next | PPO, AgentPRM |
-# | model-based | a model that judges the step (chapter 02's "model as judge") | RREDCoT |
-# | game-theoretic | what is lost when the step or agent is left out | SCAR |
-# | information-theoretic | how much the step changes the model's uncertainty | IGPO |
+# Zhang's survey (2026) sorts 47 methods by two questions. The first is **granularity**: does a number go to each token, to a segment of text, to a step of working, to a turn, or to one agent of a team? The second is where the number comes from, which is one of chapter 02's five families: Monte Carlo, TD, a model as judge, game theory or information.
 #
 # We have added a row for whole episodes, a column for methods that we could not place, and the course's methods that the survey lacks. Every method has a card. The cards are model-written, and each says what was read for it.
 #
@@ -99,7 +91,8 @@ kit.MethodMap("Each card gives a method's idea and its price. Click on a name, o
 surveyed = [entry for entry in kit.load_map() if entry.placed_by == "survey"]
 empty, unplaced = kit.empty_cells(surveyed), sum(not entry.family for entry in surveyed)
 assert (len(surveyed), len(empty)) == (47, 8)
-print(f"We know no family for {unplaced} of the 47. The rest leave {len(empty)} of 25 cells empty:")
+print(f"Our second-hand account of the survey gives no family for {unplaced} of the 47.")
+print(f"The rest leave {len(empty)} of 25 cells empty:")
 print("\n".join(f"  {granularity}, {family}" for granularity, family in empty))
 
 # %% [markdown]
@@ -119,8 +112,9 @@ print("\n".join(f"  {granularity}, {family}" for granularity, family in empty))
 views.table(
     kit.HEADER,
     [method.row() for method in kit.rungs()],
-    "All six do what they were made for, and four learn faster for it. Each figure is a gain over "
-    "the baseline on ten fresh seeds, with its 95% interval. Learning is for equal episodes.",
+    "All six do what they were made for, DelTA only with its second proxy, and four learn faster "
+    "for it. Each figure is a gain over the baseline on ten fresh seeds, with its 95% interval. "
+    "Learning is for equal episodes.",
 )
 
 # %% [markdown]
@@ -134,7 +128,7 @@ views.table(
 views.table(
     ["task", "what it is"],
     [[name, event.about] for name, event in kit.EVENTS.items()],
-    "Each task is there to expose one weakness. They were set using GRPO and the oracle alone.",
+    "Each task is there to expose one weakness. GRPO and the oracle alone set its difficulty.",
 )
 
 # %% [markdown]
@@ -171,7 +165,11 @@ for name, credit in credits.items():
 # %% [markdown]
 # Two more scores grade the credit. **Rank correlation** asks whether a batch's steps are put in the right order. **Decisive step found** is how often the step that mattered most in an episode gets the highest credit, if it helped, or the lowest, if it harmed. Ties are broken at random, so broadcast credit does as well as a guess.
 #
-# Now the gradient. Each of $n$ batches gives an update $\hat g_i$. We report the **cosine of one update** to the true gradient $g$, and the **cosine of the mean update**, from which the noise is gone. To see why an update is off, remove its part along the true gradient, whose length is only a matter of scale, and call the rest $e_i$. If the $e_i$ average to zero they are only noise. Otherwise the method has a **bias**. Here $b$ is that vector, $\mathbb{E}[e_i]$, and not a baseline. We want $\|b\|^2$. The obvious estimate, the squared length of their mean, is too large, because it includes each $e_i \cdot e_i$, which is positive even for pure noise. Different batches are independent, so $\mathbb{E}[e_i \cdot e_j] = \mathbb{E}[e_i] \cdot \mathbb{E}[e_j] = \|b\|^2$ whenever $i \ne j$, and we use only those:
+# Now the gradient. Each of $n$ batches gives an update $\hat g_i$. We report the **cosine of one update** to the true gradient $g$, and the **cosine of the mean update**, from which the noise is gone.
+#
+# To see why an update is off, remove its part along the true gradient, whose length is only a matter of scale, and call the rest $e_i$. Its spread is noise. Its mean is the **bias**, the vector $b = \mathbb{E}[e_i]$, which is not a baseline.
+#
+# We want $\|b\|^2$. The obvious estimate, the squared length of their mean, is too large, because it includes each $e_i \cdot e_i$, which is positive even for pure noise. Different batches are independent, so $\mathbb{E}[e_i \cdot e_j] = \mathbb{E}[e_i] \cdot \mathbb{E}[e_j] = \|b\|^2$ whenever $i \ne j$, and we use only those:
 #
 # $$\widehat{\|b\|^2} = \frac{1}{n(n-1)} \sum_{i \ne j} e_i \cdot e_j. \tag{2}$$
 #
@@ -223,7 +221,7 @@ if profile.full_size:
 # %% [markdown]
 # ### First, the controls
 #
-# A test deserves no trust until it gives the right answer where we know it. A **control** is an entry whose scores we know beforehand. From here on we read the results of `course record arena`. Brackets give 95% intervals over seeds, unless they are too narrow to show. *Bias* and *variance* are shares of an update's squared length, and what they leave lies along the true gradient. Only a cosine says whether that part points forwards.
+# A test deserves no trust until it gives the right answer where we know it. A **control** is an entry whose scores we know beforehand. From here on we read the results of `course record arena`. Brackets give 95% intervals over seeds, unless they are too narrow to show. The column *bias* is $\|b\|^2$ as a share of an update's mean squared length, and *variance* is the noise's share. What they leave lies along the true gradient. Only a cosine says whether that part points forwards.
 
 # %%
 results = arena.load_results()
@@ -246,7 +244,7 @@ arena.score_table(
 )
 
 # %% [markdown]
-# Now the entries of the core chapters. A name such as `ppo, lam=0` is a method with one option changed, and `stitch` and `ledger` are ours, and come later. *Mean success* is measured while the weak policy is trained on a fixed budget of episodes, from 32 to 120 small batches. *Gap closed* rescales that, with GRPO at 0% and the oracle at 100%. *Success for equal tokens* stops each run once it has spent what GRPO does. Whatever a method fits beforehand is its *one-off cost*, and comes out of neither budget. The [arena's manual](../docs/arena.md) defines the rest.
+# Now the entries of the core chapters. A name such as `ppo, lam=0` is a method with one option changed. `delta` has the first proxy, the paper's default. `stitch` and `ledger` are ours, and come later. *Mean success* is measured while the weak policy is trained on a fixed budget of episodes, from 32 to 120 small batches. *Gap closed* rescales that, with GRPO at 0% and the oracle at 100%. *Success for equal tokens* has a fixed budget of tokens instead, about what GRPO spends. Whatever a method fits beforehand is its *one-off cost*, and comes out of neither budget. The [arena's manual](../docs/arena.md) defines the rest.
 #
 # **Predict first:** switch from "mean success" to "success for equal tokens". Who will fall furthest?
 
@@ -276,11 +274,12 @@ shown = [
 for name in ("tables", "reasoning"):
     able = [method for method in published if results.scores(method, name)]
     assert max(able, key=lambda method: score(method, name, "decisive").value) == "vineppo"
+assert score("delta", "world", "decisive").high > score("vineppo", "world", "decisive").value
 kit.against_cost(
     results,
     "decisive",
-    "VinePPO finds the decisive step more often than any other published method, or in the world "
-    "as often, at about twenty times GRPO's cost. Up and to the left is better.",
+    "On `tables` and `reasoning`, VinePPO finds the decisive step most often, at about twenty times "
+    "GRPO's cost. On `world`, DelTA does as well for far less. Up and to the left is better.",
     shown,
 )
 
@@ -307,7 +306,15 @@ kit.against_cost(results, "success_by_tokens", "For the same tokens, it learns l
 #
 # ## A decision tree, tested
 #
-# A published review of the survey gives five questions. They are meant to rule methods *out*, and to leave the choice among the rest to your budget. Two terms are new. **Replay** is playing on again from an earlier state. A **hindsight** method, such as chapter 20's HCAPO, waits for the ending and then asks what would have happened without a step.
+# Our source for the survey, a review of it, gives five questions. They are meant to rule methods *out*, and to leave the choice among the rest to your budget.
+#
+# 1. Can a rule check the outcome, and are the episodes long?
+# 2. Does each action get a signal of its own?
+# 3. Does an episode fall into clear turns?
+# 4. Is there a budget for rollouts, and is **replay**, playing on again from an earlier state, cheap and deterministic?
+# 5. Do several agents share the result?
+#
+# Two of the answers come from later chapters. A **hindsight** method, such as chapter 20's HCAPO, waits for the ending and then asks what would have happened without a step. **Shapley credit**, in chapters 19 and 21, is a part's average contribution to every subset of the other parts. We test it on `team`, a task for three agents.
 #
 # Tick the answers for a problem that you care about.
 
@@ -330,6 +337,7 @@ verdicts = [
 if profile.full_size:
     failing = [name for (name, *_), v in zip(branches, verdicts, strict=True) if v == "reversed"]
     assert failing == ["4. Replay is not deterministic: TD"] and verdicts.count("holds") >= 7
+assert results.lead("grpo", "ppo", "reasoning", "tokens").low > 0
 views.table(
     ["branch", "the test", "result (95% interval)", "verdict"],
     [[a, b, arena.written(s, "+.2f"), v] for (a, b, s), v in zip(branches, verdicts, strict=True)],
@@ -337,6 +345,8 @@ views.table(
 )
 
 # %% [markdown]
+# "Holds" means only that this one gain is above zero. With no budget for rollouts PPO beats VinePPO, for instance, but GRPO beats both.
+#
 # The branch that fails is the demand for a deterministic replay. Luck makes each rollout noisier, but their mean is still the true value. What VinePPO cannot do without is the *budget*, and a state that can be restored.
 #
 # ## What we would do
@@ -353,8 +363,9 @@ def over_grpo(method: str, task_name: str, budget: str = "episodes") -> str:
 
 assert results.lead("rredcot", "grpo", "reasoning").high < 0
 assert results.lead("agentprm", "grpo", "hidden").high < 0
+assert all(results.lead(n, "grpo", "world").low < 0 for n in ("gigpo", "agentprm", "sp3o"))
 views.table(
-    ["if", "try", "its lead over GRPO", "but beware of", "where the lead is"],
+    ["if", "try", "its lead over GRPO", "but beware of", "its lead there"],
     [
         [
             "problems are scarce, and tokens cheap",
@@ -386,18 +397,19 @@ views.table(
         ],
         [
             "each state shows how things are going",
-            "PPO or SP³O",
+            "SP³O",
             over_grpo("sp3o", "world"),
             "a critic that is slow to learn",
-            over_grpo("ppo", "reasoning"),
+            over_grpo("sp3o", "reasoning"),
         ],
     ],
-    "Every method buys its credit with tokens or with an assumption. Leads are in mean success, "
-    "for equal episodes unless the row says tokens, with 95% intervals.",
+    "Every method buys its credit with tokens or with an assumption. Only VinePPO's lead is clear "
+    "in the arena, so the other rows rest on their own chapters. Leads are in mean success, for "
+    "equal episodes unless the row says tokens, with 95% intervals.",
 )
 
 # %% [markdown]
-# Our models have about 115,000 weights, or are tables, so take this as a list of what to test. Two studies ask the arena's question of real agents, and both are sobering. **QVal** ranks 21 dense signals by how well they order actions by estimated $Q$, with no training, and finds that simply prompting a model does best on average. ***Credit Without Ground Truth*** replays an agent's steps to find those that mattered, and finds judges, log-ratios and confidence no better than chance at picking them.
+# Our models have about 115,000 weights, or are tables, so take this as a list of what to test. Two studies ask the arena's question of real agents, and both are sobering. According to summaries, **QVal** compares 21 ways of scoring single steps by how well they order actions by estimated $Q$, and simply prompting a model does best on average. ***Credit Without Ground Truth*** replays an agent's steps to find those that mattered, and neither judges nor the model's own probabilities pick them better than chance.
 #
 # ## Beyond the papers
 #
@@ -409,7 +421,7 @@ views.table(
 #
 # $$\hat V(s) \leftarrow \operatorname*{mean}_{\text{edges from } s} \big(r + \gamma\, \hat V(s')\big). \tag{3}$$
 #
-# Repeat that **sweep** until the values settle, and credit each step with its TD error, $r + \gamma \hat V(s') - \hat V(s)$. GiGPO also matches states, but it judges a step by its own episode's ending. Here a step is judged by the endings of *every* episode that it leads to. Ren et al. published these values as CRBC (Cross-Rollout Bellman Closure). We call our variant **Stitch**.
+# Repeat that **sweep** until the values settle, and credit each step with its TD error, $r + \gamma \hat V(s') - \hat V(s)$. GiGPO also matches states, but it judges a step by its own episode's ending. Here a step is judged by the endings of *every* episode that it leads to. Ren et al. published these values as CRBC (Cross-Rollout Bellman Closure), which credits an action with $\hat Q - \hat V$. We call the variant with the TD error **Stitch**.
 #
 # ### Exercise 3: one sweep (10 minutes, 3 lines)
 #
@@ -459,7 +471,7 @@ views.lens(
 )
 
 # %% [markdown]
-# The library's `Stitch` adds a discount of 0.95, so that going round in circles costs something, and a fading memory of earlier batches. We tried three ways to improve it, and the first two make our final estimator, **Ledger**.
+# The library's `Stitch` adds a discount of 0.95, so that going round in circles costs something, a fading memory of earlier batches, and a tenth of the episode's own advantage. Here are three ways to improve it. The first two make our estimator, **Ledger**.
 #
 # ### Take out luck, and keep the memory fresh
 #
@@ -477,15 +489,21 @@ views.lens(
 #
 # So where the graph says nothing, Ledger calls two tokens alike if their hidden states are close and they turn the same way from what was expected:
 #
-# $$k(i, j) = \max\big(0, \cos(h_i, h_j)\big)^8 \; g_i \cdot g_j. \tag{5}$$
+# $$k(i, j) = \max\big(0, \cos(h_i, h_j)\big)^8 \; d_i \cdot d_j. \tag{5}$$
 #
-# Here $g$ is chapter 01's gradient in the logits, the chosen token's one-hot vector less the probabilities. We scale it by the largest probability, which quietens mere wording. Ledger then fits the rewards of the last 128 episodes as a sum of effects, one for each token, with like tokens getting like effects. This is *kernel ridge regression*, and a token's fitted effect is its credit. It costs one more reading of the batch.
+# Here $d$ is chapter 01's gradient in the logits, the chosen token's one-hot vector less the probabilities. We scale it by the largest probability, which quietens mere wording. The power of 8 leaves only close matches. Such a measure of likeness is called a **kernel**.
+#
+# Ledger remembers the last 128 episodes, and gives each a number $w$. A token's credit is the sum of those numbers, weighted by its likeness to their tokens:
+#
+# $$\hat A_i = \sum_{\text{episodes } e} w_e \sum_{j \in e} k(i, j). \tag{6}$$
+#
+# It chooses the $w_e$ so that each episode's credits add up to about its reward, less the mean, with a penalty on large credits. This is *kernel ridge regression*. It costs one more reading of the batch.
 #
 # ### Spend a few rollouts where the policy is unsure
 #
-# That leaves room in the budget for two rollouts in each episode. We take them just before and just after its least likely token.
+# Two rollouts in each episode still fit the budget: one just before its least likely token, and one just after.
 #
-# A method that is tuned on a test will pass it. So we tried these ideas only on `long`, `luck` and arithmetic chains.
+# A method that is tuned on a test will pass it. So only `long`, `luck` and arithmetic chains serve for development. In the table, "the graph alone" is (4) on one batch, and each row below it adds one thing.
 
 # %% tags=["drawing"]
 tried = experiments.load_recording("ledger_development")
@@ -505,11 +523,12 @@ views.table(
         for v in kit.VARIANTS
     ],
     "The graph helps on tables, meaning helps in text, and the rollouts add nothing. These are "
-    "development runs, on 6 to 12 seeds at the best of two or three rates, so they flatter every row.",
+    "development runs, on 6 to 12 seeds at the best of two or three rates, so they flatter every "
+    "row. A dash: Ledger builds no graph for a single reply.",
 )
 
 # %% [markdown]
-# The least likely token is usually a choice that does not matter: being *unsure* is not being *decisive*. So we left the rollouts out, froze Ledger, and ran the arena. Its other five tasks were **held out**.
+# The least likely token is usually a choice that does not matter: being *unsure* is not being *decisive*. Ledger therefore uses no rollouts. The arena's other five tasks are **held out**: they had no say in its design.
 
 # %% tags=["drawing"]
 rows = []
@@ -522,7 +541,8 @@ for name in kit.EVENTS:
     assert scores["ledger"]["cost"].high < 2
 assert score("ledger", "lake", "gap_closed").value > 0.8
 assert all(results.lead("ledger", "grpo", t).low < 0 for t in ("hidden", "reasoning", "world"))
-assert score("ledger", "world", "decisive").low > score("vineppo", "world", "decisive").high
+assert score("stitch", "lake", "gap_closed").value > 0.8
+assert score("stitch", "reasoning", "gap_closed").high < 0
 views.table(
     ["task", "use", "cost, GRPO = 1", "lead over GRPO", "gap closed", "by Stitch"],
     rows,
@@ -532,11 +552,24 @@ views.table(
 )
 
 # %% [markdown]
-# So the goal is not met. Where one problem recurs and its states can be seen, Ledger recovers most of the gap. In text, and where the state is hidden, we cannot tell its learning from GRPO's. The gain from meaning that we saw on chains did not carry over to `reasoning`, which is what held-out tasks are for.
+# So the goal is not met. On `lake`, where one problem recurs and its states can be seen, Ledger's estimate just passes 80%, with a wide interval, and Stitch does as well. On `reasoning` Stitch does harm and Ledger does not, but in text, and where the state is hidden, we cannot tell Ledger's learning from GRPO's. The gain from meaning on chains does not carry over, which is what held-out tasks are for.
 #
-# Its credit is better than its learning. In the world it finds the decisive step more often than VinePPO does, at a fifteenth of the cost. Bear in mind that grading flatters a memory, since the policy stands still and the problems recur.
+# Its credit is better than its learning.
+
+# %% tags=["drawing"]
+assert score("ledger", "world", "decisive").low > score("vineppo", "world", "decisive").high
+arena.score_table(
+    results,
+    "world",
+    "On `world`, Ledger finds the decisive step more often than VinePPO, for far less.",
+    ["decisive", "cost"],
+    ["grpo", "vineppo", "ledger"],
+)
+
+# %% [markdown]
+# Bear in mind that grading flatters a memory, since the policy stands still and the problems recur.
 #
-# Little here is new. The graph is CRBC's, and behind that is the textbooks' batch TD(0). GraphGPO, SALT, G2PO, RewardFlow and RTMC also join a group's episodes where their states match. Fitting rewards to sums of gradients is the episodic *natural actor-critic*. What we add is the memory, the kernel, and the test.
+# Little here is new. The graph is CRBC's, and behind that is the textbooks' batch TD(0). Several other methods, listed in the references, also join episodes where their states match. Fitting rewards to sums of gradients is the episodic *natural actor-critic*. What we add is the memory, the kernel, and the test.
 
 # %% [markdown]
 # ## Open problems, as projects
@@ -563,7 +596,7 @@ views.table(
 #
 # <details><summary>Hint</summary>
 #
-# Find a task where the scoreboard has everyone far from the oracle, and ask what its episodes reveal that nobody uses. Or combine two entries that win for different reasons: `Stitch` has no `collect` of its own, and `DAPO` has little else.
+# Find a task where the scoreboard has everyone far from the oracle, and ask what its episodes reveal that nobody uses. Or combine two entries that win for different reasons. A method's `collect` chooses its batch, and its `credit` scores it: try DAPO's `collect` with Stitch's `credit`.
 # </details>
 
 
@@ -600,7 +633,7 @@ arena.score_table(
 # - The map sorts methods by the unit that gets credit and by where the number comes from. Its cells are rough.
 # - A fair score ignores scale, says how ties count, and keeps noise apart from bias. Check it on controls first.
 # - Better credit and faster learning are different things. Rollouts buy more from each episode, and on small budgets less from each token.
-# - Joining states that are equal, or that mean the same, improves credit for little cost. Develop on some tasks, and report the others.
+# - Joining states that are equal, or that mean the same, improves credit for little cost. Develop on some tasks, and report the others: on ours, learning was clearly faster only on `lake`.
 #
 # ### Questions to think about
 #
@@ -608,7 +641,7 @@ arena.score_table(
 
 # %%
 for method in ("dapo", "grpo"):
-    print(f"{method}: {kit.written(score(method, 'reasoning', 'sign'))}")
+    print(f"{method}: {arena.written(score(method, 'reasoning', 'sign'), '.2f')}")
 
 # %% [markdown]
 # ### BEGIN SOLUTION
@@ -627,7 +660,7 @@ for method in ("dapo", "grpo"):
 # ### References
 #
 # - C. Zhang (2026), *From Reasoning to Agentic: Credit Assignment in Reinforcement Learning for Large Language Models*, arXiv 2604.09459. We read its abstract and its companion repository. The cells, the trade-offs, the open problems and the five questions come to us second-hand, through a review. The repository has a different tree, which we did not test.
-# - J. Peters and S. Schaal (2008), *Natural Actor-Critic*, from memory.
+# - J. Peters and S. Schaal (2008), *Natural Actor-Critic*. We did not open it, so our account is second-hand.
 # - R. Sutton and A. Barto (2018), *Reinforcement Learning: An Introduction*, section 6.3, for batch TD(0). We read only the section's opening.
 # - Ren et al., *Cross-Rollout Bellman Closure for Long-Horizon Agentic Reinforcement Learning*, arXiv 2609.35082, the source of CRBC. Our account is second-hand, from notes on the paper, as it is for G2PO (2606.22995), RewardFlow (2603.18859) and RTMC (2604.11037).
 # - Stitch's other relatives: GraphGPO (arXiv 2605.26684), from summaries; and SALT (2510.20022), from its abstract.

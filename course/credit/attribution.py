@@ -4,19 +4,14 @@ These explain an output. They are here to be compared with credit, which asks so
 what a step did to the chance of success, before the later steps were written.
 """
 
-import math
-
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from course.episodes import Episodes
-from course.errors import CourseError
 from course.policies import LanguagePolicy
 from course.policies.sampler import pad_rows
 from course.tasks import SingleTurnTask
-
-MOST_STEPS = 10  # Exact Shapley values need every subset.
 
 
 class Attribution:
@@ -54,31 +49,3 @@ class Attribution:
         count = len(self.steps)
         worths = self.worth(torch.eye(count + 1, count) == 0)
         return worths[-1] - worths[:-1]
-
-    def shapley(self) -> Float[Tensor, " steps"]:
-        """What each step adds, averaged over every order in which the steps could be put back."""
-        count = len(self.steps)
-        if count > MOST_STEPS:
-            raise CourseError(
-                f"Exact Shapley values of {count} steps need {2**count:,} passes. "
-                f"Merge the reply into at most {MOST_STEPS} segments first."
-            )
-        codes, bits = torch.arange(2**count)[:, None], 2 ** torch.arange(count)
-        subsets = codes & bits > 0
-        worths = self.worth(subsets)
-        orders = torch.tensor([count * math.comb(count - 1, size) for size in range(count)] + [1])
-        return ((worths[codes | bits] - worths[codes]) / orders[subsets.sum(dim=1), None]).sum(
-            dim=0
-        )
-
-    def gradient_times_input(self) -> Float[Tensor, " steps"]:
-        """The first-order effect of shrinking each step's embeddings."""
-        model, ids = self.policy.model, self._context([True] * len(self.steps))
-        ids += self.answer[:-1].tolist()
-        scales = torch.ones(len(ids), 1, device=model.device, requires_grad=True)
-        embeddings = model.get_input_embeddings()(torch.tensor([ids], device=model.device)) * scales
-        logits = model(inputs_embeds=embeddings, logits_to_keep=len(self.answer)).logits
-        [effects] = torch.autograd.grad(self._chance(logits)[0], scales)
-        sizes = [len(step) for step in self.steps]
-        parts = effects[len(self.prompt) : len(self.prompt) + sum(sizes)].split(sizes)
-        return torch.tensor([float(part.sum()) for part in parts])

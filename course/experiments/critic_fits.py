@@ -20,8 +20,6 @@ class Fit:
     label: str
     length: int = 4
     batches: int = 200
-    episodes: int | None = None  # In the pool. By default none is used twice.
-    head_only: bool = False
     options: dict[str, Any] = field(default_factory=dict)  # For `SP3O`.
     seeds = REPORTED_SEEDS
 
@@ -32,8 +30,8 @@ class Fit:
         task, policy = ArithmeticChains(self.length), load_language_policy(seed=seed)
         context = Context(task, policy, group_size=1, rng=random.Random(seed))
         method = SP3O(critic_rate=CRITIC_RATE, **self.options)
-        method.use_critic(LanguageCritic(policy, self.head_only))
-        pool = context.sample(self.episodes or self.batches * BATCH)
+        method.use_critic(LanguageCritic(policy))
+        pool = context.sample(self.batches * BATCH)  # No episode is used twice.
         return Fitting(method, context, pool, self.batches)
 
     def record(self, seed: int) -> RecordedRun:

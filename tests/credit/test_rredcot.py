@@ -148,15 +148,5 @@ def test_by_default_the_last_line_of_a_solution_is_its_answer(short_task):
 def test_attributions(tiny, short_task):
     episodes = tiny.replay(short_task, CHAIN, [short_task.solution(CHAIN)])
     explained = Attribution(short_task, tiny, episodes, 0)
-
-    def worth(steps):
-        return explained.worth(tensor([[step in steps for step in range(3)]]))[0]
-
-    orders = list(itertools.permutations(range(3)))
-    added = [
-        [worth(o[: o.index(k) + 1]) - worth(o[: o.index(k)]) for k in range(3)] for o in orders
-    ]
-    torch.testing.assert_close(explained.shapley(), tensor(added).mean(dim=0), atol=1e-4, rtol=0)
     # The answer is copied from the last line, and from no other.
     assert explained.leave_one_out().round().tolist() == [0, 0, 1]
-    assert explained.gradient_times_input().shape == (3,)

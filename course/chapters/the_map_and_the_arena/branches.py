@@ -61,7 +61,7 @@ def tests_of_the_branches(seeds: int = 10) -> list[tuple[str, str, Score]]:
         ),
         (
             "2. A signal for each action: TD",
-            "cosine of TD over GRPO's, when forks pay",
+            "cosine of TD over GRPO's, when each fork gives a reward of its own",
             _td_with_feedback(seeds),
         ),
         (

@@ -1,7 +1,7 @@
 """What only this chapter's notebook needs, under one name. `kit.NAME??` shows the code."""
 
 from course.arena.suite import EVENTS
-from course.arena.views import against_cost, scoreboard, written
+from course.arena.views import against_cost, scoreboard
 from course.chapters.the_map_and_the_arena.branches import tests_of_the_branches
 from course.chapters.the_map_and_the_arena.development import RATES, VARIANTS, WITHOUT_A_GRAPH
 from course.chapters.the_map_and_the_arena.figures import MethodMap, decision_tree
@@ -24,5 +24,4 @@ __all__ = [
     "rungs",
     "scoreboard",
     "tests_of_the_branches",
-    "written",
 ]

@@ -126,17 +126,24 @@ class RREDCoT(GRPO):
 
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
         cut = self.segment(episodes, context)
-        lengths, sizes = cut.step_lengths, torch.ones(len(cut))
+        lengths = cut.step_lengths
         if self.share_advantage:
             sizes = super().credit(episodes, context)[:, 0]
-        parts = potential_changes(self.potentials(cut, context, sizes != 0), cut.rewards, lengths)
-        if self.share_advantage:
-            guarded = needs_guard(parts, sizes)[sizes != 0]
-            self._guarded = float(guarded.sum() / max(1, len(guarded)))
-            parts = segment_shares(parts, sizes, lengths)
+            parts = self._shares(cut, sizes, context)
+        else:
+            sizes = torch.ones(len(cut))
+            parts = potential_changes(self.potentials(cut, context), cut.rewards, lengths)
         if self.by_length:
             return cut.spread(segment_credit(parts, sizes, lengths))
         return cut.spread(sizes[:, None] * parts)
+
+    def _shares(self, cut: Episodes, advantages: PerRow, context: Context) -> PerStep:
+        """A reply without an advantage has nothing to share, and so is not scored."""
+        wanted, lengths = advantages != 0, cut.step_lengths
+        changes = potential_changes(self.potentials(cut, context, wanted), cut.rewards, lengths)
+        guarded = needs_guard(changes, advantages)[wanted]
+        self._guarded = float(guarded.sum() / max(1, len(guarded)))
+        return segment_shares(changes, advantages, lengths)
 
     def update(self, episodes: Episodes, context: Context) -> dict[str, float]:
         return {"guarded": self._guarded} if self.share_advantage else {}
