@@ -11,6 +11,7 @@ from course.delivery.authoring.method_lists import explanations
 from course.delivery.authoring.pages import pages
 from course.training.defaults import own_defaults
 
+REMOVED = {"course.training.trl_trainer.CreditTrainer"}  # Each has an upgrade step.
 PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("teaching/*.md")])]
 
 
@@ -29,7 +30,10 @@ def names_in(text):
 
 def test_every_name_that_the_first_release_documented_is_still_there():
     for name in (ROOT / "tests/format_1/documented_names.txt").read_text("utf-8").split():
-        assert pkgutil.resolve_name(name) is not None
+        if name in REMOVED:
+            assert f"`{name.rpartition('.')[2]}`" in (ROOT / "CHANGELOG.md").read_text("utf-8")
+        else:
+            assert pkgutil.resolve_name(name) is not None
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -22,6 +22,7 @@ jobs:
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - run: python run.py doctor && .venv/bin/playwright install chromium
       - run: python run.py test --weekly
+      - run: .venv/bin/pip install -e ".[reasoning-gym]" -c requirements.lock && .venv/bin/pytest tests/cli -k reasoning_gym
 
   # A failure here is a warning that a new release will break the course once our ranges admit it.
   newest:

@@ -11,9 +11,10 @@ import cloudpickle
 import torch
 
 from course.credit import GRPO, METHODS, Context, Method, Oracle, method_class
-from course.credit.loading import is_method, locate, names_a_file
+from course.credit.loading import is_method
 from course.episodes import Episodes, PerToken
 from course.errors import CourseError, one_of
+from course.plumbing.user_files import in_full, locate, names_a_file
 
 
 class RandomCredit(Method):
@@ -60,7 +61,7 @@ class Entry:
                     "It must subclass course.credit.Method and define `credit`."
                 )
         elif names_a_file(self.method):
-            object.__setattr__(self, "method", "{}:{}".format(*locate(self.method)))
+            object.__setattr__(self, "method", in_full(self.method))
         else:
             object.__setattr__(self, "method", one_of("estimator", self.method, METHODS | CONTROLS))
 

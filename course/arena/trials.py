@@ -16,8 +16,9 @@ from course.arena.referee import DoesNotApply, Refereed, Timer
 from course.arena.sealing import Foul
 from course.arena.suite import EVENTS_BY_VERSION, SUITE_VERSION
 from course.credit import Method
-from course.credit.loading import NoSuchMethod, construct
+from course.credit.loading import construct
 from course.errors import CourseError
+from course.plumbing.user_files import NoSuchClass
 
 OK, FAILED, HUNG, MISNAMED = "ok", "failed", "hung", "misnamed"
 DOES_NOT_APPLY = "does not apply"
@@ -78,7 +79,7 @@ def run_trial(entry: Entry, trial: Work, timer: Timer = nullcontext) -> Outcome:
         return {"status": DOES_NOT_APPLY, "reason": str(refusal)}
     except (Exception, SystemExit) as error:
         is_bad_option = trial == LOADING and isinstance(error, CourseError)
-        status = MISNAMED if isinstance(error, NoSuchMethod) or is_bad_option else FAILED
+        status = MISNAMED if isinstance(error, NoSuchClass) or is_bad_option else FAILED
         return {"status": status, "reason": describe(error)}
 
 

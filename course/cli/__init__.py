@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from course.cli.parser import make_parser
 from course.errors import CourseError
 from course.plumbing.profiles import current_profile
+from course.plumbing.user_files import fault_in
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,8 +23,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if arguments.command != "doctor":
             current_profile()  # Refuse a mistyped profile before any work.
         return arguments.run(arguments) or 0
-    except (CourseError, OSError) as error:
-        print(f"course {arguments.command}: {error}", file=sys.stderr)
+    except Exception as error:
+        if not ((fault := fault_in("task", error)) or isinstance(error, CourseError | OSError)):
+            raise
+        print(f"course {arguments.command}: {fault or error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         resumes = arguments.command in ("train", "record", "arena", "compare", "mark")

@@ -3,10 +3,11 @@
 Each imports what it needs when it runs, so that `course --help` is quick.
 """
 
+import json
 from argparse import Namespace
 from pathlib import Path
 
-from course.cli.options import given, run_config
+from course.cli.options import given, other_task, run_config
 from course.errors import CourseError
 from course.plumbing.files import PACKAGE, write_atomically
 from course.plumbing.profiles import pretrained_model
@@ -45,8 +46,15 @@ def train(arguments: Namespace) -> None:
         print(
             f"Held-out success went from {summary['success_before']:.3f} to "
             f"{summary['success_after']:.3f} in {summary['seconds']:.0f} s. "
-            f"Saved in {arguments.out}."
+            f"That is on {summary['eval_problems']} problems: `course evaluate` gives intervals. "
+            f"The run is in {arguments.out}, with sample episodes in transcripts.txt."
         )
+        metrics = (arguments.out / "metrics.jsonl").read_bytes().splitlines()
+        if all(json.loads(line)["dead_groups"] == 1 for line in metrics):
+            print(
+                "In every group all the rewards were equal, so there was little or nothing to "
+                "learn from. Read the episodes. Then allow longer replies, or change the task."
+            )
         if (best := summary.get("best")) and best["step"] < summary["steps"]:
             print(
                 f"On its training problems the run did best at step {best['step']}, and then fell "
@@ -74,18 +82,29 @@ def warm_up(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     """Assess finished runs and their starting models: success with intervals, and pass@k."""
     from course.training.assessment import assess_run
+    from course.training.transcripts import save_transcripts
 
     for folder in arguments.runs:
         before, after = assess_run(
-            folder, arguments.problems, arguments.samples, best=arguments.best
+            folder,
+            arguments.problems,
+            arguments.samples,
+            best=arguments.best,
+            **other_task(arguments),
         )
         print(f"{folder}: {len(after.successes)} held-out problems, with 95% intervals")
+        if len(after.successes) < arguments.problems:
+            print(f"  Of the {arguments.problems} that were drawn, the others were repeats.")
         for k in sorted({1, arguments.samples}):
             found = before.pass_at(k), after.pass_at(k), after.gain_over(before, k)
             print("  pass@{}: before {}, after {}, gain {}".format(k, *found))
         for name in ("reward/format", "truncated", "length"):
             if name in before.means and name in after.means:
                 print(f"  {name}: before {before.means[name]:.2f}, after {after.means[name]:.2f}")
+        both = {"before": before.transcripts, "after": after.transcripts}
+        replies = [{"weights": name, **t} for name, found in both.items() for t in found]
+        save_transcripts(folder / "evaluation.jsonl", replies)
+        print(f"  Its replies are in {folder / 'evaluation.txt'}, and in evaluation.jsonl.")
 
 
 def lens(arguments: Namespace) -> None:
@@ -94,7 +113,8 @@ def lens(arguments: Namespace) -> None:
     from course.views.lenses.runs import lens_of_run
 
     require_lens_file(arguments.out)
-    lens_of_run(arguments.folder, **given(arguments, "problem", "endings")).save(arguments.out)
+    options = given(arguments, "problem", "endings") | other_task(arguments)
+    lens_of_run(arguments.folder, **options).save(arguments.out)
     print(f"Wrote {arguments.out}")
 
 
@@ -124,7 +144,9 @@ def compare(arguments: Namespace) -> int:
 def arena(arguments: Namespace) -> int:
     """Score credit methods against the truth. Repeat the command to resume, or to add more."""
     if arguments.template:
-        return _write_template(arguments.template)
+        _copy_template("arena", "my_method.py", path := arguments.template)
+        print(f"Wrote {path}. Enter it with: course arena --estimator {path}:MyMethod")
+        return 0
     if arguments.method_option and not arguments.estimator:
         raise CourseError("--method-option needs an --estimator to apply to. Add one.")
     from course.arena import Entry, run_arena
@@ -143,10 +165,14 @@ def arena(arguments: Namespace) -> int:
     return int(any(name in names for name, _ in results.failures))
 
 
-def _write_template(path: Path) -> int:
+def task(arguments: Namespace) -> None:
+    """Write a file with two tasks to start from: one of a single turn, and one from Gymnasium."""
+    _copy_template("tasks", "my_task.py", path := arguments.file)
+    print(f"Wrote {path}. Try it with: course train grpo --task {path}:MyTask --out runs/mine")
+
+
+def _copy_template(package: str, usual_name: str, path: Path) -> None:
     if path.exists() or path.suffix != ".py":
         raise CourseError(f"{path} must be a new file whose name ends in .py. Choose another.")
-    template = (PACKAGE / "arena" / "template.py").read_text("utf-8")
-    write_atomically(path, template.replace("my_method.py", path.name))
-    print(f"Wrote {path}. Enter it with: course arena --estimator {path}:MyMethod")
-    return 0
+    template = (PACKAGE / package / "template.py").read_text("utf-8")
+    write_atomically(path, template.replace(usual_name, path.name))

@@ -11,6 +11,10 @@ def given(arguments: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
+def other_task(arguments: Namespace) -> dict[str, Any]:
+    return {"task": arguments.task, "task_options": dict(arguments.task_option)}
+
+
 def run_config(arguments: Namespace) -> "RunConfig":
     from course.training.config import make_config
 

@@ -96,6 +96,11 @@ def make_parser() -> argparse.ArgumentParser:
     lens.add_argument("--problem", type=int, help="which held-out one (default: 0)")
     lens.add_argument("--endings", type=int, help="sampled from each place (default: 8)")
 
+    for of_a_run in (evaluate, lens):
+        of_a_run.add_argument("--task", help="a name or FILE.py:CLASS (default: the run's own)")
+        _add_options(of_a_run, "task", "length=8")
+    command(for_experiments.task).add_argument("file", type=Path, metavar="FILE.py")
+
     _add_arena_arguments(command(for_experiments.arena))
 
     build = command(for_authors.build)
@@ -111,7 +116,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     record = command(for_authors.record)
     record.add_argument(
-        "studies", nargs="*", help="default: all but the arena's and a pretrained model's"
+        "studies",
+        nargs="*",
+        help="default: all but the arena's, and those that make or download a model",
     )
     record.add_argument("--out", type=Path, metavar="DIR", help="default: the course's own data")
     record.add_argument("--workers", type=int, help="default: one for each core")
@@ -241,7 +248,7 @@ def _add_shared_arguments(parser: argparse.ArgumentParser, needs_a_task: bool = 
         "--task",
         required=needs_a_task,
         help="arithmetic, reasoning, text_world, word_problems, countdown, gsm8k, file, "
-        "fork_chain, frozen_lake, search or team",
+        "reasoning_gym, fork_chain, frozen_lake, search, team, or FILE.py:CLASS",
     )
     _add_options(parser, "task", "length=8")
     add("--model", help="tiny (the task's own), a folder or a hub name; table or network")
@@ -256,7 +263,7 @@ def _add_shared_arguments(parser: argparse.ArgumentParser, needs_a_task: bool = 
     )
     add("--steps", type=int, help="batches to train on")
     add("--prompts", type=int, help="problems in a batch")
-    add("--learning-rate", type=float)
+    add("--learning-rate", type=float, help="in a comparison, where the search for one begins")
 
 
 def _add_rl_arguments(parser: argparse.ArgumentParser) -> None:

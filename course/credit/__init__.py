@@ -16,10 +16,11 @@ from course.credit.episode_level.grpo import grpo_advantages
 from course.credit.episode_level.rloo import rloo_advantages
 from course.credit.extra_work import ExtraWork, RunSize
 from course.credit.groups import GroupMethod, is_dead
-from course.credit.loading import construct, is_method, load_method_class, names_a_file
+from course.credit.loading import construct, is_method, load_method_class
 from course.credit.method import Method
 from course.credit.timeline import Timeline
 from course.errors import look_up
+from course.plumbing.user_files import names_a_file
 
 # In the order in which they are listed.
 # isort: off

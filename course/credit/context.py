@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from jaxtyping import Float
@@ -13,6 +14,7 @@ from course.policies import Critic, LanguagePolicy, Policy, Prefixes, TabularPol
 from course.policies.alternatives import branch, play_without, with_hints
 from course.policies.continuations import score_continuations
 from course.policies.passes import read_in_passes
+from course.policies.rollouts import Rollouts
 from course.policies.scorers import Scorer
 from course.rewards.judges import Judge, Verdicts
 from course.tasks import SingleTurnTask, Task, TeamTask, TextTask
@@ -45,7 +47,7 @@ class Context:
     def sample(self, prompts: int | None = None) -> Episodes:
         """A group of fresh episodes on each of `prompts` training problems."""
         problems = self.task.problems(prompts or self.prompts, self.rng.getrandbits(63))
-        episodes = self.policy.play(self.task, problems, self.group_size, self.rng.getrandbits(63))
+        episodes = self._play(problems, self.rng.getrandbits(63))
         tokens = int(episodes.mask.sum())
         self.cost.episodes += episodes.count
         self.cost.generated_tokens += tokens
@@ -69,7 +71,7 @@ class Context:
         """
         distinct, places = prefixes.merged(episodes)
         seed = self.rng.getrandbits(63)
-        found = roll_out(self.task, self.policy, episodes, distinct, count, seed, max_new_tokens)
+        found = self._roll_out(episodes, distinct, count, seed, max_new_tokens)
         tokens = int(found.lengths.sum())
         self.cost.generated_tokens += tokens
         graded = found.rewards.numel() if found.turns is None else int(found.turns.sum())
@@ -146,3 +148,13 @@ class Context:
     def truth(self, episodes: Episodes) -> Truth:
         """The true credit. Only the oracle may train on it."""
         return true_credit(self.task, self.policy, episodes)
+
+    # In a user's TRL script, TRL does these two.
+
+    def _play(self, problems: Sequence[Any], seed: int) -> Episodes:
+        return self.policy.play(self.task, problems, self.group_size, seed)
+
+    def _roll_out(
+        self, episodes: Episodes, prefixes: Prefixes, count: int, seed: int, budget: int | None
+    ) -> Rollouts:
+        return roll_out(self.task, self.policy, episodes, prefixes, count, seed, budget)

@@ -25,6 +25,11 @@ class Method(ABC):
     default_task = "arithmetic"
     needs = ""  # Of a task or a model, in words. It is `prepare` that refuses what lacks it.
     loss = LossSettings()
+    loss_options: Mapping[str, Any] = {}  # Those of its settings that were asked for by name.
+    rewrites_prompts = False  # It shows the model prompts of its own, which a TRL script cannot.
+    # A subclass may do more, and so does not inherit these two.
+    never_reads_the_model = False  # Nor a token's probability. That saves a TRL script a pass.
+    broadcasts = False  # All the tokens of an episode get one number.
     only_reports = False  # Its `update` learns nothing, so the arena need not let it practise.
     idle_steps = 0  # At the start, in which it gives no credit. The arena bills them as one-off.
     needs_float32 = False  # If true, a pretrained model is in bfloat16 only when that is asked for.
@@ -36,11 +41,16 @@ class Method(ABC):
     world_settings: ClassVar[Mapping[str, Any]] = {"steps": 30}
     world_options: ClassVar[Mapping[str, Any]] = {}
 
+    def __init_subclass__(cls) -> None:
+        for claim in ("never_reads_the_model", "broadcasts"):
+            setattr(cls, claim, vars(cls).get(claim, False))
+
     def __init__(self, **loss_options: Any) -> None:
         owner = f"the method {type(self).__name__}"
-        for name in loss_options:
-            one_of(f"option of {owner}", name, self.option_names())
+        known = self.option_names() if loss_options else []
+        loss_options = {one_of(f"option of {owner}", k, known): v for k, v in loss_options.items()}
         self.loss = with_options(owner, LossSettings, asdict(self.loss) | loss_options)
+        self.loss_options = loss_options
 
     @classmethod
     def summary(cls) -> str:
@@ -62,6 +72,11 @@ class Method(ABC):
     def collect(self, context: Context) -> Episodes:
         """The episodes to learn from in this step."""
         return context.sample()
+
+    @property
+    def chooses_episodes(self) -> bool:
+        """Whether `collect` does more than sample a batch."""
+        return type(self).collect is not Method.collect
 
     def loss_weights(self, episodes: Episodes, context: Context) -> PerToken:
         """How much each token counts in the loss."""

@@ -79,6 +79,10 @@ def play_without(
 def twin_of(policy: Policy) -> Policy:
     """A second policy to train. It shares the frozen weights, and so adds only an adapter."""
     shared: dict[int, object] = {id(p): p for p in policy.parameters() if not p.requires_grad}
-    if isinstance(policy, LanguagePolicy):
-        shared |= {id(policy.tokenizer): policy.tokenizer, id(policy.engine): policy.engine}
-    return copy.deepcopy(policy, shared)
+    if not isinstance(policy, LanguagePolicy):
+        return copy.deepcopy(policy, shared)
+    shared |= {id(policy.tokenizer): policy.tokenizer, id(policy.engine): policy.engine}
+    twin = copy.deepcopy(policy, shared)
+    # TRL gives a model a forward of its own, and a copy of that would still run the first model.
+    vars(getattr(twin.model, "get_base_model", lambda: twin.model)()).pop("forward", None)
+    return twin

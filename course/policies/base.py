@@ -26,6 +26,10 @@ class Policy(torch.nn.Module, ABC):
     def token_texts(self, task: Any, episodes: Episodes) -> list[list[str]]:
         """Each row's tokens, for people to read."""
 
+    def pieces(self, task: Any, episodes: Episodes) -> list[list[str]]:
+        """As `token_texts`, but they join up into the row's text."""
+        return [[f"{action} " for action in row] for row in self.token_texts(task, episodes)]
+
     @property
     def device(self) -> torch.device:
         return torch.device("cpu")

@@ -14,6 +14,7 @@ from course.policies.decoders import unchanging
 from course.policies.reader import LENGTH_ALLOWANCE, Reader, model_inputs
 from course.policies.sampler import Samples, pad_rows, sample
 from course.tasks import Dialogue, Outcome, SingleTurnTask, TextTask
+from course.tasks.text import checked_outcome
 
 __all__ = ["LENGTH_ALLOWANCE", "LanguagePolicy", "model_inputs"]
 
@@ -73,6 +74,8 @@ class LanguagePolicy(Reader):
         seed: int,
     ) -> tuple[Episodes, list[str | None]]:
         """Reply once in each dialogue. Returns a row for each, and its next prompt if any."""
+        if odd := [prompt for prompt in prompts if not isinstance(prompt, str)]:
+            raise CourseError(f"A prompt must be text, but {type(task).__name__} gave {odd[0]!r}.")
         encoded = {text: self.fitted_prompt(task, text, limit) for text in set(prompts)}
         prompt_ids, rows = [encoded[text] for text in prompts], torch.arange(len(prompts))
         snapshots = tuple(getattr(dialogue, "snapshot", None) for dialogue in dialogues)
@@ -81,8 +84,11 @@ class LanguagePolicy(Reader):
         else:
             samples = self.engine(prompt_ids)
         replies = self.replies_of(samples)
-        outcomes = [d.reply(reply) for d, reply in zip(dialogues, replies, strict=True)]
-        episodes = self._rows(
+        outcomes = [
+            checked_outcome(dialogue.reply(reply), f"a turn of {type(task).__name__}")
+            for dialogue, reply in zip(dialogues, replies, strict=True)
+        ]
+        episodes = self.rows_of(
             prompt_ids,
             samples,
             outcomes,
@@ -107,10 +113,13 @@ class LanguagePolicy(Reader):
         prompts = [self.encode_prompt(task, task.prompt(problem))] * len(replies)
         samples = self.as_samples(prompts, replies)
         texts, rows = self.replies_of(samples), torch.arange(len(replies))
-        return self._rows(
+        return self.rows_of(
             prompts,
             samples,
-            [task.grade(problem, text) for text in texts],
+            [
+                checked_outcome(task.grade(problem, t), f"{type(task).__name__}.grade")
+                for t in texts
+            ],
             episode_ids=rows,
             group_ids=torch.zeros_like(rows),
             turns=torch.zeros_like(rows),
@@ -138,12 +147,12 @@ class LanguagePolicy(Reader):
         labels = {name: getattr(episodes, name) for name in kept}
         rng, pairs = random.Random(seed), zip(episodes.problems, texts, strict=True)
         outcomes = [task.grade_with_luck(problem, text, rng) for problem, text in pairs]
-        return self._rows(prompts, samples, outcomes, replies=texts, **labels)
+        return self.rows_of(prompts, samples, outcomes, replies=texts, **labels)
 
     def ungraded(self, prompts: list[list[int]], replies: Sequence[str]) -> Episodes:
         """Replies that come from data and belong to no task. Each is a group, with no reward."""
         samples, rows = self.as_samples(prompts, replies), torch.arange(len(replies))
-        return self._rows(
+        return self.rows_of(
             prompts,
             samples,
             [Outcome(0.0, False)] * len(rows),
@@ -176,7 +185,7 @@ class LanguagePolicy(Reader):
             shown, snapshots, outcomes = zip(*turns, strict=True)
             prompts = [self.fitted_prompt(task, text, limit) for text in shown]
             samples, numbers = self.as_samples(prompts, script), torch.arange(len(script))
-            rows = self._rows(
+            rows = self.rows_of(
                 prompts,
                 samples,
                 outcomes,
@@ -193,15 +202,10 @@ class LanguagePolicy(Reader):
             played.append(rows)
         return concatenate(played, renumbered=False)
 
-    def _rows(
+    def rows_of(
         self, prompts: list[list[int]], samples: Samples, outcomes: Sequence[Outcome], **labels: Any
     ) -> Episodes:
         prompt_ids, prompt_mask = pad_rows(prompts, "left")
-        for outcome in outcomes:
-            if not isinstance(outcome.reward, int | float):
-                raise CourseError(
-                    f"A reward must be a number, but the task gave {outcome.reward!r}."
-                )
         return Episodes(
             tokens=samples.tokens,
             mask=samples.mask,

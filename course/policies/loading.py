@@ -19,6 +19,7 @@ from course.policies.language import LanguagePolicy
 from course.policies.reader import end_tokens
 
 TINY_MODEL = DATA / "tiny-qwen3"
+TOOL_USER = DATA / "tiny-tool-user"  # For TRL's tools, and so not one of our tasks' models.
 TINY_MODELS = {
     "tiny": TINY_MODEL,
     "tiny-agent": DATA / "tiny-agent",

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from jaxtyping import Float
+from tokenizers.decoders import DecodeStream
 from torch import Tensor
 
 from course.episodes import Episodes, PerToken, RowIds
@@ -74,6 +75,8 @@ def distinct_rows(episodes: Episodes) -> tuple[RowIds, RowIds]:
 
 class Reader(Policy):
     """`model` is a transformers model with a LoRA adapter."""
+
+    temperature = 1.0  # The course's sampler knows no other. A TRL script may set one.
 
     def __init__(
         self,
@@ -189,9 +192,11 @@ class Reader(Policy):
         if self._frozen:
             ids = torch.cat([prompt_ids, tokens[:, :-1]], dim=1)
             seen = torch.cat([prompt_mask, torch.ones_like(tokens[:, :-1]).bool()], dim=1)
-            return self._frozen.logits(self.model, ids, seen, tokens.shape[1])
-        inputs = model_inputs(prompt_ids, prompt_mask, tokens, self.model.device)
-        return self.model(**inputs, use_cache=False, logits_to_keep=tokens.shape[1]).logits.float()
+            logits = self._frozen.logits(self.model, ids, seen, tokens.shape[1])
+        else:
+            inputs = model_inputs(prompt_ids, prompt_mask, tokens, self.model.device)
+            logits = self.model(**inputs, use_cache=False, logits_to_keep=tokens.shape[1]).logits
+        return logits.float() if self.temperature == 1 else logits.float() / self.temperature
 
     def logprobs(self, episodes: Episodes) -> PerToken:
         if episodes.prompt_ids is None or episodes.prompt_mask is None:
@@ -245,3 +250,12 @@ class Reader(Policy):
     def token_texts(self, task: TextTask, episodes: Episodes) -> list[list[str]]:
         rows = zip(episodes.tokens, episodes.mask, strict=True)
         return [self.tokenizer.batch_decode(tokens[mask][:, None]) for tokens, mask in rows]
+
+    def pieces(self, task: TextTask, episodes: Episodes) -> list[list[str]]:
+        rows = zip(episodes.tokens, episodes.mask, strict=True)
+        return [self.decode_each(tokens[mask].tolist()) for tokens, mask in rows]
+
+    def decode_each(self, tokens: Sequence[int]) -> list[str]:
+        """Pieces that join up into the text. One that holds only part of a character is empty."""
+        stream = DecodeStream(skip_special_tokens=False)
+        return [stream.step(self.tokenizer.backend_tokenizer, token) or "" for token in tokens]

@@ -4,8 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from course.errors import look_up, with_options
+from course.plumbing.user_files import load_class, names_a_file, short_name
 from course.tasks.arithmetic import ArithmeticChains, Chain
+from course.tasks.environments import GymTask
 from course.tasks.fork_chain import ForkChain, fork_chain
+from course.tasks.generated import GeneratedTask
+from course.tasks.house import House
 from course.tasks.questions import (
     GSM8K,
     Countdown,
@@ -16,6 +20,7 @@ from course.tasks.questions import (
     WordProblems,
 )
 from course.tasks.reasoning import Puzzle, Reasoning
+from course.tasks.reasoning_gym import ReasoningGym
 from course.tasks.search import SearchTask, fact_search
 from course.tasks.tabular import FoggyTask, TabularTask, frozen_lake
 from course.tasks.team import TeamTask, three_roles
@@ -44,10 +49,15 @@ TASKS: dict[str, Callable[..., Task]] = {
     "countdown": Countdown,
     "gsm8k": GSM8K,
     "file": ProblemFile,
+    "reasoning_gym": ReasoningGym,
 }
 
 
-def make_task(name: str, **options: Any) -> Task:
+def make_task(name: str, /, **options: Any) -> Task:
+    """`name` is one of `TASKS`, or FILE.py:CLASS."""
+    if names_a_file(name):
+        kind = load_class(name, "task", TextTask, "task (a subclass of course.tasks.TextTask)")
+        return with_options(f"task {short_name(name)}", kind, options)
     return with_options(f"task {name}", look_up("task", name, TASKS), options)
 
 
@@ -61,6 +71,9 @@ __all__ = [
     "Dialogue",
     "FoggyTask",
     "ForkChain",
+    "GeneratedTask",
+    "GymTask",
+    "House",
     "Layout",
     "Outcome",
     "ProblemFile",
@@ -69,6 +82,7 @@ __all__ = [
     "QuestionList",
     "QuestionTask",
     "Reasoning",
+    "ReasoningGym",
     "Reference",
     "RestorableTask",
     "SearchTask",

@@ -1,10 +1,14 @@
 """What a task in text offers to a language model, over one turn or several."""
 
+import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Generic, Literal, Protocol, TypeVar
+
+import numpy as np
 
 from course.errors import CourseError
 
@@ -24,6 +28,15 @@ class Outcome:
     success: bool
     next_prompt: str | None = None  # None ends the episode.
     parts: Mapping[str, float] = field(default_factory=dict)  # Scores to plot separately.
+
+
+def checked_outcome(outcome: object, source: str) -> Outcome:
+    """`source` names the function that returned it."""
+    if not isinstance(outcome, Outcome):
+        raise CourseError(f"{source} returned {outcome!r:.80}. Return Outcome(reward, success).")
+    if not (isinstance(outcome.reward, Real | np.bool_) and math.isfinite(outcome.reward)):
+        raise CourseError(f"A reward must be a number, but {source} gave {outcome.reward!r:.80}.")
+    return outcome
 
 
 @dataclass(frozen=True)
@@ -60,9 +73,12 @@ class TextTask(ABC, Generic[Problem]):
     def start(self, problem: Problem, rng: random.Random) -> Dialogue:
         """Begin an episode. Any luck in the task comes from `rng`."""
 
-    @abstractmethod
     def solution(self, problem: Problem) -> str:
         """A reply that earns the full reward. In a dialogue, the last of them."""
+        raise CourseError(
+            f"{type(self).__name__} has no `solution`. A warm-up needs one, as do some methods. "
+            "So does the limit on a reply's length, unless the task sets `reply_tokens`."
+        )
 
     def demonstrations(self, count: int, rng: random.Random) -> list[tuple[str, str]]:
         """Training prompts, each with a reply for a warm-up to imitate."""
@@ -105,7 +121,7 @@ class SingleTurnTask(TextTask[Problem]):
 
     def grade_with_luck(self, problem: Problem, reply: str, rng: random.Random) -> Outcome:
         """What a sampled reply is paid. Override this if the reward is partly chance."""
-        return self.grade(problem, reply)
+        return checked_outcome(self.grade(problem, reply), f"{type(self).__name__}.grade")
 
     def references(self, problem: Problem) -> list[Reference]:
         """Known solutions, for methods that may look at them. By default the last line answers."""

@@ -1,13 +1,19 @@
 """Two trainers for one method object: the teaching loop, and TRL's."""
 
+from typing import TYPE_CHECKING, Any
+
 from course.training.config import make_config
 from course.training.evaluation import evaluate
 from course.training.learner import Batch, Learner, Metrics, StepCallback
 from course.training.loop import teaching_loop
 from course.training.settings import Settings
 
+if TYPE_CHECKING:
+    from course.training.credit_trainer import CreditGRPOTrainer
+
 __all__ = [
     "Batch",
+    "CreditGRPOTrainer",
     "Learner",
     "Metrics",
     "Settings",
@@ -16,3 +22,11 @@ __all__ = [
     "make_config",
     "teaching_loop",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "CreditGRPOTrainer":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from course.training.credit_trainer import CreditGRPOTrainer  # TRL takes seconds to import.
+
+    return CreditGRPOTrainer

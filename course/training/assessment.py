@@ -1,7 +1,7 @@
 """Held-out success with an interval, and pass@k, from several episodes on each problem."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,9 @@ from course.policies import LanguagePolicy, Policy
 from course.tasks import Task, TextTask
 from course.training.evaluation import EVALUATION_SEED, summarise
 from course.training.runs import load_run
+from course.training.transcripts import Transcript, transcripts_of
+
+MOST_TRANSCRIPTS = 512
 
 
 class Estimate(NamedTuple):
@@ -51,6 +54,7 @@ def over_problems(scores: Float[Tensor, " problems"], least: float = 0.0) -> Est
 class Assessment:
     successes: Bool[Tensor, "problems samples"]
     means: dict[str, float]  # As in a run's metrics: length, truncated, reward/format, ...
+    transcripts: list[Transcript] = field(default_factory=list)  # Not kept by `to_dict`.
 
     def to_dict(self) -> dict[str, Any]:
         words = ["".join(map(str, row)) for row in self.successes.long().tolist()]
@@ -91,16 +95,23 @@ def assess(task: Task, policy: Policy, problems: int = 128, samples: int = 4) ->
             "An interval needs two held-out problems, but this task has one. Add more."
         )
     episodes = policy.play(task, held_out, samples, EVALUATION_SEED)
-    return Assessment(episodes.per_episode(episodes.success).view(-1, samples), summarise(episodes))
+    return Assessment(
+        episodes.per_episode(episodes.success).view(-1, samples),
+        summarise(episodes),
+        transcripts_of(task, policy, episodes, numbers=range(episodes.count)[:MOST_TRANSCRIPTS]),
+    )
 
 
 def assess_run(
-    folder: Path, problems: int = 128, samples: int = 4, *, best: bool = False
+    folder: Path, problems: int = 128, samples: int = 4, *, best: bool = False, **on: Any
 ) -> tuple[Assessment, Assessment]:
-    """A run's policy with its adapter switched off, which is where it started, and then on."""
+    """A run's policy with its adapter switched off, which is where it started, and then on.
+
+    The keywords `task` and `task_options` put it on another task.
+    """
     _require_sizes(problems, samples)
-    # Only the policy matters, so run nobody's file.
-    learner = load_run(folder, method=GRPO(), best=best)
+    # Only the policy matters, so run no method's file.
+    learner = load_run(folder, method=GRPO(), best=best, **on)
     task, policy = learner.task, learner.policy
     if not isinstance(policy, LanguagePolicy):
         raise CourseError(

@@ -5,15 +5,15 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from course.credit import METHODS, Method, make_method
-from course.credit.loading import locate, names_a_file
 from course.errors import CourseError, one_of, require_whole
 from course.plumbing.limits import MOST_EPISODES, MOST_TOKENS, require_room
 from course.plumbing.processes import launched
 from course.plumbing.profiles import pretrained_model
+from course.plumbing.user_files import in_full, names_a_file, short_name
 from course.policies import FoggyPolicy, NetworkPolicy, Policy, TablePolicy, load_language_policy
 from course.policies.hardware import memory_advice
 from course.policies.loading import OWN_MODELS, TINY_MODELS
-from course.tasks import TASKS, FoggyTask, QuestionTask, TabularTask, Task, make_task
+from course.tasks import TASKS, FoggyTask, SingleTurnTask, TabularTask, Task, make_task
 from course.training.learner import Learner, Metrics, StepCallback
 from course.training.loop import teaching_loop
 from course.training.settings import Settings
@@ -129,6 +129,10 @@ class RunConfig:
         return train_with_trl(learner, on_step, **self.trl_options)
 
 
+def task_name(task: str) -> str:
+    return in_full(task, "task") if names_a_file(task) else one_of("task", task, TASKS)
+
+
 def _model_for(task: str, model: str) -> str:
     """The model's name as `PRESETS` spells it. "tiny" means the task's own tiny model."""
     tidy, own = model.lower(), OWN_MODELS.get(task)
@@ -163,19 +167,19 @@ def make_config(
     )
     asked = {"method", *settings, *(name for name, value in named.items() if value is not None)}
     asked |= {f"{group}.{name}" for group, options in groups for name in options or {}}
-    if names_a_file(method):
-        method = "{}:{}".format(*locate(method))  # So that the run resumes from any folder.
-    else:
-        method = one_of("method", method, METHODS)
+    method = in_full(method) if names_a_file(method) else one_of("method", method, METHODS)
     chosen_method = make_method(method, **method_options)
-    task = one_of("task", task or chosen_method.default_task, TASKS)
+    task = task_name(task or chosen_method.default_task)
     # A file is read when the run starts, and a run that resumes reads its own copy.
     made = None if task == "file" else make_task(task, **task_options)
-    tabular, in_english = isinstance(made, TabularTask), isinstance(made, QuestionTask | None)
+    # A user's subclass of a task that has a tiny model may use that model.
+    like = next((name for name in OWN_MODELS if TASKS[name] in type(made).__mro__), None)
+    tabular = isinstance(made, TabularTask)
+    in_english = not (tabular or like)
     if in_english and os.environ.get("COURSE_MODEL"):
         asked.add("model")
     usual_model = "table" if tabular else pretrained_model() if in_english else "tiny"
-    model = _model_for(task, model or usual_model)
+    model = _model_for(like or task, model or usual_model)
     trainer = one_of("trainer", trainer or ("loop" if tabular else "trl"), TRAINERS)
     if tabular != (model in TABULAR_MODELS):
         fitting = "'table' or 'network'" if tabular else "'tiny' or another language model"
@@ -186,8 +190,8 @@ def make_config(
         raise CourseError(f"TRL trains only language models. Use --trainer loop for {task}.")
     if in_english and model in TINY_MODELS:
         raise CourseError(
-            f"The model '{model}' cannot read English, which {task} needs. Use a pretrained one, "
-            f"such as --model {pretrained_model()}."
+            f"The model '{model}' cannot read English, which {short_name(task)} needs. Use a "
+            f"pretrained one, such as --model {pretrained_model()}."
         )
     _require_options_fit(tabular, trainer, model_options or {}, trl_options or {})
 
@@ -198,7 +202,7 @@ def make_config(
         if chosen_method.needs_float32:
             model_options = {"precision": "float32"} | model_options
     if kind == "pretrained" and task != "arithmetic":  # Its replies are too short to need these.
-        if task == "text_world":
+        if not isinstance(made, SingleTurnTask | None):
             settings = {**chosen_method.world_settings, **settings}
             method_options = {**chosen_method.world_options, **method_options}
         settings = {**chosen_method.pretrained_settings, **settings}

@@ -44,7 +44,9 @@ def method_defaults(kind: type[Method], given: dict[str, Any]) -> dict[str, Any]
 def spelled_out(config: RunConfig) -> RunConfig:
     """With every option that is known before the model loads, and with absolute paths."""
     of_method = method_defaults(method_class(config.method), config.method_options)
-    of_task = keyword_defaults(TASKS[config.task]) | config.task_options
+    of_task = (
+        keyword_defaults(TASKS[config.task]) if config.task in TASKS else {}
+    ) | config.task_options
     of_task |= {name: absolute(str(of_task[name])) for name in PLACES if of_task.get(name)}
     of_model, is_shipped = {}, config.model in (*TINY_MODELS, *TABULAR_MODELS)
     if config.model not in TABULAR_MODELS:

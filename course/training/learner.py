@@ -51,8 +51,34 @@ class Batch:
         ]
 
 
+def credit_and_weights(
+    method: Method, episodes: Episodes, context: Context
+) -> tuple[PerToken, PerToken]:
+    """What the method gives each token, checked, and with zeros on the padding."""
+
+    def checked(source: str, values: PerToken) -> PerToken:
+        name = f"The result of {type(method).__name__}.{source}"
+        require_shape(name, values, episodes.mask.shape, "one entry for each token")
+        values = torch.where(episodes.mask, values.detach().float(), 0.0)
+        require_finite(name, values, "Look for a division by zero, as in a group of equal rewards.")
+        return values
+
+    credit = checked("credit", method.credit(episodes, context))
+    return credit, checked("loss_weights", method.loss_weights(episodes, context))
+
+
+def updated(method: Method, episodes: Episodes, context: Context) -> Metrics:
+    """Let the method learn from the batch, and return its metrics."""
+    metrics = method.update(episodes, context) or {}
+    if not isinstance(metrics, dict):
+        raise CourseError("A method's `update` must return a dict of metrics, or nothing.")
+    return metrics
+
+
 class Learner:
     """A policy that a method is training on a task. Hand it to either trainer."""
+
+    credited: tuple[Episodes, PerToken]  # The latest batch, with the method's own credit.
 
     def __init__(
         self,
@@ -98,10 +124,8 @@ class Learner:
         for group in self.optimizer.param_groups:
             group["lr"] = self.settings.learning_rate_at(self.step)
         episodes = self.method.collect(context)
-        advantages = self._checked("credit", self.method.credit(episodes, context), episodes)
-        weights = self._checked(
-            "loss_weights", self.method.loss_weights(episodes, context), episodes
-        )
+        advantages, weights = credit_and_weights(self.method, episodes, context)
+        self.credited = episodes, advantages
         reference = context.score(episodes, reference=True) if self.method.loss.beta else None
         if self.settings.tether:
             reference = self._reference_logprobs(episodes) if reference is None else reference
@@ -114,13 +138,6 @@ class Learner:
         """In as few passes as fit, which on a tiny model is quicker than `Context.score`."""
         self.cost.scored_tokens += int(episodes.mask.sum())
         return self.policy.reference_logprobs(episodes)
-
-    def _checked(self, source: str, values: PerToken, episodes: Episodes) -> PerToken:
-        name = f"The result of {type(self.method).__name__}.{source}"
-        require_shape(name, values, episodes.mask.shape, "one entry for each token")
-        values = torch.where(episodes.mask, values.detach().float(), 0.0)
-        require_finite(name, values, "Look for a division by zero, as in a group of equal rewards.")
-        return values
 
     @cached_property
     def _is_coarse(self) -> bool:
@@ -148,9 +165,7 @@ class Learner:
         """Let the method learn, and log the step with its last update's figures."""
         episodes = batch.episodes
         self.cost.scored_tokens += self.settings.updates_per_batch * int(episodes.mask.sum())
-        own_metrics = self.method.update(episodes, self.context) or {}
-        if not isinstance(own_metrics, dict):
-            raise CourseError("A method's `update` must return a dict of metrics, or nothing.")
+        own_metrics = updated(self.method, episodes, self.context)
         sampled = concatenate(self.context.sampled or [episodes])
         dead = sampled.per_episode(is_dead(sampled.returns, sampled.group_ids))
         spreads = group_spreads(*map(sampled.per_episode, (sampled.returns, sampled.group_ids)))

@@ -10,7 +10,6 @@ from typing import Any
 from tqdm import tqdm
 
 from course.credit import Method
-from course.credit.loading import file_digest, names_a_file
 from course.errors import CourseError
 from course.plumbing import processes
 from course.plumbing.files import (
@@ -20,17 +19,19 @@ from course.plumbing.files import (
     write_json,
     write_json_lines,
 )
+from course.plumbing.user_files import file_digest, names_a_file, short_name
 from course.policies import LanguagePolicy, Policy
 from course.policies.hardware import memory_advice
 from course.policies.loading import TINY_MODELS, save_tokenizer
 from course.training.best import BestSoFar, check_success
 from course.training.checkpoint import load_checkpoint, save_checkpoint
-from course.training.config import RunConfig
+from course.training.config import RunConfig, make_config, task_name
 from course.training.defaults import with_models_choices
 from course.training.difficulty import fitted_difficulty
 from course.training.evaluation import evaluate
 from course.training.learner import Learner, Metrics
 from course.training.run_file import RunFile, run_for
+from course.training.transcripts import RunTranscripts
 
 SUMMARY_FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"
@@ -55,16 +56,38 @@ def run_training(config: RunConfig, out: Path, *, progress: bool = True) -> dict
         return _train(run, learner, started, progress)
 
 
+def config_of(
+    out: Path, task: str | None = None, task_options: dict[str, Any] | None = None
+) -> RunConfig:
+    """The run's configuration, on its own task or on this one."""
+    if not (out / CHECKPOINT).exists():
+        raise CourseError(f"{out} holds no checkpoint. Give the --out folder of `course train`.")
+    config, options = RunFile.read(out).runnable, task_options or {}
+    task = task_name(task) if task else config.task
+    if short_name(task) == short_name(config.task):  # Its file may have moved.
+        options = config.task_options | options
+    if (task, options) == (config.task, config.task_options):
+        return config
+    other = make_config("grpo", task, config.model, "loop", task_options=options)
+    is_same = options == config.task_options and short_name(task) == short_name(config.task)
+    limit = config.max_tokens if is_same else None
+    return replace(config, task=task, task_options=other.task_options, max_tokens=limit)
+
+
 def load_run(
-    out: Path, device: str | None = None, method: Method | None = None, *, best: bool = False
+    out: Path,
+    device: str | None = None,
+    method: Method | None = None,
+    *,
+    best: bool = False,
+    **task: Any,
 ) -> Learner:
     """The run in `out` as its last checkpoint left it, or with the `best` weights that it had.
 
-    If the run's method came from a file, that file is run, unless `method` stands in for it.
+    If the run's method or task came from a file, that file is run, unless `method` or `task`
+    stands in for it. The keywords `task` and `task_options` are those of `config_of`.
     """
-    if not (out / CHECKPOINT).exists():
-        raise CourseError(f"{out} holds no checkpoint. Give the --out folder of `course train`.")
-    config = RunFile.read(out).runnable
+    config = config_of(out, **task)
     config.model_options["device"] = device  # It need not be where the run was trained.
     learner = config.build(method)
     load_checkpoint(learner, out / CHECKPOINT)
@@ -86,12 +109,12 @@ def _resume(run: RunFile, learner: Learner) -> dict[str, Any] | None:
         run.facts |= {"versions": library_versions(), "before": before}
     if (out / CHECKPOINT).exists():
         load_checkpoint(learner, out / CHECKPOINT)
-    if names_a_file(config.method):
-        digest = file_digest(config.method)
-        if run.facts.setdefault("method_digest", digest) != digest:
+    for kind, name in {"method": config.method, "task": config.task}.items():
+        digest = file_digest(name, kind) if names_a_file(name) else None
+        if digest and run.facts.setdefault(f"{kind}_digest", digest) != digest:
             # Not refused, since the edit may mend the very fault that stopped the run.
             print(
-                f"Warning: {config.method} has been edited since this run began. Its first "
+                f"Warning: {name} has been edited since this run began. Its first "
                 f"{learner.step} steps stand. To start afresh, choose another --out.",
                 file=sys.stderr,
             )
@@ -120,6 +143,7 @@ def _train(run: RunFile, learner: Learner, started: float, progress: bool) -> di
     out, config, steps = run.folder, run.config, run.config.settings.steps
     started -= learner.history[-1]["seconds"] if learner.history else 0.0
     best, last_saved = BestSoFar(out), time.monotonic()
+    transcripts = RunTranscripts(out, learner.step)
     has_adapter = isinstance(learner.policy, LanguagePolicy)
 
     def is_check_due() -> bool:
@@ -135,16 +159,18 @@ def _train(run: RunFile, learner: Learner, started: float, progress: bool) -> di
         recent = [row["success"] for row in learner.history[-10:]]
         bar.set_postfix(success=f"{sum(recent) / len(recent):.2f}", refresh=False)
         bar.update()
+        transcripts.add(learner.step, learner.task, learner.policy, *learner.credited)
         is_stale = time.monotonic() - last_saved > SECONDS_BETWEEN_CHECKPOINTS
         if is_stale or learner.step == steps or is_check_due():
             run.write()  # Only now, so that a run which fails at once does not claim the folder.
             save_checkpoint(learner, out / CHECKPOINT)
             write_json_lines(out / "metrics.jsonl", learner.history)
+            transcripts.save()
             last_saved = time.monotonic()
         keep_if_best()
 
     keep_if_best()
-    title = config.method.rpartition(":")[2] + (
+    title = short_name(config.method) + (
         f", resumed at step {learner.step}" if learner.step else ""
     )
     with tqdm(

@@ -86,4 +86,4 @@ def test_the_variant_with_rollouts_adds_their_difference_at_the_least_likely_tok
     added = WithRollouts().credit(group, Scripted(task, tiny)) - plain
     assert asked[0][1] == group.logprobs[1].argmin() and asked[1].equal(asked[0] + 1)
     assert added.nonzero()[:, 1].equal(asked[0])
-    assert added.sum(dim=1).tolist() == pytest.approx([-plain.abs().max()] * 2)
+    assert added.sum(dim=1).tolist() == pytest.approx([-float(plain.abs().max())] * 2)

@@ -18,7 +18,7 @@ from course.rewards.generative import GenerativeVerifier
 from course.tasks import ArithmeticChains, Outcome, WordProblems
 from course.training import Learner, Settings
 from course.training.evaluation import summarise
-from course.training.trl_trainer import CreditTrainer
+from course.training.trl_trainer import trainer_of
 
 
 def test_no_model_asks_the_hub_for_kernels(monkeypatch):
@@ -59,7 +59,7 @@ def test_accelerates_own_settings_leave_the_precision_alone(monkeypatch, mixed):
     layer = learner.policy.model.get_decoder().layers[0].mlp
     layer.register_forward_hook(lambda module, inputs, output: seen.add(output.dtype))
     try:
-        CreditTrainer(learner).train()
+        trainer_of(learner).train()
     finally:
         AcceleratorState._reset_state(reset_partial_state=True)
     assert seen == {torch.float32}

@@ -24,20 +24,32 @@ from course.training.trl_trainer import train_with_trl
 SETTINGS = Settings(steps=1, prompts=3, group_size=4, warmup_steps=0, max_grad_norm=1e9)
 
 
-@pytest.mark.weekly
-def test_two_processes_give_the_gradient_of_one(tmp_path):
-    one, two = tmp_path / "one", tmp_path / "two"
+def in_two_processes():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     # Without MPI, --multi_gpu is the launcher's only way to start several. Here they find no GPU.
     launch = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
-    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", str(port)]
-    for folder, launcher in ((one, []), (two, launch)):
+    return [*launch, "--main_process_ip", "127.0.0.1", "--main_process_port", str(port)]
+
+
+def run_python(*arguments):
+    without_a_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    command = [sys.executable, *arguments]
+    subprocess.run(command, check=True, timeout=900, env=without_a_gpu, cwd=ROOT / "tests")
+
+
+@pytest.mark.weekly
+def test_a_script_runs_in_two_processes(chat_model, tmp_path):
+    run_python(*in_two_processes(), "-m", "support.two_scripts", chat_model, tmp_path)
+
+
+@pytest.mark.weekly
+def test_two_processes_give_the_gradient_of_one(tmp_path):
+    one, two = tmp_path / "one", tmp_path / "two"
+    for folder, launcher in ((one, []), (two, in_two_processes())):
         folder.mkdir()
-        command = [sys.executable, *launcher, "-m", "support.two_processes", folder]
-        without_a_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-        subprocess.run(command, check=True, timeout=900, env=without_a_gpu, cwd=ROOT / "tests")
+        run_python(*launcher, "-m", "support.two_processes", folder)
     expected = load_file(one / "0.safetensors")
     rows_fed = expected.pop("rows fed")
     for rank in (0, 1):

@@ -28,7 +28,7 @@ def require_room_for(wanted: Comparison, folder: Path) -> None:
 def _differences(saved: Comparison, wanted: Comparison) -> list[str]:
     then, now = (
         as_stored(c.ground.config.flattened() | {"target": c.ground.target})
-        | {"problem file's digest": c.ground.problems_digest}
+        | {"task file's digest": c.ground.problems_digest}
         | {"first seed": c.seeds[0], "number of tuning seeds": len(c.tuning_seeds)}
         for c in (saved, wanted)
     )

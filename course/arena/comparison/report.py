@@ -15,6 +15,7 @@ from course.arena.comparison.runs import UNITS
 from course.arena.comparison.verdict import verdict
 from course.arena.comparison.views import learning_curves, written
 from course.plumbing.files import as_spreadsheet_text, write_atomically
+from course.plumbing.user_files import short_name
 from course.views import Html, table
 from course.views.style import whole_page
 
@@ -91,7 +92,9 @@ def _as_html(comparison: Comparison) -> str:
     shared = [[k, str(v)] for k, v in config.flattened().items() if k not in unused]
     caption = f"Every method had these, and a budget of {comparison.ground.budget:,} episodes."
     parts += ["<h2>Settings</h2>", table(["setting", "value"], shared, caption).markup]
-    return whole_page(f"{len(comparison.methods)} methods on {config.task}", "".join(parts))
+    return whole_page(
+        f"{len(comparison.methods)} methods on {short_name(config.task)}", "".join(parts)
+    )
 
 
 def _summary_rows(comparison: Comparison) -> Iterable[Sequence[object]]:

@@ -21,6 +21,7 @@ from course.plumbing.files import claim
 from course.plumbing.limits import MOST_SEEDS, MOST_WORKERS
 from course.plumbing.processes import usable_cores
 from course.plumbing.spreadsheets import read_bytes
+from course.plumbing.user_files import locate, names_a_file
 from course.training import evaluate
 from course.training.config import PRESETS, make_config
 from course.training.defaults import spelled_out
@@ -164,7 +165,7 @@ def _ground(task: str, target: float, run_options: dict[str, Any]) -> Ground:
     options: dict[str, Any] = {"eval_problems": 128} | run_options
     config = spelled_out(make_config("grpo", task, trainer="loop", **options))
     require_number("The first learning rate", config.settings.learning_rate, 1e-12)
-    path = config.task_options.get("path")
+    path = locate(task, "task")[0] if names_a_file(task) else config.task_options.get("path")
     digest = hashlib.sha256(read_bytes(Path(path))).hexdigest()[:12] if path else ""
     return Ground(replace(config, method_options={}), target, digest)
 

@@ -29,7 +29,7 @@ class Ground:
 
     config: RunConfig
     target: float
-    problems_digest: str = ""  # Of a problem file, which might be edited between two sittings.
+    problems_digest: str = ""  # Of the task's file, which might be edited between two sittings.
 
     @property
     def budget(self) -> int:

@@ -18,7 +18,7 @@ from course.policies.footprint import QWEN3_06B
 from course.policies.hardware import choose_device
 from course.policies.loading import load_description
 from course.tasks import Outcome, Question, WordProblems
-from course.tasks.questions.base import checksum
+from course.tasks.generated import checksum
 from course.training import evaluate
 from course.training.config import RunConfig, make_config
 from course.training.memory import estimate_memory

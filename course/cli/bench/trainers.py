@@ -17,7 +17,7 @@ def bench_trainers() -> list[Row]:
     The stock trainer runs in float32 without activation checkpointing, with and without logging
     every step, on one thread and on all. Each trainer is credited with its best median.
     """
-    from course.training.trl_trainer import CreditTrainer, stock_trainer
+    from course.training.trl_trainer import stock_trainer, trainer_of
 
     task, settings = ArithmeticChains(), Settings(steps=STEPS)
 
@@ -28,25 +28,24 @@ def bench_trainers() -> list[Row]:
         ready = learner()
         return lambda: teaching_loop(ready)
 
-    def stock(logging_steps: int) -> Callable[[], object]:
+    def stock(logging_steps: int, method: GRPO | None = None) -> Callable[[], object]:
         return stock_trainer(
-            task, load_language_policy(), settings, logging_steps=logging_steps
+            task, load_language_policy(), settings, method=method, logging_steps=logging_steps
         ).train
 
     contenders: list[Contender] = [
         ("loop", loop),
-        ("subclass", lambda: CreditTrainer(learner()).train),
+        ("learner", lambda: trainer_of(learner()).train),
+        ("script", lambda: stock(1, method=GRPO())),
+        ("script", lambda: stock(STEPS, method=GRPO())),
         ("stock", lambda: stock(1)),
         ("stock", lambda: stock(STEPS)),
     ]
     best = {name: seconds / STEPS for name, seconds in best_times(contenders).items()}
     return [
         row("teaching loop against stock GRPOTrainer", best["stock"], best["loop"], 1.5, "s/step"),
-        row(
-            "CreditTrainer against stock GRPOTrainer",
-            best["stock"],
-            best["subclass"],
-            1 / 1.05,
-            "s/step",
+        *(
+            row(f"{name} against stock GRPOTrainer", best["stock"], best[key], 1 / 1.05, "s/step")
+            for key, name in {"script": "CreditGRPOTrainer", "learner": "train_with_trl"}.items()
         ),
     ]

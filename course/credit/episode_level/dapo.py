@@ -30,6 +30,7 @@ class DAPO(GRPO):
     """
 
     loss = LossSettings(average="token", clip_high=0.28)
+    never_reads_the_model = broadcasts = True
 
     def __init__(
         self,
@@ -62,6 +63,10 @@ class DAPO(GRPO):
             if not missing:
                 break
         return concatenate(kept) if kept else episodes
+
+    @property
+    def chooses_episodes(self) -> bool:
+        return self.dynamic_sampling or type(self).collect is not DAPO.collect
 
     def rewards(self, episodes: Episodes) -> PerEpisode:
         rewards = episodes.rewards

@@ -13,6 +13,7 @@ class DrGRPO(GroupMethod):
     """GRPO without its divisions by the group's spread and the reply's length."""
 
     loss = LossSettings(average="constant")
+    never_reads_the_model = broadcasts = True
 
     def advantages(self, rewards: PerEpisode, group_ids: GroupIds) -> PerEpisode:
         return dr_grpo_advantages(rewards, group_ids)

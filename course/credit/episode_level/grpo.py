@@ -19,6 +19,7 @@ class GRPO(GroupMethod):
     """Standardise each group's rewards and broadcast them."""
 
     loss = LossSettings(average="sequence")
+    never_reads_the_model = broadcasts = True
 
     def advantages(self, rewards: PerEpisode, group_ids: GroupIds) -> PerEpisode:
         return grpo_advantages(rewards, group_ids)

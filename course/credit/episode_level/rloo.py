@@ -15,6 +15,7 @@ class RLOO(GroupMethod):
 
     # The paper sums over tokens. Dividing that by a constant only rescales the gradient.
     loss = LossSettings(average="constant")
+    never_reads_the_model = broadcasts = True
 
     def advantages(self, rewards: PerEpisode, group_ids: GroupIds) -> PerEpisode:
         return rloo_advantages(rewards, group_ids)

@@ -5,6 +5,7 @@ potential becomes credit are our choices. Chapter 08 gives the reasons.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -88,7 +89,8 @@ class RREDCoT(GRPO):
     ) -> None:
         require_flag("by_length", by_length)
         require_flag("share_advantage", share_advantage)
-        super().__init__(**({} if by_length else {"average": "constant"}) | loss_options)
+        self.loss = self.loss if by_length else replace(self.loss, average="constant")
+        super().__init__(**loss_options)
         require_whole("segments", segments, 1, MOST_TOKENS)
         if not (
             isinstance(keywords, list | tuple) and all(isinstance(k, str) and k for k in keywords)

@@ -99,6 +99,7 @@ class GiGPO(Method):
 
     default_task = "text_world"
     loss = LossSettings(average="token", dual_clip=3.0)
+    never_reads_the_model = True
 
     def __init__(
         self,

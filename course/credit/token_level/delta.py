@@ -32,7 +32,8 @@ def hidden_gradients(policy: LanguagePolicy, hidden: Proxies, tokens: Tensor) ->
     """The gradient of each token's log-probability with respect to the state that predicts it."""
     head = policy.model.get_output_embeddings()
     pieces = hidden.to(head.weight).split(TOKENS_AT_ONCE)
-    expected = torch.cat([head(piece).softmax(dim=1) @ head.weight for piece in pieces])
+    chances = ((head(piece) / policy.temperature).softmax(dim=1) for piece in pieces)
+    expected = torch.cat([c @ head.weight for c in chances])
     return (head.weight[tokens] - expected).float().cpu()
 
 

@@ -30,6 +30,7 @@ class TREG(DPO):
 
     default_task = "word_problems"
     needs = "a chat model"
+    rewrites_prompts = True
 
     def __init__(self, alpha: float = 0.25, **options: Any) -> None:
         super().__init__(**options)

@@ -51,7 +51,9 @@ class VinePPO(Method):
 
     needs = "a task that can be restored"
     loss = LossSettings(average="token")
-    tiny_settings = {"steps": 120, "prompts": 2, "group_size": 4}  # Rollouts make each step slow.
+    never_reads_the_model = True
+    # Rollouts make each step slow. It compares no episodes, so its small batch favours problems.
+    tiny_settings = {"steps": 110, "prompts": 4, "group_size": 2, "learning_rate": 0.006}
     pretrained_settings = {"steps": 30, "group_size": 4}
     pretrained_options = {"rollouts": 4, "step_cap": 8}
 

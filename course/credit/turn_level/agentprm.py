@@ -63,7 +63,7 @@ def sample_batches(context: Context, problems: int) -> list[Timeline]:
     """One batch of whole episodes for each problem, charged to `context`."""
     own = replace(context, group_size=EPISODES_FOR_EACH_PROBLEM, sampled=[])
     pool = own.sample(problems)
-    groups = (pool.select(pool.group_ids == group) for group in range(problems))
+    groups = (pool.select(pool.group_ids == group) for group in pool.group_ids.unique())
     return [steps_of(group, context.task) for group in groups]
 
 

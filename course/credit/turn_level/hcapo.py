@@ -37,6 +37,7 @@ class HCAPO(GRPO):
 
     default_task = "text_world"
     needs = "turns in text"
+    rewrites_prompts = True
 
     def __init__(self, gamma: float = 0.95, omega: float = 1.0, **loss_options: Any) -> None:
         super().__init__(**loss_options)

@@ -26,6 +26,7 @@ class SweetRL(WithSecondPolicy):
 
     default_task = "search"
     loss = LossSettings(average="token")
+    rewrites_prompts = True
 
     def __init__(self, dpo_beta: float = 0.1, **loss_options: Any) -> None:
         super().__init__(**loss_options)

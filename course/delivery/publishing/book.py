@@ -32,8 +32,8 @@ from course.errors import CourseError
 PAGES = {
     "For students": "docs/ setup glossary notation ancestors",
     "For instructors": "teaching/ guide chapters marking capstone exam",
-    "Manual": "docs/ commands methods library lens compare arena pretrained your-trl-script "
-    "results formats maintaining",
+    "Manual": "docs/ commands methods library lens compare arena pretrained your-task "
+    "your-trl-script results formats maintaining",
 }
 MODULES = (
     *("episodes", "tasks", "policies", "credit", "losses", "truth"),

@@ -2,17 +2,15 @@
 
 import random
 import re
-import zlib
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from course.errors import one_of, require_whole
+from course.errors import require_whole
 from course.tasks.answers import CUE, final_answer, same_answer
+from course.tasks.generated import drawn
 from course.tasks.text import Outcome, Reference, SingleTurnTask, Split
-
-HELD_OUT_ONE_IN = 5
 
 
 @dataclass(frozen=True)
@@ -21,11 +19,6 @@ class Question:
     answer: str
     working: str = ""  # The lines that lead to the answer, if they are known.
     also_right: str = ""  # Another way to give the answer, such as the text of a lettered option.
-
-
-def checksum(identity: object) -> int:
-    """Unlike hash(), this is the same in every process."""
-    return zlib.crc32(str(identity).encode())
 
 
 def _mislabels_an_option(question: str, answer: str) -> bool:
@@ -76,13 +69,7 @@ class GeneratedQuestions(QuestionTask):
         """A question, and the part of it that decides its split."""
 
     def problems(self, count: int, seed: int, split: Split = "train") -> list[Question]:
-        held_out = one_of("split", split, ("train", "held_out")) == "held_out"
-        rng, found = random.Random(seed), list[Question]()
-        while len(found) < count:
-            question, core = self.draw(rng)
-            if (checksum(core) % HELD_OUT_ONE_IN == 0) == held_out:
-                found.append(question)
-        return found
+        return drawn(self.draw, count, seed, split)
 
 
 def require_shots(shots: object) -> None:

@@ -5,13 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from course.errors import CourseError, one_of
-from course.tasks.questions.base import (
-    HELD_OUT_ONE_IN,
-    Question,
-    QuestionTask,
-    checksum,
-    require_shots,
-)
+from course.tasks.generated import HELD_OUT_ONE_IN, checksum
+from course.tasks.questions.base import Question, QuestionTask, require_shots
 from course.tasks.questions.columns import Layout
 from course.tasks.questions.problem_file import read_questions
 from course.tasks.questions.stored_answers import split_working

@@ -7,7 +7,6 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import torch
-from tokenizers.decoders import DecodeStream
 
 from course.episodes import Episodes
 from course.errors import CourseError
@@ -24,18 +23,9 @@ class Ending(NamedTuple):
     times: int
 
 
-def _decoded(policy: LanguagePolicy, tokens: Sequence[int]) -> list[str]:
-    """Pieces that join up into the text. One that holds only part of a character is empty."""
-    stream, tokenizer = DecodeStream(skip_special_tokens=False), policy.tokenizer.backend_tokenizer
-    return [stream.step(tokenizer, token) or "" for token in tokens]
-
-
 def pieces_of(task: Task, policy: Policy, episodes: Episodes) -> list[str]:
     """Of all the rows, one after another."""
-    if not isinstance(policy, LanguagePolicy):
-        return [f"{action} " for row in policy.token_texts(task, episodes) for action in row]
-    rows = zip(episodes.tokens, episodes.mask, strict=True)
-    return [piece for tokens, mask in rows for piece in _decoded(policy, tokens[mask].tolist())]
+    return [piece for row in policy.pieces(task, episodes) for piece in row]
 
 
 def turn_starts(episode: Episodes) -> list[int]:
@@ -54,6 +44,8 @@ def endings_from(
     task: Task, policy: Policy, episode: Episodes, places: Sequence[int], count: int
 ) -> dict[int, list[Ending]]:
     """A place counts the episode's tokens. In a dialogue, it must be the start of a turn."""
+    if not places:
+        return {}
     is_dialogue = isinstance(task, RestorableTask)
     finish = _dialogues if is_dialogue else _replies if isinstance(task, SingleTurnTask) else _walks
     each = [place for place in places for _ in range(count)]
@@ -77,7 +69,7 @@ def _replies(task: Task, policy: Policy, episode: Episodes, places: list[int]) -
     replies = [row[:length].tolist() for row, length in zip(tokens, lengths, strict=True)]
     return [
         (
-            "".join(_decoded(policy, reply)[place:]),
+            "".join(policy.decode_each(reply)[place:]),
             bool(task.grade(episode.problems[0], policy.decode(reply)).success),
         )
         for place, reply in zip(places, replies, strict=True)
@@ -102,5 +94,5 @@ def _dialogues(task: Task, policy: Policy, episode: Episodes, places: list[int])
     texts, solved = [""] * len(places), played.per_episode(played.success).tolist()
     rows = zip(played.episode_ids.tolist(), played.tokens, played.mask, strict=True)
     for number, tokens, mask in rows:
-        texts[number] += "".join(_decoded(policy, tokens[mask].tolist()))
+        texts[number] += "".join(policy.decode_each(tokens[mask].tolist()))
     return list(zip(texts, map(bool, solved), strict=True))

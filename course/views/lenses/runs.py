@@ -2,13 +2,15 @@
 
 import random
 from pathlib import Path
+from typing import Any
 
 from course.credit import Context
 from course.errors import require_whole
 from course.plumbing.limits import MOST_EPISODES, MOST_SEEDS
+from course.plumbing.user_files import short_name
 from course.training import Learner
 from course.training.best import BestSoFar
-from course.training.runs import RunFile, load_run
+from course.training.runs import config_of, load_run
 from course.views.lenses.lens import Lens
 from course.views.lenses.scenes import ENDINGS, Scene, scene
 from course.views.pretrained import NAMES
@@ -16,12 +18,15 @@ from course.views.pretrained import NAMES
 REPLIES = 4
 
 
-def lens_of_run(folder: Path, problem: int = 0, endings: int = ENDINGS) -> Lens:
-    """A scene for each set of weights that the folder holds: the first, the best and the last."""
+def lens_of_run(folder: Path, problem: int = 0, endings: int = ENDINGS, **on: Any) -> Lens:
+    """A scene for each set of weights that the folder holds: the first, the best and the last.
+
+    The keywords `task` and `task_options` put them on another task.
+    """
     require_whole("problem", problem, 0, MOST_SEEDS)
     require_whole("endings", endings, 1, MOST_EPISODES)
-    learner, config = load_run(folder), RunFile.read(folder).runnable
-    name = NAMES.get(config.method, config.method.rpartition(":")[2])
+    learner, config = load_run(folder, **on), config_of(folder, **on)
+    name = NAMES.get(config.method, short_name(config.method))
     posed = learner.task.problems(problem + 1, 0, "held_out")[-1]
 
     def look(learner: Learner) -> Scene:
@@ -39,7 +44,7 @@ def lens_of_run(folder: Path, problem: int = 0, endings: int = ENDINGS) -> Lens:
     config.model_options["device"] = None
     scenes[0] = look(config.build())
     caption = (
-        f"{name} on {config.task}, held-out problem {problem}. "
+        f"{name} on {short_name(config.task)}, held-out problem {problem}. "
         "A critic or scorer is the run's last one, except at step 0."
     )
     in_order = {f"step {step}": scenes[step] for step in sorted(scenes)}

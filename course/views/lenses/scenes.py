@@ -10,7 +10,7 @@ from course.credit import Context, Method
 from course.episodes import Episodes, PerToken, require_finite, require_shape
 from course.errors import CourseError
 from course.policies import Policy
-from course.tasks import RestorableTask, SingleTurnTask, TabularTask, Task
+from course.tasks import RestorableTask, SingleTurnTask, TabularTask, Task, TextTask
 from course.truth import Truth, require_computable_truth, true_credit
 from course.views.lenses.endings import Ending, can_branch, endings_from, pieces_of, turn_starts
 
@@ -71,15 +71,22 @@ def scene(
     given = {name: _credit(name, c, task, policy, episodes) for name, c in credits.items()}
     if truth is None and _is_computable(task, policy):
         truth = true_credit(task, policy, episodes)
-    replies = []
+    replies, starts = [], dict[int, dict[int, list[Ending]]]()
+    is_one_turn = isinstance(task, SingleTurnTask)
     for number in range(min(episodes.count, MOST_REPLIES)) if shown is None else shown:
         rows = episodes.episode_ids == number
         episode, mask = episodes.select(rows), episodes.mask & rows[:, None]
         places = _places(task, episode, None if truth is None else truth.advantages[mask])
         can_end = endings > 0 and can_branch(task)
-        found = endings_from(task, policy, episode, places, endings) if can_end else {}
+        # Replies to one prompt have the same endings from their start, which are the dearest.
+        shared = starts.setdefault(int(episode.group_ids[0]), {}) if is_one_turn else {}
+        own = [place for place in places if place not in shared]
+        found = shared | endings_from(task, policy, episode, own, endings) if can_end else {}
+        shared |= {place: ends for place, ends in found.items() if place == 0}
         values, advantages, known = _known(truth, mask) if truth else _estimated(episode, found)
         observations = episode.observations or ("",)
+        if isinstance(task, TextTask):
+            observations = tuple(map(task.latest_observation, observations))
         is_dialogue = not isinstance(task, SingleTurnTask | TabularTask)
         replies.append(
             Reply(
@@ -99,7 +106,8 @@ def scene(
                 endings=found,
             )
         )
-    name = f"true ({truth.kind})" if truth else f"reference ({endings} endings of each step)"
+    estimate = f"{endings} endings of each step" if replies[0].endings else "none can be had"
+    name = f"true ({truth.kind})" if truth else f"reference ({estimate})"
     return Scene(replies, name, isinstance(task, TabularTask))
 
 

@@ -1,0 +1,1 @@
+"""11b · Lab: an agent with a tool."""

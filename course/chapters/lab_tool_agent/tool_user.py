@@ -1,0 +1,98 @@
+"""A tiny Qwen3 that can call `House.go` under Qwen3's own chat template, but knows no way out."""
+
+import random
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from course.policies.loading import TOOL_USER, save_tokenizer
+from course.policies.pretrain import new_model
+from course.policies.sampler import pad_rows
+from course.tasks.house import DOORS, House
+
+REQUEST = "Find the way to the garden. "
+COLOURS = list(DOORS["hall"])
+STARTS = list(DOORS)[:-1]
+MOST_MOVES = 10
+STEPS, BATCH = 600, 16
+HABIT = 0.5  # The chance of taking a room's favourite door, which is seldom the right one.
+FAVOURITES = dict(zip(STARTS, ["red", "green", "blue", "red", "green"], strict=True))
+
+SPECIAL = ["<|endoftext|>", "<|im_end|>", "<|im_start|>"]
+TAGS = [f"<{end}{tag}>" for tag in ("think", "tool_call", "tool_response") for end in ("", "/")]
+CALL = '<tool_call>\n{{"name": "go", "arguments": {{"door": "{}"}}}}\n</tool_call><|im_end|>'
+ANSWER = (
+    "\n<|im_start|>user\n<tool_response>\n{}\n</tool_response><|im_end|>\n"
+    "<|im_start|>assistant\n<think>\n\n</think>\n\n"
+)
+
+
+def opening(tokenizer: Any, seen: str) -> str:
+    chat = [{"role": "user", "content": REQUEST + seen}]
+    return tokenizer.apply_chat_template(
+        chat, tools=[House().go], tokenize=False, add_generation_prompt=True, enable_thinking=False
+    )
+
+
+def wander(tokenizer: Any, rng: random.Random, start: str) -> list[str]:
+    """One episode's text. The model writes its odd pieces, and the template and tool the rest."""
+    house = House()
+    pieces = [opening(tokenizer, house.reset(start))]
+    while house.room != "garden" and len(pieces) <= 2 * MOST_MOVES:
+        odds = [HABIT if door == FAVOURITES[house.room] else (1 - HABIT) / 2 for door in COLOURS]
+        [door] = rng.choices(COLOURS, odds)
+        pieces += [CALL.format(door), ANSWER.format(house.go(door))]
+    return pieces + ["I am out.<|im_end|>"] * (house.room == "garden")
+
+
+def new_tokenizer() -> Any:
+    """Any text can be spelled in bytes, but each fixed stretch of an episode is one token."""
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast
+
+    from course.training.trl_trainer import qwen3_chat_template
+
+    spelling = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    words = [*TAGS, *DOORS, *COLOURS]
+
+    def knowing(stretches: list[str]) -> Any:
+        spelled = [spelling.pre_tokenize_str(text)[0][0] for text in stretches]
+        tokens = [*sorted(pre_tokenizers.ByteLevel.alphabet()), *SPECIAL, *words, *spelled]
+        core = Tokenizer(models.BPE({t: i for i, t in enumerate(tokens)}, [], ignore_merges=True))
+        core.pre_tokenizer, core.decoder = spelling, decoders.ByteLevel()
+        core.add_special_tokens(SPECIAL)
+        core.add_tokens(words)
+        ends = {"pad_token": SPECIAL[0], "eos_token": SPECIAL[1]}
+        return PreTrainedTokenizerFast(
+            tokenizer_object=core, chat_template=qwen3_chat_template(), **ends
+        )
+
+    seen = House().reset("hall")
+    texts = [opening(knowing([]), seen), CALL.format("red"), ANSWER.format(seen), "I am out."]
+    between = re.split("|".join(map(re.escape, SPECIAL + words)), SPECIAL[0].join(texts))
+    return knowing(sorted({text for text in between if len(text) > 1}))
+
+
+def record_tool_user(out: Path = TOOL_USER) -> Path:
+    """It imitates the wanderer's own tokens. About two minutes on one core."""
+    torch.manual_seed(0)
+    rng, tokenizer = random.Random(0), new_tokenizer()
+    model = new_model(tokenizer)
+    optimizer = torch.optim.AdamW(model.parameters(), 3e-3, betas=(0.9, 0.98))
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, STEPS, pct_start=0.1)
+    for _ in range(STEPS):
+        walks = [wander(tokenizer, rng, rng.choice(STARTS)) for _ in range(BATCH)]
+        encoded = [tokenizer(walk).input_ids for walk in walks]
+        ids, _ = pad_rows([sum(walk, []) for walk in encoded], "right")
+        marks = [[i % 2 for i, piece in enumerate(walk) for _ in piece] for walk in encoded]
+        labels = ids.where(pad_rows(marks, "right")[0].bool(), -100)
+        model(input_ids=ids, labels=labels, use_cache=False).loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+    model.save_pretrained(out)
+    save_tokenizer(tokenizer, out)
+    return out

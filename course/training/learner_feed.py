@@ -1,0 +1,119 @@
+"""Hand TRL the batches of a learner, whose method may refill a batch or play several turns.
+
+Under `accelerate launch`, the processes share the sampling and the loss of one batch.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import TrainerCallback
+
+from course.plumbing import processes
+from course.policies import LanguagePolicy
+from course.policies.decoders import positions_of
+from course.policies.hardware import return_freed_memory
+from course.policies.sampler import Samples
+from course.training.feed import Feed, Inputs, Row
+from course.training.learner import Batch, Learner, StepCallback
+
+
+class LearnerFeed(Feed, TrainerCallback):
+    current: Batch
+
+    def __init__(
+        self, learner: Learner, policy: LanguagePolicy, on_step: StepCallback | None
+    ) -> None:
+        self.learner, self.policy, self.on_step = learner, policy, on_step
+
+    def attach(self, trainer: Any) -> None:
+        super().attach(trainer)
+        trainer.beta = self.learner.method.loss.beta
+        trainer.callback_handler.callbacks.insert(0, self)  # So that loggers see our metrics too.
+
+    def batch(self, rows: list[Row]) -> Inputs:
+        self.policy.engine = self._generate_with_vllm if self.trainer.use_vllm else None
+        self.policy.eval()  # Activation checkpointing would switch the sampler's cache off.
+        try:
+            with processes.together(self.policy.device):
+                self.current = self.learner.begin_step()
+        finally:
+            self.policy.engine = None
+            self.policy.model.train()
+        # TRL shuffles the rows next. A seed for each step makes a resumed run round identically.
+        torch.manual_seed(hash((self.learner.settings.seed, self.learner.step)))
+        episodes, weights = self.current.episodes, self.current.weights
+        # TRL sums loss * tool_mask and divides by num_items_in_batch. Passing the weights as that
+        # mask gives any average, whatever the number of rows. The scale keeps TRL's logs sane.
+        scale = episodes.mask.sum() / weights.sum() if weights.any() else torch.tensor(1.0)
+        scale = scale.clamp(min=1.0)
+        needs_ratio = self.trainer.use_vllm or not self.learner.ratio_is_only_rounding
+        columns = {
+            "prompt_ids": episodes.prompt_ids,
+            "prompt_mask": episodes.prompt_mask,
+            "completion_ids": episodes.tokens,
+            "completion_mask": episodes.mask,
+            "tool_mask": weights * scale,
+            "advantages": self.current.advantages,
+            "old_per_token_logps": episodes.logprobs if needs_ratio else None,
+            "ref_per_token_logps": self.current.reference_logprobs,
+        }
+        # TRL drops the rows that do not fill a micro-batch, so add weightless copies.
+        pieces = self.trainer.args.steps_per_generation * processes.launched()
+        padded = torch.arange(math.ceil(len(episodes) / pieces) * pieces)
+        batch = {k: v[padded % len(episodes)] for k, v in columns.items() if v is not None}
+        batch["tool_mask"][len(episodes) :] = 0.0
+        batch = {k: v[processes.rank() :: processes.launched()] for k, v in batch.items()}
+        batch |= {name: batch[name].long() for name in ("prompt_mask", "completion_mask")}
+        batch["num_items_in_batch"] = scale
+        return {name: value.to(self.trainer.accelerator.device) for name, value in batch.items()}
+
+    def loss(self, compute: Callable[[Inputs], Tensor], inputs: Inputs) -> Tensor:
+        """An agent's micro-batch can have any number of rows, so cut it into passes that fit."""
+        size, total = self.policy.rows_in_a_pass(self.current.episodes), 0.0
+        for first in range(0, len(inputs["advantages"]), size):
+            if size < len(self.current.episodes):
+                return_freed_memory()
+            part = {k: v[first : first + size] if v.ndim else v for k, v in inputs.items()}
+            with self.policy.model.get_decoder().register_forward_pre_hook(
+                _skip_padding, with_kwargs=True
+            ):
+                loss = compute(part)
+            if first + size < len(inputs["advantages"]):  # The caller takes the last one backward.
+                self.trainer.accelerator.backward(loss)
+                total += loss.item()
+        return loss + total
+
+    def _generate_with_vllm(self, prompts: list[list[int]]) -> Samples:
+        """Whole turns only. Rollouts from the middle of a reply stay with the course's sampler."""
+        drawn = self.trainer.complete(prompts, self.trainer.max_completion_length)
+        scored = self.policy.as_samples(prompts, [reply for reply, _ in drawn])
+        # Its kernels round differently. With its own probabilities, the ratio corrects for that.
+        claimed = [math.nan if p is None else p for _, row in drawn for p in row]
+        theirs = scored.logprobs.masked_scatter(scored.mask, torch.tensor(claimed))
+        return replace(scored, logprobs=theirs.where(theirs.isfinite(), scored.logprobs))
+
+    def on_pre_optimizer_step(self, *args: Any, **kwargs: Any) -> None:
+        gradients = [p.grad for p in self.learner.parameters if p.grad is not None]
+        self.learner.require_finite_gradient(float(torch.nn.utils.get_total_norm(gradients)))
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
+        if "loss" not in logs or state.global_step % args.num_iterations:
+            return
+        with processes.together(self.policy.device):
+            metrics = self.learner.end_step(
+                self.current, logs["loss"], logs["grad_norm"], logs["clip_ratio/region_mean"]
+            )
+        logs |= {name: value for name, value in metrics.items() if name not in ("step", "entropy")}
+        if self.on_step and self.on_step(metrics):
+            control.should_training_stop = True
+
+
+def _skip_padding(body: Any, args: tuple, kwargs: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:
+    """TRL counts left padding among the positions. Only rotary attention does not mind."""
+    if hasattr(body, "rotary_emb"):
+        return args, kwargs
+    return args, kwargs | {"position_ids": positions_of(kwargs["attention_mask"])}
