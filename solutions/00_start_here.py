@@ -147,6 +147,18 @@ if profile.full_size:
     assert gap < 0.05
 
 # %% [markdown]
+# ## The same thing in English
+#
+# None of this is special to our toy. Here is a real pretrained model, small enough for a laptop, working on word problems. Its truth cannot be computed, so the lens shows the **reference**: we let it finish the reply 32 times from the start of each line. The lens opens on a failed reply. Find the slip, and then see what broadcasting does to the line before it. Click a line for its endings.
+
+# %% tags=["drawing"]
+views.in_english(
+    "GRPO",
+    problem="apples",
+    caption="The first line nearly won the point, and the second threw it away. GRPO blames both alike.",
+)
+
+# %% [markdown]
 # ## A tour of the course
 #
 # <!-- tour -->

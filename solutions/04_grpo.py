@@ -483,7 +483,19 @@ views.lens(
 #
 # ## On a pretrained model
 #
-# The same method now trains a model that reads English, on word problems in which a count goes up and down. With `COURSE_PROFILE=gpu` the next cell trains Qwen3-0.6B through TRL, for an estimated twenty minutes. Otherwise it loads a recorded run of a smaller model, which first imitated a few solutions so that it already knows the format.
+# No truth can be computed for a model that reads English, so the lens shows **reference values**, which have nothing to do with the reference policy. We cut the reply before each line, let the model finish it many times, and take the mean reward as the value. Its *standard error* is the typical size of its sampling error, here up to 0.09.
+#
+# **Predict first:** the reply below reaches the right answer by nonsense. What will GRPO make of its first line?
+
+# %% tags=["drawing"]
+views.in_english(
+    "GRPO",
+    problem="stamps",
+    caption="The first line all but lost the point, and a fluke won it back. GRPO praises every token.",
+)
+
+# %% [markdown]
+# Yet it learns, since flukes are rare and sound working is paid more often. Here it trains on word problems in which a count goes up and down. With `COURSE_PROFILE=gpu` the next cell trains Qwen3-0.6B through TRL, for an estimated twenty minutes. Otherwise it loads a recorded run of a smaller model, which first imitated a few solutions so that it already knows the format.
 
 # %%
 pretrained = experiments.pretrained_run("grpo", "word_problems")
@@ -493,13 +505,50 @@ if pretrained.command:  # The text below describes the recording.
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
-# %% tags=["drawing"]
-views.credit_of(pretrained)
-
 # %% [markdown]
 # In the recorded run the gain's interval is well above zero, and the gain is not the format, which was perfect from the start.
 #
-# No truth can be computed for such a model, so the lens shows **reference values** instead, which have nothing to do with the reference policy. We cut the reply before each line, let the model finish it many times, and take the mean reward as the value. Its *standard error* is the typical size of its sampling error. The reply adds 14 and 5 wrongly. The reference blames that line, and GRPO blames the two right lines just as much.
+# ### Take it home
+#
+# Here is the same method in plain TRL and PEFT, to paste into a file. It is meant for a GPU of 16 GB. Our tests run it on a small model, and we have never run it on Qwen's own weights. Chapter 05 explains the settings, and [lab 05b](05b_lab_pretrained_grpo.ipynb) goes through such a script line by line.
+#
+# ```python
+# import re
+#
+# from datasets import Dataset
+# from peft import LoraConfig
+# from trl import GRPOConfig, GRPOTrainer
+#
+# from course.tasks import WordProblems
+#
+# task = WordProblems()
+# rows = [
+#     {
+#         "prompt": [{"role": "user", "content": f"{question.text} {task.instructions}"}],
+#         "answer": question.answer,
+#     }
+#     for question in task.problems(200, seed=0)
+# ]
+#
+# def correct(completions, answer, **_):
+#     last = [re.findall(r"-?\d+", chat[0]["content"])[-1:] for chat in completions]
+#     return [float(found == [right]) for found, right in zip(last, answer)]
+#
+# trainer = GRPOTrainer(
+#     model="Qwen/Qwen3-0.6B",
+#     reward_funcs=correct,
+#     train_dataset=Dataset.from_list(rows),
+#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
+#     args=GRPOConfig(
+#         output_dir="runs/qwen-grpo", max_steps=100, learning_rate=1e-4,
+#         num_generations=8, per_device_train_batch_size=4, gradient_accumulation_steps=4,
+#         max_completion_length=256, chat_template_kwargs={"enable_thinking": False}, bf16=False,
+#         loss_type="grpo",
+#     ),
+# )
+# trainer.train()
+# trainer.save_model()
+# ```
 #
 # ## Summary
 #

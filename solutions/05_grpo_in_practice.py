@@ -500,7 +500,7 @@ views.table(
 )
 
 # %% [markdown]
-# The stock trainer computes one advantage for each reply, with no place to plug in anything finer. The course's subclass, `CreditTrainer`, keeps TRL's loss and updates but takes episodes and per-token credit from a method object.
+# The stock trainer computes one advantage for each reply, with no place to plug in anything finer. The course's subclass, `CreditGRPOTrainer`, keeps TRL's loss and updates but takes per-token credit from a method object. `train_with_trl` hands it the batches of a `Learner`.
 # So your own method runs through TRL unchanged, and its first updates should match the teaching loop's. Over a long run, rounding errors can grow until the two sample different tokens.
 
 # %%
@@ -523,7 +523,7 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 # python run.py train dapo --updates-per-batch 2 --out runs/dapo
 # ```
 #
-# Add `--model Qwen/Qwen3-0.6B` to train a pretrained model with the same code. That needs a download and, realistically, a GPU. Chapter 15 goes through it step by step.
+# Add `--model Qwen/Qwen3-0.6B` to train a pretrained model with the same code. That needs a download and, realistically, a GPU. The [lab that follows](05b_lab_pretrained_grpo.ipynb) does that in plain TRL, and chapter 15 with our commands.
 #
 # ### How our versions depart from the papers
 #

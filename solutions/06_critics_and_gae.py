@@ -509,7 +509,19 @@ arena.against_the_first(
 #
 # ## On a pretrained model
 #
-# On a pretrained model the critic matters for memory too. It shares the frozen weights with the policy, and adds only its own adapter and a head. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# Here is chapter 00's reply in English. Its critic is only a linear head on the model's hidden states, fitted to 48 other replies to each problem.
+
+# %% tags=["drawing"]
+views.in_english(
+    "PPO",
+    problem="apples",
+    caption="The critic misses the slip, so PPO blames every line about equally. "
+    f"Over all 30 replies, its correlation with the reference is "
+    f"{views.agreement_in_english('PPO'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",
+)
+
+# %% [markdown]
+# In training, the critic shares the frozen weights with the policy, and adds only its own adapter and a head. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("ppo", "word_problems")
@@ -519,11 +531,8 @@ if pretrained.command:  # The text below describes the recording.
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
-# %% tags=["drawing"]
-views.credit_of(pretrained)
-
 # %% [markdown]
-# The recorded run is a null result. It is also very short, at 240 episodes, and we saw above that a critic needs many more. The reply leaves out a sentence of the story, and the value falls to zero at line 2. PPO's credit is about equally negative everywhere, and its ripples from token to token do not follow the reference.
+# The recorded run is a null result. It is also very short, at 240 episodes, and we saw above that a critic needs many more.
 #
 # ## Summary
 #

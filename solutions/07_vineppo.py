@@ -429,7 +429,21 @@ arena.against_the_first(
 #
 # ## On a pretrained model
 #
-# A real tokenizer does not respect lines: one token can hold a full stop and two line breaks. A step therefore ends with whichever token contains the break, and rollouts resume from the very token ids that were sampled. Here $K = 4$. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# A real tokenizer does not respect lines: one token can hold a full stop and two line breaks. A step therefore ends with whichever token contains the break, and rollouts resume from the very token ids that were sampled. Here is chapter 00's reply in English, with $K = 4$. The reference has 32 other rollouts.
+
+# %% tags=["drawing"]
+assert views.agreement_in_english("VinePPO") > views.agreement_in_english("GRPO") + 0.2
+views.in_english(
+    "VinePPO",
+    "GRPO",
+    problem="apples",
+    caption="Four rollouts are enough to praise the sound line and blame the slip. "
+    f"Over all 30 replies, its correlation with the reference is "
+    f"{views.agreement_in_english('VinePPO'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",
+)
+
+# %% [markdown]
+# Look through the other replies, and you will find sound lines that are blamed. That is the noise of four rollouts, and only the average over many replies removes it. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("vineppo", "word_problems")
@@ -439,11 +453,52 @@ if pretrained.command:  # The text below describes the recording.
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
-# %% tags=["drawing"]
-views.credit_of(pretrained)
-
 # %% [markdown]
-# In the recorded run success rises about as far as GRPO's did in chapter 04, on the same number of episodes and four times the tokens. The lens shows what four rollouts can and cannot do. They blame the wrong sum in line 3, as they should. But they blame line 1 more, although its sum is correct and the reference finds no fall there. That is noise, and only the average over many replies removes it.
+# In the recorded run success rises about as far as GRPO's did in chapter 04, on the same number of episodes and four times the tokens.
+#
+# ### Take it home
+#
+# This is chapter 04's script with a subclass of TRL's trainer, which takes a `method`. Your own `YourVinePPO` would do as well. TRL samples the rollouts with the same settings as the replies, and `correct` scores them. `step_cap` bounds their cost. The [manual](../docs/your-trl-script.md) has the details.
+#
+# ```python
+# import re
+#
+# from datasets import Dataset
+# from peft import LoraConfig
+# from trl import GRPOConfig
+#
+# from course.credit import VinePPO
+# from course.tasks import WordProblems
+# from course.training import CreditGRPOTrainer
+#
+# task = WordProblems()
+# rows = [
+#     {
+#         "prompt": [{"role": "user", "content": f"{question.text} {task.instructions}"}],
+#         "answer": question.answer,
+#     }
+#     for question in task.problems(200, seed=0)
+# ]
+#
+# def correct(completions, answer, **_):
+#     last = [re.findall(r"-?\d+", chat[0]["content"])[-1:] for chat in completions]
+#     return [float(found == [right]) for found, right in zip(last, answer)]
+#
+# trainer = CreditGRPOTrainer(
+#     method=VinePPO(rollouts=4, step_cap=8),
+#     model="Qwen/Qwen3-0.6B",
+#     reward_funcs=correct,
+#     train_dataset=Dataset.from_list(rows),
+#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
+#     args=GRPOConfig(
+#         output_dir="runs/qwen-vineppo", max_steps=100, learning_rate=1e-4,
+#         num_generations=8, per_device_train_batch_size=4, gradient_accumulation_steps=4,
+#         max_completion_length=256, chat_template_kwargs={"enable_thinking": False}, bf16=False,
+#     ),
+# )
+# trainer.train()
+# trainer.save_model()
+# ```
 #
 # ## Summary
 #

@@ -453,7 +453,23 @@ views.lens(
 #
 # ## On a pretrained model
 #
-# English has far more wordings than our chains. So for a pretrained model the library scores the reference by the *mean* of its tokens' probabilities, and shares out GRPO's advantage. We have not tested the ratio there. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# English has far more wordings than our chains. Here is chapter 00's reply, whose first line is sound and whose second is not. The reference solution begins "Ben picks 2 * 7 = 14 apples." Beside our default is a variant that scores the reference by the *mean* of its tokens' probabilities, and shares out GRPO's advantage.
+
+# %% tags=["drawing"]
+assert views.agreement_in_english("RREDCoT") < views.agreement_in_english("GRPO")
+views.in_english(
+    "RREDCoT",
+    "RREDCoT, by the mean",
+    problem="apples",
+    caption="The ratio blames the slip, but also the sound line, for its wording. The mean blames the "
+    "answer. Over all 30 replies their correlations with the reference are "
+    f"{views.agreement_in_english('RREDCoT'):.2f} and "
+    f"{views.agreement_in_english('RREDCoT, by the mean'):.2f}, and GRPO's is "
+    f"{views.agreement_in_english('GRPO'):.2f}.",
+)
+
+# %% [markdown]
+# So in free prose, with one reference for each problem, our reconstruction is no better than broadcasting: it cannot tell a wrong line from a differently worded one. The mean at least keeps GRPO's total for each reply, and it is the variant that we have seen learn in English, so pretrained models use it. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("rredcot", "word_problems")
@@ -463,11 +479,54 @@ if pretrained.command:  # The text below describes the recording.
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
-# %% tags=["drawing"]
-views.credit_of(pretrained)
-
 # %% [markdown]
-# In the recorded run RREDCoT does learn. Yet the lens shows the price of a mean, which one wrong token hardly moves. The reply is lost at line 2, where it adds 7 in place of 5. The blame grows from line to line, and most of it lands on the answer, which only copied the line above.
+# In the recorded run RREDCoT does learn.
+#
+# ### Take it home
+#
+# Chapter 07's script needs one more column, `solution`, whose last line is the answer.
+#
+# ```python
+# import re
+#
+# from datasets import Dataset
+# from peft import LoraConfig
+# from trl import GRPOConfig
+#
+# from course.credit import RREDCoT
+# from course.tasks import WordProblems
+# from course.training import CreditGRPOTrainer
+#
+# task = WordProblems()
+# rows = [
+#     {
+#         "prompt": [{"role": "user", "content": f"{question.text} {task.instructions}"}],
+#         "answer": question.answer,
+#         "solution": task.solution(question),
+#     }
+#     for question in task.problems(200, seed=0)
+# ]
+#
+# def correct(completions, answer, **_):
+#     last = [re.findall(r"-?\d+", chat[0]["content"])[-1:] for chat in completions]
+#     return [float(found == [right]) for found, right in zip(last, answer)]
+#
+# trainer = CreditGRPOTrainer(
+#     method=RREDCoT(score="mean", by_length=True, share_advantage=True),
+#     model="Qwen/Qwen3-0.6B",
+#     reward_funcs=correct,
+#     train_dataset=Dataset.from_list(rows),
+#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
+#     args=GRPOConfig(
+#         output_dir="runs/qwen-rredcot", max_steps=100, learning_rate=1e-4,
+#         num_generations=8, per_device_train_batch_size=4, gradient_accumulation_steps=4,
+#         max_completion_length=256, chat_template_kwargs={"enable_thinking": False}, bf16=False,
+#         loss_type="grpo",
+#     ),
+# )
+# trainer.train()
+# trainer.save_model()
+# ```
 #
 # ## Summary
 #

@@ -488,7 +488,21 @@ assert torch.allclose(learned["dense"], torch.tensor(2 / 3), atol=0.01)
 #
 # ## On a pretrained model
 #
-# This differs from chapter 06's run in its anchors and its warm-up, and in neither whitening nor pooling. The recording's dense warm-up lasts two batches. The *supervised* warm-up in its caption is chapter 04's imitation of a few solutions. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# Here is chapter 06's linear critic on the reply in English, beside one that was fitted only at the anchors.
+
+# %% tags=["drawing"]
+assert abs(views.agreement_in_english("SP³O") - views.agreement_in_english("PPO")) < 0.1
+views.in_english(
+    "SP³O",
+    "PPO",
+    problem="apples",
+    caption="Both critics are flat across the slip. Over all 30 replies, the correlation with the "
+    f"reference is {views.agreement_in_english('SP³O'):.2f} with anchors, and "
+    f"{views.agreement_in_english('PPO'):.2f} without.",
+)
+
+# %% [markdown]
+# Anchors cannot help a head that is unable to see the slip. The next run trains a whole adapter as its critic. It differs from chapter 06's in its anchors and its warm-up, and in neither whitening nor pooling. The recording's dense warm-up lasts two batches. The *supervised* warm-up in its caption is chapter 04's imitation of a few solutions. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("sp3o", "word_problems")
@@ -498,11 +512,52 @@ if pretrained.command:  # The text below describes the recording.
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
-# %% tags=["drawing"]
-views.credit_of(pretrained)
-
 # %% [markdown]
-# The recorded run gains, and PPO's did not, but do not credit the anchors for it. Each is one seed of 240 episodes, and the lens shows the same picture for both. The reply skips a sentence at line 2, the reference falls there, and the critic's credit is much the same on every line.
+# The recorded run gains, and PPO's did not, but do not credit the anchors for it. Each is one seed of 240 episodes.
+#
+# ### Take it home
+#
+# In chapter 07's script only the method changes. The critic is a second adapter, and TRL's checkpoints keep it. Watch `credit/explained_variance` in the logs: the policy starts to learn after `critic_warmup` batches, whether or not the critic is ready.
+#
+# ```python
+# import re
+#
+# from datasets import Dataset
+# from peft import LoraConfig
+# from trl import GRPOConfig
+#
+# from course.credit import SP3O
+# from course.tasks import WordProblems
+# from course.training import CreditGRPOTrainer
+#
+# task = WordProblems()
+# rows = [
+#     {
+#         "prompt": [{"role": "user", "content": f"{question.text} {task.instructions}"}],
+#         "answer": question.answer,
+#     }
+#     for question in task.problems(200, seed=0)
+# ]
+#
+# def correct(completions, answer, **_):
+#     last = [re.findall(r"-?\d+", chat[0]["content"])[-1:] for chat in completions]
+#     return [float(found == [right]) for found, right in zip(last, answer)]
+#
+# trainer = CreditGRPOTrainer(
+#     method=SP3O(critic_warmup=20),
+#     model="Qwen/Qwen3-0.6B",
+#     reward_funcs=correct,
+#     train_dataset=Dataset.from_list(rows),
+#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
+#     args=GRPOConfig(
+#         output_dir="runs/qwen-sp3o", max_steps=100, learning_rate=1e-4,
+#         num_generations=8, per_device_train_batch_size=4, gradient_accumulation_steps=4,
+#         max_completion_length=256, chat_template_kwargs={"enable_thinking": False}, bf16=False,
+#     ),
+# )
+# trainer.train()
+# trainer.save_model()
+# ```
 #
 # ## Summary
 #

@@ -453,7 +453,19 @@ assert penalised["mean_std_norm"] < 100 * penalised["mean_norm"] < 0
 #
 # ## On a pretrained model
 #
-# A pretrained model plays the same text world, in a house of three rooms. Each observation becomes a message in its *chat template*, the fixed text that marks who is speaking. The anchors are still the bare observations, so the template does not disturb the matching. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# GiGPO needs turns. On chapter 00's reply in English, the only anchor is the prompt.
+
+# %% tags=["drawing"]
+views.in_english(
+    "GiGPO",
+    "GRPO",
+    problem="apples",
+    others=False,
+    caption="With one turn both levels are GRPO's advantage, so GiGPO is GRPO doubled.",
+)
+
+# %% [markdown]
+# So a pretrained model plays the same text world, in a house of three rooms. Each observation becomes a message in its *chat template*, the fixed text that marks who is speaking. The anchors are still the bare observations, so the template does not disturb the matching. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("gigpo", "text_world")
@@ -470,6 +482,39 @@ views.credit_of(pretrained)
 # In the recorded run success rises in only 60 episodes. The model first had a *warm-up*, in which it imitated solutions. We cut that short to leave room for a rise: after 100 steps of it, the model never failed. Valid commands rose too, so much of the gain may be no more than that.
 #
 # The lens shows the first turns of a failure. The agent opens a chest that is not there, tries the door without the key, and at turn 4 walks away from the key. It has only 16 turns in all, and from there none of the reference's endings finishes in time. GiGPO blames every turn, and blames that one less than most.
+#
+# ### Take it home
+#
+# In TRL an agent acts by calling *tools*. `House` is a small environment with one, and it also gives the reward. GiGPO's anchor is whatever the tool last said. [Lab 11b](11b_lab_tool_agent.ipynb) opens up the environment and this script.
+#
+# ```python
+# from datasets import Dataset
+# from peft import LoraConfig
+# from trl import GRPOConfig
+#
+# from course.credit import GiGPO
+# from course.tasks import House
+# from course.training import CreditGRPOTrainer
+#
+# ask = [{"role": "user", "content": "Find the way to the garden. "}]
+# rows = [{"prompt": ask, "start": room} for room in ("attic", "study", "hall", "kitchen")]
+#
+# trainer = CreditGRPOTrainer(
+#     method=GiGPO(),
+#     model="Qwen/Qwen3-0.6B",
+#     environment_factory=House,
+#     train_dataset=Dataset.from_list(rows),
+#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
+#     args=GRPOConfig(
+#         output_dir="runs/qwen-gigpo", max_steps=100, learning_rate=1e-4,
+#         num_generations=8, per_device_train_batch_size=4, gradient_accumulation_steps=4,
+#         max_completion_length=512, chat_template_kwargs={"enable_thinking": False}, bf16=False,
+#         max_tool_calling_iterations=10,
+#     ),
+# )
+# trainer.train()
+# trainer.save_model()
+# ```
 #
 # ## Summary
 #

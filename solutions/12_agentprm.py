@@ -485,7 +485,20 @@ views.plot(
 #
 # ## On a pretrained model
 #
-# The scorer is a second adapter and a head on the frozen weights. Fitting it to whole errands is dear at this size, so here it scores the lines of a word problem, and each line plays the part of a turn. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# In a single reply, each line plays the part of a turn. In chapter 00's reply in English, the reference values are just what we called promise, and their changes are progress. Beside them is the progress according to a very cheap scorer: a linear head on the model's hidden states, fitted to 48 other replies to each problem.
+
+# %% tags=["drawing"]
+assert views.agreement_in_english("AgentPRM") < views.agreement_in_english("GRPO")
+views.in_english(
+    "AgentPRM",
+    problem="apples",
+    caption="So small a scorer misses the slip. "
+    f"Over all 30 replies, its correlation with the reference is "
+    f"{views.agreement_in_english('AgentPRM'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",
+)
+
+# %% [markdown]
+# In training, the scorer is a second adapter and a head on the frozen weights. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("agentprm", "word_problems")
@@ -496,11 +509,41 @@ if pretrained.command:  # The text below describes the recording.
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
-# %% tags=["drawing"]
-views.credit_of(pretrained)
-
 # %% [markdown]
-# The recorded run made the model **worse**. We could afford only 24 updates of the scorer, on 12 problems, and the lens shows what came of them: a wrong reply scores within 0.001 of its group's mean. Such small credit is not harmless. Adam divides by the size of the gradient, so it follows a faint and meaningless signal at full speed, and the real reward is not there to correct it. Grade a scorer before you train on it. The `gpu` profile fits its scorer five times as long, and we have not been able to test whether that is enough.
+# The recorded run made the model **worse**. Its scorer had only 24 updates, on 12 problems, and gives a wrong reply a score within 0.001 of its group's mean. Such small credit is not harmless. Adam divides by the size of the gradient, so it follows a faint and meaningless signal at full speed, and the real reward is not there to correct it. Grade a scorer before you train on it. The `gpu` profile fits its scorer five times as long, and we have not been able to test whether that is enough.
+#
+# ### Take it home
+#
+# In chapter 11's script only the method changes. Before the first update it plays 8 × 16 episodes, and fits its scorer to them. After that the environment's reward is only logged, so watch that `reward` rises along with `credit/last_score`.
+#
+# ```python
+# from datasets import Dataset
+# from peft import LoraConfig
+# from trl import GRPOConfig
+#
+# from course.credit import AgentPRM
+# from course.tasks import House
+# from course.training import CreditGRPOTrainer
+#
+# ask = [{"role": "user", "content": "Find the way to the garden. "}]
+# rows = [{"prompt": ask, "start": room} for room in ("attic", "study", "hall", "kitchen")]
+#
+# trainer = CreditGRPOTrainer(
+#     method=AgentPRM(problems=8, updates=64),
+#     model="Qwen/Qwen3-0.6B",
+#     environment_factory=House,
+#     train_dataset=Dataset.from_list(rows),
+#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
+#     args=GRPOConfig(
+#         output_dir="runs/qwen-agentprm", max_steps=100, learning_rate=1e-4,
+#         num_generations=8, per_device_train_batch_size=4, gradient_accumulation_steps=4,
+#         max_completion_length=512, chat_template_kwargs={"enable_thinking": False}, bf16=False,
+#         max_tool_calling_iterations=10,
+#     ),
+# )
+# trainer.train()
+# trainer.save_model()
+# ```
 #
 # ## Summary
 #

@@ -520,7 +520,21 @@ views.table(
 #
 # ## On a pretrained model
 #
-# DelTA's proxy needs what enters the output layer, with the adapter switched on. That is one vector of the model's width for each token, so it is cheap even beside a vocabulary of 150,000. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# DelTA's proxy needs what enters the output layer, with the adapter switched on. That is one vector of the model's width for each token, so it is cheap even beside a vocabulary of 150,000. Here is the second proxy on chapter 00's reply in English, with centroids from its group of six.
+
+# %% tags=["drawing"]
+assert abs(views.agreement_in_english("DelTA") - views.agreement_in_english("GRPO")) < 0.05
+views.in_english(
+    "DelTA",
+    "GRPO",
+    problem="apples",
+    caption="DelTA reweights single tokens a little, and changes no sign. "
+    f"Over all 30 replies, its correlation with the reference is "
+    f"{views.agreement_in_english('DelTA'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",
+)
+
+# %% [markdown]
+# As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("delta", "word_problems")
@@ -530,11 +544,53 @@ if pretrained.command:  # The text below describes the recording.
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
-# %% tags=["drawing"]
-views.credit_of(pretrained)
-
 # %% [markdown]
-# The recorded run did not help, and may have done harm. Its replies grew shorter, and the one in the lens stops a line early. (Its line 2 is correct, yet the value falls there. The answer happens to be 4, so stopping after line 1 would have won by luck.) Most of its tokens have the same weight, and two have up to a quarter more, so this is very nearly GRPO's credit. That the run ends so far from chapter 04's, which was twice as long, is a warning against reading much into one short run.
+# The recorded run, with the first proxy, did not help and may have done harm. Its credit is nearly GRPO's, which gained in chapter 04's run of twice the length. So one short run says little.
+#
+# ### Take it home
+#
+# In chapter 07's script the method changes, and `epsilon_high` gives DAPO's higher clip. TRL's default average is already DAPO's.
+#
+# ```python
+# import re
+#
+# from datasets import Dataset
+# from peft import LoraConfig
+# from trl import GRPOConfig
+#
+# from course.credit import DelTA
+# from course.tasks import WordProblems
+# from course.training import CreditGRPOTrainer
+#
+# task = WordProblems()
+# rows = [
+#     {
+#         "prompt": [{"role": "user", "content": f"{question.text} {task.instructions}"}],
+#         "answer": question.answer,
+#     }
+#     for question in task.problems(200, seed=0)
+# ]
+#
+# def correct(completions, answer, **_):
+#     last = [re.findall(r"-?\d+", chat[0]["content"])[-1:] for chat in completions]
+#     return [float(found == [right]) for found, right in zip(last, answer)]
+#
+# trainer = CreditGRPOTrainer(
+#     method=DelTA(proxy="hidden"),
+#     model="Qwen/Qwen3-0.6B",
+#     reward_funcs=correct,
+#     train_dataset=Dataset.from_list(rows),
+#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
+#     args=GRPOConfig(
+#         output_dir="runs/qwen-delta", max_steps=100, learning_rate=1e-4,
+#         num_generations=8, per_device_train_batch_size=4, gradient_accumulation_steps=4,
+#         max_completion_length=256, chat_template_kwargs={"enable_thinking": False}, bf16=False,
+#         epsilon_high=0.28,
+#     ),
+# )
+# trainer.train()
+# trainer.save_model()
+# ```
 #
 # ## Summary
 #

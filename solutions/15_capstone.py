@@ -68,7 +68,7 @@ for name in ("word_problems", "countdown"):
     print(f"--- {name}\n{example_task.prompt(problem)}{example_task.solution(problem)}")
 
 # %% [markdown]
-# There is also the text world, the school problems of GSM8K, and `"file"`, which reads questions and answers of your own from CSV, JSON or parquet. The [manual](../docs/pretrained.md#tasks) lists their knobs. These need the `"cpu"` or the `"gpu"` route, after which you add a line such as the one below. The `"cpu"` route stops a reply at 40 tokens, so raise that too.
+# There is also the text world, the school problems of GSM8K, and `"file"`, which reads questions and answers of your own from CSV, JSON or parquet. The [manual](../docs/pretrained.md#tasks) lists their knobs, and shows how to write [a task of your own](../docs/your-task.md). These need the `"cpu"` or the `"gpu"` route, after which you add a line such as the one below. The `"cpu"` route stops a reply at 40 tokens, so raise that too.
 #
 # ```python
 # route = replace(route, task="countdown", task_options={"numbers": 3})

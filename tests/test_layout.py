@@ -28,7 +28,8 @@ def test_the_tests_mirror_the_package():
 
 
 def test_every_chapters_folder_is_named_as_its_notebook():
-    assert folders_in(ROOT / "course/chapters") <= {c.stem[3:] for c in read_contents(ROOT)}
+    names = {chapter.stem.partition("_")[2] for chapter in read_contents(ROOT)}
+    assert folders_in(ROOT / "course/chapters") <= names
 
 
 def test_nothing_switches_on_a_methods_class():

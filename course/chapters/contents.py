@@ -9,7 +9,7 @@ from typing import Any
 from course.errors import CourseError, one_of
 from course.plumbing.files import MATERIAL
 
-SOURCES = "solutions/[0-9][0-9]_*.py"
+SOURCES = "solutions/[0-9][0-9]*_*.py"
 HEADER = re.compile(r"\A# /// chapter\n(.*?)^# ///\n+", re.MULTILINE | re.DOTALL)
 
 
@@ -30,12 +30,18 @@ class Chapter:
     discuss: str = ""
 
     @property
-    def number(self) -> int:
-        return int(self.stem[:2])
+    def number(self) -> str:
+        """Such as "04", or "05b" for the lab that follows chapter 05."""
+        return number_of(self.stem)
 
     @property
     def name(self) -> str:
-        return f"{self.number:02} {self.title}"
+        return f"{self.number} {self.title}"
+
+
+def number_of(name: object) -> str:
+    """From a file's name, or from a number as people type it, such as 4 or 5b."""
+    return re.sub(r"^\d(?!\d)", r"0\g<0>", Path(str(name)).name.split("_")[0].lower())
 
 
 def read_contents(root: Path = MATERIAL) -> list[Chapter]:
@@ -51,11 +57,11 @@ def by_part(chapters: list[Chapter]) -> dict[str, list[Chapter]]:
 
 def _read(path: Path, part: str) -> Chapter:
     source = path.read_text("utf-8-sig")
-    title = re.search(r"^# # (?:\d\d · )?(.+)", source, re.MULTILINE)
+    title = re.search(r"^# # (?:\d\d[a-z]? · )?(.+)", source, re.MULTILINE)
     given: dict[str, Any] = {"part": part} | _header(source, f"the header of {path.name}")
     return Chapter(
         stem=path.stem,
-        title=title[1] if title else path.stem[3:],
+        title=title[1] if title else path.stem.partition("_")[2],
         exercise_minutes=sum(map(int, re.findall(r"### Exercise.*\((\d+) minutes", source))),
         **given,
     )

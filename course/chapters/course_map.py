@@ -8,7 +8,7 @@ from course.views.style import BLUE, GREY, Html
 DESCRIPTION = "Course map"
 
 
-def course_map(chapters: list[Chapter], current: int) -> Html:
+def course_map(chapters: list[Chapter], current: str) -> Html:
     def entry(chapter: Chapter) -> str:
         name = escape(chapter.name)
         return f"<b>▸ {name}</b>" if chapter.number == current else name
@@ -21,4 +21,4 @@ def course_map(chapters: list[Chapter], current: int) -> Html:
 
     parts = "".join(part(name, own) for name, own in by_part(chapters).items())
     folded = f"<details><summary>Where this chapter stands in the course</summary>{parts}</details>"
-    return Html(folded, f"{DESCRIPTION}: this is chapter {current:02}")
+    return Html(folded, f"{DESCRIPTION}: this is chapter {current}")

@@ -8,7 +8,7 @@ import torch
 from IPython import get_ipython
 from IPython.display import display
 
-from course.chapters.contents import read_contents
+from course.chapters.contents import number_of, read_contents
 from course.chapters.course_map import course_map
 from course.chapters.gathering import all_exercises
 from course.chapters.mishaps import explain_mishaps
@@ -19,10 +19,10 @@ from course.views.style import as_markup
 _stood_in: set[str] = set()  # The library's functions that the running cell has called.
 
 
-def begin_chapter(number: int) -> Profile:
+def begin_chapter(number: int | str) -> Profile:
     """Seed torch, show the map, and return the profile that sizes the chapter's experiments."""
     profile = current_profile()
-    torch.manual_seed(number)
+    torch.manual_seed(int(number_of(number)[:2]))
     torch.set_printoptions(precision=3, sci_mode=False)
     # The models are so small that further threads would mostly wait for each other.
     torch.set_num_threads(1)
@@ -30,7 +30,7 @@ def begin_chapter(number: int) -> Profile:
         explain_mishaps(shell)
         shell.events.register("pre_run_cell", _forget_stand_ins)  # A widget may have called some.
         shell.events.register("post_run_cell", _say_who_stood_in)
-    display(course_map(read_contents(), number))
+    display(course_map(read_contents(), number_of(number)))
     return profile
 
 

@@ -2,6 +2,8 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
 
 from course.cli.folders import find_root
 from course.cli.options import given
@@ -36,15 +38,24 @@ def record(arguments: Namespace) -> None:
     from course.arena.survey import load_survey, record_survey
     from course.arena.views import markdown_overview, markdown_tables
     from course.chapters.gathering import all_studies
+    from course.chapters.lab_pretrained_grpo.lab import record_lab
+    from course.chapters.lab_tool_agent.tool_user import record_tool_user
     from course.chapters.verifiers_and_search.verifiers import record_verifier
     from course.errors import one_of
     from course.experiments import record as recorder
     from course.experiments.pretrained_studies import PRETRAINED_STUDIES, record_pretrained
+    from course.views.lenses.english import record_english
     from course.views.lenses.showcase import record_lens
 
     of_chapters = all_studies()
-    known = [*of_chapters, *PRETRAINED_STUDIES, "arena", "arena_policies", "survey", "verifier"]
-    known.append("lens")
+    single: dict[str, Callable[..., Path]] = {
+        "verifier": record_verifier,
+        "tool_user": record_tool_user,
+        "english": record_english,
+        "lab_pretrained_grpo": record_lab,
+    }
+    known = [*of_chapters, *PRETRAINED_STUDIES, "arena", "arena_policies", "survey", "lens"]
+    known += single
     options = given(arguments, "out", "workers")
     studies = [one_of("study", name, known) for name in arguments.studies or of_chapters]
     for study in [name for name in studies if name in of_chapters]:
@@ -60,8 +71,8 @@ def record(arguments: Namespace) -> None:
             print(f"Wrote {path}")
     if "lens" in studies:
         print(f"Wrote {record_lens(arguments.out or find_root() / 'docs')}")
-    if "verifier" in studies:
-        print(f"Wrote {record_verifier(**given(arguments, 'out'))}")
+    for study in [name for name in studies if name in single]:
+        print(f"Wrote {single[study](**given(arguments, 'out'))}")
     if "arena" in studies:
         path = record_arena(**options)
         print(f"{markdown_tables(load_results(path.parent))}\n\nWrote {path}")

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from course.chapters.contents import read_contents
+from course.chapters.contents import number_of, read_contents
 from course.chapters.the_map_and_the_arena import figures as method_map
 from course.credit import METHODS
 from course.credit.advice import QUESTIONS, advise
@@ -24,7 +24,7 @@ def test_every_method_on_the_map_is_described():
 def test_the_map_knows_what_is_built_here():
     built = [entry for entry in load_map() if entry.method or entry.chapter]
     assert {entry.method for entry in built} <= set(METHODS)
-    assert {int(e.chapter) for e in built} <= {c.number for c in read_contents()}
+    assert {number_of(e.chapter) for e in built} <= {c.number for c in read_contents()}
 
 
 def test_the_library_is_grouped_as_the_map_is_and_every_gap_has_a_reason():

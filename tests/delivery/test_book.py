@@ -69,7 +69,7 @@ def test_every_link_leads_somewhere_and_every_figure_has_alt_text(site):
 
 @pytest.mark.weekly
 def test_a_broken_link_stops_the_book(tmp_path):
-    later_chapters = shutil.ignore_patterns("0[1-9]_*", "[1-9][0-9]_*")
+    later_chapters = shutil.ignore_patterns("0[1-9]*_*", "[1-9][0-9]*_*")
     for name in ("docs", "teaching", "solutions"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=later_chapters)
     for name in ("LICENSE", "CHANGELOG.md"):

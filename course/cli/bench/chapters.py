@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nbformat.v4 import new_code_cell
 
+from course.chapters.contents import number_of
 from course.cli.bench.timing import Row, peak_bytes, row, seconds_of
 from course.delivery.authoring.execute import execute
 from course.delivery.authoring.notebooks import read_source
@@ -18,7 +19,7 @@ def bench_chapters(root: Path) -> list[Row]:
     """Run each solution at full size in a fresh kernel, then move all of its widgets' controls."""
     rows = []
     for path in chapter_sources(root):
-        notebook, name = read_source(path), f"chapter {path.name[:2]}"
+        notebook, name = read_source(path), f"chapter {number_of(path)}"
         notebook.cells.append(new_code_cell(_REPORT_CELL))
         report = json.loads(execute(notebook, path.name).cells[-1].outputs[0].text)
         rows += [

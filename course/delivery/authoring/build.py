@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from course.chapters.contents import read_contents
+from course.chapters.contents import number_of, read_contents
 from course.chapters.course_map import course_map
 from course.delivery.authoring.links import linked_source
 from course.delivery.authoring.notebooks import rehearsal, solution_copy, student_copy
@@ -22,7 +22,7 @@ def targets(root: Path, chapters: Sequence[str] = ()) -> Iterator[Target]:
     for path in chapter_sources(root, chapters):
         source, name = linked_source(path, contents, for_students=False), f"{path.stem}.ipynb"
         yield Target(root / "notebooks" / name, student_copy(linked_source(path, contents, True)))
-        place = course_map(contents, int(name[:2]))
+        place = course_map(contents, number_of(name))
         yield Solution(root / "solutions" / name, solution_copy(source), place, rehearsal(source))
 
 

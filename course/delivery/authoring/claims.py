@@ -30,4 +30,4 @@ def at_full_size(code: str) -> str:
             # `*profile.size((), smoke=...)` passes no argument at full size.
             shorter = re.sub(rf"(,\s*)?\*{re.escape(call)}", "", code) if full == "()" else code
             return at_full_size(shorter.replace(call, full))
-    return re.sub(r"^profile = (begin_chapter\(\d+\))$", r"\1;", code, flags=re.MULTILINE)
+    return re.sub(r"^profile = (begin_chapter\(.+\))$", r"\1;", code, flags=re.MULTILINE)

@@ -7,7 +7,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from course.chapters.contents import SOURCES
+from course.chapters.contents import SOURCES, number_of
 from course.delivery.authoring.notebooks import (
     NOTEBOOK_FORMAT,
     fingerprint,
@@ -58,8 +58,8 @@ class Target:
 def chapter_sources(root: Path, chapters: Sequence[str] = ()) -> list[Path]:
     """The sources of the chapters named by number or by file name, or of them all."""
     sources = sorted(root.glob(SOURCES))
-    numbers = {Path(name).name.split("_")[0].zfill(2) for name in chapters}
-    if unknown := numbers - {source.name[:2] for source in sources}:
+    numbers = {number_of(name) for name in chapters}
+    if unknown := numbers - {number_of(source) for source in sources}:
         known = ", ".join(source.stem for source in sources)
         raise CourseError(f"Unknown chapter '{min(unknown)}'. Choose from: {known}.")
-    return [source for source in sources if not numbers or source.name[:2] in numbers]
+    return [source for source in sources if not numbers or number_of(source) in numbers]

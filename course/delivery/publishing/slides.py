@@ -42,7 +42,7 @@ def build_slides(root: Path, folder: Path, chapters: Sequence[str] = ()) -> Path
         write_atomically(folder / f"{name}.html", page)
 
     links = ""
-    for path in sorted(folder.glob("[0-9][0-9]_*.html")):
+    for path in sorted(folder.glob("[0-9][0-9]*_*.html")):
         [title] = re.findall("<title>(.*?)</title>", path.read_text("utf-8"))[:1]
         links += f'<p><a href="{path.name}">{title}</a></p>'
     keys = "<p>Arrows move, Esc gives an overview, F fills the screen and S opens the notes.</p>"

@@ -1,0 +1,1 @@
+"""05b · Lab: GRPO on a pretrained model."""

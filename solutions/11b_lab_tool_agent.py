@@ -1,0 +1,308 @@
+# /// chapter
+# question = "How does an agent with a tool look inside TRL, and who wrote which token?"
+# activity = "Train an agent that calls a tool through TRL, with GRPO and with GiGPO"
+# lecture_minutes = 20
+# all_minutes = 60
+# remark = "A lab. It needs no download. Later chapters do not depend on it."
+# objectives = "Write an environment for TRL. Mask a tool's output, and lay a turn's credit over a completion. Compare GRPO and GiGPO through TRL."
+# misconceptions = "*A tool's output is part of the reply, so it is trained on.* The model did not choose it. *Each turn is a new prompt.* In TRL an episode is one long completion."
+# discuss = "Which tools of a real agent would give GiGPO repeated anchors, and which never would?"
+# ///
+
+# %% [markdown]
+# # 11b · Lab: an agent with a tool
+#
+# Real agents do not type commands into a game. They call **tools**: functions whose results come back into the conversation. So an episode is one long text with two authors, and only one of them is learning. In this lab you train such an agent through TRL, and follow the credit down to the token.
+#
+# <details><summary>By the end of this lab you will be able to:</summary>
+#
+# - write an environment with a tool, and read what the model is shown;
+# - say which tokens of an episode must be masked, and lay a turn's credit over the rest;
+# - train with GRPO and with GiGPO by changing one argument.
+# </details>
+#
+# You need chapter 11, and chapter 05's section on TRL.
+#
+# | `ROUTE` | Model | Needs |
+# |---|---|---|
+# | `"cpu"` | a tiny Qwen3 that can call this one tool, and wanders | about a minute, and no download |
+# | `"gpu"` | Qwen3-0.6B, or `COURSE_MODEL` | a GPU of 16 GB. We have never run this route |
+#
+# `None` means `"gpu"` if `COURSE_PROFILE` is `gpu`, and otherwise `"cpu"`, which the text describes.
+
+# %%
+import inspect
+import os
+import tempfile
+
+import torch
+from datasets import Dataset
+from peft import LoraConfig
+from torch import Tensor
+from transformers import PrinterCallback, logging
+from trl import GRPOConfig
+
+from course import arena, experiments, tasks, training, views
+from course.chapters.frame import begin_chapter, checked
+from course.chapters.lab_tool_agent import kit
+from course.credit import GRPO, GiGPO, Method
+
+profile = begin_chapter("11b")
+
+# %%
+ROUTE = None
+model, is_tiny = kit.choose_model(ROUTE)
+
+# %% [markdown]
+# ## 1 · An environment
+#
+# Five rooms lie in a row, with a garden at the end. Each has a red, a green and a blue door. One leads onwards, and the others lead back or nowhere. The agent has ten moves, and nobody tells it the way.
+#
+# For TRL an environment is a plain class. `reset` receives a row of the data, and what it returns is added to the prompt. `get_reward` scores the finished episode. **Every other public method is a tool.**
+
+# %%
+print(inspect.getsource(tasks.House))
+
+# %% [markdown]
+# ## 2 · The trainer
+#
+# `environment_factory` takes the place of a reward function. Note that `max_completion_length` bounds a *whole episode*, the tool's words included. TRL marks this feature as experimental, and we turn its reminder off. As in chapter 05, the tiny model adapts only its last MLP, which keeps it from collapsing.
+
+# %%
+os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
+logging.disable_progress_bar()
+ask = [{"role": "user", "content": "Find the way to the garden. "}]
+rows = [{"prompt": ask, "start": room} for room in ("attic", "study", "hall", "kitchen")]
+layers = r".*\.1\.mlp\..*_proj" if is_tiny else "all-linear"
+
+
+def trainer_with(method: Method, rate: float) -> training.CreditGRPOTrainer:
+    config = GRPOConfig(
+        output_dir=tempfile.mkdtemp(),
+        num_generations=8,
+        per_device_train_batch_size=16 if is_tiny else 4,
+        gradient_accumulation_steps=1 if is_tiny else 4,
+        max_tool_calling_iterations=10,
+        max_completion_length=240 if is_tiny else 640,
+        chat_template_kwargs={"enable_thinking": False},
+        max_steps=profile.size(20, smoke=1),
+        learning_rate=rate if is_tiny else 1e-4,
+        warmup_steps=3,
+        bf16=False,
+        use_cpu=is_tiny,
+        activation_checkpointing=not is_tiny,
+        logging_steps=1,
+        disable_tqdm=is_tiny,
+        report_to="none",
+    )
+    trainer = training.CreditGRPOTrainer(
+        method=method,
+        model=model,
+        environment_factory=tasks.House,
+        train_dataset=Dataset.from_list(rows),
+        peft_config=LoraConfig(r=16, lora_alpha=16, target_modules=layers),
+        args=config,
+    )
+    trainer.remove_callback(PrinterCallback)
+    return trainer
+
+
+trainer = trainer_with(GiGPO(), rate=0.02)
+assert (rows, layers) == (kit.ROWS, kit.LAST_MLP) and trainer.args.learning_rate == kit.TUNED[
+    "GiGPO"
+]
+assert all(getattr(trainer.args, name) == value for name, value in kit.SETTINGS.items())
+
+# %% [markdown]
+# ## 3 · One text, two authors
+#
+# `attempt` plays episodes without learning from them. Here are eight from the kitchen, two doors from the garden. First, the prompt. Qwen3's chat template has turned the tool's signature and docstring into instructions, so **a tool's docstring is part of the prompt**.
+
+# %%
+tokenizer, group = trainer.processing_class, trainer.attempt([rows[3]] * 8)
+print(tokenizer.decode(group[0].prompt))
+
+# %% [markdown]
+# The model writes a call, and ends its turn. TRL runs the function, appends the result as the template dictates, and lets the model go on. The episode ends when the model answers without a call, or when it runs out of moves.
+
+# %% tags=["drawing"]
+shortest = min(group, key=lambda attempt: len(attempt.completion))
+assert shortest.reward == 1
+kit.who_wrote_what(
+    tokenizer,
+    shortest,
+    "The shortest episode. To TRL it is one completion, of which the model wrote the bold parts.",
+)
+
+# %% [markdown]
+# TRL keeps a **tool mask** beside each completion, with 1 on the model's own tokens. The policy gradient of chapter 01 is a sum over *actions*. What the tool says is a transition of the environment, whose probability does not depend on the weights, so it has no term in that sum.
+#
+# **Predict:** suppose that we forgot the mask. Would the update be a little off, or a different update altogether?
+
+
+# %%
+def update_from(weights: Tensor) -> Tensor:
+    """The gradient of the shortest episode's log-probabilities, each with this weight."""
+    ids = torch.tensor([shortest.prompt + shortest.completion], device=trainer.model.device)
+    logits = trainer.model(ids).logits[0, len(shortest.prompt) - 1 : -1]
+    logprobs = logits.log_softmax(dim=1)[range(len(logits)), shortest.completion].cpu()
+    adapter = [p for p in trainer.model.parameters() if p.requires_grad]
+    return torch.cat([g.flatten() for g in torch.autograd.grad(weights @ logprobs, adapter)])
+
+
+mask = torch.tensor(shortest.is_own).float()
+right, unmasked = update_from(mask), update_from(torch.ones_like(mask))
+cosine = torch.cosine_similarity(right, unmasked, dim=0)
+print(f"The model wrote {mask.mean():.0%} of the tokens.")
+print(f"Without the mask the gradient is {unmasked.norm() / right.norm():.0f} times as long.")
+print(f"Its cosine to the right one is {cosine:.2f}.")
+assert unmasked.norm() > 5 * right.norm() and cosine < 0.5
+
+# %% [markdown]
+# A token's gradient is large when the model finds it unlikely, and our tiny model was never taught to predict the tool. So the tool's words swamp the choice of doors. A real model is less surprised by a template, but just as much by a search result. Without the mask it is paid for *predicting the tool*, and learns to make up its results.
+#
+# ## 4 · From turns to tokens
+#
+# GiGPO credits turns, and TRL's loss wants a number for every token of the completion. The mask alone says where the turns are. A turn begins where a 1 follows a 0, or opens the completion. Shifting a tensor by one place lets you compare each token with the one before it:
+
+# %%
+is_own = torch.tensor([True, True, False, False, True, True])
+before = torch.cat([torch.tensor([False]), is_own[:-1]])
+print(is_own.long(), before.long(), sep="\n")
+
+# %% [markdown]
+# ### Exercise 1: find the turns (8 minutes, 3 lines)
+#
+# Number the turns from 0. A tool's tokens keep the number of the turn that called it, so the example gives 0, 0, 0, 0, 1, 1.
+#
+# <details><summary>Hint</summary>
+#
+# Mark the tokens that begin a turn, and count the marks so far with `cumsum`.
+# </details>
+
+
+# %%
+@checked
+def turn_numbers(is_own: Tensor) -> Tensor:
+    """is_own: booleans, (tokens,), and the first is true. Return each token's turn, (tokens,)."""
+    ### BEGIN SOLUTION
+    before = torch.cat([torch.tensor([False]), is_own[:-1]])
+    begins = is_own & ~before
+    return begins.cumsum(dim=0) - 1
+    ### END SOLUTION
+
+
+# %% [markdown]
+# ### Exercise 2: advantages for TRL (4 minutes, 1 line)
+#
+# <details><summary>Hint</summary>
+#
+# Index `by_turn` with your turn numbers. Then think of the tool's tokens.
+# </details>
+
+
+# %%
+@checked
+def advantages_for_trl(by_turn: Tensor, is_own: Tensor) -> Tensor:
+    """by_turn: a credit for each turn. Return one for each token of the completion, (tokens,)."""
+    ### BEGIN SOLUTION
+    return by_turn[turn_numbers(is_own)] * is_own
+    ### END SOLUTION
+
+
+# %% [markdown]
+# That is all the glue that `CreditGRPOTrainer` adds. It cuts each completion into turns, which become the rows of chapter 10's `Episodes`. A turn's observation is whatever the tool last said, and that is GiGPO's anchor. Here is the shortest episode's credit, in the form that TRL's loss receives.
+
+# %%
+episodes, context = kit.as_episodes(trainer, group)
+by_turn = GiGPO().credit(episodes, context)[episodes.episode_ids == group.index(shortest), 0]
+print(advantages_for_trl(by_turn, mask.bool()).round(decimals=1))
+
+# %% [markdown]
+# The house is small enough to work out the true credit, if we assume that the model looks only at the room that it is in.
+#
+# **Predict first:** the lens opens on the longest episode that still got out. GRPO praises all of its moves alike. Which will GiGPO praise least?
+
+# %% tags=["drawing"]
+slowest = max(range(8), key=lambda i: (group[i].reward, len(group[i].completion)))
+kit.lens_on(
+    episodes,
+    context,
+    {"GiGPO": GiGPO(), "GRPO": GRPO()},
+    slowest,
+    "Only the name of the door is a choice. GiGPO tells a step towards the garden from a detour, "
+    "by comparing it with the group's other moves from the same room.",
+)
+
+# %% [markdown]
+# ## 5 · GRPO against GiGPO
+#
+# Now train, for about half a minute. TRL's logs have two new rows: `tools/call_frequency` is the number of calls in an episode, and `tools/failure_frequency` the share of those that raised an error.
+
+# %%
+trainer.train()
+log = trainer.state.log_history[:-1]
+for name in ("reward", "tools/call_frequency", "tools/failure_frequency"):
+    print(f"{name}: {log[0][name]:.2f} at first, and {log[-1][name]:.2f} at the end")
+
+# %% [markdown]
+# One run proves little. `course record tool_rates` tried four learning rates for each method, on three seeds. `course record tool_agent` then ran each one's best on ten fresh seeds.
+
+# %% tags=["drawing"]
+race, tuning = experiments.load_recording("tool_agent"), experiments.load_recording("tool_rates")
+for name, tuned in kit.TUNED.items():
+    means = {rate: tuning.curves(f"{name} at {rate}", "success").mean() for rate in kit.RATES}
+    assert max(means, key=means.get) == tuned and min(kit.RATES) < tuned < max(kit.RATES)
+played = race.curves("GRPO", "episodes")[0]
+lines = [views.band(name, played, race.curves(name, "success")) for name in kit.TUNED]
+yours = views.Line("your run", played[: len(log)], [row["reward"] for row in log], bold=True)
+lead = arena.mean_score((race.curves("GiGPO", "success") - race.curves("GRPO", "success")).mean(1))
+assert lead.low > 0 and kit.TUNED["GiGPO"] == 2 * kit.TUNED["GRPO"]
+views.plot(
+    views.Panel([*lines, yours], "episodes", "success in each batch", ylim=(0, 1.03)),
+    caption=f"GiGPO learns the way sooner. Its mean success is ahead by "
+    f"{arena.written(lead, '.2f')}. Ten seeds on the tiny model, with 95% intervals.",
+    alt="Both start near 0.3. GiGPO's curve rises earlier than GRPO's.",
+)
+
+# %% [markdown]
+# Part of the lead is that GiGPO bears twice GRPO's learning rate, as less noisy credit should. We built this house to suit GiGPO: there are six observations, and they recur all the time. There is also only one house, so the agent has memorised a route, and has not learned to explore.
+#
+# ## When an agent does not learn
+#
+# | You see | The likely cause | Try |
+# |---|---|---|
+# | `tools/call_frequency` is 0 | The model never calls the tool, or its calls cannot be parsed | Read a transcript. Say in the prompt what the tool is for, or warm the model up on a few calls. |
+# | `tools/failure_frequency` is high | Wrong arguments. TRL hands the error to the model as the tool's output | Name the allowed values in the docstring. |
+# | Episodes stop early, after a call | The tool's output would not fit in `max_completion_length` | Raise it, or shorten the output. |
+# | GiGPO does no better than GRPO | The outputs never repeat, as when they hold a time or a counter | Take that out, or set `similarity`. |
+# | TRL refuses the chat template | It has no place for tools | Use a model that was trained with them, such as Qwen3. |
+#
+# ## Summary
+#
+# - In TRL an agent's episode is one completion, with a mask over what the tools wrote.
+# - The mask is not a detail. Without it, the update is mostly about predicting the tool.
+# - The mask also marks the turns, so a method that credits turns needs nothing more from TRL.
+#
+# ### Questions to think about
+#
+# **1.** Why does `CreditGRPOTrainer` refuse `VinePPO()` here?
+
+# %% [markdown]
+# ### BEGIN SOLUTION
+# VinePPO restarts from the middle of an episode. The text so far can be handed back to the model, but the environment has a state too, and TRL's only way to set that is `reset`. For this house we could replay the calls. For a tool that sends an email or draws a random number, we could not.
+# ### END SOLUTION
+
+# %% [markdown]
+# **2.** Suppose that `go` answered "Move 3: you are in the hall." What would happen to GiGPO's credit?
+
+# %% [markdown]
+# ### BEGIN SOLUTION
+# Turns would match only if they were in the same room at the same move, so the anchor groups would shrink, and more turns would be alone and get no step advantage. Those that remained would be fairer, since the moves left are part of the true state. It is a trade of noise against bias, and with groups of eight the noise would probably win.
+# ### END SOLUTION
+
+# %% [markdown]
+# ### References
+#
+# - The source of TRL 1.20's `GRPOTrainer`, for its tools, environments and mask.
+# - Chapter 11 has GiGPO's.

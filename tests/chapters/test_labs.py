@@ -1,0 +1,36 @@
+"""What the two labs rest on. Their notebooks are run with the other chapters."""
+
+import pytest
+
+from course.chapters.lab_pretrained_grpo import lab as labs
+from course.chapters.lab_tool_agent.figures import room_values
+from course.errors import CourseError
+from course.tasks.house import DOORS
+
+
+def test_a_recorded_step_is_shown_and_an_edited_one_says_so(tmp_path, monkeypatch):
+    def step(word):
+        return [word]
+
+    monkeypatch.setattr(labs, "RECORDING", tmp_path / "steps.json")
+    lab = labs.choose_lab("recorded")
+    with monkeypatch.context() as patch:
+        patch.setattr(labs, "_recording_to", [labs.RECORDING])
+        lab.run(step, "old")
+    assert lab.run(step, "old") == ["old"] and lab.is_current
+
+    def step(word):
+        return [word, "edited"]
+
+    assert lab.run(step, "old") == ["old"] and not lab.is_current
+    with pytest.raises(CourseError, match="was not recorded"):
+        lab.run(step, "new")
+    assert labs.choose_lab("cpu").run(step, "new") == ["new", "edited"]
+
+
+def test_a_rooms_value_by_hand():
+    _, one_move, two_moves = room_values(dict.fromkeys(DOORS, [0.5, 0.3, 0.2]), 2)
+    assert (one_move["pantry"], one_move["kitchen"]) == (0.2, 0)
+    assert (two_moves["pantry"], two_moves["kitchen"]) == pytest.approx(
+        (0.2 + 0.3 * 0.2, 0.5 * 0.2)
+    )

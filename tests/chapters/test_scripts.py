@@ -1,0 +1,66 @@
+"""The TRL scripts that close the methods' chapters, and TRL's own quick-start."""
+
+import re
+import shutil
+
+import pytest
+from datasets import Dataset
+from support.chat_models import QUICK
+from support.commands import ROOT
+from support.scripts import QUIET, SMALL, rows, scattered
+from trl import GRPOConfig
+from trl.rewards import accuracy_reward
+
+from course import credit
+from course.credit.turn_level import agentprm
+from course.delivery.authoring.notebooks import read_source
+from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
+from course.policies.loading import TOOL_USER
+from course.training import CreditGRPOTrainer
+
+pytestmark = pytest.mark.filterwarnings("ignore:You are using")
+SHORT = {"max_steps": 1, "max_completion_length": 32, "max_tool_calling_iterations": 1}
+
+
+@pytest.mark.parametrize(
+    "name", ["grpo", "vineppo", "rredcot", "sp3o", "gigpo", "agentprm", "delta"]
+)
+def test_a_chapters_script_runs_as_it_is_printed(chat_model, tmp_path, monkeypatch, name):
+    """A small model stands in a folder of Qwen's name, and the run is cut short."""
+    [source] = ROOT.glob(f"solutions/[0-9][0-9]_{name}.py")
+    prose = "\n".join(cell.source for cell in read_source(source).cells)
+    [script] = re.findall(r"### Take it home.*?```python\n(.*?)```", prose, re.DOTALL)
+    is_agent, finish = "House" in script, GRPOConfig.__post_init__
+    shutil.copytree(TOOL_USER if is_agent else chat_model, tmp_path / "Qwen/Qwen3-0.6B")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(GRPOConfig, "__post_init__", lambda c: vars(c).update(SHORT) or finish(c))
+    monkeypatch.setattr(agentprm, "EPISODES_FOR_EACH_PROBLEM", 2)
+    exec(script, names := {})
+    trainer = names["trainer"]
+    assert (tmp_path / trainer.args.output_dir / "adapter_model.safetensors").exists()
+    if name != "grpo":
+        assert type(trainer.feed.method) is credit.METHODS[name]
+        assert max(len(t["turns"]) for t in trainer.transcripts()) == 1 + is_agent
+    if not is_agent:
+        replies = [[{"content": text}] for text in ("2 + 5 = 7", "7 or 17", "No idea")]
+        assert names["correct"](replies, ["7"] * 3) == [1, 0, 0]
+
+
+@pytest.mark.weekly
+@pytest.mark.parametrize("name", ["grpo", "vineppo", "rredcot", "sp3o", "delta"])
+@pytest.mark.parametrize("model", [SMALL_PRETRAINED_MODEL, "distilbert/distilgpt2"])
+def test_trls_quick_start_runs_with_each_method(tmp_path, model, name):
+    """As there, no adapter, and a column of bare answers. TRL's reward reads only chats."""
+    has_template = "Instruct" in model
+    data = Dataset.from_list([row | {"solution": "$14$"} for row in rows(chat=has_template)])
+    options = QUICK.get(name, {}) | ({"part": "answer"} if name == "rredcot" else {})
+    small = SMALL | {"max_completion_length": 4, "gradient_accumulation_steps": 1}
+    trainer = CreditGRPOTrainer(
+        method=credit.METHODS[name](**options),
+        model=model,
+        reward_funcs=[accuracy_reward, scattered] if has_template else scattered,
+        train_dataset=data,
+        args=GRPOConfig(str(tmp_path), **QUIET | small),
+    )
+    trainer.train()
+    assert trainer.state.log_history[0]["grad_norm"] > 0
