@@ -461,6 +461,7 @@ views.in_english(
     "RREDCoT",
     "RREDCoT, by the mean",
     problem="apples",
+    others=False,
     caption="The ratio blames the slip, but also the sound line, for its wording. The mean blames the "
     "answer. Over all 30 replies their correlations with the reference are "
     f"{views.agreement_in_english('RREDCoT'):.2f} and "

@@ -496,6 +496,7 @@ views.in_english(
     "SP³O",
     "PPO",
     problem="apples",
+    others=False,
     caption="Both critics are flat across the slip. Over all 30 replies, the correlation with the "
     f"reference is {views.agreement_in_english('SP³O'):.2f} with anchors, and "
     f"{views.agreement_in_english('PPO'):.2f} without.",

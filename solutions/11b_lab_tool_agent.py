@@ -135,7 +135,9 @@ kit.who_wrote_what(
 )
 
 # %% [markdown]
-# TRL keeps a **tool mask** beside each completion, with 1 on the model's own tokens. The policy gradient of chapter 01 is a sum over *actions*. What the tool says is a transition of the environment, whose probability does not depend on the weights, so it has no term in that sum.
+# TRL keeps a **tool mask** beside each completion, with 1 on the model's own tokens. The policy gradient of chapter 01 is a sum over *actions*. What the tool says is a transition of the environment, whose probability does not depend on the weights, so it has no term in that sum. With the mask $m_t$, an episode contributes
+#
+# $$\sum_t m_t\, \hat A_t\, \nabla_\theta \log \pi_\theta(a_t \mid s_t). \tag{1}$$
 #
 # **Predict:** suppose that we forgot the mask. Would the update be a little off, or a different update altogether?
 
@@ -230,8 +232,8 @@ kit.lens_on(
     context,
     {"GiGPO": GiGPO(), "GRPO": GRPO()},
     slowest,
-    "Only the name of the door is a choice. GiGPO tells a step towards the garden from a detour, "
-    "by comparing it with the group's other moves from the same room.",
+    "Only the name of the door is a choice, so each call is shown in short. GiGPO tells a step "
+    "towards the garden from a detour, by comparing it with the group's other moves from the same room.",
 )
 
 # %% [markdown]

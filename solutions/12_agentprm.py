@@ -492,6 +492,7 @@ assert views.agreement_in_english("AgentPRM") < views.agreement_in_english("GRPO
 views.in_english(
     "AgentPRM",
     problem="apples",
+    others=False,
     caption="So small a scorer misses the slip. "
     f"Over all 30 replies, its correlation with the reference is "
     f"{views.agreement_in_english('AgentPRM'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",

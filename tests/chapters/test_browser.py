@@ -133,8 +133,8 @@ def first_chapter_has_run(page):
 def test_every_interaction_with_the_lens_changes_what_is_shown(page, first_chapter_has_run):
     open_notebook(page, f"notebooks/{CHAPTERS[0]}.ipynb")
     lenses = page.locator(f"{PANEL} .cl")
-    expect(lenses).to_have_count(2)
-    use_the_lenses(page, lenses.first, lenses.last)
+    expect(lenses).to_have_count(3)
+    use_the_lenses(page, lenses.first, lenses.nth(1))
     expect(page.locator(f"{PANEL} .jp-RenderedImage img").first).to_be_hidden()
 
 
@@ -174,7 +174,7 @@ def test_a_saved_chapter_shows_pictures_once_its_kernel_has_gone(page, first_cha
     expect(page.locator(f"{PANEL} .jp-RenderedImage img").first).to_be_visible()
     expect(page.locator(PANEL).get_by_text("Run this cell for the controls")).to_be_visible()
     lost = page.locator(PANEL).get_by_text("model not found")
-    expect(lost).to_have_count(3)
+    expect(lost).to_have_count(4)
     assert not any(message.is_visible() for message in lost.all())
     page.locator(PANEL).get_by_role("link", name="Glossary").first.click()
     expect(page.locator(".jp-MarkdownViewer h1")).to_contain_text("Glossary")
@@ -182,7 +182,7 @@ def test_a_saved_chapter_shows_pictures_once_its_kernel_has_gone(page, first_cha
 
 @pytest.mark.weekly
 def test_the_world_can_be_played_and_typed_text_stays_text(page):
-    run_all(page, CHAPTERS[10], "blank")
+    run_all(page, "10_why_agents_are_harder", "blank")
     game = page.locator(WIDGET, has_text="turns left")
 
     def type_in(command):
@@ -204,7 +204,7 @@ def test_the_world_can_be_played_and_typed_text_stays_text(page):
 
 @pytest.mark.weekly
 def test_the_cells_after_a_stopped_training_show_that_run(page):
-    start_running_all(page, CHAPTERS[4])
+    start_running_all(page, "04_grpo")
     training = page.locator(f"{PANEL} .jp-CodeCell", has_text="step 30: held-out")
     expect(training).to_be_attached(timeout=120_000)
     command(page, "notebook:interrupt-kernel")
@@ -218,7 +218,7 @@ def test_the_cells_after_a_stopped_training_show_that_run(page):
 
 @pytest.mark.weekly
 def test_a_click_on_the_map_opens_a_card(page):
-    run_all(page, CHAPTERS[14], "blank")
+    run_all(page, "14_the_map_and_the_arena", "blank")
     page.locator(f"{PANEL} .widget-gridbox").get_by_role("button", name="QLLM").click()
     expect(page.locator(WIDGET, has_text="Cost beyond GRPO")).to_contain_text("not built here")
     close_notebook(page)

@@ -64,7 +64,7 @@ def memory_bill() -> Explorer:
         bill,
         "The activations decide what fits. These are estimates from the model's shape, so leave a "
         "third of the memory spare.",
-        replies=stops("Micro-batch", [1, 2, 4, 8, 16], 4),
+        replies=stops("Micro-batch", [1, 2, 4, 8, 16], 2),
         tokens=stops("Reply tokens", [128, 256, 512, 1024, 2048], 1),
         checkpointing=switch("Checkpointing", False),
     )

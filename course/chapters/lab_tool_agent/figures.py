@@ -17,7 +17,7 @@ from course.policies import LanguagePolicy
 from course.tasks.house import DOORS, House
 from course.training.script.episodes import Attempt, episodes_of, turns_of
 from course.truth import Truth
-from course.views import Html, Lens, captioned, lens
+from course.views import Html, Lens, captioned, scene
 
 OWN = "background: #cfe6f5; color: #111"
 
@@ -75,6 +75,12 @@ def lens_on(
     for seen in episodes.observations:  # After a faulty call, the room is still the last one.
         rooms.append(room := [room, *re.findall(r"You are in the (\w+)", seen)][-1])
     brief = replace(episodes, observations=tuple(f"In the {room}." for room in rooms))
-    row = int((episodes.episode_ids == number).nonzero()[0])
     truth = _truth(context.policy, episodes, rooms)
-    return lens(context.task, context.policy, brief, credits, truth, row, caption=caption)
+    whole = scene(context.task, context.policy, brief, credits, truth)
+    replies = [replace(r, pieces=list(map(_in_short, r.pieces))) for r in whole.replies]
+    return Lens({"": replace(whole, replies=replies)}, caption, reply=number)
+
+
+def _in_short(piece: str) -> str:
+    is_boilerplate = any(mark in piece for mark in ("{", "}", "</tool_call>", "<|im_end|>"))
+    return "go " if piece == "<tool_call>" else "" if is_boilerplate else piece
