@@ -232,8 +232,8 @@ kit.lens_on(
     context,
     {"GiGPO": GiGPO(), "GRPO": GRPO()},
     slowest,
-    "Only the name of the door is a choice, so each call is shown in short. GiGPO tells a step "
-    "towards the garden from a detour, by comparing it with the group's other moves from the same room.",
+    "GiGPO gives the most to moves towards the garden, and less to detours. In so small a group it "
+    "is far from the truth, which blames those. Of each call we show only the door.",
 )
 
 # %% [markdown]
@@ -251,10 +251,12 @@ for name in ("reward", "tools/call_frequency", "tools/failure_frequency"):
 # One run proves little. `course record tool_rates` tried four learning rates for each method, on three seeds. `course record tool_agent` then ran each one's best on ten fresh seeds.
 
 # %% tags=["drawing"]
-race, tuning = experiments.load_recording("tool_agent"), experiments.load_recording("tool_rates")
-for name, tuned in kit.TUNED.items():
-    means = {rate: tuning.curves(f"{name} at {rate}", "success").mean() for rate in kit.RATES}
-    assert max(means, key=means.get) == tuned and min(kit.RATES) < tuned < max(kit.RATES)
+race = experiments.load_recording("tool_agent")
+if profile.full_size:
+    tuning = experiments.load_recording("tool_rates")
+    for name, tuned in kit.TUNED.items():
+        means = {rate: tuning.curves(f"{name} at {rate}", "success").mean() for rate in kit.RATES}
+        assert max(means, key=means.get) == tuned and min(kit.RATES) < tuned < max(kit.RATES)
 played = race.curves("GRPO", "episodes")[0]
 lines = [views.band(name, played, race.curves(name, "success")) for name in kit.TUNED]
 yours = views.Line("your run", played[: len(log)], [row["reward"] for row in log], bold=True)

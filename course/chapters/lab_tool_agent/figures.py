@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from html import escape
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any
 
 import torch
@@ -18,6 +18,7 @@ from course.tasks.house import DOORS, House
 from course.training.script.episodes import Attempt, episodes_of, turns_of
 from course.truth import Truth
 from course.views import Html, Lens, captioned, scene
+from course.views.lenses.scenes import Reply
 
 OWN = "background: #cfe6f5; color: #111"
 
@@ -77,10 +78,24 @@ def lens_on(
     brief = replace(episodes, observations=tuple(f"In the {room}." for room in rooms))
     truth = _truth(context.policy, episodes, rooms)
     whole = scene(context.task, context.policy, brief, credits, truth)
-    replies = [replace(r, pieces=list(map(_in_short, r.pieces))) for r in whole.replies]
-    return Lens({"": replace(whole, replies=replies)}, caption, reply=number)
+    in_short = replace(whole, replies=list(map(_without_boilerplate, whole.replies)))
+    return Lens({"": in_short}, caption, reply=number)
 
 
-def _in_short(piece: str) -> str:
-    is_boilerplate = any(mark in piece for mark in ("{", "}", "</tool_call>", "<|im_end|>"))
-    return "go " if piece == "<tool_call>" else "" if is_boilerplate else piece
+def _without_boilerplate(reply: Reply) -> Reply:
+    """Of each call, only the name of the door is kept."""
+    is_kept = [not any(mark in piece for mark in "{}<") for piece in reply.pieces]
+
+    def kept(values: list[Any]) -> list[Any]:
+        return list(compress(values, is_kept))
+
+    return replace(
+        reply,
+        pieces=kept(reply.pieces),
+        credits={name: kept(credit) for name, credit in reply.credits.items()},
+        truth=kept(reply.truth),
+        values=kept(reply.values),
+        chances=kept(reply.chances),
+        known=sum(is_kept),
+        seen={sum(is_kept[:t]): seen for t, seen in reply.seen.items() if any(is_kept[t:])},
+    )
