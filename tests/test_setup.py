@@ -81,6 +81,7 @@ def test_the_lock_satisfies_the_projects_ranges():
     assert "nbgrader" not in students and "sphinx" not in students
     lines = (students + instructors).splitlines()
     locked = dict(line.split(" ;")[0].split("==") for line in lines if not line.startswith("#"))
+    del project["optional-dependencies"]["reasoning-gym"]  # It pins its own dependencies.
     for wanted in map(
         Requirement, sum(project["optional-dependencies"].values(), project["dependencies"])
     ):

@@ -86,11 +86,11 @@ def test_pretraining_saves_a_loadable_model_and_never_overwrites_one(tmp_path):
         pretrain(tmp_path, steps=1)
 
 
-@pytest.mark.parametrize(("reward", "message"), [(float("nan"), "nan in row 0"), (None, "number")])
-def test_a_reward_that_is_not_a_number_is_refused(tiny, reward, message):
+@pytest.mark.parametrize("reward", [float("nan"), None])
+def test_a_reward_that_is_not_a_number_is_refused(tiny, reward):
     class Broken(ArithmeticChains):
         def grade(self, problem, reply):
             return Outcome(reward, False)
 
-    with pytest.raises(CourseError, match=message):
+    with pytest.raises(CourseError, match=f"must be a number, but Broken.grade gave {reward}"):
         tiny.play(Broken(1), [Chain(1, ("+3",))], 2, seed=0)

@@ -89,7 +89,7 @@ def test_an_old_rredcot_run_keeps_its_rule(tmp_path):
 
 
 def test_every_task_has_its_first_defaults(tmp_path):
-    for task in TASKS.keys() - {"reasoning"}:  # It came later.
+    for task in TASKS.keys() - {"reasoning", "reasoning_gym"}:  # They came later.
         config = make_config("grpo").to_dict() | {"task": task}
         assert migrated({"format_version": 1, "config": config}, tmp_path)["config"]["task_options"]
 

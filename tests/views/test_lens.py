@@ -12,10 +12,10 @@ from course import views
 from course.cli import main
 from course.credit import GRPO, Context, GiGPO, Oracle
 from course.errors import CourseError
-from course.policies import TablePolicy, load_language_policy
+from course.policies import LanguagePolicy, TablePolicy, load_language_policy
 from course.tasks import Chain, ForkChain, TextWorld
 from course.views.diagrams import DIAGRAMS
-from course.views.lenses import endings, scenes
+from course.views.lenses import scenes
 
 CHAIN = Chain(1, ("+3", "*7", "-4"))
 MISTAKE = 8  # The result of step b).
@@ -101,7 +101,7 @@ def test_a_character_that_is_split_among_tokens_is_shown_whole():
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     policy = type("Policy", (), {"tokenizer": type("Fast", (), {"backend_tokenizer": tokenizer})})
-    assert endings._decoded(policy, tokenizer.encode("7 × 数").ids) == [
+    assert LanguagePolicy.decode_each(policy, tokenizer.encode("7 × 数").ids) == [
         *"7 ",
         "",
         *"× ",
