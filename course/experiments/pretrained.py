@@ -19,13 +19,14 @@ from course.plumbing.files import DATA, library_versions, read_versioned_json
 from course.plumbing.profiles import current_profile, pretrained_model
 from course.policies import LanguagePolicy
 from course.policies.hardware import choose_device, memory_advice
-from course.training.assessment import Assessment, assess
+from course.training.assessment import Assessment, Estimate, assess
 from course.training.config import RunConfig, make_config
 from course.training.runs import load_run, run_training
 
 PRETRAINED_FORMAT = 1
 PRETRAINED_RECORDINGS = DATA / "pretrained"
 _CURVE = ("step", "success", "episodes", "generated_tokens", "scored_tokens", "grad_norm")
+_OF_SOME_METHODS = ("explained_variance", "pairs", "pairs_in_order")
 SMOKE_SETTINGS: dict[str, Any] = {"steps": 1, "prompts": 1, "group_size": 2, "max_tokens": 3}
 SMOKE_OPTIONS: dict[str, dict[str, Any]] = {
     "vineppo": {"rollouts": 1, "step_cap": 0},
@@ -45,10 +46,16 @@ class PretrainedRun:
     sample: CreditSample
     warm_up: dict[str, Any] | None = None
     command: str | None = None  # That rebuilds it, if it is a recording.
+    repeats: tuple[Assessment, ...] = ()  # As `after`, for the same run on further seeds.
+
+    def gains(self) -> list[Estimate]:
+        """In held-out success, for each seed."""
+        return [after.gain_over(self.before) for after in (self.after, *self.repeats)]
 
     def to_dict(self) -> dict[str, Any]:
         both = {"before": self.before.to_dict(), "after": self.after.to_dict()}
-        return {"format_version": PRETRAINED_FORMAT, **asdict(self), **both}
+        repeats = [after.to_dict() for after in self.repeats]
+        return {"format_version": PRETRAINED_FORMAT, **asdict(self), **both, "repeats": repeats}
 
 
 def load_pretrained_run(method: str, folder: Path = PRETRAINED_RECORDINGS) -> PretrainedRun:
@@ -59,6 +66,7 @@ def load_pretrained_run(method: str, folder: Path = PRETRAINED_RECORDINGS) -> Pr
     saved = read_versioned_json(path, PRETRAINED_FORMAT)
     del saved["format_version"]
     saved |= {name: Assessment.from_dict(saved[name]) for name in ("before", "after")}
+    saved["repeats"] = tuple(map(Assessment.from_dict, saved.get("repeats", ())))
     saved["sample"] = CreditSample(**saved["sample"])
     return PretrainedRun(**saved)
 
@@ -82,12 +90,13 @@ def train_and_assess(
         with policy.as_reference():
             before = before or assess(task, policy, problems, samples)
         after, sample = assess(task, policy, problems, samples), inspect_credit(learner, rollouts)
+    names = [name for name in _CURVE + _OF_SOME_METHODS if name in learner.history[0]]
     return PretrainedRun(
         config=config.to_dict(),
         machine=_machine(policy),
         versions=library_versions(),
         seconds=summary["seconds"],
-        curve={name: [round(row[name], 5) for row in learner.history] for name in _CURVE},
+        curve={name: [round(row[name], 5) for row in learner.history] for name in names},
         before=before,
         after=after,
         sample=sample,

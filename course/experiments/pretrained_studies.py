@@ -21,6 +21,7 @@ from course.policies import load_language_policy
 from course.tasks import make_task
 from course.training.assessment import Assessment, assess
 from course.training.config import RunConfig, make_config
+from course.training.runs import load_run, run_training
 from course.training.warm_up import warm_up
 
 # After its warm-up the model needs no instructions, and leaving them out saves time.
@@ -40,17 +41,16 @@ class Ground:
     rollouts: int
 
 
+SEEDS = (0, 1)
 SUMS = Ground(
     "word_problems",
-    {"steps": 3, "largest": 9},
-    {"steps": 20, "prompts": 8, "learning_rate": 1e-3},
-    {"steps": 30, "prompts": 4, "group_size": 4, "learning_rate": 5e-4, "max_tokens": 40},
+    {"steps": 2, "largest": 9},
+    {"steps": 12, "prompts": 8, "learning_rate": 1e-3},
+    {"steps": 20, "prompts": 4, "group_size": 4, "learning_rate": 3e-4, "max_tokens": 28},
     problems=96,
     samples=2,
-    rollouts=32,
+    rollouts=16,
 )
-# So that all the recordings together take under four hours of one core.
-HALF_AS_LONG = replace(SUMS, settings=SUMS.settings | {"steps": 15})
 ERRANDS = Ground(
     "text_world",
     {"rooms": 3, "horizon": 16},
@@ -68,7 +68,7 @@ class PretrainedStudy:
     ground: Ground = SUMS
     method_options: dict[str, Any] = field(default_factory=dict)
 
-    def config(self, model: str) -> RunConfig:
+    def config(self, model: str, seed: int = SEEDS[0]) -> RunConfig:
         return make_config(
             self.method,
             self.ground.task,
@@ -79,6 +79,7 @@ class PretrainedStudy:
             model_options=MODEL_OPTIONS,
             micro_batches=1,
             warmup_steps=3,
+            seed=seed,
             **self.ground.settings,
         )
 
@@ -89,11 +90,11 @@ PRETRAINED_STUDIES = {
         PretrainedStudy("gigpo", ERRANDS),
         PretrainedStudy("grpo"),
         PretrainedStudy("vineppo"),
-        PretrainedStudy("rredcot", HALF_AS_LONG),
-        PretrainedStudy("delta", HALF_AS_LONG),
-        PretrainedStudy("ppo", HALF_AS_LONG),
-        PretrainedStudy("sp3o", HALF_AS_LONG, {"critic_warmup": 2}),
-        PretrainedStudy("agentprm", HALF_AS_LONG, {"problems": 12, "updates": 24}),
+        PretrainedStudy("rredcot"),
+        PretrainedStudy("delta"),
+        PretrainedStudy("ppo"),
+        PretrainedStudy("sp3o", method_options={"critic_warmup": 2}),
+        PretrainedStudy("agentprm", method_options={"problems": 48, "updates": 96}),
     )
 }
 
@@ -115,6 +116,13 @@ def _warmed(ground: Ground, work: Path) -> tuple[Path, Assessment]:
     return model, Assessment.from_dict(json.loads(assessed.read_bytes()))
 
 
+def _repeated(study: PretrainedStudy, model: Path, work: Path, seed: int) -> Assessment:
+    out = work / f"{study.method}-{seed}"
+    run_training(study.config(str(model), seed), out)
+    learner = load_run(out, "cpu")
+    return assess(learner.task, learner.policy, study.ground.problems, study.ground.samples)
+
+
 def _record(name: str, out: Path, work: Path) -> Path:
     torch.set_num_threads(1)
     study = PRETRAINED_STUDIES[name]
@@ -127,6 +135,7 @@ def _record(name: str, out: Path, work: Path) -> Path:
         config=study.config(SMALL_PRETRAINED_MODEL).to_dict(),
         warm_up=ground.warm_up,
         command=f"course record {name}",
+        repeats=tuple(_repeated(study, model, work, seed) for seed in SEEDS[1:]),
     )
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(v)}" for key, v in run.to_dict().items())
     write_atomically(path, f"{{\n{lines}\n}}\n")

@@ -15,6 +15,7 @@ from course.policies.decoders import SMALL_MODEL_WIDTH
 from course.policies.frozen import FrozenLayers
 from course.policies.language import LanguagePolicy, model_inputs
 from course.policies.passes import read_in_passes
+from course.policies.reader import distinct_rows
 from course.policies.tabular import TabularPolicy
 
 
@@ -87,7 +88,11 @@ class LanguageCritic(Critic):
         return hidden[:, -tokens.shape[1] :].float()
 
     def forward(self, episodes: Episodes) -> PerToken:
-        return read_in_passes(self._values, episodes, self._rows_that_fit(episodes))
+        size = self._rows_that_fit(episodes)
+        if self.is_small:  # Looking for equal rows would cost more than reading them.
+            return read_in_passes(self._values, episodes, size)
+        firsts, places = distinct_rows(episodes)
+        return read_in_passes(self._values, episodes.select(firsts), size)[places]
 
     def _values(self, episodes: Episodes) -> PerToken:
         values = self.features(episodes) @ self.weight + self.bias

@@ -14,6 +14,7 @@ from course.episodes import Episodes, PerToken, concatenate, require_finite, req
 from course.errors import CourseError
 from course.plumbing.optimizers import make_adam
 from course.policies import Policy
+from course.policies.reader import distinct_rows
 from course.tasks import Task
 from course.training.evaluation import summarise
 from course.training.settings import Settings
@@ -49,6 +50,21 @@ class Batch:
             for rows in torch.arange(len(self.episodes)).tensor_split(pieces)
             if len(rows)
         ]
+
+    def condensed(self) -> "Batch":
+        """Equal rows merged, and rows without credit left out.
+
+        The gradient is the same, provided that nothing clips and there is no KL penalty.
+        """
+        firsts, places = distinct_rows(self.episodes)
+        weights, pushes = (
+            torch.zeros_like(values[firsts]).index_add(0, places, values)
+            for values in (self.weights, self.weights * self.advantages)
+        )
+        kept = pushes.any(dim=1)
+        kept[0] |= ~kept.any()  # An optimiser needs a gradient, if only of zeros.
+        advantages = torch.where(weights != 0, pushes / weights, 0.0)
+        return Batch(self.episodes.select(firsts[kept]), advantages[kept], weights[kept], None)
 
 
 def credit_and_weights(

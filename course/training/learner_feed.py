@@ -14,7 +14,7 @@ from transformers import TrainerCallback
 
 from course.plumbing import processes
 from course.policies import LanguagePolicy
-from course.policies.decoders import positions_of
+from course.policies.decoders import SMALL_MODEL_WIDTH, positions_of
 from course.policies.hardware import return_freed_memory
 from course.policies.sampler import Samples
 from course.training.feed import Feed, Inputs, Row
@@ -34,6 +34,13 @@ class LearnerFeed(Feed, TrainerCallback):
         trainer.beta = self.learner.method.loss.beta
         trainer.callback_handler.callbacks.insert(0, self)  # So that loggers see our metrics too.
 
+    @property
+    def _may_condense(self) -> bool:
+        """A tiny model's batch costs too little for that to pay."""
+        is_large = self.policy.model.config.hidden_size > SMALL_MODEL_WIDTH
+        is_fresh = self.learner.settings.updates_per_batch == 1 and not self.trainer.use_vllm
+        return is_large and is_fresh and not self.learner.method.loss.beta
+
     def batch(self, rows: list[Row]) -> Inputs:
         self.policy.engine = self._generate_with_vllm if self.trainer.use_vllm else None
         self.policy.eval()  # Activation checkpointing would switch the sampler's cache off.
@@ -45,7 +52,8 @@ class LearnerFeed(Feed, TrainerCallback):
             self.policy.model.train()
         # TRL shuffles the rows next. A seed for each step makes a resumed run round identically.
         torch.manual_seed(hash((self.learner.settings.seed, self.learner.step)))
-        episodes, weights = self.current.episodes, self.current.weights
+        fed = self.current.condensed() if self._may_condense else self.current
+        episodes, weights = fed.episodes, fed.weights
         # TRL sums loss * tool_mask and divides by num_items_in_batch. Passing the weights as that
         # mask gives any average, whatever the number of rows. The scale keeps TRL's logs sane.
         scale = episodes.mask.sum() / weights.sum() if weights.any() else torch.tensor(1.0)
@@ -57,9 +65,9 @@ class LearnerFeed(Feed, TrainerCallback):
             "completion_ids": episodes.tokens,
             "completion_mask": episodes.mask,
             "tool_mask": weights * scale,
-            "advantages": self.current.advantages,
+            "advantages": fed.advantages,
             "old_per_token_logps": episodes.logprobs if needs_ratio else None,
-            "ref_per_token_logps": self.current.reference_logprobs,
+            "ref_per_token_logps": fed.reference_logprobs,
         }
         # TRL drops the rows that do not fill a micro-batch, so add weightless copies.
         pieces = self.trainer.args.steps_per_generation * processes.launched()

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from course.credit.context import Context
 from course.credit.extra_work import PASSES_WITH_A_GRADIENT, ExtraWork, RunSize
-from course.credit.groups import centred
+from course.credit.groups import beats, centred
 from course.credit.method import Method
 from course.credit.timeline import Along, StepMask, Timeline, last_steps, steps_of
 from course.credit.turn_level.promise import (
@@ -149,7 +149,11 @@ class AgentPRM(Method):
             scores = timeline.gather(context.step_scores(self.scorer, timeline.episodes))
         rewards = last_steps(scores, timeline.mask)
         group_ids = episodes.per_episode(episodes.group_ids)
+        wins = beats(timeline.returns, group_ids)
         self._metrics = {
+            # Pairs in a group whose real rewards differ, and how many the scorer puts in order.
+            "pairs": int(wins.sum()),
+            "pairs_in_order": int((wins & beats(rewards, group_ids)).sum()),
             "last_score": float(rewards.mean()),
             "mean_score": float(scores[timeline.mask].mean()),
         }
