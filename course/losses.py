@@ -1,4 +1,4 @@
-"""The clipped policy loss, its three averages, and three estimators of the KL divergence."""
+"""The policy loss: its ratios, its clipping, its averages and its KL penalty."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from course.episodes import (
 from course.errors import CourseError, one_of, require_number
 
 AVERAGES = ("sequence", "token", "constant")
+RATIOS = ("token", "reply")
+CLIPPINGS = ("ppo", "cispo")
 
 
 def k1(logprobs: Tensor, reference_logprobs: Tensor) -> Tensor:
@@ -47,6 +49,10 @@ class LossSettings:
     beta          the weight of the KL penalty against the starting policy
     kl_estimator  "k3"; or, in the teaching loop only, "k1" or "k2"
     dual_clip     a ceiling on the ratio of a token with a negative advantage
+    ratio         one for each "token", or one for a whole "reply" or turn, as in GSPO
+    clipping      "ppo" stops a token's gradient. "cispo" only caps it, at 1 + clip_high
+    top_entropy   the share of a batch's tokens, those of most entropy, that keep their credit
+    sampler_cap   correct for a sampler that disagrees with the trainer, by a weight of at most this
     """
 
     average: str = "sequence"
@@ -55,6 +61,10 @@ class LossSettings:
     beta: float = 0.0
     kl_estimator: str = "k3"
     dual_clip: float | None = None
+    ratio: str = "token"
+    clipping: str = "ppo"
+    top_entropy: float = 1.0
+    sampler_cap: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "average", one_of("average", self.average, AVERAGES))
@@ -65,11 +75,50 @@ class LossSettings:
         require_number("beta", self.beta, 0)
         if self.dual_clip is not None:
             require_number("dual_clip", self.dual_clip, 1 + self.clip_high)
+        object.__setattr__(self, "ratio", one_of("ratio", self.ratio, RATIOS))
+        object.__setattr__(self, "clipping", one_of("clipping", self.clipping, CLIPPINGS))
+        require_number("top_entropy", self.top_entropy, 1e-6, 1)
+        if self.sampler_cap is not None:
+            require_number("sampler_cap", self.sampler_cap, 1)
+        if self.clipping == "cispo" and self.dual_clip is not None:
+            raise CourseError("CISPO's clipping already caps every ratio. Set dual_clip=null.")
 
 
 def importance_ratio(logprobs: Tensor, old_logprobs: Tensor) -> Tensor:
     """How many times as likely each token is now as when it was sampled."""
     return torch.exp(logprobs - old_logprobs.detach())
+
+
+def gspo_token_ratio(logprobs: PerToken, old_logprobs: PerToken, mask: TokenMask) -> PerToken:
+    """GSPO-token's ratio (Zheng et al., 2025): the row's value, with each token's own gradient."""
+    logprobs = torch.where(mask, logprobs, 0.0)
+    log_ratio = logprobs - torch.where(mask, old_logprobs, 0.0)
+    row_mean = log_ratio.sum(dim=1, keepdim=True) / mask.sum(dim=1, keepdim=True).clamp(min=1)
+    return torch.exp(row_mean.detach() + logprobs - logprobs.detach())
+
+
+def ratios(
+    logprobs: PerToken, old_logprobs: PerToken, mask: TokenMask, settings: LossSettings
+) -> PerToken:
+    if settings.ratio == "reply":
+        return gspo_token_ratio(logprobs, old_logprobs, mask)
+    # Selecting, unlike multiplying by zero, keeps a NaN in the padding out of the gradient.
+    return importance_ratio(logprobs.where(mask, 0.0), old_logprobs.where(mask, 0.0))
+
+
+def cispo_surrogate(logprobs: Tensor, ratio: Tensor, advantages: Tensor, cap: float) -> Tensor:
+    """The ratio is only a weight, so a token that it caps still has a gradient."""
+    return ratio.detach().clamp(max=cap) * advantages * logprobs
+
+
+def truncated_weights(logprobs: Tensor, sampler_logprobs: Tensor, cap: float) -> Tensor:
+    """Truncated importance sampling: the trainer's probability over the sampler's, up to `cap`."""
+    return importance_ratio(logprobs, sampler_logprobs).clamp(max=cap)
+
+
+def most_uncertain(entropies: PerToken, mask: TokenMask, share: float) -> TokenMask:
+    """That share of the batch's tokens which have most entropy, and any that tie with them."""
+    return mask & (entropies >= entropies[mask].quantile(1 - share))
 
 
 def clipped_surrogate(
@@ -82,6 +131,8 @@ def clipped_surrogate(
 
 def is_clipped(ratio: Tensor, advantages: Tensor, settings: LossSettings) -> Tensor:
     """Where clipping has switched a token's gradient off."""
+    if settings.clipping == "cispo":
+        return torch.zeros_like(ratio, dtype=torch.bool)
     too_high = (ratio > 1 + settings.clip_high) & (advantages > 0)
     return too_high | ((ratio < 1 - settings.clip_low) & (advantages < 0))
 
@@ -117,30 +168,24 @@ def policy_loss(
     weights: PerToken,
     settings: LossSettings,
 ) -> Tensor:
-    """The weighted sum of each token's KL penalty minus its clipped surrogate."""
+    """The weighted sum of each token's KL penalty minus its surrogate."""
 
     def counted(name: str, values: Tensor) -> Tensor:
-        # Selecting, unlike multiplying by zero, keeps a NaN in the padding out of the gradient.
         require_shape(name, values, weights.shape, "one entry for each token")
         return values[weights != 0]
 
-    current = counted("logprobs", logprobs)
-    ratio = importance_ratio(current, counted("old_logprobs", old_logprobs))
+    current, credit = counted("logprobs", logprobs), counted("advantages", advantages).detach()
+    require_shape("old_logprobs", old_logprobs, weights.shape, "one entry for each token")
+    ratio = counted("ratio", ratios(logprobs, old_logprobs, weights != 0, settings))
     if settings.dual_clip is not None:
         ratio = ratio.clamp(max=settings.dual_clip)  # A positive advantage is clipped sooner.
-    credit = counted("advantages", advantages).detach()
-    losses = -clipped_surrogate(ratio, credit, settings.clip_low, settings.clip_high)
+    if settings.clipping == "cispo":
+        losses = -cispo_surrogate(current, ratio, credit, 1 + settings.clip_high)
+    else:
+        losses = -clipped_surrogate(ratio, credit, settings.clip_low, settings.clip_high)
     if settings.beta:
         if reference_logprobs is None:
             raise CourseError("A KL penalty needs reference_logprobs. Pass them, or set beta=0.")
         reference = counted("reference_logprobs", reference_logprobs)
         losses = losses + settings.beta * KL_ESTIMATORS[settings.kl_estimator](current, reference)
     return (counted("weights", weights) * losses).sum()
-
-
-def gspo_token_ratio(logprobs: PerToken, old_logprobs: PerToken, mask: TokenMask) -> PerToken:
-    """GSPO-token's ratio (Zheng et al., 2025): the row's value, with each token's own gradient."""
-    logprobs = torch.where(mask, logprobs, 0.0)
-    log_ratio = logprobs - torch.where(mask, old_logprobs, 0.0)
-    row_mean = log_ratio.sum(dim=1, keepdim=True) / mask.sum(dim=1, keepdim=True).clamp(min=1)
-    return torch.exp(row_mean.detach() + logprobs - logprobs.detach())

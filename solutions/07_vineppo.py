@@ -527,3 +527,130 @@ views.progress_of(pretrained)
 # ### References
 #
 # - A. Kazemnejad et al. (2024), *VinePPO: Refining Credit Assignment in RL Training of LLMs*, arXiv 2410.01679. We read its abstract, and the rest of our account is second-hand, from notes on its text and code. The library is tested against outputs of that code, McGill-NLP/VinePPO.
+
+# /// slides
+# ## This reply ends in a wrong answer
+# ![think: a)]()
+# You cannot do arithmetic. You have only the model, and a checker of final answers.
+#
+# **How could you find the line that went wrong?**
+# Notes: Give them a minute in pairs. Someone usually says "ask the model". Ask what, exactly, they would ask it.
+#
+# ## Let the model finish the reply from each line
+# ![of 64 succeed]()
+# . . .
+# The second line is where success stopped being likely.
+# . . .
+# The first line *helped*, although the reply failed.
+# Notes: The model usually gets 7 × 7 wrong, and here it did not. This is the whole method. The rest is bookkeeping.
+#
+# ## A language model can be put back where it was
+# A robot cannot return to a minute ago, so it must *learn* what that moment was worth.
+# . . .
+# A language model's state is the text so far. We can hand it that text again.
+# . . .
+# So **VinePPO** drops the critic, and *measures* each value. Each fresh ending is a **rollout**.
+#
+# ## Only the credit changes: values come from rollouts
+# ![VinePPO measures a value]()
+#
+# ## A value is the mean reward of $K$ rollouts
+# Let $s_j$ be the prompt with the first $j$ steps. A step is a line.
+#
+# $$\hat V(s_j) = \frac1K \sum_{k=1}^K R_k$$
+# . . .
+# A rollout runs into the limit on length. **Should we leave it out?**
+# . . .
+# No. It counts as a failure, since the same would happen to the real policy.
+#
+# ## A step's credit is the change in value across it
+# $$\hat A_j = \hat V(s_{j+1}) - \hat V(s_j)$$
+# . . .
+# After the last of $S$ steps we know the reward $R$:
+#
+# $$\hat A_{S-1} = R - \hat V(s_{S-1})$$
+# . . .
+# The sum telescopes to $R - \hat V(s_0)$. VinePPO hands out the same total as a baseline does, and decides only where it goes.
+# Notes: This is chapter 06's TD error, or GAE at $\lambda = 0$, with steps in place of tokens.
+#
+# ## More rollouts bring the estimates to the truth
+# **What values can an estimate take at $K = 1$?**
+# ![More rollouts narrow]()
+#
+# ## The whole method has four steps
+# 1. From before each step of each reply, sample $K$ rollouts, and average their rewards.
+# 2. Take differences of neighbouring values.
+# 3. Copy each step's advantage to its tokens, and whiten over the batch.
+# 4. Update on the replies alone. The rollouts are thrown away.
+# Notes: Students build this as exercise 4.
+#
+# ## In one failed reply it praises one line and blames another
+# ![In one failed reply]()
+# Notes: Switch between the methods. Then click the wrong number, and read out an ending from before it and one from after it.
+#
+# ## How many rollouts match a trained critic?
+# The critic has an easy life: 6,400 episodes of a policy that stands still.
+#
+# **Vote:** one rollout, three, nine, or more?
+#
+# ## Even one rollout is nearer the truth than the critic
+# ![Even one rollout]()
+#
+# ## By episodes VinePPO beats PPO, and by tokens it loses
+# ![By episodes VinePPO is far ahead]()
+# Notes: Ask which panel a start-up would look at, and which a hospital with few cases.
+#
+# ## The cost grows with the square of a reply's length
+# A reply of $S$ steps needs $K$ rollouts from each of $S$ states.
+# . . .
+# On average a rollout writes half a reply. That is $KS/2$ tokens for each one that we train on.
+# . . .
+# ![tokens of rollouts for each token]()
+#
+# ## Fewer rollouts mean more noise
+# A rollout from a state of value $V$ is a coin, so the mean of $K$ has variance $V(1 - V)/K$.
+# . . .
+# An advantage is the difference of two independent means:
+#
+# $$\operatorname{Var}(\hat A_j) = \frac{V_j (1 - V_j) + V_{j+1} (1 - V_{j+1})}{K}$$
+#
+# ## Halving the error costs four times the rollouts
+# ![The error falls as one over]()
+#
+# ## Is the gradient biased at $K = 1$?
+# Every estimate is then 0 or 1, and nearly always wrong.
+# . . .
+# The mean of $\hat V(s_{j+1})$ is still $V(s_{j+1})$, which is the step's $Q$.
+# . . .
+# $\hat V(s_j)$ does not depend on step $j$, so it is a baseline.
+# . . .
+# **So it is noisy, and not biased.**
+#
+# ## Any $K$ points the right way, but a cap on steps does not
+# ![Any K points the right way]()
+# Notes: A state past the cap takes the reply's own reward as its value, so later steps get nothing.
+#
+# ## With two rollouts, the benefit over GRPO has gone
+# ![Nine rollouts beat GRPO]()
+#
+# ## In English, four rollouts find the slip
+# ![Four rollouts are enough]()
+# Notes: Try another reply, and find a sound line that is blamed. That is the noise of four rollouts.
+#
+# ## In a TRL script, two lines change
+# ```python
+# trainer = CreditGRPOTrainer(
+#     method=VinePPO(rollouts=4, step_cap=8),
+#     model="Qwen/Qwen3-0.6B",
+#     reward_funcs=correct,
+#     train_dataset=problems,
+#     peft_config=LoraConfig(r=16, target_modules="all-linear"),
+# )
+# ```
+# TRL samples the rollouts, and your own reward function scores them.
+#
+# ## What to remember
+# - A text state can be restored, so its value can be sampled.
+# - Differences of sampled values are unbiased, with an error that falls as $1/\sqrt K$.
+# - They cost about $KS/2$ times the tokens. Ask which budget a comparison holds equal.
+# ///

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from course.credit import Context
 from course.episodes import Episodes
-from course.policies import Prefixes
+from course.policies import Policy, Prefixes
 from course.rewards.judges import Judge, Verdicts
 from course.tasks import FoggyTask
 from course.truth import Truth
@@ -123,6 +123,13 @@ class SealedContext(Context):
 
     def privileged(self, episodes: Episodes) -> Episodes:
         return self._opened().privileged(unseal(episodes))
+
+    def teacher(self, teacher: str | Policy) -> Policy:
+        return self._opened().teacher(teacher)
+
+    def demonstrations(self, episodes: Episodes) -> Episodes:
+        opened = self._opened()
+        return seal(opened.demonstrations(unseal(episodes)), opened.task)
 
     def truth(self, episodes: Episodes) -> Truth:
         raise Foul("It asked for the true credit, which only the oracle may see.")

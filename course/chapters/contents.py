@@ -11,6 +11,7 @@ from course.plumbing.files import MATERIAL
 
 SOURCES = "solutions/[0-9][0-9]*_*.py"
 HEADER = re.compile(r"\A# /// chapter\n(.*?)^# ///\n+", re.MULTILINE | re.DOTALL)
+SLIDES = re.compile(r"^# /// slides\n(.*?)^# ///\s*\Z", re.MULTILINE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ def by_part(chapters: list[Chapter]) -> dict[str, list[Chapter]]:
 
 def _read(path: Path, part: str) -> Chapter:
     source = path.read_text("utf-8-sig")
+    if "\n# /// slides\n" in source and not SLIDES.search(source):
+        raise CourseError(f"The slides of {path.name} must end the file, with the line '# ///'.")
     title = re.search(r"^# # (?:\d\d[a-z]? · )?(.+)", source, re.MULTILINE)
     given: dict[str, Any] = {"part": part} | _header(source, f"the header of {path.name}")
     return Chapter(

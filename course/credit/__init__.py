@@ -39,6 +39,8 @@ from course.credit.token_level.delta import DelTA
 from course.credit.step_level.stitch import Stitch
 from course.credit.step_level.ledger import Ledger
 from course.credit.oracle import Oracle
+from course.credit.token_level.distill import Distill
+from course.credit.token_level.self_distill import SelfDistill
 from course.credit.token_level.dpo import DPO
 from course.credit.token_level.treg import TREG
 from course.credit.token_level.red import RED
@@ -51,11 +53,14 @@ from course.credit.step_level.finepo import FinePO
 from course.credit.step_level.capo import CAPO
 from course.credit.step_level.int import InT
 from course.credit.step_level.hicra import HICRA
+from course.credit.step_level.stepagent import StepAgent
 from course.credit.segment_level.spo import SPO
 from course.credit.segment_level.spo_tree import SPOTree
 from course.credit.segment_level.tempo import TEMPO
+from course.credit.segment_level.treerl import TreeRL
 from course.credit.segment_level.scar import SCAR
 from course.credit.turn_level.turn_ppo import TurnPPO
+from course.credit.turn_level.sorl import SORL
 from course.credit.turn_level.archer import ArCHer
 from course.credit.step_level.poad import POAD
 from course.credit.turn_level.sweet_rl import SweetRL
@@ -71,6 +76,10 @@ from course.credit.multi_agent.m_grpo import MGRPO
 from course.credit.multi_agent.dr_mas import DrMAS
 from course.credit.multi_agent.sharp import SHARP
 from course.credit.multi_agent.mappa import MAPPA
+from course.credit.multi_agent.llm_mca import LLMMCA
+from course.credit.multi_agent.qllm import QLLM
+from course.credit.episode_level.gspo import GSPO
+from course.credit.episode_level.cispo import CISPO
 
 # isort: on
 

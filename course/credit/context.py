@@ -16,8 +16,9 @@ from course.policies.continuations import score_continuations
 from course.policies.passes import read_in_passes
 from course.policies.rollouts import Rollouts
 from course.policies.scorers import Scorer
+from course.policies.teachers import make_teacher, table_expert
 from course.rewards.judges import Judge, Verdicts
-from course.tasks import SingleTurnTask, Task, TeamTask, TextTask
+from course.tasks import SingleTurnTask, TabularTask, Task, TeamTask, TextTask
 from course.truth import Truth, true_credit
 
 
@@ -114,6 +115,22 @@ class Context:
         assert isinstance(self.policy, LanguagePolicy)
         solutions = [self.task.solution(problem) for problem in episodes.problems or ()]
         return with_hints(self.task, self.policy, episodes, solutions)
+
+    def teacher(self, teacher: str | Policy) -> Policy:
+        """A stronger policy. Score episodes with it through `read`."""
+        return make_teacher(teacher, self.task, self.policy)
+
+    def demonstrations(self, episodes: Episodes) -> Episodes:
+        """An expert's episode on the problem of each row."""
+        problems = episodes.problems or ()
+        if isinstance(self.task, TabularTask):
+            expert = table_expert(self.task, preference=20)
+            shown = expert.play(self.task, problems, 1, self.rng.getrandbits(63))
+            self.cost.generated_tokens += int(shown.mask.sum())
+            return shown
+        assert isinstance(self.task, SingleTurnTask) and isinstance(self.policy, LanguagePolicy)
+        end, encode = self.policy.tokenizer.eos_token_id, self.policy.encode
+        return self.rewritten(episodes, [[*encode(self.task.solution(p)), end] for p in problems])
 
     def read(self, model: Callable[..., Tensor], episodes: Episodes, *more: Tensor) -> Tensor:
         """Any model of the method's own, applied to the episodes."""

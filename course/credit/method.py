@@ -24,6 +24,7 @@ class Method(ABC):
 
     default_task = "arithmetic"
     needs = ""  # Of a task or a model, in words. It is `prepare` that refuses what lacks it.
+    departs = ""  # How it differs from its source, for the manual. A subclass starts afresh.
     loss = LossSettings()
     loss_options: Mapping[str, Any] = {}  # Those of its settings that were asked for by name.
     rewrites_prompts = False  # It shows the model prompts of its own, which a TRL script cannot.
@@ -44,6 +45,7 @@ class Method(ABC):
     def __init_subclass__(cls) -> None:
         for claim in ("never_reads_the_model", "broadcasts"):
             setattr(cls, claim, vars(cls).get(claim, False))
+        cls.departs = vars(cls).get("departs", "")
 
     def __init__(self, **loss_options: Any) -> None:
         owner = f"the method {type(self).__name__}"

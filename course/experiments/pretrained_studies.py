@@ -93,6 +93,7 @@ PRETRAINED_STUDIES = {
         PretrainedStudy("rredcot"),
         PretrainedStudy("delta"),
         PretrainedStudy("ppo"),
+        PretrainedStudy("self_distill"),
         PretrainedStudy("sp3o", method_options={"critic_warmup": 2}),
         PretrainedStudy("agentprm", method_options={"problems": 48, "updates": 96}),
     )

@@ -30,6 +30,11 @@ class Policy(torch.nn.Module, ABC):
         """As `token_texts`, but they join up into the row's text."""
         return [[f"{action} " for action in row] for row in self.token_texts(task, episodes)]
 
+    def entropies(self, episodes: Episodes) -> PerToken:
+        """Of the distribution that each token of a fresh batch was drawn from."""
+        assert episodes.entropies is not None
+        return episodes.entropies
+
     @property
     def device(self) -> torch.device:
         return torch.device("cpu")

@@ -112,6 +112,10 @@ class TabularPolicy(Policy):
     def reference_logprobs(self, episodes: Episodes) -> PerToken:
         return self.reference_table[episodes.states, episodes.tokens] * episodes.mask
 
+    def entropies(self, episodes: Episodes) -> PerToken:
+        by_state = torch.special.entr(self.log_table().detach().exp()).sum(dim=1)
+        return by_state[episodes.states] * episodes.mask
+
     def token_texts(self, task: TabularTask, episodes: Episodes) -> list[list[str]]:
         rows = zip(episodes.tokens, episodes.mask, strict=True)
         return [[task.action_names[a] for a in actions[mask].tolist()] for actions, mask in rows]

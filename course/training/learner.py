@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import torch
@@ -12,6 +12,7 @@ from course.credit import Context, Cost, Method, is_dead
 from course.credit.groups import group_spreads
 from course.episodes import Episodes, PerToken, concatenate, require_finite, require_shape
 from course.errors import CourseError
+from course.losses import most_uncertain, truncated_weights
 from course.plumbing.optimizers import make_adam
 from course.policies import Policy
 from course.policies.reader import distinct_rows
@@ -141,12 +142,19 @@ class Learner:
             group["lr"] = self.settings.learning_rate_at(self.step)
         episodes = self.method.collect(context)
         advantages, weights = credit_and_weights(self.method, episodes, context)
+        if (share := self.method.loss.top_entropy) < 1:
+            entropies = self.policy.entropies(episodes)
+            advantages = advantages * most_uncertain(entropies, episodes.mask, share)
         self.credited = episodes, advantages
         reference = context.score(episodes, reference=True) if self.method.loss.beta else None
         if self.settings.tether:
             reference = self._reference_logprobs(episodes) if reference is None else reference
             log_ratios = episodes.logprobs - reference
             advantages = tethered(advantages, weights, log_ratios, self.settings.tether)
+        if cap := self.method.loss.sampler_cap:  # From here on, ratios are to the trainer's own.
+            own = context.score(episodes)
+            advantages = advantages * truncated_weights(own, episodes.logprobs, cap)
+            episodes = replace(episodes, logprobs=own)
         return Batch(episodes, advantages, weights, reference)
 
     @torch.no_grad()

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from transformers import TrainerCallback
 
+from course.losses import gspo_token_ratio
 from course.plumbing import processes
 from course.policies import LanguagePolicy
 from course.policies.decoders import SMALL_MODEL_WIDTH, positions_of
@@ -86,6 +87,8 @@ class LearnerFeed(Feed, TrainerCallback):
             if size < len(self.current.episodes):
                 return_freed_memory()
             part = {k: v[first : first + size] if v.ndim else v for k, v in inputs.items()}
+            if self.learner.method.loss.ratio == "reply" and "old_per_token_logps" in part:
+                part["old_per_token_logps"] = self._for_one_ratio(part)
             with self.policy.model.get_decoder().register_forward_pre_hook(
                 _skip_padding, with_kwargs=True
             ):
@@ -94,6 +97,18 @@ class LearnerFeed(Feed, TrainerCallback):
                 self.trainer.accelerator.backward(loss)
                 total += loss.item()
         return loss + total
+
+    @torch.no_grad()
+    def _for_one_ratio(self, part: Inputs) -> Tensor:
+        """Old log-probabilities from which TRL finds each token's ratio to be its whole row's.
+
+        TRL's own ratio for a row would also average the credit over that row.
+        """
+        tokens, seen = part["completion_ids"].cpu(), part["prompt_mask"].bool().cpu()
+        logits = self.policy.next_token_logits(part["prompt_ids"].cpu(), seen, tokens)
+        now = logits.log_softmax(dim=2).gather(2, part["completion_ids"][:, :, None])[:, :, 0]
+        ratio = gspo_token_ratio(now, part["old_per_token_logps"], part["tool_mask"] != 0)
+        return now - ratio.log()
 
     def _generate_with_vllm(self, prompts: list[list[int]]) -> Samples:
         """Whole turns only. Rollouts from the middle of a reply stay with the course's sampler."""
@@ -111,10 +126,9 @@ class LearnerFeed(Feed, TrainerCallback):
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
         if "loss" not in logs or state.global_step % args.num_iterations:
             return
+        clipped = logs.get("clip_ratio/region_mean", 0.0)  # CISPO stops no gradient.
         with processes.together(self.policy.device):
-            metrics = self.learner.end_step(
-                self.current, logs["loss"], logs["grad_norm"], logs["clip_ratio/region_mean"]
-            )
+            metrics = self.learner.end_step(self.current, logs["loss"], logs["grad_norm"], clipped)
         logs |= {name: value for name, value in metrics.items() if name not in ("step", "entropy")}
         if self.on_step and self.on_step(metrics):
             control.should_training_stop = True

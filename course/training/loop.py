@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 
-from course.losses import importance_ratio, is_clipped, policy_loss
+from course.losses import is_clipped, policy_loss, ratios
 from course.training.learner import Learner, Metrics, StepCallback
 
 
@@ -29,7 +29,7 @@ def teaching_loop(
                 )
                 loss.backward()
                 total_loss += loss.item()
-                ratio = importance_ratio(logprobs, old)
+                ratio = ratios(logprobs.detach(), old, part.episodes.mask, loss_settings)
                 clipped_tokens += is_clipped(ratio, part.advantages, loss_settings).sum().item()
             norm = torch.nn.utils.clip_grad_norm_(learner.parameters, settings.max_grad_norm).item()
             learner.require_finite_gradient(norm)

@@ -14,13 +14,20 @@ from course.training.defaults import PLACES
 
 RUN_FORMAT = 2
 # For a run that was stored without one of these options, the value that keeps it as it was.
-LATER_OPTIONS = {"rredcot": {"share_advantage": True}}
+LATER_OPTIONS: dict[str, dict[str, Any]] = {
+    "rredcot": {"share_advantage": True},
+    "archer": {"critic_warmup": 0},
+    "igpo": {"standardise": "never"},
+}
+LATER_LOSS = {"ratio": "token", "clipping": "ppo", "top_entropy": 1.0, "sampler_cap": None}
 
 
 def migrated(run: dict[str, Any], folder: Path) -> dict[str, Any]:
     run = _from_format_1(run, folder) if run["format_version"] == 1 else run
     config = run["config"]
     options = LATER_OPTIONS.get(config["method"], {}) | config["method_options"]
+    if "average" in options:  # A user's own constructor has only what it was given.
+        options = LATER_LOSS | options
     return run | {"config": config | {"method_options": options}}
 
 

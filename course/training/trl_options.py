@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from course.errors import CourseError
+from course.losses import LossSettings
 
+TRL_LOSS_TYPES = {"sequence": "grpo", "token": "dapo", "constant": "dr_grpo"}
 _SAME_DISTRIBUTION = "the policy gradient needs replies drawn from the very model that scores them"
 _OWN_RATE = "the course owns the optimiser. Use --learning-rate, --weight-decay or `Settings`"
 _OWN_BATCH = "the course forms the batches. Use --prompts, --group-size and --micro-batches"
@@ -23,7 +25,7 @@ ONLY_VALUES: dict[str, tuple[Any, str]] = {
     "repetition_penalty": (1.0, _SAME_DISTRIBUTION),
     "importance_sampling_level": (
         "token",
-        "one ratio for a whole reply erases each token's credit",
+        "one ratio for a whole reply erases each token's credit. Use --method-option ratio=reply",
     ),
     "vllm_importance_sampling_correction": (
         False,
@@ -56,6 +58,20 @@ SET_ELSEWHERE = {
     "max_steps": "the course counts the steps. Use --steps",
     "logging_steps": "each step's log is also what ends that step",
 }
+
+
+def trl_loss(loss: LossSettings) -> dict[str, Any]:
+    """The loss under the names of `GRPOConfig`."""
+    is_cispo = loss.clipping == "cispo"
+    return {
+        "loss_type": "cispo" if is_cispo else TRL_LOSS_TYPES[loss.average],
+        "epsilon": loss.clip_low,
+        "epsilon_high": loss.clip_high + 1 if is_cispo else loss.clip_high,  # There it is the cap.
+        "delta": loss.dual_clip,
+        "importance_sampling_level": "sequence" if loss.ratio == "reply" else "token",
+        "top_entropy_quantile": loss.top_entropy,
+        "beta": loss.beta,
+    }
 
 
 def require_workable(options: Mapping[str, Any], known: Iterable[str] | None = None) -> None:

@@ -25,9 +25,8 @@ from course.tasks import SingleTurnTask
 from course.training.credit_trainer import CreditGRPOTrainer
 from course.training.learner import Learner, Metrics, StepCallback
 from course.training.learner_feed import LearnerFeed
-from course.training.script.refusals import TRL_LOSS_TYPES
 from course.training.settings import Settings
-from course.training.trl_options import require_workable
+from course.training.trl_options import require_workable, trl_loss
 
 MOST_PACING_ROWS = 100_000  # A longer run goes through them again.
 LEAST_ROOM_FOR_A_PROMPT = 2048  # Under vLLM. A dialogue's later prompts outgrow its first.
@@ -50,12 +49,7 @@ def trl_settings(settings: Settings, loss: LossSettings, max_tokens: int) -> dic
         "temperature": 1.0,
         "top_p": 1.0,
         "top_k": 0,
-        "loss_type": TRL_LOSS_TYPES[loss.average],
-        "epsilon": loss.clip_low,
-        "epsilon_high": loss.clip_high,
-        "delta": loss.dual_clip,
-        "importance_sampling_level": "token",  # "sequence" would erase per-token credit.
-        "beta": loss.beta,
+        **trl_loss(loss),
         "use_bias_correction_kl": False,  # Plain k3, as in the GRPO paper.
         "learning_rate": settings.learning_rate,
         "lr_scheduler_type": "constant_with_warmup",
@@ -140,7 +134,10 @@ def trainer_of(
     limit = policy.token_limit(learner.task)  # type: ignore[arg-type]
     chosen = trl_settings(settings, learner.method.loss, limit) | {
         "max_steps": steps_left * settings.updates_per_batch,
-        "loss_type": "dapo",  # A plain weighted sum: see `LearnerFeed.batch`.
+        # Either is a plain weighted sum: see `LearnerFeed.batch`.
+        "loss_type": "cispo" if learner.method.loss.clipping == "cispo" else "dapo",
+        "importance_sampling_level": "token",  # See `LearnerFeed.loss`.
+        "top_entropy_quantile": 1.0,  # The learner has chosen among the whole batch.
         # With a penalty TRL would add a second adapter. The learner supplies the reference.
         "beta": 0.0,
         "vllm_importance_sampling_correction": False,

@@ -23,7 +23,6 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.grid": True,
     "grid.alpha": 0.25,
-    "legend.fontsize": 9,
     "legend.frameon": False,
     "legend.columnspacing": 1.2,
     "legend.handlelength": 1.6,
@@ -152,5 +151,5 @@ def _draw(axes: Axes, panel: Panel) -> None:
     if any(line.label for line in panel.lines):
         # Below the axes, where it cannot cover the data.
         names = [line.label for line in panel.lines if line.label]
-        columns = len(names) if sum(len(name) + 7 for name in names) <= 58 else 2
+        columns = len(names) if sum(len(name) + 7 for name in names) <= 52 else 2
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.19), ncols=columns)

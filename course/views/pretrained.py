@@ -18,6 +18,7 @@ NAMES = {
     "gigpo": "GiGPO",
     "agentprm": "AgentPRM",
     "delta": "DelTA",
+    "self_distill": "self-distillation",
 }
 BATCHES_IN_A_POINT = 5
 # The share of replies that end with "Answer:", or of commands that the world understands.

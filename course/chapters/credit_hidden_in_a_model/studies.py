@@ -3,10 +3,10 @@
 from typing import Any
 
 from course.arena import Entry
-from course.arena.comparison.studies import ON_A_TABLE, ComparisonStudy
+from course.arena.comparison.studies import FRESH, ON_A_TABLE, SMALL_BATCHES, ComparisonStudy
+from course.credit import Context, Distill
 
 JUDGE_ERRORS = (0.0, 0.1, 0.2, 0.3, 0.4)
-_YARDSTICKS = {"GRPO": "grpo", "oracle": "oracle"}
 # The arena's task `long`, whose slips hold success below 0.67.
 _LONG: dict[str, Any] = {"task_options": {"horizon": 40, "forks": 8, "slip": 0.05}, "target": 0.6}
 _LONG |= ON_A_TABLE | {"steps": 100}
@@ -16,12 +16,27 @@ _JUDGED = {
     for name, options in (("CAPO", {"votes": 1}), ("PURE", {}))
     for error in JUDGE_ERRORS
 }
-_OF_THIS_CHAPTER = {"iStar": "istar", "RED": "red", "PURE": "pure", "CAPO": "capo"}
-_OF_THE_NEXT = {"SPO": "spo", "SPO's tree": "spo_tree", "TEMPO": "tempo", "SCAR": "scar"}
+
+
+class WeakTeacher(Distill):
+    """The teacher keeps a third of what it was taught."""
+
+    def prepare(self, context: Context) -> None:
+        super().prepare(context)
+        for name, weight in self.teacher.trainable().items():
+            weight.data /= 3 if "lora_B" in name else 1
+
 
 STUDIES = {
     "judge_accuracy": ComparisonStudy("fork_chain", {"GRPO": "grpo", **_JUDGED}, **_LONG),
-    "long_chain_credit": ComparisonStudy(
-        "fork_chain", _YARDSTICKS | _OF_THIS_CHAPTER | _OF_THE_NEXT, **_LONG
+    "teachers": ComparisonStudy(
+        "arithmetic",
+        {"GRPO": "grpo", "distillation": "distill", "a weak teacher": Entry.of(WeakTeacher)},
+        task_options={"length": 8},
+        target=0.75,
+        steps=80,
+        learning_rate=0.01,
+        **SMALL_BATCHES,
+        **FRESH,
     ),
 }

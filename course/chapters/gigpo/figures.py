@@ -61,7 +61,7 @@ def lanes(
             shapes += [
                 f'<rect x="{x - gap / 2 + 2:.0f}" y="{y - BOX / 2:.0f}" width="{gap - 4:.0f}" '
                 f'height="{BOX}" rx="3" fill="{credit_colour(credit, 3)}" {edge}/>',
-                text(x, y + 4, _sign(replies[row]), extra='font-size="12"'),
+                text(x, y + 4, _sign(replies[row])),
             ]
         alt = f"{episodes.count} lanes of turns. {len(chosen)} turns from one state are joined."
         listed = chosen[:: -(-len(chosen) // MOST_VISITS)]

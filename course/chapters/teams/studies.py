@@ -1,8 +1,14 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
-from course.arena.comparison.studies import ON_A_TABLE, ComparisonStudy
+from course.arena import Entry
+from course.arena.comparison.studies import FRESH, ON_A_TABLE, ComparisonStudy
 
-_METHODS = {"GRPO": "grpo", "oracle": "oracle", "difference": "difference", "Shapley": "shapley"}
-_METHODS |= {"C3": "c3", "MAPPA": "mappa", "M-GRPO": "m_grpo", "SHARP": "sharp"}
+_METHODS: dict[str, str | Entry] = {
+    "GRPO": "grpo",
+    "difference": "difference",
+    "Shapley": "shapley",
+    "a good critic": "llm_mca",
+    "a poor critic": Entry.of("llm_mca", critic_error=0.6),
+}
 
-STUDIES = {"team_credit": ComparisonStudy("team", _METHODS, steps=100, **ON_A_TABLE)}
+STUDIES = {"team_credit": ComparisonStudy("team", _METHODS, steps=60, **ON_A_TABLE, **FRESH)}

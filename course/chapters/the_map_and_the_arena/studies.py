@@ -1,5 +1,6 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
+from course.arena.survey_races import SURVEY_RACES
 from course.chapters.the_map_and_the_arena.development import (
     RATES,
     VARIANTS,
@@ -19,5 +20,6 @@ STUDIES = {
         for task in RATES
         for variant in VARIANTS
         if task != "chains" or variant not in WITHOUT_A_GRAPH
-    ]
+    ],
+    **SURVEY_RACES,
 }

@@ -1,8 +1,29 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
-from course.arena.comparison.studies import ON_A_TABLE, ComparisonStudy
+from course.arena import Entry
+from course.arena.comparison.studies import FRESH, ON_A_TABLE, ComparisonStudy
+from course.chapters.turn_critics_hindsight_and_information.whole import YourArCHer
 
-_METHODS = {"GRPO": "grpo", "oracle": "oracle", "Turn-PPO": "turn_ppo"}
-_METHODS |= {"SWEET-RL": "sweet_rl", "IGPO": "igpo"}
-
-STUDIES = {"search_credit": ComparisonStudy("search", _METHODS, steps=150, **ON_A_TABLE)}
+STUDIES = {
+    "old_episodes": ComparisonStudy(
+        "frozen_lake",
+        {
+            "GRPO": "grpo",
+            "Turn-PPO": "turn_ppo",
+            "32 batches kept": Entry.of(YourArCHer),
+            "1 batch kept": Entry.of(YourArCHer, memory=1),
+        },
+        task_options={"size": 3, "horizon": 20},
+        target=0.45,
+        steps=100,
+        **ON_A_TABLE,
+        **FRESH,
+    ),
+    "search_credit": ComparisonStudy(
+        "search",
+        {"GRPO": "grpo", "IGPO": "igpo", "oracle": "oracle"},
+        steps=150,
+        **ON_A_TABLE,
+        **FRESH,
+    ),
+}

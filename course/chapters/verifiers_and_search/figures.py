@@ -30,7 +30,7 @@ def tree_sketch(root: Node) -> str:
         )
         boxes.append(text(x, y - 2, label if depth else f"x={root.chain.start}"))
         value = "fails" if node.rejected else signed(node.q) if node.visits else "untried"
-        boxes.append(text(x, y + 12, value, extra='font-size="11"'))
+        boxes.append(text(x, y + 12, value))
         if node.is_whole_reply:
             boxes.append(text(x + 28, y + 5, "right" if node.outcome == 1 else "wrong", "start"))
         return max(free, row + 1)

@@ -8,5 +8,7 @@ from course.episodes import Episodes
 class DifferenceRewards(RoleMethod):
     """Pay each role the team's reward, minus what the team earns without it."""
 
+    departs = "It is a classical rule. A missing role passes, and each worth is one sampled replay."
+
     def role_rewards(self, episodes: Episodes, context: Context) -> PerRole:
         return removal_effects(episodes, context)

@@ -8,5 +8,7 @@ from course.episodes import Episodes
 class DrMAS(RoleMethod):
     """Standardise within each role. Where every role acts once, that is GRPO."""
 
+    departs = "Each of our roles acts once, so on `team` this is the same arithmetic as `grpo`."
+
     def role_rewards(self, episodes: Episodes, context: Context) -> PerRole:
         return episodes.rewards[:, None].expand_as(episodes.mask)

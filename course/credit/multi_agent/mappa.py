@@ -13,6 +13,7 @@ from course.episodes import Episodes, PerToken
 class MAPPA(Judged):
     """A coach scores each message out of 10. The team's reward is not used at all."""
 
+    departs = "We lack its KL term, and the simulated judge scores only 0 or 10."
     default_task = "team"
     needs = "a team, and a judge"
 

@@ -12,6 +12,8 @@ from course.episodes import Episodes
 class ShapleyCredit(RoleMethod):
     """Pay each role its Shapley value, from one replay of every coalition."""
 
+    departs = "It is a classical rule. A missing role passes, and each worth is one sampled replay."
+
     def role_rewards(self, episodes: Episodes, context: Context) -> PerRole:
         def worth(coalitions: Coalitions) -> Tensor:
             each = [

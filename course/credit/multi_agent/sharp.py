@@ -26,6 +26,11 @@ class SHARP(RoleMethod):
     planner_weight  of the workers' mean gain, in the planner's reward
     """
 
+    departs = (
+        "Our sources give neither the planner's weight nor how a worker is removed. We use 1, and "
+        "a pass. Despite the name, no Shapley value is computed."
+    )
+
     def __init__(self, planner_weight: float = 1.0, **loss_options: Any) -> None:
         super().__init__(**loss_options)
         require_number("planner_weight", planner_weight, 0)

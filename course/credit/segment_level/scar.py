@@ -22,6 +22,12 @@ class SCAR(Redistributed):
     orders  of joining, to sample; null for exact values. The paper uses Owen's approximation
     """
 
+    departs = (
+        "The paper is given a reward model, and approximates Shapley values through a hierarchy "
+        "of the text. Ours learns its model from outcomes, samples orders of the lines, and adds "
+        "a last payment so that the total is the true reward."
+    )
+
     def __init__(self, orders: int | None = 1, **options: Any) -> None:
         super().__init__(**options)
         if orders is not None:

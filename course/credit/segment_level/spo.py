@@ -30,6 +30,7 @@ class SPO(VinePPO):
     interval  unsure tokens in each segment
     """
 
+    departs = "We know of no departure from the code's rule."
     needs = "one row"
 
     def __init__(self, interval: int = 5, **options: Any) -> None:

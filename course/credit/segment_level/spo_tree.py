@@ -13,6 +13,8 @@ def against_parent(values: Siblings) -> Siblings:
 class SPOTree(TreeMethod):
     """Sample a tree, and credit each segment with its value minus its parent's."""
 
+    departs = "Our tree branches 2-2-2 and not 6-6-6, and its advantages are not whitened."
+
     def compare(self, values: Siblings) -> Siblings:
         return against_parent(values)
 

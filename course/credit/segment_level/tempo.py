@@ -23,6 +23,7 @@ def prefix_values(tokens: Tensor, rewards: PerEpisode, group_ids: GroupIds) -> T
 class TEMPO(Method):
     """GRPO, plus the change in value wherever a group's replies part ways."""
 
+    departs = "We know of no departure from the code's rule."
     loss = LossSettings(average="token", clip_high=0.28)
 
     def credit(self, episodes: Episodes, context: Context) -> PerToken:

@@ -1,7 +1,4 @@
-"""CAPO (2025, arXiv 2508.02298), from its figure and summaries.
-
-They give the rewards. Standardising those over a group's tokens is our choice.
-"""
+"""CAPO (2025, arXiv 2508.02298), from its figure and summaries."""
 
 from typing import Any
 
@@ -29,6 +26,8 @@ class CAPO(Judged):
 
     votes  critiques of each episode
     """
+
+    departs = "We found no normalisation, so standardising over a group's tokens is our choice."
 
     def __init__(self, votes: int = 4, **options: Any) -> None:
         super().__init__(**options)

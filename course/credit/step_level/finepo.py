@@ -24,6 +24,11 @@ class FinePO(Judged):
     alpha  how far the best-graded step moves, as a share of the advantage
     """
 
+    departs = (
+        "The paper is about drawing on charts, with a trained process model. We drop its "
+        "correction for kinds of action, and the default weight is our choice."
+    )
+
     def __init__(self, alpha: float = 0.2, **options: Any) -> None:
         super().__init__(**options)
         require_number("alpha", alpha, 0)

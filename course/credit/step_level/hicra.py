@@ -38,6 +38,7 @@ class HICRA(DrGRPO):
     phrases  those that count as planning
     """
 
+    departs = "The list of phrases is ours."
     needs = "text"
 
     def __init__(

@@ -26,6 +26,9 @@ class InT(Judged, GRPO):
     repair_steps  batches of imitation before GRPO begins
     """
 
+    departs = (
+        "In the paper the model writes the repair. Ours copies it from the reference solution."
+    )
     needs = "a judge, and reference solutions"
 
     def __init__(self, repair_steps: int = 20, **options: Any) -> None:

@@ -30,6 +30,10 @@ class IStar(WithSecondPolicy):
     dpo_beta  the scale of the second policy's implicit rewards
     """
 
+    departs = (
+        "As its description says, we compare a step with all its group's steps, and train the "
+        "second policy. The released code appears to do neither."
+    )
     loss = LossSettings(average="token")
 
     def __init__(self, alpha: float = 1.0, dpo_beta: float = 0.05, **loss_options: Any) -> None:

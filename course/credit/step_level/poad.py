@@ -24,6 +24,7 @@ def uneven_gae(
 class POAD(PPO):
     """PPO on tokens, with a discount between actions and none inside one."""
 
+    departs = "Only the discount is POAD's. The critic and its training are those of our PPO."
     default_task = "text_world"
 
     def __init__(self, lam: float = 0.95, gamma: float = 0.95, **options: Any) -> None:

@@ -16,6 +16,11 @@ class PRL(GRPO):
     eta  what the log-ratios are divided by
     """
 
+    departs = (
+        "We know of no departure from the code's rule. Until the policy moves from its reference, "
+        "it is GRPO."
+    )
+
     def __init__(self, eta: float = 100.0, **loss_options: Any) -> None:
         super().__init__(**loss_options)
         require_number("eta", eta, 1e-9)

@@ -26,6 +26,7 @@ class PURE(Judged):
     temperature  of the soft minimum
     """
 
+    departs = "The paper has a trained process model with graded scores, where we have a judge."
     loss = LossSettings(average="token")
 
     def __init__(self, combine: str = "min", temperature: float = 0.1, **options: Any) -> None:

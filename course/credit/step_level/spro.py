@@ -22,6 +22,8 @@ class SPRO(GRPO):
     ratio_weight  the weight of that lead
     """
 
+    departs = "We found no default weight, so that is our choice."
+
     def __init__(self, ratio_weight: float = 0.05, **loss_options: Any) -> None:
         super().__init__(**loss_options)
         require_number("ratio_weight", ratio_weight, 0)

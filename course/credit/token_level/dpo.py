@@ -33,6 +33,7 @@ class DPO(Method):
     dpo_beta  the scale of the implicit rewards
     """
 
+    departs = "It is meant for fixed pairs, and ours pairs each fresh group's winners and losers."
     loss = LossSettings(average="constant")
 
     def __init__(self, dpo_beta: float = 0.1, **loss_options: Any) -> None:

@@ -18,6 +18,11 @@ def score_changes(before: PerToken, final: PerRow, mask: TokenMask) -> PerToken:
 class RED(Redistributed):
     """Reward each token with the change that it makes to a reward model's score."""
 
+    departs = (
+        "The paper is given a reward model. Ours learns one as it goes, and adds a last payment "
+        "so that the total is the true reward."
+    )
+
     def parts(self, episodes: Episodes, context: Context) -> PerToken:
         model = self.outcome.model
         # A transformer gives the final score in the same pass, so one reading is billed.

@@ -28,6 +28,10 @@ class TREG(DPO):
     alpha  the weight of that push
     """
 
+    departs = (
+        "It is meant for fixed pairs, and ours pairs each fresh group's winners and losers. The "
+        "two requests are in our own words."
+    )
     default_task = "word_problems"
     needs = "a chat model"
     rewrites_prompts = True

@@ -1,9 +1,4 @@
-"""ArCHer (2024, arXiv 2402.19446), after its code.
-
-There the actor and V learn from fresh actions in stored states. Here both use the newest batch,
-and only Q learns from old ones.
-On a table the twins start equal and stay equal, and both are still billed.
-"""
+"""ArCHer (2024, arXiv 2402.19446), after its code."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -20,7 +15,7 @@ from course.credit.timeline import Along, Timeline, steps_of
 from course.episodes import Episodes, PerToken
 from course.errors import require_number, require_whole
 from course.losses import LossSettings
-from course.plumbing.limits import MOST_REPEATS
+from course.plumbing.limits import MOST_REPEATS, MOST_STEPS
 from course.plumbing.optimizers import under
 from course.policies import Critic, make_critic
 from course.policies.scorers import Scorer, make_scorer
@@ -64,16 +59,29 @@ class ArCHer(WithCompanion):
 
     gamma           the discount for each turn
     memory          how many batches are kept for Q to learn from
-    critic_updates  updates of the critics after each batch
+    critic_updates  updates of the critics after each batch. The code takes 50 to the actor's 3
+    critic_warmup   batches in which only the critics learn
     """
 
     default_task = "text_world"
+    departs = (
+        "There the actor and V learn from fresh actions in stored states. Here both use the newest "
+        "batch, and only Q learns from old ones. On a table the twins stay equal, and both are "
+        "still billed."
+    )
     loss = LossSettings(average="constant")
 
     def __init__(
-        self, gamma: float = 0.95, memory: int = 32, critic_updates: int = 2, **loss_options: Any
+        self,
+        gamma: float = 0.95,
+        memory: int = 32,
+        critic_updates: int = 16,
+        critic_warmup: int = 20,
+        **loss_options: Any,
     ) -> None:
         super().__init__(**loss_options)
+        require_whole("critic_warmup", critic_warmup, 0, MOST_STEPS)
+        self.idle_steps = critic_warmup
         require_number("gamma", gamma, 0, 1)
         require_whole("memory", memory, 1, MOST_REPEATS)
         require_whole("critic_updates", critic_updates, 1, MOST_REPEATS)
@@ -94,6 +102,8 @@ class ArCHer(WithCompanion):
 
     @torch.no_grad()
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
+        if context.step < self.idle_steps:
+            return torch.zeros(episodes.mask.shape)
         turns = steps_of(episodes, context.task)
         q, v = self.critics.q(turns, context), self.critics.v(turns, context)
         return turns.spread(cautious_advantages(q, v))

@@ -16,6 +16,7 @@ def against_siblings(values: Siblings) -> Siblings:
 class C3(TreeMethod):
     """Freeze the transcript before each role speaks, and compare several messages played out."""
 
+    departs = "This is the code's `reward_only` mode. Its default uses a learned critic."
     default_task = "team"
     needs = "a team"
 

@@ -24,6 +24,8 @@ def gated_rewards(joint: PerRow, solo: PerRow) -> tuple[PerRow, PerRow]:
 class CCPO(RoleMethod):
     """Pay the planner for what the team gains over the others answering without it."""
 
+    departs = "This is the first release, with the batch's statistics in place of running ones."
+
     def role_rewards(self, episodes: Episodes, context: Context) -> PerRole:
         others = torch.arange(episodes.mask.shape[1]) > 0
         planner, rest = gated_rewards(episodes.rewards, context.without(episodes, others, True))

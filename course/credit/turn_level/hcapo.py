@@ -35,6 +35,10 @@ class HCAPO(GRPO):
     omega  the weight of that term
     """
 
+    departs = (
+        "Our hint is the observation before the last action, without the outcome, and we lack the "
+        "optional smoothing. The tiny agent cannot read such a hint."
+    )
     default_task = "text_world"
     needs = "turns in text"
     rewrites_prompts = True

@@ -1,15 +1,18 @@
-"""IGPO (2025, arXiv 2510.14967), as its first released code has it."""
+"""IGPO (2025, arXiv 2510.14967), as its code has it."""
+
+from typing import Any
 
 import torch
 
 from course.credit.advantages import returns_to_go
 from course.credit.context import Context
-from course.credit.groups import PerEpisode
+from course.credit.groups import GroupIds, PerEpisode, centred, over_steps
 from course.credit.method import Method
 from course.credit.needs import require
 from course.credit.step_level.spro import against_position
 from course.credit.timeline import Along, StepMask, Timeline, steps_of
-from course.episodes import Episodes, PerToken
+from course.episodes import Episodes, PerToken, sum_within
+from course.errors import one_of
 from course.policies import LanguagePolicy, Prefixes, TabularPolicy
 from course.tasks import SearchTask, SingleTurnTask
 
@@ -21,11 +24,40 @@ def information_gains(chances: Along, rewards: PerEpisode, mask: StepMask) -> Al
     return torch.where(is_last, rewards[:, None], gains) * mask
 
 
+def z_scores(values: PerEpisode, group_ids: GroupIds) -> PerEpisode:
+    """The code divides by the deviation without Bessel's correction."""
+    deviations, sizes = centred(values, group_ids), sum_within(torch.ones_like(values), group_ids)
+    spreads = (sum_within(deviations**2, group_ids) / sizes + 1e-8).sqrt()
+    return deviations / torch.where(sizes > 1, spreads + 1e-6, torch.inf)
+
+
+def standardised_returns(
+    rewards: Along, mask: StepMask, group_ids: GroupIds, separate: bool
+) -> Along:
+    """Standardise a group's rewards, and then sum each episode's from every turn to its end."""
+    is_last = mask & (mask.cumsum(dim=1) == mask.sum(dim=1, keepdim=True))
+    pools = (is_last, mask & ~is_last) if separate else (mask,)
+    scores = [over_steps(z_scores, rewards, pool, group_ids) for pool in pools if pool.any()]
+    return returns_to_go(torch.stack(scores).sum(dim=0))
+
+
 class IGPO(Method):
-    """Reward each turn with the rise in the policy's own chance of the right answer."""
+    """Reward each turn with the rise in the policy's own chance of the right answer.
+
+    standardise  the gains "separate" from the outcomes, or "joint" with them, before they are
+                 summed; or "never", and subtract the group's mean return at each turn
+    """
 
     default_task = "search"
     needs = "a known answer"
+    departs = (
+        "The code's default is `joint`. It leaves out a gain of exactly zero, which a language "
+        "model never has and our table often does. We count those."
+    )
+
+    def __init__(self, standardise: str = "separate", **loss_options: Any) -> None:
+        super().__init__(**loss_options)
+        self.standardise = one_of("standardise", standardise, ("separate", "joint", "never"))
 
     def prepare(self, context: Context) -> None:
         is_met = isinstance(context.task, SearchTask | SingleTurnTask)
@@ -56,4 +88,7 @@ class IGPO(Method):
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
         turns = steps_of(episodes, context.task)
         gains = information_gains(self.answer_chances(turns, context), turns.returns, turns.mask)
-        return turns.spread(against_position(returns_to_go(gains), turns.mask, turns.group_ids))
+        if self.standardise == "never":
+            return turns.spread(against_position(returns_to_go(gains), turns.mask, turns.group_ids))
+        apart = self.standardise == "separate"
+        return turns.spread(standardised_returns(gains, turns.mask, turns.group_ids, apart))

@@ -33,6 +33,10 @@ class ITPO(WithSecondPolicy):
     ratio_weight  the scale of the log-ratios in the second policy's loss
     """
 
+    departs = (
+        "There the second policy learns from a batch before it scores that batch. Ours learns "
+        "afterwards, with five times the weight on the log-ratios and no penalty on length."
+    )
     default_task = "text_world"
     loss = LossSettings(average="token")
 

@@ -1,8 +1,4 @@
-"""SWEET-RL (2025, arXiv 2503.15478): its critic and scores as its code has them.
-
-The paper ranks sampled candidates for each turn, and trains on those by DPO. We compare the
-scores of a group's turns, and use the result as an advantage.
-"""
+"""SWEET-RL (2025, arXiv 2503.15478): its critic and scores as its code has them."""
 
 from typing import Any
 
@@ -24,6 +20,11 @@ class SweetRL(WithSecondPolicy):
     dpo_beta  the scale of the second policy's implicit rewards
     """
 
+    departs = (
+        "The paper ranks sampled candidates for each turn, and trains on the ranking by DPO. We "
+        "centre the scores within a group, and use them as advantages. Its critic is fitted "
+        "beforehand, and ours as it goes."
+    )
     default_task = "search"
     loss = LossSettings(average="token")
     rewrites_prompts = True

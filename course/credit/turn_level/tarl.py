@@ -21,6 +21,11 @@ def marks(is_fine: StepMask, mask: StepMask) -> Along:
 class TARL(Judged, Rewarded):
     """PPO on the outcome plus a judge's mark for each turn."""
 
+    departs = (
+        "The authors found marks for each turn unstable, and merged them into one score. We have "
+        "the form for each turn, since we found no weights for the merge, and our judges in place "
+        "of a large model."
+    )
     default_task = "text_world"
     only_reports = False
 

@@ -1,8 +1,4 @@
-"""Turn-PPO (2025, arXiv 2512.17008), from summaries.
-
-It clips one ratio for the whole turn, and we clip each token's. With one update on each batch
-the gradients are equal.
-"""
+"""Turn-PPO (2025, arXiv 2512.17008), from summaries."""
 
 from typing import Any
 
@@ -18,6 +14,10 @@ from course.episodes import Episodes, PerToken, TokenMask
 class TurnPPO(PPO):
     """PPO in which a whole turn is one action, with one value and one advantage."""
 
+    departs = (
+        "It clips one ratio for a whole turn. Ours does so only with `ratio=reply`, which matters "
+        "from the second update on a batch."
+    )
     default_task = "text_world"
 
     def __init__(self, lam: float = 0.9, gamma: float = 0.99, **options: Any) -> None:

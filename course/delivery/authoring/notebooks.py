@@ -10,7 +10,7 @@ from pathlib import Path
 import jupytext
 from nbformat import NotebookNode
 
-from course.chapters.contents import HEADER, read_contents
+from course.chapters.contents import HEADER, SLIDES, read_contents
 from course.delivery.authoring.chapter_lists import tour
 from course.delivery.authoring.claims import at_full_size, without_claims
 from course.errors import CourseError
@@ -30,7 +30,8 @@ _BLANKS = {
 
 
 def read_source(path: Path) -> NotebookNode:
-    notebook = jupytext.reads(HEADER.sub("", path.read_text("utf-8-sig")), fmt="py:percent")
+    text = SLIDES.sub("", HEADER.sub("", path.read_text("utf-8-sig")))
+    notebook = jupytext.reads(text.rstrip() + "\n", fmt="py:percent")
     for number, cell in enumerate(notebook.cells, start=1):
         if DRAWING in cell.metadata.get("tags", []):
             cell.source, cell.metadata["jupyter"] = FOLDED + cell.source, {"source_hidden": True}

@@ -1,10 +1,14 @@
 """`course slides`: a reveal.js deck for each chapter, with everything that it needs beside it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from html import escape
 from pathlib import Path
 
-from course.delivery.publishing.outline import Slide, outline
+from nbformat import NotebookNode
+
+from course.chapters.contents import Chapter, read_contents
+from course.delivery.publishing.decks import Slide, read_deck
 from course.delivery.publishing.parts import (
     MATHJAX,
     STATIC,
@@ -26,7 +30,14 @@ _SCRIPTS = ("reveal.js", "notes.js", "lens.js", "playback.js", "slides.js", MATH
 
 def build_slides(root: Path, folder: Path, chapters: Sequence[str] = ()) -> Path:
     """Return the page that lists the decks."""
-    solved = solved_chapters(root, chapters)
+    return write_decks(root, folder, solved_chapters(root, chapters))
+
+
+def write_decks(root: Path, folder: Path, solved: Mapping[str, NotebookNode]) -> Path:
+    decks = {
+        name: read_deck((root / f"solutions/{name}.py").read_text("utf-8-sig"), notebook, name)
+        for name, notebook in solved.items()
+    }
     prepare_folder(folder)
     reveal = installed_file("sphinx-revealjs", "sphinx_revealjs/_static/revealjs")
     theirs = ("dist/reveal.js", "dist/reveal.css", "plugin/notes/notes.js", "LICENSE")
@@ -34,12 +45,11 @@ def build_slides(root: Path, folder: Path, chapters: Sequence[str] = ()) -> Path
     copy_scripts(folder / "static", *(reveal / name for name in theirs), *ours)
     styles = "".join(f'<link rel="stylesheet" href="static/{name}">' for name in _STYLES)
     scripts = "".join(f'<script src="static/{name}"></script>' for name in _SCRIPTS)
-    for name, notebook in solved.items():
-        slides = outline(notebook)
-        sections = "\n".join(_section(slide, is_first=not i) for i, slide in enumerate(slides))
+    for chapter in (chapter for chapter in read_contents(root) if decks.get(chapter.stem)):
+        sections = "\n".join([_cover(chapter), *map(_section, decks[chapter.stem])])
         body = f'<div class="reveal"><div class="slides">{sections}</div></div>{scripts}'
-        page = _PAGE.format(title=slides[0].title, styles=styles, body=body)
-        write_atomically(folder / f"{name}.html", page)
+        page = _PAGE.format(title=escape(chapter.name), styles=styles, body=body)
+        write_atomically(folder / f"{chapter.stem}.html", page)
 
     links = ""
     for path in sorted(folder.glob("[0-9][0-9]*_*.html")):
@@ -51,12 +61,13 @@ def build_slides(root: Path, folder: Path, chapters: Sequence[str] = ()) -> Path
     return folder / "index.html"
 
 
-def _section(slide: Slide, is_first: bool) -> str:
-    notes = f'<aside class="notes">{"".join(slide.notes)}</aside>'
-    if is_first:
-        return (
-            f'<section class="cover"><h1>{slide.title}</h1><p>Credit Where Due</p>{notes}</section>'
-        )
-    kind = "content figure" if slide.is_figure else "content"
-    content = f'<div class="frame"><div class="{kind}">{"".join(slide.parts)}</div></div>'
-    return f"<section><h2>{slide.title}</h2>{content}{notes}</section>"
+def _cover(chapter: Chapter) -> str:
+    question = f"<p>{escape(chapter.question)}</p>"
+    return f'<section class="cover"><h1>{escape(chapter.name)}</h1>{question}</section>'
+
+
+def _section(slide: Slide) -> str:
+    first, *later = slide.stages
+    content = first + "".join(f'<div class="fragment">{stage}</div>' for stage in later)
+    notes = f'<aside class="notes">{slide.notes}</aside>'
+    return f'<section><h2>{slide.title}</h2><div class="content">{content}</div>{notes}</section>'

@@ -4,16 +4,23 @@ from typing import Any
 
 from course.credit import Method
 from course.errors import CourseError
+from course.losses import LossSettings
 from course.training.script.tasks import left_to_trl
+from course.training.trl_options import trl_loss
 
-TRL_LOSS_TYPES = {"sequence": "grpo", "token": "dapo", "constant": "dr_grpo"}
+# The settings of `GRPOConfig` that each of ours decides.
 TRL_NAMES = {
-    "average": "loss_type",
-    "beta": "beta",
-    "clip_low": "epsilon",
-    "clip_high": "epsilon_high",
-    "dual_clip": "delta",
+    "average": ("loss_type",),
+    "beta": ("beta",),
+    "clip_low": ("epsilon",),
+    "clip_high": ("epsilon_high",),
+    "dual_clip": ("delta",),
+    "ratio": ("importance_sampling_level",),
+    "clipping": ("loss_type", "epsilon_high"),
+    "top_entropy": ("top_entropy_quantile",),
 }
+# A method that changes one of these is another method without it.
+ESSENTIAL = ("beta", "ratio", "clipping", "top_entropy", "sampler_cap")
 
 
 def require_fit(method: Method, trainer: Any) -> None:
@@ -23,6 +30,10 @@ def require_fit(method: Method, trainer: Any) -> None:
             "It turns rewards into advantages itself, so scale_rewards and "
             "multi_objective_aggregation would do nothing. Leave them out. For GRPO without its "
             "division, use method=DrGRPO()."
+        )
+    if method.loss.ratio == "reply" and not method.broadcasts:
+        raise CourseError(
+            "TRL's ratio for a whole reply would erase its credit. Use `course train`."
         )
     _require_same_loss(method, args)
     if trainer.reads_images:
@@ -50,15 +61,20 @@ def require_fit(method: Method, trainer: Any) -> None:
 
 def _require_same_loss(method: Method, args: Any) -> None:
     """`GRPOConfig` sets the loss. What a method was asked for must not be dropped in silence."""
-    for name in [*method.loss_options, *["beta"] * bool(method.loss.beta)]:
-        wanted = getattr(method.loss, name)
-        if name == "kl_estimator":
-            if wanted != "k3":
-                raise CourseError(f"TRL's KL penalty is always k3, not {wanted}. Leave that out.")
-            continue
-        wanted = TRL_LOSS_TYPES[wanted] if name == "average" else wanted
-        if getattr(args, TRL_NAMES[name]) != wanted:
+    loss, wanted = method.loss, trl_loss(method.loss)
+    if "kl_estimator" in method.loss_options and loss.kl_estimator != "k3":
+        raise CourseError(
+            f"TRL's KL penalty is always k3, not {loss.kl_estimator}. Leave that out."
+        )
+    if loss.sampler_cap:
+        raise CourseError(
+            "TRL corrects for its sampler itself. Leave sampler_cap out, and see "
+            "vllm_importance_sampling_mode in GRPOConfig."
+        )
+    changed = [name for name in ESSENTIAL if getattr(loss, name) != getattr(LossSettings, name)]
+    for name in [*method.loss_options, *changed]:
+        if lacking := [k for k in TRL_NAMES.get(name, ()) if getattr(args, k) != wanted[k]]:
+            settings = " and ".join(f"{key}={wanted[key]!r}" for key in lacking)
             raise CourseError(
-                f"Its {name} belongs to the loss, which GRPOConfig sets. "
-                f"Add {TRL_NAMES[name]}={wanted!r} there."
+                f"Its {name} belongs to the loss, which GRPOConfig sets. Add {settings} there."
             )

@@ -144,9 +144,66 @@ def centroids(canvas: Canvas) -> None:
             canvas.dot(point, colour, 0.5 if i < len(shared) else 1.1, filled=side > 0)
         centre = fmean(x for x, _ in points), fmean(y for _, y in points)
         canvas.text(centre, "✚", color=colour, size=17)
-        canvas.text((centre[0], centre[1] - 3.4), "centroid", size=9)
+        canvas.text((centre[0], centre[1] - 3.4), "centroid")
         canvas.text(
             (50 + 38 * side, TOP + 11), f"tokens found only\nin {name} replies:\nmore weight"
         )
     canvas.line((50, TOP + 1), (50, TOP + 18), colour=GREY, ls=":")
     canvas.text((50, TOP + 21), "formatting that both sides share: less weight")
+
+
+def teacher(canvas: Canvas) -> None:
+    tokens = {"7": (1.0, 1.0), "×": (1.0, 1.0), "3": (0.9, 0.9), "=": (1.0, 1.0), "24": (0.6, 0.1)}
+    for place, (token, (own, taught)) in enumerate(tokens.items()):
+        x = 40 + 13 * place
+        canvas.box((x, TOP + 3), (9, 3.6), token)
+        canvas.text((x, TOP + 9), f"{own:.1f}")
+        canvas.text((x, TOP + 14), f"{taught:.1f}")
+        canvas.credited(
+            (x, TOP + 20), (9, 3.6), "blame" if taught < own else "0", 2 * (taught - own)
+        )
+    _note(canvas, 3, "the student's tokens")
+    _note(canvas, 9, "the student's probability")
+    _note(canvas, 14, "the teacher's probability")
+    _note(canvas, 20, "credit")
+
+
+def tree(canvas: Canvas) -> None:
+    # Each node's place and value, and its parent.
+    nodes = {
+        "root": ((14, 14), 1 / 3, "root"),
+        "good": ((46, 7.5), 1 / 2, "root"),
+        "won": ((78, 3), 1.0, "good"),
+        "lost late": ((78, 12), 0.0, "good"),
+        "lost early": ((78, 21), 0.0, "root"),
+    }
+    for (x, y), value, parent in nodes.values():
+        (from_x, from_y), before, _ = nodes[parent]
+        colour = BLUE if value > before else ORANGE
+        canvas.line((from_x, TOP + from_y), (x, TOP + y), colour=colour, lw=3)
+        words = {1 / 3: "value 1/3", 1 / 2: "value 1/2"}.get(value, f"reward {value:g}")
+        canvas.box((x, TOP + y), (12, 3.8), words)
+
+
+def replay(canvas: Canvas) -> None:
+    for age in range(4):
+        canvas.box((11, TOP + 4 + 5 * age), (18, 3.8), "an old batch" if age else "today's batch")
+        canvas.arrow((20, TOP + 4 + 5 * age), (31, TOP + 10 + age))
+    canvas.box((44, TOP + 11.5), (26, 8), "Q: the reward, plus\nV of the next state", CHANGED)
+    canvas.box((83, TOP + 11.5), (26, 8), "V: the mean of Q\nunder today's policy", CHANGED)
+    canvas.arrow((57, TOP + 9.5), (70, TOP + 9.5))
+    canvas.arrow((70, TOP + 13.5), (57, TOP + 13.5))
+
+
+def replays(canvas: Canvas) -> None:
+    roles = ("planner", "solver", "free rider")
+    for row, solved in enumerate((True, False, False, True)):
+        y = TOP + 3.5 + 5.6 * row
+        canvas.text((2, y), "a replay" if row else "the episode", ha="left")
+        for place, role in enumerate(roles, start=1):
+            is_silent = place == row
+            words, fill = ("silent", CHANGED) if is_silent else (role, "white")
+            canvas.box((10 + 15 * place, y), (13, 3.8), words, fill)
+        canvas.outcome((66, y), solved)
+        if row:
+            canvas.credited((84, y), (22, 3.8), f"{roles[row - 1]} earns {1 - solved}", 1 - solved)

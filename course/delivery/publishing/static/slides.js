@@ -1,51 +1,79 @@
-// Typesets the mathematics, and scales each slide's content to fit the screen.
+// Keeps the keys for turning pages, links the speaker's widgets, and typesets the mathematics.
 "use strict";
 
-const LARGEST_ZOOM = 1.9;
-const LEGIBLE_ZOOM = 1.3; // The lens's type is then over 14 pixels high, of the screen's 720.
+const WIDGET = ".course-widget, .course-lens";
+const TURNS = { PageDown: "next", PageUp: "prev", ArrowRight: "next", ArrowDown: "next", ArrowLeft: "prev", ArrowUp: "prev" };
 
-function zoomToFit(content, zoom) {
-  const height = (element) => element.getBoundingClientRect().height;
-  const scrolls = (part) => part.scrollWidth > part.clientWidth + 1;
-  const parts = [content, ...content.querySelectorAll(".credit-strip, .math.block")];
-  for (; zoom > 0.3; zoom *= 0.98) {
-    content.style.zoom = zoom;
-    if (height(content) <= height(content.parentElement) && !parts.some(scrolls)) break;
-  }
-  return zoom;
+// A clicker's keys always turn the page. The arrows belong to a widget only if Tab led there.
+let cameByTab = false;
+addEventListener("pointerdown", () => (cameByTab = false), true);
+addEventListener("keydown", (event) => {
+  cameByTab ||= event.key === "Tab";
+  const turn = TURNS[event.key];
+  if (!turn || !event.target.closest(WIDGET) || (cameByTab && event.key.startsWith("Arrow"))) return;
+  event.preventDefault();
+  event.stopPropagation();
+  event.target.blur();
+  Reveal[turn]();
+}, true);
+
+// The speaker's window holds copies of this page. Whatever is done to a widget in one is repeated in the rest.
+const projector = parent === window ? null : parent.opener;
+const copies = new Set(projector ? [projector] : []);
+const widgets = () => [...document.querySelectorAll(WIDGET)];
+
+for (const type of ["input", "click", "pointerover"]) {
+  addEventListener(type, ({ target, isTrusted }) => {
+    const widget = target.closest(WIDGET);
+    if (!isTrusted || !widget || (type !== "input" && target.closest("label"))) return;
+    const part = [...widget.querySelectorAll("*")].indexOf(target);
+    const { value, checked } = target;
+    const mirrored = { type, widget: widgets().indexOf(widget), part, value, checked };
+    for (const copy of copies) copy.postMessage(JSON.stringify({ mirrored }), "*");
+  }, true);
 }
 
-// Text only ever shrinks. A figure is enlarged, and if it is too tall it tries two columns.
-function fit(slide) {
-  const content = slide.querySelector(".content");
-  if (!content?.classList.contains("figure")) return content && zoomToFit(content, 1);
-  content.classList.remove("columns");
-  const inOneColumn = zoomToFit(content, LARGEST_ZOOM);
-  if (inOneColumn >= LEGIBLE_ZOOM) return;
-  content.classList.add("columns");
-  if (zoomToFit(content, 1.4) > inOneColumn) return;
-  content.classList.remove("columns");
-  content.style.zoom = inOneColumn;
+addEventListener("message", ({ source, data }) => {
+  const isOurs = projector ? source === projector : source?.parent?.opener === window;
+  if (!isOurs || !/^{"(mirrored|greeting)"/.test(data)) return;
+  copies.add(source);
+  const { type, widget, part, value, checked } = JSON.parse(data).mirrored ?? {};
+  const target = widgets()[widget]?.querySelectorAll("*")[part];
+  if (type === "input") Object.assign(target, { value, checked });
+  target?.dispatchEvent(new MouseEvent(type, { bubbles: true }));
+});
+
+// A table or a lens grows into whatever room its slide has.
+function enlarge() {
+  const content = Reveal.getCurrentSlide().querySelector(".content");
+  const outputs = [...(content?.querySelectorAll(".course-output:not(:has(img))") ?? [])];
+  const scrolls = (part) => part.scrollWidth > part.clientWidth + 1;
+  for (const zoom of outputs.length ? [1.45, 1.3, 1.15, 1] : []) {
+    for (const output of outputs) output.querySelector("figure").style.zoom = zoom;
+    const parts = content.querySelectorAll("figure, .credit-strip, .cl-panels");
+    const hides = [...content.querySelectorAll(".cl-panels")].some((part) => part.scrollHeight > part.clientHeight + 1);
+    if (content.offsetTop + content.offsetHeight < 690 && !hides && ![...parts].some(scrolls)) break;
+  }
 }
 
 window.MathJax = {
   startup: {
     typeset: false,
     async pageReady() {
-      for (const formula of document.querySelectorAll(".content .math, h2 .math")) {
-        const display = formula.classList.contains("block");
-        formula.replaceChildren(MathJax.tex2svg(formula.textContent, { display }));
+      // Only the picture is kept, since the speaker's window has none of MathJax's styles.
+      for (const formula of document.querySelectorAll(".math")) {
+        const picture = MathJax.tex2svg(formula.textContent, { display: formula.classList.contains("block") }).firstChild;
+        Object.assign(picture, { ariaLabel: formula.textContent, ariaHidden: null });
+        formula.replaceChildren(picture);
       }
-      MathJax.startup.document.updateDocument(); // Adds MathJax's styles.
       await window.widgetsReady;
-      Reveal.on("ready", (event) => fit(event.currentSlide));
-      Reveal.on("slidechanged", (event) => fit(event.currentSlide));
-      Reveal.on("pdf-ready", () => Reveal.getSlides().forEach(fit));
-      addEventListener("input", () => fit(Reveal.getCurrentSlide()));
-      addEventListener("click", () => fit(Reveal.getCurrentSlide()));
+      projector?.postMessage(JSON.stringify({ greeting: true }), "*");
+      for (const event of ["ready", "slidechanged"]) Reveal.on(event, enlarge);
+      for (const event of ["input", "click"]) addEventListener(event, enlarge);
       await Reveal.initialize({
         width: 1280,
         height: 720,
+        margin: 0,
         center: false,
         controls: false,
         hash: true,
@@ -53,8 +81,7 @@ window.MathJax = {
         transition: "none",
         scrollActivationWidth: null,
         plugins: [RevealNotes],
-        // The arrow keys belong to a widget while it has the focus.
-        keyboardCondition: (event) => !event.target.closest(".course-widget"),
+        keyboardCondition: (event) => !(cameByTab && event.target.closest(WIDGET)),
       });
     },
   },

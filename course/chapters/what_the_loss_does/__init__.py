@@ -1,0 +1,1 @@
+"""22 · What the loss does to credit."""
