@@ -3,7 +3,7 @@
 # question = "What changes when the model acts in a world, over many turns?"
 # activity = "Play a text world, see each move's true credit, and turn six knobs"
 # lecture_minutes = 45
-# all_minutes = 80
+# all_minutes = 100
 # remark = "Let the class play the world on the projector, from the notebook."
 # objectives = "Keep the world's tokens out of the loss. Compute an agent's true credit. Name six difficulties. Recognise the echo trap."
 # misconceptions = "*Every token of a transcript is an action.* The world's are not. *Falling entropy means collapse.* It also falls with success."
@@ -33,6 +33,7 @@
 # %%
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from course import experiments, policies, tasks, training, views
 from course.chapters.frame import begin_chapter, checked
@@ -54,7 +55,7 @@ kit.plan(
 )
 
 # %% [markdown]
-# The player is a second tiny Qwen3. It was pretrained to imitate a simulated player with bad habits, such as turning the wrong way in certain rooms. Each prompt shows it the present state and nothing else. Below is the first prompt, and then a failed episode that we wrote ourselves.
+# The player is another tiny Qwen3. It was pretrained to imitate a simulated player with bad habits, such as turning the wrong way in certain rooms. Each prompt shows it the present state and nothing else. Below is the first prompt, and then a failed episode that we wrote ourselves.
 #
 # **Predict:** which turn lost the episode? And what did the nonsense at turn 3 cost?
 
@@ -137,11 +138,75 @@ views.captioned(
 )
 
 # %% [markdown]
+# ### One text for each episode
+#
+# Most agents remember their earlier turns. Their trainers lay an episode out as one text: observation, command, observation, command. One pass of the model then scores every turn, and it is up to you to keep the world's tokens out.
+#
+# A language model reads the token at each position and predicts the *next* one. So a trainer needs three things at each position: the **input** that is read, the **target** that is predicted, and the credit that multiplies the target's log-probability.
+#
+# Say that the world writes token 1, and the agent answers 2, 3 for a credit of 0.5. Then the world writes 4, and the agent answers 5 for a credit of $-1$. The inputs are $[1, 2, 3, 4]$, and the targets are $[2, 3, 4, 5]$. Work out the four credits before you write any code.
+#
+# ### Exercise 2: lay the turns end to end (20 minutes, 11 lines)
+#
+# A row's observation is in `episodes.prompt_ids`, and its command in `episodes.tokens`. Both are padded, and `episodes.prompt_mask` and `episodes.mask` mark their real tokens. `episodes.episode_ids` says whose turn each row is. An episode's rows are in order of play, but other episodes' rows may lie between them.
+#
+# `pad_sequence(texts, batch_first=True)` takes a list of tensors, pads their first axis with zeros, and stacks them.
+#
+# <details><summary>Hint</summary>
+#
+# For each episode, build the whole text and a credit for each of its tokens, with zeros on the world's. Only then shift. The credit stays with the token that was *chosen*, which is the target.
+# </details>
+
+
+# %%
+@checked
+def training_texts(episodes: Episodes, by_turn: Tensor) -> Tensor:
+    """by_turn: each row's credit, (rows,). Return floats, (episodes, positions, 3), by rising id.
+    Each position holds its input, its target and its credit. Pad on the right with zeros."""
+    ### BEGIN SOLUTION
+    texts = []
+    for episode in episodes.episode_ids.unique():
+        pieces, credits = [], []
+        for row in (episodes.episode_ids == episode).nonzero()[:, 0]:
+            seen = episodes.prompt_ids[row][episodes.prompt_mask[row]]
+            said = episodes.tokens[row][episodes.mask[row]]
+            pieces += [seen, said]
+            credits += [torch.zeros(len(seen)), by_turn[row].expand(len(said))]
+        text, credit = torch.cat(pieces), torch.cat(credits)
+        texts.append(torch.stack([text[:-1], text[1:], credit[1:]], dim=1))
+    return pad_sequence(texts, batch_first=True)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# Here is the puzzle's episode in your layout. Our agent was never taught to read earlier turns, so we test the layout on turn 7 alone. Scored as one text, it must give the same objective as exercise 1 does: the turn's credit times its log-probability.
+
+# %%
+_, targets, credits = training_texts(failure, by_turn)[0].T
+opening = policy.tokenizer.batch_decode(targets[:45, None].long())
+
+read, predicted, paid = training_texts(failure.select([6]), by_turn[6:7])[0].T
+with torch.no_grad():
+    logits = policy.model(read[None].long()).logits[0]
+as_text = paid @ logits.log_softmax(dim=1)[range(len(paid)), predicted.long()]
+as_turn = by_turn[6] * turn_logprobs(failure.logprobs, failure.mask)[6]
+print(f"The objective is {as_text:.4f} from the text, and {as_turn:.4f} from the turn.")
+assert torch.isclose(as_text, as_turn, atol=1e-4)
+
+# %% tags=["drawing"]
+assert (credits != 0).sum() == failure.mask[:7].sum()
+views.captioned(
+    views.credit_strip(opening, {"credit": credits[:45]}, 0.5),
+    "The first targets of the episode, as one text. Only the agent's own tokens carry credit, its "
+    "end token included.",
+)
+
+# %% [markdown]
 # ## Where the truth comes from
 #
 # In arithmetic we had to settle for near-exact values. Here they are exact. The prompt depends only on the state, and one layout has few states. For each of them we read from the model its chance of writing each valid command. All other replies have the same effect, so they form one more action. That turns the language model into a table, and chapter 02's dynamic programming does the rest. The values depend on the turns left as well as on the state.
 #
-# ### Exercise 2: the credit of each command (3 minutes, 1 line)
+# ### Exercise 3: the credit of each command (3 minutes, 1 line)
 #
 # <details><summary>Hint</summary>
 #
@@ -171,7 +236,7 @@ if profile.full_size:
     assert abs(rate - agent.success) < 1.5 * width
 
 # %% [markdown]
-# Now play. Exercise 2 supplies the credit. You may type anything, in any letter case.
+# Now play. Exercise 3 supplies the credit. You may type anything, in any letter case.
 #
 # **Predict first:** the shortest route takes 15 turns. Which of its moves will earn the most credit? Can a sensible move earn almost none?
 
@@ -266,7 +331,7 @@ except kit.CourseError as refusal:
 # - the **reward spread**, the standard deviation of the rewards within a group;
 # - **repetition**, the share of turns that give a command which the same episode has already given to the same observation.
 #
-# ### Exercise 3: measure repetition (8 minutes, 2 lines)
+# ### Exercise 4: measure repetition (8 minutes, 2 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -339,7 +404,7 @@ views.plot(
 #
 # The same paper's training method, **StarPO**, has a stabilised form whose simplest part is a filter: rank the groups by reward spread, and learn only from the top quarter. DAPO, in chapter 05, dropped dead groups and sampled more. This filter samples nothing more, and also drops groups that are merely less varied.
 #
-# ### Exercise 4: keep the varied groups (5 minutes, 3 lines)
+# ### Exercise 5: keep the varied groups (5 minutes, 3 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -424,3 +489,157 @@ views.plot(
 # - C. Zhang (2026), *From Reasoning to Agentic: Credit Assignment in Reinforcement Learning for Large Language Models*, arXiv 2604.09459. The six reasons come to us second-hand, through summaries. The knobs and measures are ours.
 # - Z. Wang et al. (2025), *RAGEN*, arXiv 2504.20073. We read the filter in its code, RAGEN-AI/RAGEN. Our account of the echo trap is second-hand, from summaries of the paper.
 # - M. Shridhar et al. (2020), *ALFWorld*, arXiv 2010.03768, is known to us second-hand, through the papers of the next two chapters.
+
+# /// slides
+# ## An agent takes turns with a world
+# An **agent** reads an **observation**, and writes a **command**. That is one **turn**.
+#
+# Its errand: fetch the key, unlock the door, and carry the book to its place.
+# ![The errand begins with a walk]()
+# A container must be opened before use. Whatever goes down the chute is gone.
+#
+# The reward is 1 for a delivery within 20 turns, and 0 otherwise.
+# Notes: The player is another tiny Qwen3. It was taught by a simulated player with bad habits. Each prompt shows it the present state and nothing else.
+#
+# ## Which turn lost this episode?
+# ![The errand begins with a walk]()
+# (1) `go west` (2) `go west` (3) `take key`, from a shut box (4) `open box`
+#
+# (5) `take key` (6) `go east` (7) `put key in chute` (8) `go east`
+#
+# (9) `unlock door`, and then `look` until time runs out
+#
+# **Which turn lost it? What did turn 3 cost? And what did turn 9?**
+#
+# ## Turn 7 lost it, and nothing after that mattered
+# ![Turn 7 lost the episode]()
+# Notes: Turn 3 cost one of the few spare turns. After turn 7 the world went on answering politely for thirteen turns.
+#
+# ## A turn is one action, made of several tokens
+# In state $s_t$ the world sees one action $a_t$. The model writes it as tokens $a_{t,1}, \dots, a_{t,n}$.
+#
+# $$\log \pi_\theta(a_t \mid s_t) = \sum_{k=1}^n \log \pi_\theta(a_{t,k} \mid s_t, a_{t,1}, \dots, a_{t,k-1})$$
+# . . .
+# Take the gradient. A turn's score is the sum of its tokens' scores.
+# . . .
+# So giving the turn's credit to each of its tokens is exactly the policy gradient.
+#
+# ## Should the world's tokens get credit too?
+# The transcript has two authors, and the model can put a probability on the words of both.
+#
+# In the puzzle's episode the world wrote most of the tokens.
+#
+# **What would the model learn, if we trained on them all?**
+# . . .
+# To *predict* whatever the world said in good episodes.
+# . . .
+# It did not choose those tokens, and their real chances do not depend on its weights. They get no credit.
+#
+# ## Where does the credit go in one long text?
+# The world writes 1. The agent answers 2, 3, for a credit of 0.5.
+#
+# The world writes 4. The agent answers 5, for a credit of −1.
+#
+# At each position the model reads an **input**, and predicts the next token, its **target**.
+#
+# **With inputs 1, 2, 3, 4, what credit does each position get?**
+# . . .
+# | input | 1 | 2 | 3 | 4 |
+# |---|---|---|---|---|
+# | target | 2 | 3 | 4 | 5 |
+# | credit | 0.5 | 0.5 | 0 | −1 |
+#
+# The credit stays with the token that was *chosen*.
+# Notes: This is exercise 2. The usual slip is to mask by the input, which puts every credit one place late.
+#
+# ## The true credit can be finer than a turn
+# ![The first word of turn 7]()
+# Once the agent has written `put` here, the rest is all but certain.
+#
+# ## In this world the true credit is exact
+# 1. The prompt depends only on the state, and one house has few states.
+# 2. In each state, read the model's chance of each valid command. All other replies form one more action.
+# 3. The model is now a table. Dynamic programming gives $Q$ and $V$, and the credit $Q - V$.
+# . . .
+# We check the table against the model, playing in text:
+# ![Exact chance of success]()
+#
+# ## Which move of a perfect errand earns the most?
+# ![The errand begins with a walk]()
+# The shortest route takes 15 turns, and every one of them is necessary.
+#
+# **Which earns the most credit? Can one earn almost none?**
+# . . .
+# The one that carries the key east, out of the kitchen. There this agent tends to turn back, or to use the chute. A move that it makes anyway earns little.
+# Notes: Switch to the notebook before you give the answer, and let the class play the world. Credit is relative to the policy.
+#
+# ## Six things make credit harder for an agent
+# | Reason | Our knob | We watch |
+# |---|---|---|
+# | Random transitions | A command may do nothing | VinePPO |
+# | Partial observation | The key's place is hidden | A critic |
+# | Length | More rooms and more turns | GRPO |
+# | Mixed kinds of action | Turns of bookkeeping | GRPO |
+# | States that cannot be checked | A value only now and then | VinePPO |
+# | Rare, decisive forks | All rests on the chute | GRPO |
+#
+# We hand each method *perfect* values. **Which are exactly right with the knob at its lowest?**
+# Notes: The six come from Zhang's survey (2026), and the knobs are ours. With perfect values, what is left is the error in the idea itself.
+#
+# ## Every knob hurts, though not equally
+# ![Every knob hurts]()
+# Notes: The rows are not a ranking, since their measures differ. In the last row, higher is worse. The notebook's widget turns each knob in steps, and shows an episode at each.
+#
+# ## Which errors do more episodes cure?
+# 1. VinePPO credits a turn with the world's luck.
+# 2. GRPO blames the sound turns of a failed episode.
+# 3. A critic cannot tell apart two houses that look alike.
+# . . .
+# Luck averages out, and so does misplaced blame. We pay for them in episodes.
+# . . .
+# The confused critic stays confused. A low correlation may be noise or bias, and only noise averages away.
+#
+# ## The chute weighs most, and GRPO cannot see that
+# ![A drop down the chute is rare]()
+#
+# ## In the echo trap, an agent settles into repeating itself
+# When all the episodes of a group fail alike, every advantage is zero. Nothing is left to pull the agent out.
+# . . .
+# Three things are worth watching:
+#
+# - **entropy**, which falls as the policy stops exploring;
+# - **reward spread**, the standard deviation of the rewards in a group;
+# - **repetition**, the share of turns that repeat an earlier command to the same observation.
+# . . .
+# **Which will give the earliest warning?**
+# Notes: The name is from Wang et al. (2025). The runs that follow are GRPO with no guards, at a learning rate that is too high on purpose.
+#
+# ## At too high a rate, three runs of five collapse
+# Each colour is one run of GRPO.
+# ![All five runs improve at first]()
+# Notes: In the first to fall, over half of the turns become repeats.
+#
+# ## The signs arrive with the fall, and hardly before it
+# The same runs, in the same colours.
+# ![The first run to fall loses]()
+# Notes: Low entropy can be good news. The oracle ends with less than any of these runs ever had, because it has learned the task. Read the signs beside success, and save the weights as you go.
+#
+# ## Can a filter prevent the collapse?
+# **StarPO** ranks a batch's groups by reward spread, and learns only from the top quarter.
+#
+# DAPO dropped dead groups, and sampled more. This filter samples nothing more.
+#
+# Our batches have four groups of four, and the rate is still too high.
+#
+# **Vote:** will the filter help? Will the true credit?
+#
+# ## Here the filter does harm, and the true credit cures
+# ![the filter makes matters worse]()
+# Notes: The paper finds that filtering delays collapse. Here it leaves one group of four to steer a step as large as ever. A filter cannot add information. The oracle's survival suggests that noise in the credit drives these collapses.
+#
+# ## What to remember
+# - A turn's credit goes to all of the agent's tokens, and to none of the world's.
+# - Luck, hidden state, length, mixed actions, unchecked states and rare forks each move an earlier method's credit away from the truth.
+# - A failing run can lose its reward spread, and with it the means to recover.
+# Notes: To discuss: which of the six matters most for a coding agent?
+# ///
