@@ -361,7 +361,7 @@ views.table(
 )
 
 # %% [markdown]
-# The critic that is one step late explains more of the variance than ours does, and is no use at all for choosing. Most of the variance lies *between* replies that are going well and replies that are already lost, and it knows that. Credit lies in the one step that turns the first kind into the second.
+# Even the truth explains less than all of the variance, since a reply's reward is still partly chance. The critic that is one step late explains more of the variance than ours does, and is no use at all for choosing. Most of the variance lies *between* replies that are going well and replies that are already lost, and it knows that. Credit lies in the one step that turns the first kind into the second.
 # The VinePPO paper found this in a real critic, which explained 0.7 to 0.9 of the variance and chose at about chance for most of training.
 #
 # Look at the middle column too. Below $\lambda = 1$ the targets are made partly of the critic's own values, so it is being marked on agreeing with itself, and our trained critic scores far higher. A training log at $\lambda < 1$ shows that flattering figure.
@@ -370,7 +370,7 @@ views.table(
 #
 # ## Whitening
 #
-# One piece is left. GRPO standardises rewards within a group. PPO has no groups, and **whitens** its advantages over all the tokens of the batch instead: it subtracts their mean and divides by their standard deviation, with one less than their number under the sum of squares, as in chapter 04.
+# One piece is left. GRPO standardises rewards within a group. PPO has no groups, and **whitens** its advantages over all the tokens of the batch instead: it subtracts their mean and divides by their standard deviation. As in chapter 04, the variance of $n$ numbers divides by $n - 1$.
 #
 # ### Exercise 5: whitening (5 minutes, 2 lines)
 #
@@ -509,7 +509,7 @@ arena.against_the_first(
 #
 # ## On a pretrained model
 #
-# Here is chapter 00's reply in English. Its critic is only a linear head on the model's hidden states, fitted to 48 other replies to each problem.
+# Here is chapter 00's reply in English. Its critic is only a linear value head, with no adapter, fitted to 48 other replies to each problem. To grade a method here, we correlate its mean credit on each line with that line's change in the reference values.
 
 # %% tags=["drawing"]
 views.in_english(
@@ -563,3 +563,155 @@ views.progress_of(pretrained)
 # - J. Schulman et al. (2015), *High-Dimensional Continuous Control Using Generalized Advantage Estimation*, arXiv 1506.02438, and (2017), *Proximal Policy Optimization Algorithms*, arXiv 1707.06347. Both second-hand, through the verl library, against whose outputs our GAE is tested.
 # - R. Sutton and A. Barto (2018), *Reinforcement Learning: An Introduction*, chapter 6. The opening puzzle is theirs, retold from memory.
 # - A. Kazemnejad et al. (2024), *VinePPO*, arXiv 2410.01679, is the source of the test with five next steps. Second-hand, from notes on its text.
+
+# /// slides
+# ## What is state A worth?
+# You have watched eight episodes. All of them passed through a state B.
+#
+# | Episodes | Path | Outcome |
+# |---|---|---|
+# | 6 | B | success |
+# | 1 | B | failure |
+# | 1 | A, then B | failure |
+#
+# Nothing about the past matters once you are at B.
+#
+# **What is the value of B? And what is the value of A?**
+# Notes: Everyone says 6/8 for B. Take a vote on A, and have one person defend each answer.
+#
+# ## There are two answers, and each is a way to learn
+# Every episode through A has failed, so A is worth 0.
+#
+# This is **Monte Carlo** learning. Move a value towards the *reward that followed*.
+# . . .
+# A leads to B, and B is worth 6/8, so A is too.
+#
+# This is **temporal-difference** (TD) learning. Move a value towards the *next value*.
+# . . .
+# Leaning on another estimate is called **bootstrapping**. A network that learns values is a **critic**.
+#
+# ## The TD error is the surprise that one token brings
+# Let $v_t$ be the critic's value just before token $t$, and $r_t$ the reward just after it.
+#
+# $$\delta_t = r_t + \gamma\, v_{t+1} - v_t$$
+#
+# The **discount** $\gamma$ shrinks later rewards. Ours is 1. After the last of $T$ tokens, $v_T = 0$.
+# . . .
+# With a perfect critic, and no luck in the task, $\delta_t$ is exactly the true credit.
+#
+# ## TD starts more slowly, and is steadier with a large step
+# A table of values. Each moves a fraction $\alpha$ of the way to its target.
+# ![TD starts more slowly]()
+# Notes: Monte Carlo's target carries the noise of every later step. TD's carries the noise of one, but news of the reward travels back by only one state an episode.
+#
+# ## The TD errors add up to Monte Carlo's error
+# $$\delta_t + \delta_{t+1} = r_t + r_{t+1} + v_{t+2} - v_t$$
+# . . .
+# Every value but the first appears once with each sign. With $R$ as the final reward,
+#
+# $$\delta_t + \delta_{t+1} + \dots + \delta_{T-1} = R - v_t$$
+# . . .
+# TD keeps the first term of this sum. Monte Carlo keeps them all.
+#
+# ## GAE lets the later terms fade
+# **Generalised advantage estimation** has a rate of fading, $\lambda$:
+#
+# $$\hat A_t = \delta_t + (\gamma\lambda)\,\delta_{t+1} + (\gamma\lambda)^2\,\delta_{t+2} + \dots$$
+# . . .
+# So we can work backwards from the last token:
+#
+# $$\hat A_t = \delta_t + \gamma\lambda\, \hat A_{t+1}$$
+# . . .
+# At $\lambda = 0$ we take the critic's word. At $\lambda = 1$ it is only a baseline, and adds no bias however bad it is.
+#
+# ## Work out GAE by hand
+# $$\delta_t = r_t + v_{t+1} - v_t, \qquad \hat A_t = \delta_t + \lambda\, \hat A_{t+1}$$
+#
+# The values are $[0.5,\ 0.75,\ 0.25]$, and the final reward is 1.
+#
+# **Find the three advantages at $\lambda = 0$, at 0.5 and at 1.**
+# . . .
+# ![λ = 0.0:]()
+# Notes: Allow two minutes. The first row is the TD errors. The last is the reward minus each value.
+#
+# ## Which $\lambda$ is best?
+# We spoil the true values by blending them with a constant.
+#
+# At an error of 0 the critic is perfect. At 1 it is *flat*, and says the same everywhere.
+#
+# **Which $\lambda$ is best for a perfect critic? For a flat one?**
+#
+# **Does a larger batch move the best $\lambda$ up or down?**
+#
+# ## A lower $\lambda$ buys less variance with more bias
+# ![buys less variance with more bias]()
+# Notes: Move the critic's error from 0 to 1. A batch averages the variance away and leaves the bias, so more episodes favour a higher λ. With a flat critic, λ = 0.95 leaves 4% of the reward after 64 tokens. That is why our default is 1.
+#
+# ## PPO learns its values with a second network
+# ![PPO trains a second network]()
+# Notes: PPO is proximal policy optimisation. Our critic is the policy's transformer with its own adapter, and a value head that predicts one number in place of the next token.
+#
+# ## The critic is trained on a clipped squared error
+# Let $v^{\text{old}}_t$ be the value when the batch was sampled. The target is
+#
+# $$y_t = v^{\text{old}}_t + \hat A_t$$
+#
+# At $\lambda = 1$ that is just the final reward.
+# . . .
+# Let $\tilde v_t$ be the new value, clipped to within $\varepsilon_v$ of the old one.
+#
+# $$\text{value loss} = \operatorname{mean}_t\, \max\big((v_t - y_t)^2,\ (\tilde v_t - y_t)^2\big)$$
+# . . .
+# A value that has moved more than $\varepsilon_v$ towards its target gets no further push.
+#
+# ## PPO has four steps
+# 1. Read the critic's values, and find the TD errors and GAE's advantages.
+# 2. **Whiten** the advantages, to a mean of 0 and a deviation of 1 over the batch. Update the policy with them.
+# 3. Add the advantages, not whitened, to the old values. These are the critic's targets.
+# 4. Twice, read the critic again and take a step on the value loss.
+# Notes: Students build this as exercise 6. The usual slip is to make the targets from the whitened advantages.
+#
+# ## A small $\lambda$ keeps the credit where the value changed
+# ![the more the critic's credit stays]()
+# Notes: Reply 2 goes wrong at its first step. Before you switch to λ = 1, ask whether the mistake will get more blame than the tokens before it. It will not.
+#
+# ## Does a good score in the logs mean good credit?
+# People watch the **explained variance** of the values $v$ against their targets $y$:
+#
+# $$1 - \frac{\operatorname{Var}(y - v)}{\operatorname{Var}(y)}$$
+#
+# It is 1 for a critic that hits its targets, and 0 for a flat one.
+# . . .
+# Imagine a critic that knows the true value, but *one step late*.
+#
+# **How much will it explain? How often will it pick the best next step?**
+#
+# ## The late critic explains much, and chooses at random
+# ![can explain much of the variance]()
+# . . .
+# Most of the variance lies *between* replies that are going well and replies that are lost. Credit lies in the one step between the two.
+# Notes: Point to the middle column too. Below λ = 1 the targets are partly the critic's own values, so it is marked on agreeing with itself. Even the truth falls short of 1, since the reward is still random.
+#
+# ## In training, PPO is no faster than GRPO
+# Chains of 12 operations. A run stops at 80% success, and is held level from there.
+# ![PPO learns no faster]()
+# Notes: The band is wide because two runs fell below 15% on the way. A budget of tokens also charges PPO for all that its critic reads.
+#
+# ## The critic is not broken, but it is slow
+# On 4 operations it learned to choose, from 9,600 episodes of a policy that stood still.
+# . . .
+# On 12 operations, after 6,400 episodes, it has learned almost nothing:
+# ![Explained variance of five critics]()
+# . . .
+# A critic that says the same everywhere is just a baseline, and GRPO already has one.
+# Notes: The next three chapters are three answers: measure the values, borrow them from a known solution, or train the critic differently.
+#
+# ## In English, a small critic misses the slip
+# ![The critic misses the slip]()
+# Notes: This critic is only a linear head, fitted to 48 other replies to each problem.
+#
+# ## What to remember
+# - Monte Carlo targets are unbiased and noisy. TD targets are steadier, and only as good as the critic. GAE's $\lambda$ moves between them.
+# - At $\lambda = 1$ a critic is only a baseline.
+# - Explained variance asks whether the critic knows how things are going. Credit needs it to know what the last step changed.
+# ///

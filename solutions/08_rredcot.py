@@ -418,6 +418,8 @@ assert race.lead("RREDCoT", "GRPO").low > 0
 arena.against_the_first(race, "With the ratio, RREDCoT also beats GRPO on chains with filler.")
 
 # %% [markdown]
+# That gain is by episodes. By tokens RREDCoT is behind here, since it reads parts of the reference many times for each reply.
+#
 # No ratio helps when replies differ in their *ideas*. On the `reasoning` task a reply may stop to check a step, which the reference never does. From then on, our pasted lines are out of step with it.
 
 # %% tags=["drawing"]
@@ -453,7 +455,7 @@ views.lens(
 #
 # ## On a pretrained model
 #
-# English has far more wordings than our chains. Here is chapter 00's reply, whose first line is sound and whose second is not. The reference solution begins "Ben picks 2 * 7 = 14 apples." Beside our default is a variant that scores the reference by the *mean* of its tokens' probabilities, and shares out GRPO's advantage.
+# English has far more wordings than our chains. Here is chapter 00's reply, whose first line is sound and whose second is not. The reference solution begins "Ben picks 2 * 7 = 14 apples." Beside our default is a variant that scores the reference by the *mean* of its tokens' probabilities, and shares out GRPO's advantage. In the lens and its caption, "the reference" means chapter 04's reference *values*, which come from rollouts.
 
 # %% tags=["drawing"]
 assert views.agreement_in_english("RREDCoT") < views.agreement_in_english("GRPO")
@@ -470,7 +472,7 @@ views.in_english(
 )
 
 # %% [markdown]
-# So in free prose, with one reference for each problem, our reconstruction is no better than broadcasting: it cannot tell a wrong line from a differently worded one. The mean at least keeps GRPO's total for each reply, and it is the variant that we have seen learn in English, so pretrained models use it. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# So in free prose, with one reference for each problem, our reconstruction is no better than broadcasting: it cannot tell a wrong line from a differently worded one. The mean places its credit even less well, but it keeps GRPO's total for each reply, so a right reply is still preferred to a wrong one. Pretrained models use it. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("rredcot", "word_problems")
@@ -532,7 +534,7 @@ views.progress_of(pretrained)
 # ## Summary
 #
 # - Any potential keeps the returns. Only the true value makes a step's own share its true credit.
-# - A reference solution lets the model value a prefix by reading, with no generation. Where it is the only route, that comes close to Monte Carlo's credit, and learning is faster than GRPO's.
+# - A reference solution lets the model value a prefix by reading, with no generation. Where it is the only route, that comes close to Monte Carlo's credit, and learning takes fewer episodes than GRPO's.
 # - Other wordings can be divided out. Other ideas cannot.
 # - Unlike the noise of rollouts, the error of a potential does not average away.
 #
@@ -559,3 +561,159 @@ views.progress_of(pretrained)
 # - M. Ielanskyi, K. Schweighofer, L. Aichberger and S. Hochreiter (2026), *RREDCoT: Segment-Level Reward Redistribution for Reasoning Models*, arXiv 2606.06475. We read the abstract. The rest is second-hand, from summaries that may themselves be written by language models.
 # - J. Arjona-Medina et al. (2019), *RUDDER: Return Decomposition for Delayed Rewards*, arXiv 1806.07857; A. Ng, D. Harada and S. Russell (1999), *Policy Invariance under Reward Transformations*. Both second-hand. The proofs above are self-contained.
 # - T. Yu et al. (2025), *RLPR*, arXiv 2506.18254, is the source of the mean probability as a score. Second-hand.
+
+# /// slides
+# ## Can we find the bad line by reading alone?
+# Start from $x = 7$, and keep only the last digit. A **reference solution** is working that we know to be right.
+#
+# | | line a | line b | line c | line d | line e |
+# |---|---|---|---|---|---|
+# | reference | `*7 x=9` | `+3 x=2` | `+3 x=5` | `-4 x=1` | `+3 x=4` |
+# | our reply | `*7 x=9` | `+3 x=2` | `+3 x=0` | `-4 x=6` | `+3 x=9` |
+#
+# After each line of the reply, we paste in the *rest* of the reference.
+#
+# **Where will the model stop finding the reference's next result likely?**
+#
+# ## From the mistake onwards, the reference does not follow
+# ![the result in  b)]()
+# . . .
+# We generated nothing, and we have found the line.
+#
+# **RREDCoT** asks after each part of a reply: how likely is the reference now? It credits that part with the change in the answer.
+# Notes: The name stands for reward redistribution for chain of thought. Say now that this is a reconstruction. We could read only the abstract and summaries. The outline is the paper's, and the formulas are ours.
+#
+# ## RREDCoT moves the reward to the segments that earned it
+# ![RREDCoT merges lines into segments]()
+#
+# ## Shaping moves reward, and keeps the best policy
+# Give each state $s$ a number $\Phi(s)$, its **potential**, which is 0 after the end. Add to each step's reward $r_t$ the potential that it gains:
+#
+# $$r'_t = r_t + \Phi(s_{t+1}) - \Phi(s_t)$$
+# . . .
+# The sum telescopes. With $R$ as the old return,
+#
+# $$\sum_t r'_t = R - \Phi(s_0)$$
+# . . .
+# The policy does not choose $s_0$. So the best policy stays the best, for *any* $\Phi$.
+#
+# ## With the true value as potential, nothing is delayed
+# Take $\Phi = V$. The shaped rewards after step $t$ add up to
+#
+# $$(\text{real rewards still to come}) - V(s_{t+1})$$
+# . . .
+# By the definition of $V$, the mean of that is zero.
+# . . .
+# So in a world without luck, each step's own shaped reward is its true credit.
+# Notes: This is RUDDER's best redistribution. It calls two schemes return-equivalent if every policy has the same expected return under both.
+#
+# ## Is any potential safe as credit?
+# One fair choice. The good step leads to success 80% of the time, and the bad one 20%. The true gradient in the good step's logit is
+#
+# $$0.5 \times 0.5 \times (0.8 - 0.2) = 0.15$$
+#
+# Give the step only its *own* shaped reward. **What if $\Phi$ is flat? What if it ranks the steps wrongly?**
+# . . .
+# ![All three keep every return]()
+# Notes: The guarantee covers a learner that still adds up all the later rewards. RREDCoT does not, so everything rests on the potential being near the true value.
+#
+# ## A reference supplies one term of the value
+# The value is a sum over every ending $e$ that reaches the right answer:
+#
+# $$V(s) = \sum_{\text{right endings } e} \pi_\theta(e \mid s)$$
+# . . .
+# VinePPO samples this sum. We *know* one of its terms, the rest of the reference, $e^*$:
+#
+# $$\Phi(s) = \pi_\theta(e^* \mid s)$$
+# . . .
+# This product of token probabilities can only be too low. It is close when the reference is nearly the only way to succeed.
+#
+# ## With one sound route, the potential is nearly the value
+# Our chains now have no filler words. Here is the puzzle's reply, before each line:
+# ![your Φ:]()
+# . . .
+# It rises when the hard first line goes right, and falls at the mistake.
+#
+# The true value is a little higher, because a wrong route can still be lucky.
+#
+# ## Long replies are merged where the model was sure
+# Cut at line breaks. A piece's **entropy** is the sum over its tokens.
+#
+# Merge the two neighbours with the lowest total, and repeat.
+#
+# **Merge $[2,\ 0.25,\ 0.5,\ 1.5,\ 1]$ into three segments.**
+# . . .
+# $$[2,\ 0.75,\ 1.5,\ 1]$$
+# . . .
+# $$[2,\ 2.25,\ 1]$$
+#
+# The segments hold 1, 3 and 1 pieces.
+#
+# ## The whole method has four steps
+# 1. Before each line, score the rest of the reference. That is $\Phi$.
+# 2. Shape the rewards with those potentials. The real reward arrives on the last line.
+# 3. Merge the lines of reasoning into at most 8 segments. The answer's line stays alone.
+# 4. Give each token the sum of its segment's shaped rewards.
+# Notes: Students build this as exercise 4. Before the next slide, ask whether any line of the failed reply will get credit.
+#
+# ## It credits the hard line, and blames only the mistake
+# ![RREDCoT credits the hard line]()
+# Notes: "Yours" is the students' RREDCoT. GRPO blames every line.
+#
+# ## Sure lines merge first, at little cost
+# ![Sure lines merge first]()
+# Line 1 is the hard one that went right, and line 3 is the mistake.
+#
+# **What happens when they end up in one segment?**
+# . . .
+# Their credits largely cancel, and the good line is blamed with the bad.
+# Notes: Take answers, and then lower the number of segments one at a time.
+#
+# ## It agrees with 32 rollouts, for about the cost of one
+# ![RREDCoT agrees best]()
+# *Leave-one-out* deletes a line, and sees how far the right answer's probability falls.
+# Notes: Leave-one-out does badly because the model copies its answer from the last line. Deleting any other changes little.
+#
+# ## By episodes, RREDCoT keeps up even with the oracle
+# RREDCoT alone is given a worked solution to every training problem.
+# ![keeps up even with the oracle]()
+# Notes: It also learns from dead groups. The oracle is no upper limit: the true gradient need not be the quickest way up.
+#
+# ## What if there are many ways to word a right reply?
+# Put one filler word before each step. The model picks it at random from eight.
+#
+# **On six lines, what happens to $\Phi(s) = \pi_\theta(e^* \mid s)$?**
+# . . .
+# There are $8^6$ sound wordings, and the product keeps one of them.
+# . . .
+# The potential is almost zero until the last line, and that line gets all the credit.
+#
+# ## A ratio divides the wording out
+# The wording is just as unlikely after the reference's *own* first lines, $s^*$.
+#
+# $$\Phi(s) = \min\left(1,\ \frac{\pi_\theta(e^* \mid s)}{\pi_\theta(e^* \mid s^*)}\right)$$
+# . . .
+# ![product (3):]()
+# . . .
+# Hard steps cancel along with the wording. So only mistakes are marked.
+# Notes: The ratio is our own repair, and the library's default. Ask why the model still learns to be right. Pushing a mistake down pushes the alternatives up.
+#
+# ## Filler ruins the product, and the ratio survives it
+# ![Filler ruins the product]()
+# "Many wordings" has filler. In "many routes", a reply may also stop to check a step.
+#
+# ## A check that the reference lacks is blamed as a mistake
+# ![This reply checks a step]()
+# Notes: After the check, our pasted lines are out of step with the reply. No ratio helps when replies differ in their ideas.
+#
+# ## In English, it also blames a sound line for its wording
+# ![The ratio blames the slip]()
+# Notes: The second method scores the reference by the mean of its tokens' probabilities. Neither can tell a wrong line from a differently worded one.
+#
+# ## What to remember
+# - Any potential keeps the returns. Only the true value makes a step's own share its true credit.
+# - A reference lets the model value a prefix by reading, with no generation.
+# - Other wordings can be divided out. Other ideas cannot.
+# - Unlike the noise of rollouts, the error of a potential does not average away.
+# Notes: To discuss: given solutions, why not simply imitate them?
+# ///

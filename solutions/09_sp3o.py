@@ -426,7 +426,7 @@ assert race.collapses("SP³O") == 1
 arena.against_the_first(race, "We find no gain in learning. One run of SP³O collapsed.")
 
 # %% [markdown]
-# At $\lambda = 1$ a critic is only a baseline, and a baseline helps by being *near* the truth, which the sparse one is not. We also looked on chains and on `reasoning`, where the critic hardly learns either way. This does not refute the paper. Its second explanation needs thousands of neighbours that are nearly copies of each other, and our episodes have about fifty tokens.
+# At $\lambda = 1$ a critic is only a baseline, and a baseline helps by being *near* the truth, which the sparse one is not. This does not refute the paper. Its second explanation needs thousands of neighbours that are nearly copies of each other, and our episodes have about fifty tokens.
 #
 # ## Where it breaks
 #
@@ -503,7 +503,7 @@ views.in_english(
 )
 
 # %% [markdown]
-# Anchors cannot help a head that is unable to see the slip. The next run trains a whole adapter as its critic. It differs from chapter 06's in its anchors and its warm-up, and in neither whitening nor pooling. The recording's dense warm-up lasts two batches. The *supervised* warm-up in its caption is chapter 04's imitation of a few solutions. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# Anchors cannot help a head that is unable to see the slip. The next run trains a whole adapter as its critic. Unlike chapter 06's, it has anchors and a warm-up, and it neither whitens nor pools. The recording's dense warm-up lasts two batches. The *supervised* warm-up in its caption is chapter 04's imitation of a few solutions. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("sp3o", "word_problems")
@@ -562,7 +562,7 @@ views.progress_of(pretrained)
 #
 # ## Summary
 #
-# - Our critics are flattest on long replies, and with little training or capacity. The dense loss, pooled over positions, is minimised by the true values.
+# - Our critics are flattest on long replies, and with little training. The dense loss, pooled over positions, is minimised by the true values.
 # - SP³O trains the critic at a few distant anchors. On the errands, whose length varies, that makes it less flat. At our scale it is no more accurate, and training is no faster.
 # - At $\lambda = 1$ even a sharp critic is only a baseline.
 #
@@ -587,3 +587,159 @@ views.progress_of(pretrained)
 # ### References
 #
 # - Y. Li et al. (2026), *Rethinking Critic Learning in PPO: Understanding and Mitigating Value Flattening*, arXiv 2609.18708. Our account is second-hand, from notes on its text and code. The library is tested against outputs of that code, Dodojordi/SP3O.
+
+# /// slides
+# ## How much of a jump will a critic show?
+# We train a critic at every position of 6,400 replies. Call that **dense** training.
+#
+# Two replies get a hard first step right, and their true value rises by 0.6.
+#
+# One then slips at its second line, and its true value falls by 1.
+#
+# **Sketch the critic's value along each reply.**
+# Notes: Give them a minute, and have someone draw on the board.
+#
+# ## The truth jumps, and the critic stays near the middle
+# This is **value flattening**.
+# ![The critic wobbles]()
+# Notes: Li et al. (2026) found this in PPO's critic on long replies, and gave it its name.
+#
+# ## The jump slope measures how flat a critic is
+# Credit comes from *changes* in value. From each token to the next, let $\Delta v$ be the critic's change and $\Delta V$ the true one.
+#
+# $$\text{jump slope} = \frac{\sum \Delta v\, \Delta V}{\sum (\Delta V)^2}$$
+#
+# It is 1 for a critic that follows every jump in full, and 0 for a flat one.
+# . . .
+# ![On held-out replies our critic follows]()
+#
+# ## The dense loss hides a penalty on movement
+# At $\lambda = 1$, all $T$ values $v_t$ of a reply have one target, its reward $R$. Let $\bar v$ be their mean.
+#
+# $$v_t - R = (v_t - \bar v) + (\bar v - R)$$
+# . . .
+# Square and average. The first bracket averages to zero, so the cross term vanishes.
+#
+# $$\frac1T \sum_t (v_t - R)^2 = \underbrace{(\bar v - R)^2}_{\text{bias}^2} + \underbrace{\frac1T \sum_t (v_t - \bar v)^2}_{\text{variance within the reply}}$$
+# . . .
+# The second term charges the critic for moving at all.
+# Notes: This is the paper's first explanation. It calls the term an implicit variance penalty.
+#
+# ## Does the loss prefer a flat critic?
+# $$\text{loss} = \text{bias}^2 + \text{variance within the reply}$$
+#
+# Take the true values, and *stretch* their movements.
+#
+# A stretch of 1 is the truth. A stretch of 0 stays at the value of the prompt.
+#
+# **Vote:** is the loss lowest at 0, at 1, or in between?
+# Notes: Expect most of the room to say "in between".
+#
+# ## The penalty is real, and the loss is lowest at the truth
+# ![The penalty is real]()
+# Notes: A critic cannot see the future. The only way to bring its mean near R is to move when the news arrives.
+#
+# ## So flattening is a failure to reach the optimum
+# At any state, with true value $V$,
+#
+# $$\mathbb E\big[(v - R)^2\big] = (v - V)^2 + \operatorname{Var}(R)$$
+#
+# The critic cannot change the last term, so the best $v$ is $V$.
+# . . .
+# The dense loss has the right optimum, provided that all positions count equally.
+#
+# A flat critic lacks the data, the training or the capacity to get there.
+#
+# ## Do neighbouring positions repeat each other?
+# Neighbouring states differ by one token, and share a target.
+#
+# If they push the weights the same way, a thousand positions say little more than a few.
+# . . .
+# We take the gradient of the value at each position, and compare pairs by their cosine.
+#
+# **How will the cosine change with their distance?**
+# Notes: This is the paper's second explanation. It finds a steady fall with distance.
+#
+# ## Our positions' gradients overlap most from line to line
+# A line is five tokens long.
+# ![Gradients overlap]()
+#
+# ## SP³O trains the critic at only a few positions
+# ![is PPO with the critic trained]()
+#
+# ## The anchors lie at 30%, 60% and 90% of the reply
+# A fraction $f$ of a reply of $T$ tokens gives the **anchor** at $\operatorname{round}(f\,(T - 1))$.
+# . . .
+# The **sparse** loss is the mean of $(v_t - R)^2$ over each reply's anchors, and then over the replies.
+# . . .
+# Training opens with a dense **warm-up**. For 20 batches only the critic learns.
+# . . .
+# The critic is still *read* everywhere, and every token gets the credit $R - v_t$.
+# Notes: Students build this as exercise 5. A very long reply also gets an anchor at 95%. For Qwen3-4B the paper reports 45.6%, against 37.6% for dense PPO, with no error bars.
+#
+# ## Nothing holds the critic to the truth between anchors
+# ![Nothing holds the critic]()
+# Notes: Ask what will happen to the start of the reply when all three anchors are near its end. Then drag them there.
+#
+# ## So we test on episodes whose length varies
+# When all replies have one length, the anchors always fall on the same tokens.
+# . . .
+# An **agent** runs an errand in a house. At each **turn** it reads what it can see, and writes a short command.
+#
+# It earns 1 if it finishes within 20 turns.
+# . . .
+# Take an errand that succeeds, with the credit $R - v_t$.
+#
+# **Which turns will get the most?**
+# Notes: The task is borrowed from chapter 10. Its critic learns quickly, because each prompt says how far the errand has got.
+#
+# ## The credit fades as success becomes likely
+# ![Your credit fades]()
+# Notes: "Yours" is the students' SP³O. Scroll from the first turn to the last. Late turns had little left to earn.
+#
+# ## After the warm-up, anchors follow more of each jump
+# ![Once the warm-up ends]()
+# Notes: The two recorded critics read the same episodes. "Your run" takes one step on each batch where they take two, so it starts later.
+#
+# ## The sparse critic is less flat, and no nearer the truth
+# ![The sparse critic is less flat]()
+# The *centred* error first takes each episode's mean out of both curves.
+# . . .
+# The paper's sparse critic was less flat *and* had a lower centred error. So we reproduce half of its finding.
+#
+# ## In training we find no gain over a dense critic
+# ![Both wait for the warm-up]()
+# Notes: At λ = 1 a critic is only a baseline, and a baseline helps by being near the truth. This does not refute the paper. Its replies have thousands of tokens, and our episodes about fifty.
+#
+# ## What does the critic learn from these two replies?
+# They are equally likely, and share their first 8 tokens. So the true value there is 0.5.
+#
+# | Reply | Tokens | Reward | Anchors, counted from 0 |
+# |---|---|---|---|
+# | right | 10 | 1 | 3, 5, 8 |
+# | wrong | 20 | 0 | 6, 11, 17 |
+#
+# We fit one free number to each shared position, starting from 0.5.
+#
+# **Where do positions 3 and 6 end up?**
+#
+# ## Anchors know the future, and so invent jumps
+# The 8 shared positions, whose true value is 0.5:
+# ![anchors: tensor]()
+# An anchor's place depends on the final length. So being an anchor gives the outcome away.
+# . . .
+# The dense loss is off too, if it averages within each reply first. Each position of the short reply then counts double.
+# . . .
+# One mean over all the batch's tokens gives 0.5.
+# Notes: The errands have this trap too, since only a success ends early. It may be why their sparse critic moves more without being more accurate.
+#
+# ## In English, anchors do not help a small critic
+# ![Both critics are flat across the slip]()
+# Notes: Both are linear heads. Anchors cannot help a head that is unable to see the slip.
+#
+# ## What to remember
+# - Critics come out flat for want of data or training. The dense loss, with all positions counted equally, is lowest at the truth.
+# - SP³O trains the critic at a few distant anchors. Where lengths vary, that makes it less flat.
+# - A critic that moves more need not be better. At our scale it is no more accurate, and training is no faster.
+# Notes: To discuss: what is the cheapest experiment that would tell whether the paper's gain needs long replies?
+# ///

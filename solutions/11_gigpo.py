@@ -543,3 +543,159 @@ views.credit_of(pretrained)
 # ### References
 #
 # - L. Feng, Z. Xue, T. Liu and B. An (2025), *Group-in-Group Policy Optimization for LLM Agent Training*, arXiv 2505.10978. Our account of the paper and its results is second-hand, from notes on its text and code. The library is tested against outputs of that code, langfengQ/verl-agent.
+
+# /// slides
+# ## What shows that turning back was a mistake?
+# After one move, three episodes stand in the same kitchen, with the key still to fetch.
+#
+# | Episode | What it does | Outcome |
+# |---|---|---|
+# | A | walks on, west | succeeds in 15 turns |
+# | B | turns back east, and then thinks better of it | succeeds in 17 turns |
+# | C | turns back east, and dithers | runs out of time |
+#
+# GRPO gives A and B the same advantage, and so rewards B for turning back.
+#
+# **With no critic and no rollout, what here could tell it otherwise?**
+# Notes: Give them a minute in pairs. If nobody sees it, ask how many times the kitchen is visited.
+#
+# ## Visits to one state are an experiment that came free
+# ![A, turn 2:]()
+# . . .
+# The situation is the same, and the commands differ.
+#
+# Going west always led to the reward. Going east led to it once, and later.
+# . . .
+# **GiGPO**, group-in-group policy optimisation, makes such visits a group of their own.
+#
+# ## GiGPO compares turns that began in the same state
+# ![GiGPO compares the turns that began]()
+#
+# ## A discount makes the return notice delay
+# B's two visits share one outcome. To separate them, a reward must count for less the later it comes.
+#
+# With $r_t$ as turn $t$'s reward and $\gamma$ as the discount, the **discounted return** is
+#
+# $$R_t = r_t + \gamma\, r_{t+1} + \gamma^2 r_{t+2} + \dots$$
+# . . .
+# The four visits waited 13 turns, 15 turns, 13 turns and for ever. At $\gamma = 0.95$:
+# ![Returns of the four visits]()
+#
+# ## An anchor group holds every turn that saw the same thing
+# An **anchor** is the bare observation with which a turn began.
+#
+# Its **anchor group** holds all such turns on the same problem: in any episode, at any time, and even twice in one episode.
+# . . .
+# **Why not put the history, or the turn's number, in the anchor?**
+# . . .
+# Hardly anything would match.
+# Notes: These are no relation of chapter 09's anchors, which were positions in a reply.
+#
+# ## Inside an anchor group, we do what GRPO does
+# The **step advantage** of turn $t$ is
+#
+# $$\hat A^S_t = \frac{R_t - \text{the mean return in its anchor group}}{F}$$
+#
+# The divisor $F$ is the group's standard deviation, or simply 1.
+# . . .
+# $R_t$ plays the part of $Q(s_t, a_t)$, and the mean plays that of $V(s_t)$.
+# . . .
+# A turn that is alone in its group gets 0.
+#
+# ## The two levels are added
+# GRPO's own advantage is kept, as the **episode advantage** $\hat A^E$. A weight $\omega$ joins the two:
+#
+# $$\hat A_t = \hat A^E + \omega\, \hat A^S_t$$
+# . . .
+# 1. Find each turn's discounted return.
+# 2. Group each problem's turns by their observation, and standardise in each group.
+# 3. Standardise the episodes' rewards, as GRPO does.
+# 4. Add the two, and copy each turn's total to its tokens.
+# Notes: By default ω is 1. Students build this as exercise 5.
+#
+# ## In B, turning back now ranks below walking on
+# B turns back at turn 2, and walks on from the same kitchen at turn 4.
+# ![In episode B]()
+# Notes: Scroll up to turns 2 and 4, and tick Numbers. "Yours" is the students' GiGPO. The order is right, but turning back still gets positive credit, because B succeeded and C did not.
+#
+# ## What do the weight and the discount each do?
+# $$\hat A_t = \hat A^E + \omega\, \hat A^S_t, \qquad R_t = r_t + \gamma\, R_{t+1}$$
+#
+# Draw each episode as a lane, with a box for each turn, coloured by $\hat A_t$.
+#
+# **What does a lane look like at $\omega = 0$?**
+#
+# **At $\gamma = 1$, can one episode's two visits to a state get different credit?**
+#
+# ## Visits to one state are joined, and compared
+# ![Each lane is an episode]()
+# Notes: At ω = 0 each lane has one colour, which is GRPO. At γ = 1 two visits within one episode share their return, and so their credit.
+#
+# ## Whom does a longer errand hurt?
+# We compare the update from one group of eight with the exact gradient.
+#
+# Then we allow more turns, which gives the agent more chances to wander.
+#
+# **Does wandering hurt GRPO more, or GiGPO?**
+#
+# ## GiGPO's gain over GRPO grows with the horizon
+# ![update points nearer to the truth]()
+# Notes: Wandering fills GRPO's update with turns that did not matter. The same wandering fills GiGPO's anchor groups.
+#
+# ## Can we learn from a group in which everyone succeeds?
+# Keep only A, which took 15 turns, and B, which turned back and took 17.
+#
+# GRPO calls this group dead. **Does GiGPO, with a discount? Without one?**
+# . . .
+# ![A and B alone]()
+# With a discount it goes on learning. The goal has changed too, from succeeding to succeeding *soon*.
+#
+# ## In a large house, GiGPO learns faster at no extra token
+# Eight rooms and 32 turns, with observations that repeat exactly.
+# ![GiGPO lies between GRPO and the oracle]()
+# Notes: This house suits the method. The paper reports gains over GRPO of more than 12 points on ALFWorld and 9 on WebShop.
+#
+# ## The lead is clear in the large house, and not in the small
+# A *lead* is in mean success over the whole budget. With 32 turns:
+# ![by both budgets]()
+# With our usual 20 turns:
+# ![In our usual house]()
+#
+# ## Three random sounds leave nearly every turn alone
+# Each observation now ends with noise, such as "rain, bells, wind".
+# ![turns alone in their group]()
+# Notes: A web page carries a clock or an advertisement in the same way. With only groups of one, GiGPO's credit is GRPO's.
+#
+# ## Likeness of text is not likeness of state
+# The authors' remedy is to match texts whose similarity passes a threshold.
+# ![No threshold separates]()
+# . . .
+# A few characters separate "open" from "shut". More than that separate two lists of sounds.
+# Notes: If you know which part of an observation is noise, cut it out before you match.
+#
+# ## Equal observations need not be equal states
+# Our observations never show the time.
+# . . .
+# So a visit at turn 2 shares a group with a hopeless one at turn 19. The late visit is blamed, whatever it does.
+# . . .
+# Within a success it is the other way round. The later visit has the higher return, even if its command was invalid.
+# . . .
+# The discount ranks visits by time, and not by merit.
+#
+# ## How large is a penalty of 1%?
+# The authors' code takes 1% of the reward for success off each invalid turn.
+#
+# Take a group in which every episode fails, and one turn is invalid.
+#
+# **What credit does that turn get, if we divide by the deviation?**
+# . . .
+# ![Credit of the invalid turn]()
+# The penalty is the only variation left, so it is blown up. It has become a second reward.
+# Notes: We leave it off, so that GiGPO and GRPO learn from the same reward.
+#
+# ## What to remember
+# - Turns that began in the same state form a free experiment. GiGPO compares their discounted returns, and adds the result to GRPO's advantage.
+# - The discount separates two visits within one episode. It also changes the goal.
+# - It needs no critic and no rollout. It does need observations that repeat exactly when states do.
+# Notes: To discuss: what would you use as the anchor on a web page?
+# ///

@@ -4,7 +4,7 @@
 # lecture_minutes = 20
 # all_minutes = 60
 # remark = "A lab. It needs no download. Later chapters do not depend on it."
-# objectives = "Write an environment for TRL. Mask a tool's output, and lay a turn's credit over a completion. Compare GRPO and GiGPO through TRL."
+# objectives = "Say what TRL needs from an environment. Mask a tool's output, and lay a turn's credit over a completion. Compare GRPO and GiGPO through TRL."
 # misconceptions = "*A tool's output is part of the reply, so it is trained on.* The model did not choose it. *Each turn is a new prompt.* In TRL an episode is one long completion."
 # discuss = "Which tools of a real agent would give GiGPO repeated anchors, and which never would?"
 # ///
@@ -12,11 +12,11 @@
 # %% [markdown]
 # # 11b · Lab: an agent with a tool
 #
-# Real agents do not type commands into a game. They call **tools**: functions whose results come back into the conversation. So an episode is one long text with two authors, and only one of them is learning. In this lab you train such an agent through TRL, and follow the credit down to the token.
+# Most agents do not type commands into a game. They call **tools**: functions whose results come back into the conversation. So an episode is one long text with two authors, and only one of them is learning. In this lab you train such an agent through TRL, and follow the credit down to the token.
 #
 # <details><summary>By the end of this lab you will be able to:</summary>
 #
-# - write an environment with a tool, and read what the model is shown;
+# - say what TRL needs from an environment with a tool, and read what the model is shown;
 # - say which tokens of an episode must be masked, and lay a turn's credit over the rest;
 # - train with GRPO and with GiGPO by changing one argument.
 # </details>
@@ -123,7 +123,7 @@ tokenizer, group = trainer.processing_class, trainer.attempt([rows[3]] * 8)
 print(tokenizer.decode(group[0].prompt))
 
 # %% [markdown]
-# The model writes a call, and ends its turn. TRL runs the function, appends the result as the template dictates, and lets the model go on. The episode ends when the model answers without a call, or when it runs out of moves.
+# The model writes a call, and ends its turn. TRL runs the function, appends the result as the template dictates, and lets the model go on. The episode ends when the model answers without a call, or when it runs out of moves or tokens. Reaching the garden does not end it, so the last turn below is that closing answer.
 
 # %% tags=["drawing"]
 shortest = min(group, key=lambda attempt: len(attempt.completion))
@@ -135,7 +135,7 @@ kit.who_wrote_what(
 )
 
 # %% [markdown]
-# TRL keeps a **tool mask** beside each completion, with 1 on the model's own tokens. The policy gradient of chapter 01 is a sum over *actions*. What the tool says is a transition of the environment, whose probability does not depend on the weights, so it has no term in that sum. With the mask $m_t$, an episode contributes
+# TRL keeps a **tool mask** beside each completion, with 1 on the model's own tokens. The policy gradient of chapter 01 is a sum over *actions*. What the tool says is a transition of the environment, whose probability does not depend on the weights, so it has no term in that sum. Here $t$ counts the completion's tokens, and not its turns. With the mask $m_t$, an episode contributes
 #
 # $$\sum_t m_t\, \hat A_t\, \nabla_\theta \log \pi_\theta(a_t \mid s_t). \tag{1}$$
 #
@@ -161,11 +161,11 @@ print(f"Its cosine to the right one is {cosine:.2f}.")
 assert unmasked.norm() > 5 * right.norm() and cosine < 0.5
 
 # %% [markdown]
-# A token's gradient is large when the model finds it unlikely, and our tiny model was never taught to predict the tool. So the tool's words swamp the choice of doors. A real model is less surprised by a template, but just as much by a search result. Without the mask it is paid for *predicting the tool*, and learns to make up its results.
+# A token's gradient is large when the model finds it unlikely, and our tiny model was never taught to predict the tool. So the tool's words swamp the choice of doors. A real model is less surprised by a template, but a search result can still surprise it. Without the mask it is paid for *predicting the tool*, and may learn to make up its results.
 #
 # ## 4 · From turns to tokens
 #
-# GiGPO credits turns, and TRL's loss wants a number for every token of the completion. The mask alone says where the turns are. A turn begins where a 1 follows a 0, or opens the completion. Shifting a tensor by one place lets you compare each token with the one before it:
+# GiGPO credits turns, and TRL's loss wants a number for every token of the completion. In chapter 10 you laid turns end to end. Here we start from the one text, and the mask alone says where the turns are. A turn begins at the first token, and wherever a 1 follows a 0. Shifting a tensor by one place lets you compare each token with the one before it:
 
 # %%
 is_own = torch.tensor([True, True, False, False, True, True])
@@ -213,7 +213,7 @@ def advantages_for_trl(by_turn: Tensor, is_own: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# That is all the glue that `CreditGRPOTrainer` adds. It cuts each completion into turns, which become the rows of chapter 10's `Episodes`. A turn's observation is whatever the tool last said, and that is GiGPO's anchor. Here is the shortest episode's credit, in the form that TRL's loss receives.
+# `CreditGRPOTrainer` does the same. It cuts each completion into turns, which become the rows of chapter 10's `Episodes`. A turn's observation is whatever the tool last said, and that is GiGPO's anchor. The first turn has heard no tool, so its observation is the prompt, and it is compared only with other first turns. Here is the shortest episode's credit, in the form that TRL's loss receives.
 
 # %%
 episodes, context = kit.as_episodes(trainer, group)
@@ -270,7 +270,7 @@ views.plot(
 )
 
 # %% [markdown]
-# Part of the lead is that GiGPO bears twice GRPO's learning rate, as less noisy credit should. We built this house to suit GiGPO: there are six observations, and they recur all the time. There is also only one house, so the agent has memorised a route, and has not learned to explore.
+# GiGPO's best learning rate is twice GRPO's, which may explain part of its lead. The house also suits GiGPO: the tool has only six answers, and they recur all the time. And there is only one house, so the agent has memorised a route, and has not learned to explore.
 #
 # ## When an agent does not learn
 #
@@ -285,7 +285,7 @@ views.plot(
 # ## Summary
 #
 # - In TRL an agent's episode is one completion, with a mask over what the tools wrote.
-# - The mask is not a detail. Without it, the update is mostly about predicting the tool.
+# - The mask is not a detail. Without it, the update can be mostly about predicting the tool.
 # - The mask also marks the turns, so a method that credits turns needs nothing more from TRL.
 #
 # ### Questions to think about
@@ -310,3 +310,163 @@ views.plot(
 #
 # - The source of TRL 1.20's `GRPOTrainer`, for its tools, environments and mask.
 # - Chapter 11 has GiGPO's.
+
+# /// slides
+# ## The agent must find the garden with one tool
+# A **tool** is a function whose result comes back into the conversation.
+#
+# > attic · study · hall · kitchen · pantry · **garden**
+#
+# Each room has a red, a green and a blue door. One leads onwards, and the others lead back or nowhere.
+#
+# The tool is `go(door)`. The agent has ten moves, and nobody tells it the way.
+# Notes: Have students run the first cells now. The tiny model needs no download.
+#
+# ## For TRL, an environment is a plain class
+# ```python
+# class House:
+#     def reset(self, start: str, **other_columns: Any) -> str:
+#         self.room = start
+#         return f"You are in the {self.room}."
+#
+#     def go(self, door: str) -> str:
+#         """Go through a door.
+#
+#         Args:
+#             door: Its colour, which is red, green or blue.
+#         """
+#         self.room = DOORS[self.room][door]
+#         return f"You are in the {self.room}."
+#
+#     def get_reward(self) -> float:
+#         return float(self.room == "garden")
+# ```
+# Apart from `reset` and `get_reward`, every public method is a tool.
+# Notes: What reset returns is added to the prompt. get_reward scores the finished episode.
+#
+# ## The environment takes the place of a reward function
+# ```python
+# trainer = CreditGRPOTrainer(
+#     method=GiGPO(),
+#     model=model,
+#     environment_factory=House,
+#     train_dataset=Dataset.from_list(rows),
+#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules=layers),
+#     args=config,
+# )
+# ```
+# Each of the `rows` holds a prompt, and the room in which to start.
+#
+# In `config`, `max_completion_length` bounds a *whole episode*, the tool's words included.
+#
+# ## A tool's docstring is part of the prompt
+# The chat template turns `go` into this, in the system message:
+#
+# ```json
+# {"name": "go",
+#  "description": "Go through a door.",
+#  "parameters": {"type": "object",
+#    "properties": {"door": {"type": "string",
+#      "description": "Its colour, which is red, green or blue."}},
+#    "required": ["door"]}}
+# ```
+#
+# Nothing else tells the model which doors there are.
+# Notes: This is an extract. The notebook prints the whole prompt.
+#
+# ## An episode is one text with two authors
+# | Author | Text, without the template's markers |
+# |---|---|
+# | **model** | `{"name": "go", "arguments": {"door": "red"}}` |
+# | tool | You are in the pantry. |
+# | **model** | `{"name": "go", "arguments": {"door": "blue"}}` |
+# | tool | You are in the garden. |
+# | **model** | I am out. |
+#
+# To TRL all of this is one *completion*, and only one of its authors is learning.
+# Notes: This is the notebook's shortest episode, from the kitchen. The model writes a call and ends its turn. TRL runs the function, appends the result, and lets the model go on. The episode ends when the model answers without a call.
+#
+# ## The mask keeps the tool's words out of the gradient
+# The policy gradient is a sum over *actions*.
+#
+# What the tool says is a transition of the world. Its chance does not depend on the weights $\theta$.
+# . . .
+# So TRL keeps a **tool mask** $m_t$, which is 1 if the model wrote token $t$ and 0 if not. With $\hat A_t$ as the token's credit, an episode contributes
+#
+# $$\sum_t m_t\, \hat A_t\, \nabla_\theta \log \pi_\theta(a_t \mid s_t)$$
+#
+# ## What if we forgot the mask?
+# We take one episode's gradient twice: with the mask, and with every $m_t$ set to 1.
+#
+# **Is the second a little off, or a different update altogether?**
+# . . .
+# ![Without the mask the gradient]()
+# . . .
+# A token's gradient is large when the model finds it unlikely. Our tiny model was never taught to predict the tool.
+# Notes: A real model is less surprised by a template, but a search result can still surprise it.
+#
+# ## The mask alone says where the turns are
+# GiGPO credits turns, and TRL's loss wants a number for every token.
+#
+# | mask | 1 | 1 | 0 | 0 | 1 | 1 |
+# |---|---|---|---|---|---|---|
+#
+# **The two turns have credits 0.5 and −1. What should each token get?**
+# . . .
+# | mask | 1 | 1 | 0 | 0 | 1 | 1 |
+# |---|---|---|---|---|---|---|
+# | begins a turn | yes | | | | yes | |
+# | turn | 0 | 0 | 0 | 0 | 1 | 1 |
+# | credit | 0.5 | 0.5 | 0 | 0 | −1 | −1 |
+# Notes: These rows are exercises 1 and 2.
+#
+# ## The trainer goes from tokens to turns, and back
+# 1. Cut each completion into turns, by its mask.
+# 2. Take what the tool last said as each turn's observation. That is GiGPO's anchor.
+# 3. Ask the method for each turn's credit.
+# 4. Copy it to the turn's own tokens, and give the tool's tokens 0.
+#
+# TRL's own loss does the rest.
+# Notes: The first turn has heard no tool, so its observation is the prompt. It is compared only with other first turns.
+#
+# ## GiGPO gives less to detours, though it does not blame them
+# ![GiGPO gives the most to moves]()
+# Notes: This is the longest episode that still got out. Scroll through it. GRPO praises all of its moves alike.
+#
+# ## TRL's logs show what the agent does with its tool
+# ![at first, and]()
+# The *call frequency* is the number of calls in an episode.
+#
+# The *failure frequency* is the share of calls that raised an error.
+# . . .
+# The agent gets out more often, and in fewer moves. But one run proves little.
+#
+# ## Over ten seeds, GiGPO learns the way sooner than GRPO
+# ![GiGPO learns the way sooner]()
+# Notes: Each method has its own best learning rate, and GiGPO's is twice GRPO's. There is only one house, so the agent has memorised a route. It has not learned to explore.
+#
+# ## Would GiGPO still work with a chattier tool?
+# This house suits GiGPO. The tool has only six answers, and they recur all the time.
+#
+# Suppose that it answered: "Move 3: you are in the hall."
+#
+# **What would happen to the anchor groups?**
+# . . .
+# Turns would match only in the same room at the same move. More of them would be alone.
+# . . .
+# The groups that remained would be fairer, since the moves left are part of the state.
+#
+# ## When an agent does not learn, look at its calls
+# | You see | The likely cause | Try |
+# |---|---|---|
+# | No calls | It ignores the tool, or its calls cannot be parsed | Read a transcript |
+# | Many failed calls | Wrong arguments | Name the allowed values in the docstring |
+# | Episodes stop after a call | The tool's output does not fit | Raise `max_completion_length` |
+# | GiGPO is no better than GRPO | The outputs never repeat | Take out times and counters |
+#
+# ## What to remember
+# - In TRL an agent's episode is one completion, with a mask over what the tools wrote.
+# - Without the mask, the update can be mostly about predicting the tool.
+# - The mask also marks the turns, so a method that credits turns needs nothing more from TRL.
+# Notes: To discuss: which tools of a real agent would give GiGPO repeated anchors, and which never would?
+# ///

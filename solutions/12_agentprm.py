@@ -340,7 +340,7 @@ kit.step_the_beam(agent, searches)
 # %% [markdown]
 # ## Better search, from cheaper labels
 #
-# `course record scorers` fits the same network as AgentPRM, to 512 episodes, and as the paper's three baselines.
+# `course record scorers` fits AgentPRM's scorer to 512 episodes. It also trains the same network in three other ways, which are the paper's baselines.
 #
 # - An **outcome model** learns the outcome from last turns only.
 # - A **plain value model** learns the outcome from every turn. That is $\lambda = 1$ and $\beta = 0$.
@@ -405,7 +405,7 @@ arena.against_the_first(race, "Both scorers that learn from every turn beat the 
 # %% [markdown]
 # All three judge only the last turn here. But the outcome model has seen 256 turns, and the others about 4,500, so it has far less to go on when the policy does something new.
 #
-# None of this pays if the real reward is free. Here is the library's AgentPRM, whose scorer takes 1,024 episodes, beside a GRPO that may ask for the real reward every time.
+# None of this pays if the real reward is free. Here is the library's AgentPRM, whose scorer takes 1,024 episodes, beside a GRPO that may ask for the real reward every time. The table charges AgentPRM for those episodes. Take them off its total, and the two need about as many.
 
 # %% tags=["drawing"]
 race = arena.recorded_comparison("small_house").only("GRPO", "AgentPRM")
@@ -485,7 +485,7 @@ views.plot(
 #
 # ## On a pretrained model
 #
-# In a single reply, each line plays the part of a turn. In chapter 00's reply in English, the reference values are just what we called promise, and their changes are progress. Beside them is the progress according to a very cheap scorer: a linear head on the model's hidden states, fitted to 48 other replies to each problem.
+# In a single reply, each line plays the part of a turn. In chapter 00's reply in English, the reference values are just what we called promise, and their changes are progress. Beside them is the progress according to a very cheap scorer: a linear head with no adapter, as in chapter 06, fitted to 48 other replies to each problem.
 
 # %% tags=["drawing"]
 assert views.agreement_in_english("AgentPRM") < views.agreement_in_english("GRPO")
@@ -574,3 +574,155 @@ views.progress_of(pretrained)
 #
 # - Z. Xi et al. (2025), *AgentPRM: Process Reward Models for LLM Agents via Step-Wise Promise and Progress*, arXiv 2511.08325. Our account is second-hand, from its abstract as quoted in notes, and from published summaries, some of which may have been written by a model. None of our equations has been checked against the paper itself.
 # - S. Choudhury (2025), *Process Reward Models for LLM Agents: Practical Framework and Directions*, arXiv 2502.10325, is the other AgentPRM, also known to us second-hand. It takes its targets from rollouts.
+
+# /// slides
+# ## How would you mark each turn of this errand?
+# The book lies east, behind a locked door. The key lies west.
+#
+# | Turn | Command | What it does |
+# |---|---|---|
+# | 1 | `go west` | walks away from the book |
+# | 2 | `go east` | turns back, without the key |
+# | 8 | `go east` | carries the key past the chute |
+# | 17 | `put book in box` | wins the reward |
+#
+# **Should turn 1 be marked down? Is turn 17 the most valuable?**
+# Notes: A process reward model marks each step, and in mathematics it says whether the step is correct. Walking west is neither correct nor incorrect.
+#
+# ## Mark a turn by its promise and its progress
+# **Promise** is the chance of success after a turn. **Progress** is the change in it.
+# ![The necessary detour is progress]()
+#
+# ## Promise is $Q$, and progress is the advantage
+# The promise of command $a_t$ in state $s_t$ is $Q(s_t, a_t)$.
+# . . .
+# Suppose that the world has no luck, and pays only at the end. A state is then worth the promise of the turn that led there:
+#
+# $$V(s_t) = Q(s_{t-1}, a_{t-1})$$
+# . . .
+# $$A(s_t, a_t) = Q(s_t, a_t) - Q(s_{t-1}, a_{t-1})$$
+#
+# So one network could give us both.
+#
+# ## AgentPRM fits a scorer of turns beforehand
+# ![AgentPRM fits a scorer]()
+# Notes: Say now that this is a reconstruction. We found no code from the authors, and know their equations only through summaries.
+#
+# ## The scorer helps to label its own episodes
+# Let $M_t$ be the **score** of turn $t$, which estimates its promise. Turns run from 1 to $T$, and $R$ is the outcome.
+# . . .
+# $M_{t-1}$ stands for $V(s_t)$, so the TD error looks backwards:
+#
+# $$\delta_t = M_t - M_{t-1}, \qquad \delta_T = R - M_{T-1}$$
+# . . .
+# GAE, with its rate of fading $\lambda$, gives an advantage and then a **label**:
+#
+# $$\hat A_t = \delta_t + \lambda\, \hat A_{t+1}, \qquad \hat Q_t = M_{t-1} + \hat A_t$$
+# Notes: Rollouts from after every turn would give good labels, at chapter 07's price. These need whole episodes only.
+#
+# ## Each label blends its own score with the next label
+# $$\hat Q_t = M_{t-1} + \delta_t + \lambda\, \hat A_{t+1} = M_t + \lambda\, \hat A_{t+1}$$
+# . . .
+# Since $\hat A_{t+1} = \hat Q_{t+1} - M_t$,
+#
+# $$\hat Q_t = (1 - \lambda)\, M_t + \lambda\, \hat Q_{t+1}, \qquad \hat Q_T = R$$
+# . . .
+# **What does the scorer learn at $\lambda = 1$? At $\lambda = 0$?**
+# . . .
+# At 1, every label is the outcome. At 0, every label but the last is its own score, and teaches nothing. The paper uses 0.95.
+#
+# ## One loss fits the promise, and one the progress
+# $$L_Q = \tfrac12 \operatorname{mean}_t\, (M_t - \hat Q_t)^2, \qquad L_A = \frac1T \sum_{t \ge 2} \big((M_t - M_{t-1}) - y_t\big)^2$$
+# . . .
+# Our sources disagree about the target $y_t$. Some say that it is the advantage, $\hat A_t$.
+#
+# Most say that it is the difference of the labels, which is our default:
+#
+# $$\hat Q_t - \hat Q_{t-1} = (1 - \lambda)\, \hat A_t$$
+# . . .
+# That is a twentieth of the advantage. It asks for almost *no* progress.
+#
+# ## Will training find the true values?
+# One forced turn, and then two equally likely commands, worth 1 and 0.
+#
+# A table of three scores could hold the truth: 0.5, 1 and 0.
+#
+# **Which of the losses will find it: promise alone, or either target for progress?**
+# . . .
+# ![The default loss settles]()
+# The default gets the order right, but its scores are not probabilities.
+#
+# ## In a failed episode, the scorer finds the trend
+# ![In a failed episode, the scorer]()
+# Notes: Scroll through the turns. The episode gets as far as the book, and then runs out of time. The scorer misses many sharp changes. It reads one observation and one command, and must serve all houses at once.
+#
+# ## A scorer can guide a search, with no further training
+# **Best-of-N.** Play $N$ whole episodes, and keep the one whose *last* score is highest.
+# . . .
+# **An $N \times C$ beam.** Keep $N$ paths. At each turn:
+#
+# 1. extend every path by $C$ sampled commands;
+# 2. keep the $N$ with the highest promise.
+#
+# This needs a world that can be copied.
+#
+# ## The beam follows the scores, right or wrong
+# ![The beam follows the scores]()
+# Notes: Step through the turns. Have the class find a path that is kept although its exact Q is lower than that of one that is dropped.
+#
+# ## There are three other ways to train the same network
+# - An **outcome model** learns the outcome from last turns only.
+# - A **plain value model** learns the outcome from every turn, with no loss on progress.
+# - **Monte Carlo labels** come from 16 rollouts after each turn. A label is 1 if *any* of them succeeds.
+#
+# We grade each by its error against exact $Q$, by how it ranks two commands, and by the success of a 2 × 2 beam.
+#
+# **Which will come nearest to AgentPRM?**
+#
+# ## The gain comes from learning at every turn
+# ![guides a search far better]()
+# Notes: Bootstrapping and the loss on progress add nothing that we can measure over the plain value model. Monte Carlo's labels have a large error and still rank tolerably, so grade calibration and ranking apart.
+#
+# ## In RL, the last score stands in for the reward
+# 1. Freeze the policy, and sample episodes with their real rewards.
+# 2. Fit the scorer to them.
+# 3. Train the policy. Take each episode's *last* score, subtract its group's mean, and broadcast that.
+# . . .
+# The real reward is never asked for again. That pays only if it is dear.
+# Notes: Students build this as exercise 4. If the real reward is free, GRPO does as well with no scorer to pay for.
+#
+# ## From 256 real rewards, it beats the outcome model
+# ![After the same 256 episodes]()
+# Notes: All three judge only the last turn. But the outcome model has seen 256 turns, and the others about 4,500.
+#
+# ## Is more always better?
+# So far the beam was 2 × 2, and the policy learned only from the last score.
+#
+# **We widen the beam to 4 × 4. Does success rise?**
+#
+# **We give each turn its own progress, $M_t - M_{t-1}$, as credit. Does learning speed up?**
+# Notes: Take both votes now. Finer credit helped in chapters 07, 08 and 11. The paper does not try the second.
+#
+# ## The widest beam finds the scorer's mistakes
+# ![Almost any scorer will do]()
+# Notes: A wide search meets commands that the scorer has hardly seen. If it overrates one, the search picks exactly that one. Best-of-N is easy here, since a last turn shows whether the delivery was made.
+#
+# ## Credit for each turn helps, and then destroys every run
+# ![Credit for each turn helps at first]()
+#
+# ## The likely cause is a stale scorer
+# The starting policy says "unlock" almost only at the door, with the key.
+# . . .
+# So the scorer learns that the word means good news.
+# . . .
+# The learner finds such a word, and says it everywhere.
+# . . .
+# The score falls again at the *next* turn, where every command shares the fall. So nothing charges the word for it.
+# Notes: In four of the five runs, over half of the turns end up as repeats. This is chapter 10's echo trap. We have not tested whether refitting the scorer would cure it.
+#
+# ## What to remember
+# - Promise is $Q$, and progress is the advantage. One scorer learns both from whole episodes.
+# - Its scores can be far from the real chances, and still rank well enough for search.
+# - A scorer is right only about the policy that it was fitted to. Search and RL both go looking for its mistakes.
+# Notes: To discuss: how would you notice a stale scorer without the truth?
+# ///

@@ -508,7 +508,7 @@ views.table(
 )
 
 # %% [markdown]
-# The first proxy can tell good from bad only by *later* states, which differ once the replies have parted. A large model's states may show that a reply is going badly. Ours may show little of it: on 12 operations, chapter 06's critic learned almost nothing. The paper's own ablation also has the second proxy slightly ahead.
+# The first proxy can tell good from bad only by *later* states, which differ once the replies have parted. A large model's states may show that a reply is going badly. Ours may show little of it: on 12 operations, chapter 06's critic learned almost nothing. The paper has *ablations*, experiments that each remove or swap one part of the method, and there too the second proxy is slightly ahead.
 #
 # ### How our version departs from the paper
 #
@@ -520,7 +520,7 @@ views.table(
 #
 # ## On a pretrained model
 #
-# DelTA's proxy needs what enters the output layer, with the adapter switched on. That is one vector of the model's width for each token, so it is cheap even beside a vocabulary of 150,000. Here is the second proxy on chapter 00's reply in English, with centroids from its group of six.
+# Either proxy is one vector of the model's width for each token. That is little to store, beside a logit for each of the 150,000 tokens in a real vocabulary. Here is the second proxy on chapter 00's reply in English, with centroids from its group of six.
 
 # %% tags=["drawing"]
 assert abs(views.agreement_in_english("DelTA") - views.agreement_in_english("GRPO")) < 0.05
@@ -619,3 +619,151 @@ views.progress_of(pretrained)
 # ### References
 #
 # - K. Zhang, W. Wu and Y. Lin (2026), *DelTA: Discriminative Token Credit Assignment for Reinforcement Learning from Verifiable Rewards*, arXiv 2605.21467. Our account is second-hand, from notes on its text and code. The library is tested against values computed by a transcription of that code, RUCBM/DelTA.
+
+# /// slides
+# ## Which tokens will this update really move?
+# Start from $x = 7$, and keep only the last digit.
+#
+# | Right reply, advantage +1 | Wrong reply, advantage −1 |
+# |---|---|
+# | `so a) *7 x=9` | `so a) *7 x=2` |
+# | `now b) +3 x=2` | `now b) +3 x=5` |
+# | `then c) -4 x=8` | `then c) -4 x=1` |
+#
+# One small step pushes every token on the left up, and every token on the right down.
+#
+# **Whose probabilities will change?**
+#
+# ## In the right reply, one token takes nearly all the change
+# ![one token takes nearly all]()
+# Notes: Every method so far asked what a token did to the reward. DelTA asks what it does to the update.
+#
+# ## An update moves tokens that were never in the batch
+# Let $u_i$ be the gradient of token $i$'s log-probability, and $\hat A_i$ its advantage. At learning rate $\eta$, the weights move by
+#
+# $$\Delta\theta = \eta \sum_i \hat A_i\, u_i$$
+# . . .
+# Take any token $x$, in any context. To first order,
+#
+# $$\Delta \log \pi(x) \approx u_x \cdot \Delta\theta$$
+#
+# ## For a small step, that prediction is nearly exact
+# Each dot is a token from a reply to another problem.
+# ![For a small step the prediction]()
+#
+# ## So an update is a linear classifier
+# Split the batch into two **sides**, by the sign of $\hat A_i$.
+#
+# A side's **mass** $m_\pm$ is its total $|\hat A_i|$. Its **centroid** $\mu_\pm$ is its mean gradient, weighted by $|\hat A_i|$.
+# . . .
+# $$\sum_i \hat A_i\, u_i = m_+\, \mu_+ - m_-\, \mu_-$$
+# . . .
+# $$\Delta \log \pi(x) \approx \eta\,\big(m_+\, u_x \cdot \mu_+ - m_-\, u_x \cdot \mu_-\big)$$
+#
+# With equal masses, a token gains if it lines up better with the good side's centroid.
+# Notes: The paper's complaint is that a mean is a poor thing to classify with. It is dominated by what the sides share, such as formatting.
+#
+# ## DelTA favours the tokens that tell the sides apart
+# ![DelTA gives more weight]()
+#
+# ## A cheap proxy stands in for each token's gradient
+# A backward pass for each token is too dear. But the logit of token $y$ is $W_y \cdot h$, where $h$ enters the last layer and $W_y$ is one row of its matrix.
+# . . .
+# With $p_y$ as the token's probability, the **first proxy** is
+#
+# $$\tilde u = \nabla_{W_y} \log \pi(y) = (1 - p_y)\, h$$
+# . . .
+# The **second proxy** is the gradient in $h$ itself:
+#
+# $$\tilde u = \nabla_h \log \pi(y) = W_y - \sum_j p_j W_j$$
+# Notes: The first is the paper's default. Leave both on the board, since we return to the difference.
+#
+# ## A token scores well if it is nearer its own side
+# Find the two centroids of the proxies. Token $i$'s **margin** is
+#
+# $$D_i = \|\tilde u_i - \mu_\text{other}\|^2 - \|\tilde u_i - \mu_\text{own}\|^2$$
+# . . .
+# With $\tau$ as the standard deviation of that side's margins, its **score** is
+#
+# $$\alpha_i = \operatorname{sigmoid}(D_i / \tau)$$
+# . . .
+# To **refine**, find the centroids again with weights $|\hat A_i|\, \alpha_i$, and score every token again.
+# Notes: The paper refines once. The trap in exercise 4 is that τ lags: new margins are divided by the spread of the previous ones.
+#
+# ## The scores are rough, so the weights stay near 1
+# Token $i$'s **weight** is
+#
+# $$\lambda_i = 0.8 + (1.2 - 0.8)\, \alpha_i$$
+# . . .
+# Rescale the weights to a mean of 1, and multiply them into DAPO's advantages:
+#
+# $$\text{credit}_i = \frac{\lambda_i}{\operatorname{mean}_j \lambda_j}\, \hat A_i$$
+# . . .
+# The loss is still DAPO's, and the update is still made of true gradients.
+# Notes: This λ is no relation of GAE's. Students build the whole method as exercise 6.
+#
+# ## Which of these six tokens gain weight?
+# | Reply | Proxy of token 1 | Of token 2 | Of token 3 |
+# |---|---|---|---|
+# | good | (1, 0) | (1, 0) | (0, 1) |
+# | bad | (1, 0) | (1, 0) | (0, −1) |
+#
+# **Find the two centroids. Which tokens are nearer their own?**
+# . . .
+# ![cosine of the centroids before]()
+# The distinctive tokens gain weight, and the centroids swing apart.
+# Notes: The centroids are (2/3, 1/3) and (2/3, −1/3). The shared tokens are equally near both.
+#
+# ## With the second proxy, it leans on the deciding token
+# ![DAPO treats a reply's tokens alike]()
+# Notes: "Your extra" is what DelTA adds to DAPO's credit. These chains have no filler, and this is the clearest case in the batch. The notebook's widget draws the same batch's proxies in a plane.
+#
+# ## The weights find the deciding tokens without the truth
+# A *deciding* token has a true credit of more than 0.02 in size. DAPO gives it the wrong sign when, say, it blames a sound step.
+# ![DelTA favours the deciding tokens]()
+# . . .
+# A sound step in a failed reply looks like the *other* side's tokens, so its margin is negative.
+#
+# ## What if we train on only half of the tokens?
+# Rank the tokens by their weights, and keep the top half, the bottom half or a random half.
+#
+# Every token that we keep has its own reply's advantage, doubled.
+#
+# **Vote:** which of the three will learn?
+#
+# ## The bottom half does not learn, and the other two do
+# ![The top half learns]()
+# Notes: The bottom half tends to keep the deciding tokens with the wrong sign. So the weights do carry information. In the paper the top half also beats a random one, which we do not find.
+#
+# ## Yet the whole method learns at nearly DAPO's pace
+# ![With either proxy]()
+# Notes: The paper reports about five points over DAPO, with models of 8 and 14 billion weights and one run of each. Our far smaller runs neither confirm nor contradict that.
+#
+# ## Weights near 1 leave the update almost where it was
+# ![For equal episodes we find no gain]()
+# A *lead* is in mean success. By tokens DelTA loses, since it reads each batch once more.
+# . . .
+# **DelTA never changes a sign.** A sound step in a failed reply is still blamed, only a little less.
+#
+# ## Can a proxy tell a right result from a wrong one?
+# After the same text, `so a) *7`, one reply writes `x=9` and the other `x=2`.
+#
+# $$\text{first: } (1 - p_y)\, h \qquad\qquad \text{second: } W_y - \sum_j p_j W_j$$
+#
+# **For each proxy, what is the cosine between the two tokens?**
+# . . .
+# ![the cosine between the right result's]()
+# Both tokens have the same $h$. So the first proxy describes the *state*, and only the second describes the *choice*.
+#
+# ## With the first proxy, deciding tokens gain no weight
+# ![With the first proxy, deciding tokens]()
+# The last column compares the two halves' updates, by their cosines to the true gradient.
+# Notes: The first proxy can tell good from bad only by later states. A large model's states may show that a reply is going badly.
+#
+# ## What to remember
+# - To first order, an update is a linear classifier on token gradients.
+# - DelTA scores each token by how well its proxy separates the two sides, and turns that into a weight near 1.
+# - With a proxy that sees the choice, the weights favour the deciding tokens.
+# - They never change a sign, and at our scale they do not speed up learning.
+# Notes: To discuss: how could weights this near 1 give a large gain over a long run?
+# ///
