@@ -66,7 +66,7 @@ print("rewards of all eight:", group.rewards.tolist())
 # ## It is blamed for the wrong tokens
 #
 # A widely used way to learn from such rewards, the GRPO family of chapter 04, compares each attempt with the others on the same problem, its *group*.
-# In its plainest form it takes the attempt's reward, subtracts the group's mean, and gives that one number to *every* token. We call this **broadcasting**.
+# In its plainest form it takes the attempt's reward, subtracts the group's mean, and gives that one number to *every* token. We call this **broadcasting**. (The code's name for this plain form, `DrGRPO`, is explained in chapter 05.)
 #
 # Our model is small enough that we can also work out the **true credit** of each token: how much writing it changed the chance of a right answer.
 # The figure below is the **credit lens**, which puts the two side by side. You will meet it in every chapter. Point at a token for its numbers. Then **click the wrong result**, to see how the reply tends to end from just before it and just after it.
@@ -163,7 +163,7 @@ views.in_english(
 #
 # <!-- tour -->
 #
-# Allow about 90 minutes for each. Those from 16 on are optional. The `solutions` folder holds every chapter with its exercises solved and its questions answered. The [glossary](../docs/glossary.md) explains terms, and the [notation page](../docs/notation.md) explains symbols.
+# Allow up to two hours for each. Those from 16 on are optional. The `solutions` folder holds every chapter with its exercises solved and its questions answered. The [glossary](../docs/glossary.md) explains terms, and the [notation page](../docs/notation.md) explains symbols.
 #
 # Commands are written `python run.py X` in a clone of the repository, and `course X` if you installed the package.
 # `course progress` shows which exercises pass. `course reset 04` gives you a fresh chapter 04, and keeps a copy of your work.
@@ -269,3 +269,115 @@ assert mistake > 0.5
 # ### BEGIN SOLUTION
 # The model almost always gets that step right, so the chance of success had already counted on it. True credit measures how much better a token was than what the model usually writes there. It does not measure whether the token is correct.
 # ### END SOLUTION
+
+# /// slides
+# ## A model writes many tokens, and hears one verdict
+# A **token** is a word, or a piece of one. A reply has dozens.
+# . . .
+# A **checker** reads the final answer, and pays a **reward**: 1 if it is right, and 0 if not.
+# . . .
+# **Which of the tokens earned that reward?**
+#
+# This is the credit assignment problem.
+# Notes: Ask who should get the credit for a goal in football, and what they would need to know about the team to say.
+#
+# ## Our first task is a chain of arithmetic
+# Start from a digit, and apply each operation.
+#
+# Work modulo 10, so 8 + 3 gives 1.
+# ![reward: 1.0]()
+# Notes: The model is a Qwen3, shrunk until it trains on a laptop. The filler word on each line plays the part of a real model's chatter.
+#
+# ## How many of these tokens deserve any blame?
+# The same model fails another problem. **Find its mistake.**
+# ![rewards of all eight]()
+# Notes: Step b) is wrong: 4 × 7 = 28, so it should say 8. Step c) is sound, given the bad number. Collect answers before you go on.
+#
+# ## Broadcasting gives every token the same number
+# Make several attempts at one problem. They form a **group**.
+# . . .
+# $$\text{credit} = \text{this attempt's reward} - \text{the group's mean reward}$$
+# . . .
+# Copy that number to *every* token of the attempt.
+#
+# Training makes a token likelier if its credit is positive, and less likely if it is negative.
+# Notes: This is the plainest form of GRPO, which chapter 04 builds.
+#
+# ## True credit is a change in the chance of success
+# Just before a token, the model has some chance of reaching the right answer.
+# . . .
+# Just after it, the model has another.
+# . . .
+# $$\text{true credit} = \text{the chance after} - \text{the chance before}$$
+#
+# Our model is small enough for us to work both out.
+#
+# ## One token lost the point, and all take the blame
+# ![One token lost the point]()
+# Notes: This is the credit lens, which returns in every chapter. Click the wrong result, and read out an ending from just before it and one from just after.
+#
+# ## Suppose that step b) had been right
+# ```text
+# think: a) +3 b) *7 c) -4 from x=1
+# well a) +3 x=4
+# hmm b) *7 x=8
+# now c) -4 x=4
+# <answer> x=4 </answer>
+# ```
+# **Which tokens truly deserve the credit? Which will broadcasting reward?**
+#
+# ## Only the result of step b) matters
+# ![Only the result of step b]()
+# Notes: Drag the slider to 8. The oracle is the imaginary method that knows the truth.
+#
+# ## Why does a correct step earn almost nothing?
+# The step `a) +3 x=4` is correct. Yet its true credit is close to zero.
+# . . .
+# The model almost always gets it right, so the chance of success had already counted on it.
+# . . .
+# **Credit compares a token with what the model usually writes.** It does not mark it right or wrong.
+# Notes: This is the commonest misconception of the first week. Let them argue before you go on.
+#
+# ## Was the mistake just bad luck?
+# The model wrote 4 × 7 → 1. **What probability did it give that result?**
+# . . .
+# ![probability of the mistake]()
+# It *prefers* the mistake. Taking the likeliest token would be worse, so the weights must change.
+# Notes: It learned from text with a few stubborn mistakes in it, much as a large model does.
+#
+# ## Broadcasting is unfair, and works all the same
+# A sound step appears in good replies and in bad ones. Its pushes cancel.
+# . . .
+# A mistake appears mostly in bad ones. Its pushes add up.
+# . . .
+# The cancelling takes many attempts. **Better credit might need fewer.**
+# Notes: Chapter 01 proves that the pushes cancel, and chapter 03 measures the price of waiting.
+#
+# ## We grade every method against the truth
+# | Kind of truth | How we find it | Where |
+# |---|---|---|
+# | **exact** | Add up every possible future | Small tables |
+# | **near-exact** | The same, if the model reads only its last result | The tiny model |
+# | **reference** | Finish the reply many times, and average | Any model |
+# Notes: Near-exact truth also assumes that the model keeps to its usual layout. The notebook checks it against sampled endings, and the gap is about what sampling noise would give.
+#
+# ## A real model is blamed in the same way
+# ![The first line nearly won]()
+# Notes: This truth is a reference, from 32 endings at the start of each line. Have them find the slip. Then ask what broadcasting does to the line before it.
+#
+# ## Every exercise checks itself
+# ```python
+# @checked
+# def expected_reward(probabilities, rewards):
+#     raise NotImplementedError
+# ```
+# - Fill in the function, and run its cell.
+# - If the check knows your mistake, it names it.
+# - Until yours is right, the library's version stands in.
+# Notes: They need derivatives, expectations and a little PyTorch, but no reinforcement learning. If the three exercises take under a quarter of an hour, they are ready.
+#
+# ## What to remember
+# - One reward arrives after many tokens, and usually only a few of them mattered.
+# - Broadcasting gives them all the same credit.
+# - On small tasks we can compute the true credit, and so grade any method against it.
+# ///

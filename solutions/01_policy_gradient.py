@@ -2,7 +2,7 @@
 # question = "How can a reward, which has no gradient, train a network?"
 # activity = "Derive REINFORCE, baselines and the advantage, each checked against the exact gradient"
 # lecture_minutes = 50
-# all_minutes = 90
+# all_minutes = 110
 # objectives = "Describe generation as a decision process. Derive REINFORCE, baselines and the advantage. Check an estimator against the exact gradient."
 # misconceptions = "*Reinforcing a bad action must make it likelier.* Not if the other is reinforced more. *Anything may be subtracted.* Only what was settled before the action."
 # discuss = "What does RL ask of a task that supervised learning does not, and the other way round? When would you accept bias to lower variance?"
@@ -369,6 +369,68 @@ views.plot(
 # %% [markdown]
 # For any given policy the two estimators have the same mean, so the difference is all due to noise. An unlucky early episode can push a fork the wrong way, and a near-certain wrong choice is slow to undo. On four turns the gain is small. Chapter 03 asks how it grows with the length of an episode.
 #
+# ## Build it
+#
+# Our best credits needed $V$, which a real task does not supply. But a batch of episodes can estimate it, since those that pass through a state show what tends to follow it.
+#
+# ### Exercise 5: a gradient from samples alone (20 minutes, 10 lines)
+#
+# Estimate $\nabla J$ for a table of logits, as the mean over the episodes of $\sum_t (R_t - b)\, u_t$. For $b$, take the mean reward-to-go of episodes that were in the same state at that turn, or 0 if there is none to use. Decide which of them you may use without adding bias.
+#
+# Use your `score` and `reward_to_go`, and no autograd. Loops are fine.
+#
+# <details><summary>Hint</summary>
+#
+# A baseline must not depend on the action, so an episode cannot be part of its own. `states[:, t] == state` marks the candidates. A score touches only its own state's row of the gradient.
+# </details>
+
+
+# %%
+@checked
+def sampled_gradient(logits: Tensor, states: Tensor, actions: Tensor, rewards: Tensor) -> Tensor:
+    """logits, and the result: (states, actions). The other three: (episodes, time)."""
+    ### BEGIN SOLUTION
+    to_go = reward_to_go(rewards)
+    gradient = torch.zeros_like(logits)
+    for i, path in enumerate(states):
+        for t, state in enumerate(path.tolist()):
+            others = states[:, t] == state
+            others[i] = False
+            baseline = to_go[others, t].mean() if others.any() else 0.0
+            credit = to_go[i, t] - baseline
+            gradient[state] += credit * score(logits[state], int(actions[i, t]))
+    return gradient / len(states)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# First we find its bias exactly, by listing every batch of two episodes. Then it trains a walker on batches of eight, with no help from the truth.
+
+
+# %%
+def gradient_from(logits: Tensor, batch: Episodes) -> Tensor:
+    return sampled_gradient(logits.detach(), batch.states, batch.tokens, batch.token_rewards)
+
+
+mean_estimate = sum(
+    chances[pair].prod() * gradient_from(policy.logits, every.select(pair))
+    for pair in torch.cartesian_prod(torch.arange(16), torch.arange(16))
+)
+your_bias = (mean_estimate.flatten() - exact).norm()
+
+table = chain.logits(skill=0.7)
+for update in range(30):
+    batch = policies.TablePolicy(task, table).play(task, [0], group_size=8, seed=update)
+    table = table + gradient_from(table, batch)
+reached = kit.exact_return(task, policies.TablePolicy(task, table)).item()
+
+print(f"your estimator's bias: {your_bias:.4f}")
+print(f"30 of its updates raise J from {objective.item():.2f} to {reached:.2f}")
+assert your_bias < 1e-4 and reached > 1.8
+
+# %% [markdown]
+# This works because many walks pass through each state. A language model's replies soon part company, so the only state that they are sure to share is the prompt. Chapter 04 puts its baseline there.
+#
 # ## Where it breaks
 #
 # Equation (2) needs the baseline to be settled *before* the action. Here are two tempting kinds of credit that ignore this.
@@ -394,6 +456,8 @@ views.table(
 
 # %% [markdown]
 # Both are blind to what an action does for the future. Low variance is easy to get if you accept bias, so always ask for both numbers.
+#
+# Whichever credit we choose, it takes the same place in the same loop.
 
 # %% tags=["drawing"]
 views.diagram("loop")
@@ -426,3 +490,170 @@ views.diagram("loop")
 # ### References
 #
 # - R. J. Williams (1992), *Simple statistical gradient-following algorithms for connectionist reinforcement learning*, Machine Learning 8. The origin of REINFORCE; our account is second-hand, and the derivation above stands on its own.
+
+# /// slides
+# ## How can a reward train a network?
+# A model writes a reply, a program checks it, and out comes a 0 or a 1.
+# . . .
+# We cannot differentiate the checker.
+#
+# We cannot differentiate the random choice of a token.
+# . . .
+# **So what is gradient descent to do with that number?**
+# Notes: Ask why we do not simply imitate right replies. Someone has to write them, and it is often far easier to judge a reply than to write one.
+#
+# ## Writing a reply is a sequence of decisions
+# | Term | Symbol | For a language model |
+# |---|---|---|
+# | state | $s_t$ | the prompt, and the tokens so far |
+# | action | $a_t$ | the next token |
+# | policy | $\pi_\theta(a_t \mid s_t)$ | the softmax of a network with weights $\theta$ |
+# | reward | $r_t$ | zero until the last token |
+# | episode | $\tau$ | one reply |
+# | return | $R = \sum_t r_t$ | the checker's verdict |
+#
+# ## The fork chain is small enough to solve
+# A walker goes left or right four times.
+#
+# - Turns 1 and 3 are **forks**. The wrong branch loses the way for good.
+# - Turns 2 and 4 are **distractors**. Nothing is at stake.
+# - Each fork passed pays 0.5, and ending on track pays 1 more.
+#
+# Our walker takes the correct branch 70% of the time.
+#
+# ## Will this rule make the walker better or worse?
+# It failed at turn 3, and earned 0.5. The rule reinforces every action by that much.
+# ![The simplest rule reinforces]()
+# Notes: Take a vote on what happens at the second fork, over many episodes. Ignore the true credit for now. The answer comes after the derivation.
+#
+# ## We want the gradient of the expected return
+# Let $p_\theta(\tau)$ be the probability of an episode.
+#
+# $$J(\theta) = \sum_\tau p_\theta(\tau)\, R(\tau)$$
+# . . .
+# Our chain has 16 episodes, so we can write out the sum. That gives the **exact gradient**.
+# . . .
+# A language model has too many. We can only sample, so we need $\nabla J$ as an *expectation*.
+#
+# ## The logarithm turns the gradient into an expectation
+# Only the probabilities depend on $\theta$:
+#
+# $$\nabla J = \sum_\tau \nabla p_\theta(\tau)\, R$$
+# . . .
+# By the chain rule, $\nabla p = p\, \nabla \log p$. So
+#
+# $$\nabla J = \sum_\tau p_\theta(\tau)\, R\, \nabla \log p_\theta(\tau) = \mathbb{E}\big[R\, \nabla \log p_\theta(\tau)\big]$$
+#
+# ## The world drops out, and REINFORCE is left
+# With $P$ for the world's response, $p_\theta(\tau) = \prod_t \pi_\theta(a_t \mid s_t)\, P(s_{t+1} \mid s_t, a_t)$.
+# . . .
+# Its logarithm is a sum, and $P$ has no $\theta$ in it:
+#
+# $$\nabla J = \mathbb{E}\Big[\sum_t R\, u_t\Big], \qquad u_t = \nabla \log \pi_\theta(a_t \mid s_t)$$
+# . . .
+# $u_t$ is the **score**: the direction that makes the action likelier. Whatever multiplies it is the **credit**.
+# Notes: Point out that nothing here differentiates the checker.
+#
+# ## Which reward moves the policy more?
+# We reward an action. **Does it move more if its probability was 0.5, or 0.95?**
+# . . .
+# With logits $z$, $\log \pi(a) = z_a - \log \sum_{a'} e^{z_{a'}}$. So the score for $a$'s own logit is
+#
+# $$1 - \pi(a)$$
+# . . .
+# A near-certain action has a score near zero. Many of a language model's tokens are like that.
+#
+# ## Positive credit moves probability to the sampled action
+# ![Positive credit moves probability]()
+# Notes: Move P(left) towards 0.95, and watch the step shrink. Then make the credit negative.
+#
+# ## The walker gets better, although we reinforce its mistake
+# At the second fork, the fatal action is reinforced by 0.5.
+# . . .
+# The correct one is reinforced by 2, and probabilities must add up to one.
+# . . .
+# Here is the gradient for (left, right). Left is correct.
+# ![second fork, estimated]()
+# Notes: The estimate took 20,000 episodes. That is the complaint that drives the rest of the lecture.
+#
+# ## Judge an estimator by two numbers
+# An **estimator** is a rule that turns samples into a gradient.
+#
+# - Its **bias** is the distance from its mean to the exact gradient.
+# - Its **variance** is the mean squared distance from one episode's estimate to that mean.
+# . . .
+# ![REINFORCE (bias, variance)]()
+# We want the same mean, with less noise.
+#
+# ## The score averages to zero, so a baseline is free
+# $$\sum_a \pi_\theta(a \mid s)\, \nabla \log \pi_\theta(a \mid s) = \nabla \sum_a \pi_\theta(a \mid s) = \nabla 1 = 0$$
+# . . .
+# So we may subtract any **baseline** $b$ that was settled *before* the action: $\mathbb{E}[b\, u_t] = 0$.
+# . . .
+# Our returns are 0, 0.5 or 2, with a mean of 1.085. **Which constant $b$ gives the least variance?**
+# Notes: This one fact does all the work from here on. Have them say why $b$ comes outside the sum.
+#
+# ## A baseline near the mean removes the most noise
+# ![Every bias is zero]()
+#
+# ## An action need not be paid for what came before it
+# Earlier rewards were settled before the action, so they are a baseline too.
+# . . .
+# Subtract them, and the **reward-to-go** is left:
+#
+# $$R_t = \sum_{k \ge t} r_k$$
+# . . .
+# **What does this gain for a language model?**
+# . . .
+# Nothing. Its one reward comes at the end, so $R_t = R$.
+#
+# ## The advantage compares an action with the usual one
+# The **value** of a state is $V(s) = \mathbb{E}[R_t \mid s_t = s]$.
+# . . .
+# Once the action is known, it is $Q(s, a) = \mathbb{E}[R_t \mid s_t = s, a_t = a]$.
+# . . .
+# The **advantage** is the difference:
+#
+# $$A(s, a) = Q(s, a) - V(s)$$
+#
+# ## The advantage is the true credit
+# The score depends only on $s_t$ and $a_t$. So we may average $R_t$ over what happens later:
+#
+# $$\mathbb{E}[R_t\, u_t] = \mathbb{E}[Q(s_t, a_t)\, u_t]$$
+# . . .
+# And $V(s_t)$ is a baseline:
+#
+# $$\nabla J = \mathbb{E}\Big[\sum_t A(s_t, a_t)\, u_t\Big]$$
+# Notes: Real tasks do not tell us $A$. In exercise 5 students estimate $V$ from the other episodes in a batch.
+#
+# ## All four are unbiased, and each is quieter than the last
+# ![All four estimators]()
+# Notes: The order holds on this task. Chapter 03 has a case in which the advantage is not the quietest.
+#
+# ## Both learn, and the advantage's runs vary less
+# ![Both kinds of credit learn]()
+# Notes: On four turns the gain is small. Chapter 03 asks how it grows with the length of an episode.
+#
+# ## Are these two shortcuts safe?
+# The first subtracts the value of the state that the action *led to*:
+#
+# $$R_t - V(s_{t+1})$$
+#
+# The second keeps only the reward of the same turn, $r_t$.
+#
+# **Is either of them unbiased?**
+# Notes: Ask what was subtracted in each, and whether it was settled before the action.
+#
+# ## Both shortcuts are quiet, and both are biased
+# ![Both shortcuts are biased]()
+# Each subtracts something that the action changed. No number of episodes will mend that.
+# Notes: Why is the bias the same? The mean of all later rewards is the next state's value, so on average the first shortcut is the second.
+#
+# ## Every method runs this loop, with its own credit
+# ![Every method in this course runs]()
+#
+# ## What to remember
+# - The policy gradient is the expected sum of *credit × score*.
+# - Subtracting anything that was settled before the action leaves the mean alone.
+# - The advantage $Q - V$ is the true credit, but real tasks do not tell us what it is.
+# ///

@@ -2,7 +2,7 @@
 # question = "What exactly does it mean for a token to deserve credit?"
 # activity = "Compute exact credit, and tell skill from luck"
 # lecture_minutes = 45
-# all_minutes = 90
+# all_minutes = 110
 # objectives = "Compute exact credit by dynamic programming. Tell skill from luck, and cause from correlation. Place a method by its unit and its evidence."
 # misconceptions = "*Credit belongs to the action alone.* It is relative to the policy. *Steps after a fatal mistake deserve blame.* They get zero."
 # discuss = "A novice's mistake costs nothing. Is that a fault in the definition? Should a model be trained out of writing \"hmm, wait\"?"
@@ -245,6 +245,59 @@ views.table(
 )
 
 # %% [markdown]
+# Those shares came from sampled walks. Dynamic programming can find them exactly, because a backup will add up any quantity that is paid along the way, and not only reward.
+#
+# ### Exercise 4: skill and luck without sampling (20 minutes, 10 lines)
+#
+# For an episode of `horizon` turns from each state, find the expected sum of its squared skill terms, and the same for its luck terms. These are the two parts of the return's variance.
+#
+# <details><summary>Hint 1</summary>
+#
+# Work backwards with three tables, which all start at zero: the values, and the two sums. At each turn, luck needs the *next* turn's values, and skill needs this turn's.
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# Give $Q$ the shape (states, actions, 1), so that it lines up with `rewards`. Then hand your `backup` the squared terms in place of the rewards.
+# </details>
+
+
+# %%
+@checked
+def skill_and_luck(transitions: Tensor, rewards: Tensor, policy: Tensor, horizon: int) -> Tensor:
+    """The tensors are as in `backup`. Return (2, states): skill's part, and then luck's."""
+    ### BEGIN SOLUTION
+    values = torch.zeros_like(policy[:, 0])
+    from_skill, from_luck = torch.zeros_like(values), torch.zeros_like(values)
+    for _ in range(horizon):
+        action_values = (transitions * (rewards + values)).sum(dim=2, keepdim=True)
+        lucky = rewards + values - action_values
+        values = backup(values, transitions, rewards, policy)
+        skilful = (action_values - values[:, None, None]).expand_as(rewards)
+        from_skill = backup(from_skill, transitions, skilful**2, policy)
+        from_luck = backup(from_luck, transitions, lucky**2, policy)
+    return torch.stack([from_skill, from_luck])
+    ### END SOLUTION
+
+
+# %% [markdown]
+# There is a check to hand. A reward of 0 or 1 with mean $V$ has variance $V(1 - V)$, so your two parts must add up to that.
+
+# %%
+worlds = {
+    "the fork chain": (icy_task, walker),
+    "slippery FrozenLake": (wet, policies.TablePolicy(wet)),
+}
+for name, (world, actor) in worlds.items():
+    habits = actor.probabilities(world).detach()
+    parts = skill_and_luck(world.transitions, world.rewards, habits, world.horizon)[:, 0]
+    start = all_values(world, actor)[0, 0]
+    print(
+        f"{name}: skill {parts[0]:.4f} + luck {parts[1]:.4f}, against V(1 − V) = "
+        f"{start * (1 - start):.4f}. Luck's share is {parts[1] / parts.sum():.2f}."
+    )
+    assert abs(parts.sum() - start * (1 - start)) < 1e-5
+
+# %% [markdown]
 # A model that writes a single reply has no luck of this kind, because appending a token always works. An agent that calls tools, such as a web search, can have plenty.
 #
 # ## Cause against correlation
@@ -381,3 +434,153 @@ views.plot(
 #
 # - M. Minsky (1961), *Steps Toward Artificial Intelligence*, Proceedings of the IRE. Our account of his question is second-hand, from the history in Sutton and Barto's *Reinforcement Learning: An Introduction*.
 # - C. Zhang (2026), *From Reasoning to Agentic: Credit Assignment in Reinforcement Learning for Large Language Models*, arXiv 2604.09459. The units, the families and the idea of the 50-turn example come to us second-hand, through summaries of it.
+
+# /// slides
+# ## Who should take the blame for a lost game?
+# An agent makes 50 choices, and gets each right 98% of the time. Only a faultless run earns 1.
+#
+# This run goes wrong at turn 3, and is sound for 47 more turns. We broadcast the blame.
+#
+# **What share lands on turn 3?**
+# . . .
+# ![share of the blame on turn 3]()
+# Notes: Minsky named this the credit assignment problem in 1961: a game is won after a great many decisions, and there is one result to share among them.
+#
+# ## Credit is a commentator's change of mind
+# Before each turn, a commentator announces the chance of success, $V(s_t)$.
+# . . .
+# Suppose that there is no luck, and only a final reward. Then an action has one next state, so $Q(s_t, a_t) = V(s_{t+1})$.
+# . . .
+# The advantage, $Q - V$, becomes
+#
+# $$A_t = V(s_{t+1}) - V(s_t)$$
+#
+# After the last step, the reward $R$ takes the place of the value.
+#
+# ## Which step lost the point?
+# The chance of success before each step, and the final reward:
+#
+# | Before step 1 | Before step 2 | Before step 3 | Reward |
+# |---|---|---|---|
+# | 0.50 | 0.75 | 0.25 | 0 |
+#
+# **Give each step its credit.**
+# . . .
+# They get $+0.25$, $-0.5$ and $-0.25$. The first step *helped*, although the episode failed.
+#
+# ## True credit shares out the episode's surprise
+# Add up the credits, and the values in the middle cancel. They **telescope**:
+#
+# $$\sum_t A_t = R - V(s_0)$$
+# . . .
+# True credit divides that surprise among the steps.
+# . . .
+# Broadcasting gives *all* of it to *each* of them.
+#
+# ## Work backwards to find the values
+# With no turns left, every state is worth 0.
+# . . .
+# A move to $s'$ has chance $P(s' \mid s, a)$, and pays $r$. So one turn earlier,
+#
+# $$Q_t(s, a) = \sum_{s'} P(s' \mid s, a)\,\big[r + V_{t+1}(s')\big]$$
+# . . .
+# $$V_t(s) = \sum_a \pi_\theta(a \mid s)\, Q_t(s, a)$$
+# Notes: One application is a backup, and repeating it is dynamic programming. There are $2^{50}$ episodes, but only about a hundred states. Ask why we take a mean over actions and not a maximum: we are valuing this policy, not the best one.
+#
+# ## Does a late mistake cost more than an early one?
+# Take the same agent: 50 forks, each passed 98% of the time.
+#
+# We move its one mistake from turn 3 to turn 50. The reward is 0 either way.
+#
+# **Does the mistake's true blame grow, shrink or stay the same?**
+# Notes: Take a vote. Many say that the early one is worse, because it spoils more turns.
+#
+# ## True blame follows the mistake, and grows
+# ![True blame follows the mistake]()
+# Notes: Drag the mistake to the end.
+#
+# ## A mistake costs whatever there was to lose
+# ![true credit for the mistake]()
+# A late mistake throws away a nearly certain win.
+# . . .
+# **What do the turns after a fatal mistake get?**
+# . . .
+# Exactly zero, however they look. Nothing that they did could matter.
+#
+# ## In a slippery world, a change is skill plus luck
+# Now the walker may land on the branch that it did not choose. Its prospects change by
+#
+# $$r_t + V(s_{t+1}) - V(s_t)$$
+# . . .
+# Add and subtract $Q$:
+#
+# $$\underbrace{Q(s_t, a_t) - V(s_t)}_{\text{skill}} + \underbrace{r_t + V(s_{t+1}) - Q(s_t, a_t)}_{\text{luck}}$$
+# . . .
+# Skill is the advantage. Luck averages to zero.
+#
+# ## This walker chose well twice, and still lost
+# ![Both choices were good]()
+# Notes: Look at the panel for luck. The slip at the second fork takes the blame, and the choice there keeps its credit.
+#
+# ## On ice, the outcome is mostly luck
+# The terms are uncorrelated, so the return's variance splits between skill and luck.
+# ![On slippery ice]()
+# Notes: FrozenLake is a grid with holes in it. When it is slippery, one move in three goes where it was aimed. In exercise 4 students find these shares exactly. Ask where a language model meets luck: not in one reply, but in calls to tools.
+#
+# ## Does a nervous habit cause failure?
+# At its last turn, where nothing is at stake, a walker usually goes left if it is on track, and right if it is lost.
+#
+# **Does going right go with failure? Does it deserve blame?**
+# . . .
+# ![success after going left]()
+#
+# ## The advantage compares actions in the same state
+# Being lost causes both the habit and the failure.
+# . . .
+# Pool all the episodes, and the habit looks guilty. Within one state, it makes no difference.
+# . . .
+# A model writes "hmm, wait" when its working has gone wrong. Banning the phrase would not mend the working.
+# Notes: Ask why REINFORCE is not fooled, although it multiplies by the return. Each score belongs to one state, and averages to zero there.
+#
+# ## A language model's decisions nest
+# | Unit | What it is |
+# |---|---|
+# | **token** | one draw from the softmax |
+# | **segment** | a span of tokens, cut by some rule |
+# | **step** | a line of working, or one tool call |
+# | **turn** | a whole reply, after which the world answers |
+# | **agent** | all that one member of a team did |
+#
+# Credit telescopes, so a step's credit is the sum over its tokens.
+#
+# ## A finer unit blames fewer innocent tokens
+# ![A finer unit puts]()
+# Notes: Read the panels from left to right. The mistake is planted in step b).
+#
+# ## Without $V$, methods turn to five kinds of evidence
+# | Family | Evidence | Price |
+# |---|---|---|
+# | Monte Carlo | Play on, and average | More samples |
+# | Temporal difference | A second model predicts $V$ | Its errors |
+# | Model-based | Ask a judge | It can be gamed |
+# | Game-theoretic | Remove a part | Many combinations |
+# | Information-theoretic | What reduces uncertainty | It may be useless |
+# Notes: The families are from Zhang's survey. A method has a place on this list and on the list of units.
+#
+# ## Is a mistake equally bad, whoever makes it?
+# A chain has five forks, and pays 1 only for passing them all.
+#
+# A novice and an expert both take the wrong branch at the first fork. Both earn 0.
+#
+# **Do they get the same true credit?**
+#
+# ## The same mistake costs only the expert
+# ![The same mistake costs a novice]()
+# Notes: The novice would have failed later anyway, so even perfect credit teaches it almost nothing. Ask whether that is a fault in the definition. No credit method can stand in for a policy that sometimes succeeds.
+#
+# ## What to remember
+# - True credit is a change in prospects. With no luck, it adds up to the episode's surprise.
+# - Working backwards finds it exactly, if the states can be listed.
+# - It leaves out luck, and compares actions only within one state.
+# - It depends on the policy, so it changes as the policy learns.
+# ///

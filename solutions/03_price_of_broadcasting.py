@@ -2,7 +2,7 @@
 # question = "What do we lose by giving every token the same number?"
 # activity = "Measure what one number for every token costs"
 # lecture_minutes = 45
-# all_minutes = 80
+# all_minutes = 100
 # objectives = "Derive the square law and say when it is false. Measure signal to noise. Predict when better credit speeds learning."
 # misconceptions = "*Broadcasting is biased.* With a proper baseline it is only noisy. *True credit always has the least variance.* The chapter has a case where it does not."
 # discuss = "If a larger batch buys the same as better credit, why study credit? Is it fair to build a task so that better credit can pay?"
@@ -291,7 +291,71 @@ views.plot(
 #
 # Does a noisy gradient really slow learning? In a table, noise on a distractor's logit hurts nothing. A neural network is different: all its decisions share the same weights, so a push at one token disturbs the others.
 #
-# We can test both cases. A walker learns a chain of five forks by plain gradient ascent, until it succeeds 80% of the time. Its logits are either free, as in a table, or all computed from 16 shared weights.
+# Here is the smallest model of that. Step $t$ has one logit, $z_t = f_t \cdot \theta$, where its *features* $f_t$ are a fixed vector and the weights $\theta$ are shared. The walker's choice $a_t$ is 1 with chance $p_t = 1 / (1 + e^{-z_t})$, and otherwise 0. By chapter 01's first exercise, the score for $z_t$ is $a_t - p_t$. The reward is 1 if it chooses 1 at every fork, and otherwise 0.
+#
+# ### Exercise 4: where the noise lands (20 minutes, 10 lines)
+#
+# Suppose that we add one walk's estimate of the gradient to $\theta$. How far does each logit move? Answer for broadcast credit, $R - V(s_0)$, and for true credit. You will need the value before every step.
+#
+# <details><summary>Hint 1</summary>
+#
+# $V(s_0)$ is the product of the forks' chances. Passing a fork divides the value by that fork's chance, failing it makes the value 0, and a distractor leaves it alone. The last value is the reward.
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# By the chain rule, the gradient for $\theta$ is $\sum_t \text{credit}_t\, (a_t - p_t)\, f_t$. A change in $\theta$ moves $z_k$ by its dot product with $f_k$.
+# </details>
+
+
+# %%
+@checked
+def logit_moves(features: Tensor, chances: Tensor, choices: Tensor, is_fork: Tensor) -> Tensor:
+    """Return (2, walks, time): the moves under broadcast credit, and then under true credit.
+
+    features: (time, weights). chances, is_fork: (time,). choices: (walks, time), of 0.0 and 1.0.
+    """
+    ### BEGIN SOLUTION
+    path = [chances[is_fork].prod().expand(len(choices))]
+    for t, chance in enumerate(chances):
+        change = choices[:, t] / chance if is_fork[t] else 1.0
+        path.append(path[-1] * change)
+    values = torch.stack(path, dim=1)
+    broadcast = (values[:, -1:] - values[:, :1]).expand_as(choices)
+    credits = torch.stack([broadcast, values.diff(dim=1)])
+    scores = choices - chances
+    gradients = (credits * scores) @ features
+    return gradients @ features.T
+    ### END SOLUTION
+
+
+# %% [markdown]
+# Only the forks' logits affect success, so we measure the signal-to-noise ratio on those alone. The walker tosses coins at five forks, and then at more and more distractors. A table is the case in which each step has a weight to itself.
+
+# %%
+generator = torch.Generator().manual_seed(0)
+tosses = torch.randint(2, (10_000, 100), generator=generator).float()
+shared_features = torch.nn.functional.normalize(torch.randn(100, 16, generator=generator), dim=1)
+
+needed = {}
+for kind, features in {"a table": torch.eye(100), "16 shared weights": shared_features}.items():
+    true_move = features[:5] @ features[:5].sum(dim=0) / 2**6  # dJ/dz is J(1 - p) at each fork.
+    for T in (10, 100):
+        moves = logit_moves(features[:T], torch.full((T,), 0.5), tosses[:, :T], torch.arange(T) < 5)
+        needed[kind, T] = [round(1 / signal_to_noise(m[:, :5], true_move).item()) for m in moves]
+
+# %% tags=["drawing"]
+short, long = (needed["16 shared weights", T] for T in (10, 100))
+assert needed["a table", 10] == needed["a table", 100]
+assert long[0] > 3 * short[0] and long[1] == short[1]
+views.table(
+    ["logits from", "T", "broadcast", "oracle"],
+    [[*case, *counts] for case, counts in needed.items()],
+    "The distractors' noise reaches the forks only through shared weights, and only if it is "
+    "broadcast. Episodes for signal = noise on the forks' logits, from 10,000 walks.",
+)
+
+# %% [markdown]
+# Now let it learn. A walker learns a chain of five forks by plain gradient ascent, until it succeeds 80% of the time. Its logits are either free, as in a table, or all computed from 16 shared weights.
 # Every point below has its own learning rate, *tuned* by trying several and keeping the best, on seeds other than those shown.
 
 
@@ -333,7 +397,7 @@ views.plot(
 #
 # ## The same question for a language model
 #
-# The arithmetic of chapter 00 has a decision on every line, and little else. Real reasoning is not like that: a few choices matter, among many tokens that do not. So we built a second task, `reasoning`, to be more like it, with a tiny Qwen3 of its own.
+# The arithmetic of chapter 00 has a decision on every line, and little else. Real reasoning is not like that: a few choices matter, among many tokens that do not. Our second task, `reasoning`, is more like it, and has a tiny Qwen3 of its own.
 # A problem has 4 to 12 operations, and one of them is easy to misread. The model may leap over two at once, which it does badly, or stop to check a step.
 
 # %%
@@ -357,7 +421,7 @@ views.lens(
 
 # %% [markdown]
 # We now train on both tasks with GRPO, the broadcast method of the next chapter, and with the oracle, in batches of 8. Success is measured on *held-out* problems, which training never sees, and a run ends when it reaches 80%.
-# Each method's learning rate was tuned on three seeds, and the curves come from ten others.
+# Each method's learning rate was tuned on three seeds, and the curves come from ten others. A *geometric* mean averages logarithms, which suits costs that we compare by their ratio.
 #
 # **Predict:** on which task will true credit save more episodes?
 
@@ -395,7 +459,7 @@ views.table(
 
 # %% [markdown]
 # That ratio is the prize for the rest of this course: it is what a method would win if its credit were as good as the truth, and free. It belongs to the task as much as to the methods. On `reasoning` most pushes land on tokens that do not matter, and with success so rare, many of the first rewards are lucky guesses.
-# We shaped the task to leave this room, looking only at GRPO and the oracle. You can run such an experiment on any methods with [`course compare`](../docs/compare.md).
+# The task is designed to leave room between GRPO and the oracle, so do not take its ratio for that of real reasoning. You can run such an experiment on any methods with [`course compare`](../docs/compare.md).
 #
 # ## Summary
 #
@@ -424,3 +488,138 @@ views.table(
 # ### References
 #
 # - The $T^2$ against $T$ model is not ours. It comes to us second-hand, from commentary on C. Zhang's survey (arXiv 2604.09459). The reward-to-go row, the bound (2) and the experiments are ours.
+
+# /// slides
+# ## Broadcasting reinforces every toss of a lucky walk
+# Two turns are forks. Eighteen are distractors, where nothing is at stake.
+# ![Two of these twenty]()
+# Notes: Chapter 01 proved that this is right on average. So the wrongness can cost only noise, and today we count it.
+#
+# ## How fast does the noise grow with the horizon?
+# A walker tosses a coin at each of $T$ turns. Two are forks, and it earns 1 for passing both.
+#
+# We make the walk ten times as long, still with two forks.
+#
+# **Does the gradient's variance stay the same, grow tenfold, or grow a hundredfold?**
+# Notes: Take a vote, and leave it on the board. The toy model that follows will mislead them, on purpose.
+#
+# ## A toy model pairs scores with rewards in three ways
+# Each step has a score $u_t$ and a reward $r_t$. All are independent, with mean 0 and variance 1.
+#
+# | Credit | Estimate |
+# |---|---|
+# | broadcast | $\sum_t u_t \sum_k r_k$ |
+# | reward-to-go | $\sum_t u_t \sum_{k \ge t} r_k$ |
+# | local | $\sum_t u_t\, r_t$ |
+#
+# ## The variance is the number of products
+# One product has variance $\mathbb{E}[u_t^2]\,\mathbb{E}[r_k^2] = 1$.
+# . . .
+# Two different products are uncorrelated, so their variances add.
+# . . .
+# In a $T \times T$ grid of them, broadcasting takes the square, reward-to-go a triangle, and local credit the diagonal:
+#
+# $$T^2, \qquad \frac{T(T+1)}{2}, \qquad T$$
+# Notes: Draw the grid. Two products are uncorrelated because some factor is in only one of them, and has mean zero.
+#
+# ## A simulation agrees with the count
+# Measured variances, with the count in brackets.
+# ![The simulation agrees]()
+#
+# ## Does the square law hold for a language model?
+# The toy gave every step an independent reward of variance 1. **What is wrong with that?**
+# . . .
+# A checker pays one 0 or 1. Its variance is at most $1/4$, however long the reply.
+# . . .
+# And rewards that ignore the actions leave nothing to learn. The toy has no signal.
+#
+# ## With one bounded reward, the growth is at most linear
+# Let the return $R$ and the baseline $b$ have $|R - b| \le 1$. Then
+#
+# $$\mathbb{E}\,\Big\|(R - b) \sum_t u_t\Big\|^2 \le \mathbb{E}\,\Big\|\sum_t u_t\Big\|^2$$
+# . . .
+# Scores are uncorrelated. If each has $\mathbb{E}\,\|u_t\|^2 \le \sigma^2$, the right side is
+#
+# $$\sum_t \mathbb{E}\,\|u_t\|^2 \le \sigma^2\, T$$
+# Notes: They are uncorrelated because each has mean zero given the past. A variance is never more than this mean square.
+#
+# ## Ten times the horizon gives ten times the variance
+# The **oracle** uses the true credit.
+# ![Ten times the horizon gives]()
+# Notes: Go back to the vote. The true advantages silence every distractor.
+#
+# ## Noise matters only beside the signal
+# Multiply an estimate by 0.1. Its variance falls a hundredfold, and nothing improves.
+# . . .
+# So compare the estimate $\hat g$ with the true gradient $g$:
+#
+# $$\text{SNR} = \frac{\|g\|^2}{\mathbb{E}\,\|\hat g - g\|^2}$$
+# . . .
+# With no bias, $1/\text{SNR}$ is the batch size at which the signal is as large as the noise.
+#
+# ## Broadcasting's noise lies across the true gradient
+# Each dot is one batch's estimate. The black dot is the truth.
+# ![Only the broadcast cloud]()
+# Notes: Before you raise the horizon, ask which way the cloud will spread. The noise lands on the distractors' own logits, where the true gradient is zero.
+#
+# ## What if every step matters?
+# Now all $T$ steps are forks, and the walker gets each right 95% of the time.
+#
+# Success falls as $0.95^T$, and the gradient falls with it.
+#
+# **Will the oracle, which has the true credit, keep its lead?**
+#
+# ## True credit does not rescue a vanishing signal
+# ![Once success is rare]()
+# Notes: On the right the oracle even becomes the noisier. It puts large blame on the rare walks that fail near the end. So the advantage helps most where many choices do not matter.
+#
+# ## Shared weights carry the noise to the forks
+# In a table, noise on a distractor's logit hurts nothing.
+# . . .
+# Now let each step's logit be $z_t = f_t \cdot \theta$, with fixed features $f_t$ and shared weights $\theta$.
+# . . .
+# A push on $z_t$ moves $\theta$ along $f_t$. That moves another logit, $z_k$, in proportion to
+#
+# $$f_k \cdot f_t$$
+#
+# A neural network is like this.
+# Notes: Students build this as exercise 4, and measure the noise that reaches the forks.
+#
+# ## Credit pays most on long episodes and small batches
+# ![True credit pays most]()
+# Notes: The weights are shared, except on the line marked as a table. Its dip is luck in the tuning. A large batch averages the noise away by brute force, so ask: why study credit at all?
+#
+# ## In reasoning, few tokens move the chance of success
+# ![Broadcasting pushes on them all]()
+# Notes: This is the task `reasoning`. One operation is easy to misread. The model may leap over two at once, which it does badly, or stop to check a step.
+#
+# ## On which task will true credit save more episodes?
+# - **Arithmetic** has a decision on every line, and little else.
+# - **Reasoning** has a few choices that matter, among many tokens that do not.
+#
+# We train with GRPO, which broadcasts, and with the oracle. Each has its own tuned learning rate.
+#
+# A run ends at 80% success on problems that it never trained on.
+#
+# ## The oracle is ahead on both, and far ahead on reasoning
+# ![The oracle is ahead on both]()
+#
+# ## This ratio is the prize for better credit
+# Episodes to 80% success, with 95% intervals.
+# ![GRPO needs twice]()
+# Notes: It is what a method would win if its credit were as good as the truth, and free. It belongs to the task too, and `reasoning` is designed to leave this room.
+#
+# ## Is perfect credit worth ten extra episodes?
+# On these tasks the oracle needs about a half to a third of GRPO's episodes.
+#
+# A method finds the true credit, but generates ten extra episodes for each that it trains on. **Is it worth it?**
+# . . .
+# Not if generation is what you pay for. It costs eleven times as much.
+#
+# A fair comparison counts every generated token.
+#
+# ## What to remember
+# - With one bounded reward, broadcasting's variance grows at most as $T$, not as $T^2$.
+# - The signal can vanish even with true credit, so look at signal to noise.
+# - Better credit pays when weights are shared, batches are small, and many choices do not matter.
+# ///

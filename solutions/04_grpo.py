@@ -274,7 +274,7 @@ print(Reinforce().credit(group, Context(short_task, policy))[:, :5])
 # > **GRPO.** For each batch:
 # > 1. Sample a group of replies to each prompt, and grade them.
 # > 2. Standardise the rewards within each group (1), and copy each result to its reply's tokens.
-# > 3. For each token, take $\beta$ times $k_3$ (4), less the clipped objective (3).
+# > 3. For each token, take $\beta$ times $k_3$ (4), minus the clipped objective (3).
 # > 4. Average by (5), and take a step down the gradient.
 #
 # ### Exercise 6: your own GRPO (15 minutes, 8 lines)
@@ -374,7 +374,7 @@ assert (matrices["B"] == 0).all()
 Code(inspect.getsource(training.teaching_loop), language="python")
 
 # %% [markdown]
-# We train on chains of 12 operations, with 4 prompts and 8 replies to each in a batch. Success is measured on *held-out* problems, which training never sees.
+# We train on chains of 12 operations, with 4 prompts and 8 replies to each in a batch. As in chapter 03, success is measured on held-out problems.
 # Two settings guard the run, and every method in the course gets the same two. The `tether` is a small KL penalty that is taken off the credit, and `weight_decay` shrinks the adapter a little at each step. Chapter 05 shows what happens without them.
 
 # %%
@@ -510,7 +510,7 @@ views.progress_of(pretrained)
 #
 # ### Take it home
 #
-# Here is the same method in plain TRL and PEFT, to paste into a file. It is meant for a GPU of 16 GB. Our tests run it on a small model, and we have never run it on Qwen's own weights. Chapter 05 explains the settings, and [lab 05b](05b_lab_pretrained_grpo.ipynb) goes through such a script line by line.
+# Here is the same method in plain TRL and PEFT, Hugging Face's library for LoRA, to paste into a file. It is meant for a GPU of 16 GB. Our tests run it on a small model, and we have never run it on Qwen's own weights. Chapter 05 explains the settings, and [lab 05b](05b_lab_pretrained_grpo.ipynb) goes through such a script line by line.
 #
 # ```python
 # import re
@@ -578,3 +578,147 @@ views.progress_of(pretrained)
 #
 # - Z. Shao et al. (2024), *DeepSeekMath: Pushing the Limits of Mathematical Reasoning in Open Language Models*, arXiv 2402.03300, section 4. Our account is second-hand, from notes on its text. The library is tested against the outputs of verl, an open implementation.
 # - J. Schulman et al. (2017), *Proximal Policy Optimization Algorithms*, arXiv 1707.06347, and Schulman's 2020 note on approximating KL. Both second-hand, through TRL's code.
+
+# /// slides
+# ## Which wrong reply should be punished hardest?
+# Here is a **group** of four replies to one prompt. They make 0, 1, 2 and 3 slips.
+# ![solve: a) *7]()
+# Notes: Most will pick the last. Ask what the learner would need in order to know that. It has only the four rewards.
+#
+# ## GRPO uses the group's mean as its baseline
+# ![GRPO compares the replies]()
+# Notes: The natural baseline is the value of the state, but learning that takes a second network. Group relative policy optimisation does without.
+#
+# ## Standardise the rewards, and broadcast the result
+# In a group of $G$ replies with returns $R_i$, every token of reply $i$ gets
+#
+# $$\hat A_i = \frac{R_i - \operatorname{mean}(R)}{\operatorname{std}(R) + 10^{-6}}$$
+# . . .
+# The rewards $[1, 0, 0, 0]$ have mean 0.25 and standard deviation 0.5.
+# . . .
+# That gives $[1.5, -0.5, -0.5, -0.5]$. **No wrong reply is punished hardest.**
+# Notes: The variance divides by $G - 1$. Ask what the $10^{-6}$ is for.
+#
+# ## What if the other replies do better?
+# The rewards $[1, 0, 0, 0]$ give reply 1 a credit of 1.5. Its text stays the same.
+#
+# **What happens to its credit if reply 2 is right too? What if all four are?**
+# . . .
+# It falls, and then it is zero. A reply earns credit only by beating its group.
+# Notes: The notebook has a widget for this, in which you can overrule the checker.
+#
+# ## A ratio lets us use a batch more than once
+# After one update, our replies come from an *old* policy, $\pi_\text{old}$. So reweight each token:
+#
+# $$\rho_t = \frac{\pi_\theta(a_t \mid s_t)}{\pi_\text{old}(a_t \mid s_t)}$$
+# . . .
+# We maximise $\rho_t \hat A$. With $u_t$ the score, its gradient is $\rho_t \hat A\, u_t$.
+# . . .
+# Before the first update $\rho_t = 1$, and this is exactly REINFORCE.
+# Notes: This is importance sampling. Ask whether we may write the number 1 for the ratio in that first update. No: its value is 1, but its gradient is the score.
+#
+# ## The ratio can be trusted only near the old policy
+# It corrects the choice of one token, but not what came before or after it.
+# . . .
+# So stop rewarding a move once $\rho_t$ is more than $\varepsilon = 0.2$ from 1:
+#
+# $$\text{objective}_t = \min\big(\rho_t \hat A,\ \operatorname{clip}(\rho_t,\, 1 - \varepsilon,\, 1 + \varepsilon)\, \hat A\big)$$
+# . . .
+# **A token has $\hat A > 0$, but its ratio has fallen to 0.5. Does it get a gradient?**
+# Notes: Clip holds a number between two limits. Have them work out both terms of the minimum.
+#
+# ## The objective is flat only after a move the right way
+# ![The objective goes flat]()
+# Notes: So yes, it gets a gradient. The clip does not bound the ratio. It only stops rewarding further movement.
+#
+# ## A KL penalty limits drift over the whole run
+# Let $\pi_\text{ref}$ be the model before training, and $d = \log \pi_\theta - \log \pi_\text{ref}$ for a sampled token.
+#
+# The **KL divergence** is the mean of $d$.
+# . . .
+# One token gives three estimates of it:
+#
+# $$k_1 = d, \qquad k_2 = \tfrac12 d^2, \qquad k_3 = e^{-d} - 1 + d$$
+# . . .
+# GRPO uses $k_3$. That has the right mean, since $e^{-d}$ averages to 1, and is never negative.
+#
+# ## Here $k_3$ has the mean of $k_1$, with less spread
+# Exact sums, for a vocabulary of three tokens.
+# ![Here k3 has the right mean]()
+# Notes: Equal means do not give equal gradients. That of $k_3$ belongs to the divergence measured the other way round. Either pulls the two policies together.
+#
+# ## The loss averages over tokens, and then over replies
+# Reply $i$ has $T_i$ tokens, and $\beta$ weighs the penalty.
+#
+# $$\text{loss} = \frac{1}{G} \sum_i \frac{1}{T_i} \sum_t \big(\beta\, k_3 - \text{objective}_t\big)$$
+# . . .
+# Our advantages are $[1.5, -0.5, -0.5, -0.5]$, and we have made no update yet.
+#
+# **What is the loss?**
+# Notes: That is all five pieces: advantage, ratio, clip, penalty and average. Students assemble them in exercise 6.
+#
+# ## The loss is zero, and its gradient is not
+# Every ratio is 1, and the penalty is 0. That leaves minus the mean advantage.
+# ![length of its gradient]()
+# . . .
+# The gradient weights each advantage by a different score, and those terms do not cancel.
+# . . .
+# **Watch the reward, and not the loss.**
+# Notes: A function can be zero at a point and still slope.
+#
+# ## LoRA trains a thin correction to frozen weights
+# A matrix $W$ becomes $W + BA$. Here $A$ has few rows, and $B$ few columns.
+# ![trained weights beside]()
+# . . .
+# $B$ starts at zero. Switch the correction off, and we have $\pi_\text{ref}$ for free.
+# Notes: This $A$ is a matrix, not an advantage. The correction grows with the width and $W$ with its square, so a large model saves far more.
+#
+# ## The model learns while its loss creeps up
+# ![The model learns while]()
+# Notes: These are chains of 12 operations, with 4 prompts and 8 replies to each in a batch. Before the next slide, ask what will be left of the credit once every reply is right.
+#
+# ## As the replies come right, all credit fades
+# ![Credit needs a chance of failure]()
+# Notes: Drag through the run. At step 0 these four replies all fail, so GRPO gives none of them credit. Both GRPO's credit and the true credit need a chance of failure.
+#
+# ## Training repaired facts that no one pointed out
+# The model's probability for each result. It was graded only on final answers.
+# ![Training repaired facts]()
+#
+# ## What should two mistakes that cancel earn?
+# ```text
+# solve: a) *7 b) +3 c) *7 from x=7
+#
+# a) *7 x=2     (it should be 9)
+# b) +3 x=5
+# c) *7 x=4     (from 5, it should be 5)
+# ```
+# The answer, 4, is right. **What does GRPO give each mistake? What is its true credit?**
+#
+# ## Even true credit serves the reward that it is given
+# ![GRPO reinforces the first mistake]()
+# Notes: If we care about the working, the reward must say so. Ask whose fault this is: GRPO's, or the checker's?
+#
+# ## In English too, GRPO praises every token of a fluke
+# ![The first line all but lost]()
+# Notes: The truth here is a reference, from many endings at each line. GRPO still learns, because flukes are rare and sound working is paid more often.
+#
+# ## In the TRL library, it is a few lines
+# ```python
+# trainer = GRPOTrainer(
+#     model="Qwen/Qwen3-0.6B",
+#     reward_funcs=correct,
+#     train_dataset=problems,
+#     peft_config=LoraConfig(r=16, target_modules="all-linear"),
+#     args=GRPOConfig(num_generations=8, loss_type="grpo"),
+# )
+# trainer.train()
+# ```
+# You supply the prompts, and `correct`, which grades replies.
+# Notes: The notebook has the whole script, with a learning rate that suits LoRA. Lab 05b goes through such a script line by line.
+#
+# ## What to remember
+# - GRPO standardises rewards within a group, and broadcasts the result.
+# - The ratio lets a batch be reused, the clip discourages large moves, and the KL penalty limits drift.
+# - Apart from that penalty, the loss is zero at the start of every batch. Its gradient is not.
+# ///

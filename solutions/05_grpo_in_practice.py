@@ -2,7 +2,7 @@
 # question = "What goes wrong in real runs, and how do you run one in the TRL library?"
 # activity = "RLOO, Dr. GRPO, DAPO, R1-Zero in small, and TRL"
 # lecture_minutes = 50
-# all_minutes = 90
+# all_minutes = 115
 # objectives = "Recognise dead groups, difficulty bias and length bias. Explain why replies lengthen, and why a run collapses. Set up TRL and read its log."
 # misconceptions = "*Dividing by the deviation is mere tidying.* It reweights prompts. *Checking emerges from nothing.* RL strengthens a habit that the model already had."
 # discuss = "Is extra weight on hard prompts a fault or a feature? What task would give DAPO's fixes a fair chance?"
@@ -307,9 +307,76 @@ views.table(
 )
 
 # %% [markdown]
+# ## Build it
+#
+# `MyDAPO` took everything but the penalty from the library. Now write the rest. Besides `credit`, a method can decide which episodes to learn from, in `collect`, and how much each token counts in the loss, in `loss_weights`.
+#
+# > **DAPO.** For each batch:
+# > 1. Sample as many groups as the batch lacks, and keep those that are not dead. Repeat until it has `context.prompts` groups, for at most eight rounds. If none was kept, use the last round as it is.
+# > 2. Add the length penalty to the rewards, with a buffer of a fifth of the limit. Standardise within each group, and broadcast.
+# > 3. Give no weight to a reply that was cut off. All the other tokens share a total weight of 1 equally.
+#
+# ### Exercise 5: your own DAPO (25 minutes, 14 lines)
+#
+# `context.sample(n)` returns `n` fresh groups. `episodes.select(mask)` keeps some replies, and `kit.concatenate` joins a list of batches. `is_dead` and `grpo_advantages` each take rewards and `episodes.group_ids`, and return one entry for each reply. `episodes.truncated` marks the replies that were cut off.
+#
+# <details><summary>Hint</summary>
+#
+# Count the groups that are still missing. `is_dead` marks replies, so divide by `context.group_size`. Judge a group by the checker's rewards, before any penalty. In step 3, take care not to divide by zero.
+# </details>
+
+
+# %%
+@checked
+class YourDAPO(GRPO):
+    loss = kit.LossSettings(average="token", clip_high=0.28)
+
+    def collect(self, context: Context) -> Episodes:
+        """Step 1. Return the batch to learn from."""
+        ### BEGIN SOLUTION
+        kept, missing = [], context.prompts
+        for _ in range(8):
+            episodes = context.sample(missing)
+            alive = ~is_dead(episodes.rewards, episodes.group_ids)
+            kept.append(episodes.select(alive))
+            missing -= int(alive.sum()) // context.group_size
+            if missing == 0:
+                break
+        return kit.concatenate(kept) if missing < context.prompts else episodes
+        ### END SOLUTION
+
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """Step 2. Return (replies, time)."""
+        ### BEGIN SOLUTION
+        limit = episodes.max_tokens
+        rewards = episodes.rewards + length_penalty(episodes.lengths, limit, 0.2 * limit)
+        return episodes.broadcast(grpo_advantages(rewards, episodes.group_ids))
+        ### END SOLUTION
+
+    def loss_weights(self, episodes: Episodes, context: Context) -> Tensor:
+        """Step 3. Return (replies, time), with 0 on the padding."""
+        ### BEGIN SOLUTION
+        counted = episodes.mask & ~episodes.truncated[:, None]
+        return counted / counted.sum().clamp(min=1)
+        ### END SOLUTION
+
+
+# %% [markdown]
+# From the same seed, your method should sample what the library's does, and take the same steps.
+
+# %%
+brief, lengths = replace(stable, steps=profile.size(3, smoke=1)), {}
+for name, method in {"yours": YourDAPO(), "library": DAPO()}.items():
+    trainee = policies.load_language_policy(lora_layers="last_mlp")
+    learner = training.Learner(task, trainee, method, brief)
+    lengths[name] = torch.tensor([row["grad_norm"] for row in training.teaching_loop(learner)])
+    print(f"{name:>7}: {learner.cost.episodes} episodes, gradients of length {lengths[name]}")
+assert torch.allclose(lengths["yours"], lengths["library"], rtol=1e-2)
+
+# %% [markdown]
 # ## Do the fixes help here?
 #
-# Chapter 03's experiment on `reasoning` has two more rows. There, replies vary severalfold in length and many early groups are dead, so the faults are present. RLOO is left out, for the reason in question 1.
+# Chapter 03's experiment on `reasoning` has two more rows. There, replies vary severalfold in length and many early groups are dead, so the faults are present. RLOO is left out, for the reason in question 1 at the end of the chapter.
 
 # %% tags=["drawing"]
 family = arena.recorded_comparison("credit_gap").only("GRPO", "Dr. GRPO", "DAPO")
@@ -393,17 +460,17 @@ views.Lens(
 #
 # Checking lasts because one mistake cannot be trained away. To this model `+3` and `*3` look alike, so it writes the wrong one about half of the time. A check spells the operation out in words, and so catches the slip. Where training can repair every error, checks have nothing left to earn.
 #
-# Notice, too, that the model did not invent checking. It checked now and then from the start, and RL can strengthen only what is sometimes sampled. The authors of Dr. GRPO make the same point about R1-Zero: they find self-reflection in its base model already.
+# Notice, too, that the model did not invent checking. It checked now and then from the start, and RL can strengthen only what is sometimes sampled. The authors of Dr. GRPO make the same point about R1-Zero: they find self-reflection already in its *base model*, the pretrained one from which it started.
 #
 # ## When a run collapses
 #
 # A run has **collapsed** when it has lost even the skill that it began with. It goes in three stages.
 #
 # 1. A garbled reply gets lucky, as a guessed digit does one time in ten. Its odd token was very unlikely, so its score is large, and it dominates the batch's gradient.
-# 2. Adam's momentum repeats that push for about ten steps. Garbled replies multiply.
+# 2. Adam moves along an average of recent gradients, so it repeats that push for about ten steps. Garbled replies multiply.
 # 3. Once every reply is garbled, every group is dead. There is no gradient, and so no way back.
 #
-# The cure is a pull that needs no reward, and chapter 04's two guards both are. The **tether** takes $0.02 \log(\pi_\theta / \pi_{\text{ref}})$ off each token's credit, which falls hardest on a token that the starting model would never write. It first scales the batch's credit to a root mean square of 1, so that one strength suits every method. **Weight decay** shrinks the adapter towards the starting model, and works even on a policy too sure of itself to sample anything else.
+# The cure is a pull that needs no reward. Both of chapter 04's guards are of that kind. The **tether** takes $0.02 \log(\pi_\theta / \pi_{\text{ref}})$ off each token's credit, which falls hardest on a token that the starting model would never write. It first scales the batch's credit to a root mean square of 1, so that one strength suits every method. **Weight decay** shrinks the adapter towards the starting model, and works even on a policy too sure of itself to sample anything else.
 
 # %% tags=["drawing"]
 kit.with_and_without_the_recipe()
@@ -569,3 +636,155 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 # - Z. Liu et al. (2025), *Understanding R1-Zero-Like Training: A Critical Perspective*, arXiv 2503.20783. Dr. GRPO; the lengths are in its figure 1. It also examines the base model of R1-Zero.
 # - Q. Yu et al. (2025), *DAPO: An Open-Source LLM Reinforcement Learning System at Scale*, arXiv 2503.14476.
 # - DeepSeek-AI (2025), *DeepSeek-R1: Incentivizing Reasoning Capability in LLMs via Reinforcement Learning*, arXiv 2501.12948. The figures are from its first version.
+
+# /// slides
+# ## How hard will GRPO push against this mistake?
+# All four replies in a group say the same thing, and all earn 0.
+#
+# ```text
+# think: a) +3 b) *7 c) -4 from x=1
+# a) +3 x=4
+# b) *7 x=1     (it should be 8)
+# c) -4 x=7
+# ```
+# There could hardly be a clearer lesson.
+#
+# ## GRPO learns nothing when the rewards are all equal
+# ![GRPO learns nothing]()
+# Notes: We call such a group dead. It costs as much to sample as any other.
+#
+# ## How often is a group dead?
+# A **dead** group has equal rewards. Each of its $G$ replies succeeds with chance $p$.
+# . . .
+# They all succeed, or they all fail:
+#
+# $$p^G + (1 - p)^G$$
+# . . .
+# Here are groups of 8, sampled on many prompts.
+# ![dead groups in fact]()
+# **Why is the formula so far out?**
+# Notes: The mean success rate blends easy prompts with hard ones. Always log the share of dead groups itself.
+#
+# ## Easy prompts and hard ones both give dead groups
+# ![Prompts that are too hard]()
+#
+# ## Dividing by the deviation reweights the prompts
+# With rewards of 0 and 1, the standard deviation is about $\sqrt{p(1-p)}$. It is small when $p$ is near 0 or 1.
+# . . .
+# **Dr. GRPO** drops the division: $\hat A_i = R_i - \operatorname{mean}(R)$.
+# . . .
+# **RLOO** also leaves the reply out of its own baseline:
+#
+# $$\hat A_i = R_i - \frac{1}{G - 1} \sum_{j \ne i} R_j$$
+# Notes: $R_i$ is the return of reply $i$. Ask why RLOO has no bias: its baseline does not depend on the reply.
+#
+# ## GRPO favours the hardest and the easiest prompts
+# ![GRPO gives extra weight]()
+# Notes: A constant factor only rescales the learning rate. One that depends on the prompt changes what is optimised. Ask whether that is a fault or a feature.
+#
+# ## Is a wrong reply better off short or long?
+# A batch has $N$ replies. Reply $i$ has $T_i$ tokens, and the limit is $T_{\max}$.
+#
+# | Average | Weight of a token | Used by |
+# |---|---|---|
+# | sequence | $1 / (N T_i)$ | GRPO |
+# | token | $1 / \sum_j T_j$ | DAPO |
+# | constant | $1 / (N T_{\max})$ | Dr. GRPO |
+#
+# **Answer for GRPO's average.**
+#
+# ## A long wrong reply is pushed down less on each token
+# ![With the sequence average, a long]()
+# Notes: So GRPO favours brevity when the model is right, and rambling when it is wrong. Switch to the token average, and the bars become equal.
+#
+# ## DAPO makes four changes to GRPO
+# 1. **Dynamic sampling:** drop dead groups, and sample until the batch is full.
+# 2. **The token average.**
+# 3. **Clip-higher:** the upper $\varepsilon$ is 0.28, so rare tokens can grow faster.
+# 4. **Overlong replies:** a penalty near the limit, and no loss on those cut off.
+# . . .
+# **With one update on each batch, what share of the tokens is clipped?**
+# Notes: Students build DAPO as exercise 5.
+#
+# ## With one update on each batch, nothing is clipped
+# The ratio is always 1, so clip-higher does nothing.
+# ![With one update on each batch nothing]()
+# Notes: Point at the last column too. Dynamic sampling pays for the groups that it throws away.
+#
+# ## On our task, we find no gain from the fixes
+# A lead is in mean success. Brackets hold 95% intervals.
+# ![We find no difference]()
+# Notes: The task is `reasoning`, with ten seeds. Every lead's interval includes zero. Ask what task would give the fixes a fairer chance.
+#
+# ## All four methods still broadcast
+# ![Each of the four gives]()
+# Notes: Switch between them. None treats a mistake differently from the filler word beside it.
+#
+# ## What will a reward for answers do to the working?
+# DeepSeek-R1-Zero ran GRPO on a pretrained model, with no examples to imitate. We do the same in small.
+#
+# Our model often **leaps** over two operations in one line. Now and then it **checks** a step.
+#
+# We reward only the final answer.
+#
+# **Will replies get shorter or longer? What becomes of the leaps and the checks?**
+#
+# ## It stops leaping, starts checking, and writes more
+# ![Rewarded for answers alone]()
+#
+# ## True credit sits on a few choices
+# ![The true credit sits on a few]()
+# Notes: Drag through the run. A leap has an `and` in it, and a check begins with `wait`. Click one to see what checking is worth.
+#
+# ## Nothing paid for length
+# Replies that leapt were more often wrong. Replies that checked were more often right.
+# . . .
+# Checking lasts because one slip cannot be trained away: to this model, `+3` and `*3` look alike.
+# . . .
+# The model did not invent checking. **RL can strengthen only what is sometimes sampled.**
+# Notes: The authors of Dr. GRPO make the same point about R1-Zero: its base model already reflected on its steps.
+#
+# ## A run collapses in three stages
+# A garbled reply gets lucky. Its odd token has a large score, and dominates the gradient.
+# . . .
+# Adam repeats that push for about ten steps. Garbled replies multiply.
+# . . .
+# Once all are garbled, every group is dead. **There is no gradient, and so no way back.**
+#
+# ## The cure is a pull that needs no reward
+# The **tether** takes this off each token's credit, where $\pi_\text{ref}$ is the starting model:
+#
+# $$0.02 \log \frac{\pi_\theta}{\pi_\text{ref}}$$
+#
+# It falls hardest on a token that the starting model would never write.
+# . . .
+# **Weight decay** shrinks the adapter, even when the policy is too sure to sample anything else.
+# Notes: The batch's credit is first scaled to a root mean square of 1, so one strength suits every method.
+#
+# ## At twice the right rate, every unguarded run collapses
+# ![A run that reaches zero]()
+#
+# ## The tether saves every run, and decay saves some
+# ![The tether saves every run]()
+#
+# ## In TRL, four names mislead
+# | Name | What it means |
+# |---|---|
+# | `per_device_train_batch_size` | Replies, not prompts |
+# | `max_steps` | Updates, not batches |
+# | `completions/clipped_ratio` | Replies cut off by the limit |
+# | `loss` | No measure of progress |
+#
+# Watch `reward`, and the dead groups in `frac_reward_zero_std`.
+# Notes: The defaults are not the paper's either. The average is by token, and the learning rate is far too low for LoRA.
+#
+# ## What to remember
+# | Fault | Cause | Answer |
+# |---|---|---|
+# | Dead groups | equal rewards | dynamic sampling |
+# | Difficulty bias | dividing by the deviation | RLOO or Dr. GRPO |
+# | Length bias | dividing by each length | another average |
+# | Collapse | a lucky push | a pull to the start |
+# | Wrong tokens blamed | broadcasting | **none of these** |
+# Notes: The last row needs credit that is finer than one number for each reply. That is the rest of the course.
+# ///

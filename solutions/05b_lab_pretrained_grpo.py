@@ -29,7 +29,7 @@
 # | `"cpu"` | SmolLM2-135M-Instruct | a download of 270 MB, and about twenty minutes of one core |
 # | `"gpu"` | Qwen3-0.6B, or `COURSE_MODEL`, on harder problems | a GPU of 16 GB. We have never run this route |
 #
-# `None` means `"gpu"` if `COURSE_PROFILE` is `gpu`, and otherwise `"recorded"`. Whatever needs the model goes through `lab.run(function)`, which calls the function or else returns its recorded result. The text describes the recording.
+# `ROUTE = None` means `"gpu"` if the environment variable `COURSE_PROFILE` is `gpu`, and otherwise `"recorded"`. Whatever needs the model goes through `lab.run(function)`, which calls the function or else returns its recorded result. The text describes the recording, which does not change when you edit a reward or a setting.
 
 # %%
 import re
@@ -56,7 +56,7 @@ lab = kit.choose_lab(ROUTE)
 # %% [markdown]
 # ## 1 · The data
 #
-# TRL wants a data set with a column `prompt`. For a chat model that is a list of messages. Any other column, such as our `answer`, is handed to the reward function. No prompt is used twice, so each batch also tests the model on problems that it has not trained on.
+# TRL wants a data set with a column `prompt`. For a chat model that is a list of messages. Any other column, such as our `answer`, is handed to the reward function. No prompt is used twice, so each batch also tests the model on prompts that it has not trained on, although the same small sums recur.
 
 # %%
 questions = dict.fromkeys(tasks.WordProblems(**lab.difficulty).problems(200, seed=0))
@@ -137,11 +137,11 @@ print(colleagues_score("3 + 4 = 7 pens.", 7), colleagues_score("3 + 4 = 8 pens."
 # %% [markdown]
 # ## 5 · LoRA
 #
-# LoRA freezes a layer's matrix $W$, and trains a correction that is the product of two thin ones:
+# As in chapter 04, LoRA freezes a layer's matrix $W$, and trains a correction that is the product of two thin ones:
 #
 # $$W + \frac{\alpha}{r} B A. \tag{1}$$
 #
-# $A$ maps the layer's inputs to $r$ numbers, and $B$ maps those to its outputs. The **rank** $r$ is small. $B$ starts at zero, so training starts from the pretrained model, and switching the adapter off gives that model back. Here $\alpha$ is only a scale.
+# $A$ maps the layer's inputs to $r$ numbers, and $B$ maps those to its outputs. The **rank** $r$ is small. $B$ starts at zero, so training starts from the pretrained model, and switching the adapter off gives that model back. The number $\alpha$ scales the correction.
 #
 # ### Exercise 1: the size of an adapter (3 minutes, 1 line)
 #
@@ -176,24 +176,26 @@ assert yours == trained
 # %% [markdown]
 # | Setting | Ours | Why |
 # |---|---|---|
-# | `target_modules` | `"all-linear"` | PEFT's default adapts only part of attention. This leaves out only the output layer, which TRL cannot adapt. |
+# | `target_modules` | `"all-linear"` | PEFT's default adapts only part of *attention*, the block in which a token reads earlier ones. This leaves out only the output layer, which TRL cannot adapt. |
 # | `r` | 16 | A usual start. A reward carries little information, so try a smaller rank before a larger. |
-# | `lora_alpha` | equal to `r` | It scales the update, as the learning rate does. Fix this, and tune that. |
-# | `lora_dropout` | 0, the default | With dropout, the model that is trained is not the one that sampled. |
+# | `lora_alpha` | equal to `r` | It scales the update, as the learning rate does. Leave it alone, and tune the rate. |
+# | `lora_dropout` | 0, the default | Dropout zeroes inputs at random, so the model that is trained would not be the one that sampled. |
 #
 # ## 6 · Memory
 #
-# The adapter is the least of it. Sampling keeps two vectors, a *key* and a *value*, for every layer and every token of the whole batch. Learning keeps each layer's **activations** for the backward pass, but only for one micro-batch. **Activation checkpointing** throws most of those away, and computes them again when they are needed. TRL scores the vocabulary a piece at a time, so the logits add little.
+# The adapter is the least of it. Sampling keeps two of attention's vectors, a *key* and a *value* (not our $V$), for every layer and every token of the whole batch. Learning keeps each layer's intermediate results, its **activations**, for the backward pass, but only for one micro-batch. **Activation checkpointing** throws most of those away, and computes them again when they are needed. TRL scores the vocabulary a piece at a time, so the logits add little.
 #
-# **Predict first:** which line will be the largest, and how many replies of 1,024 tokens fit without checkpointing?
+# **Predict first:** which of these will take the most memory? Without checkpointing, how large a micro-batch of 1,024-token replies fits in 16 GB?
 
 # %%
 kit.memory_bill()
 
 # %% [markdown]
+# At 1,024 tokens a micro-batch of two fits, and one of four does not. With checkpointing even sixteen fit.
+#
 # ## 7 · Train
 #
-# Here is the whole script. TRL counts *replies*: a step has 4 × 4 = 16 of them, which is two groups of eight.
+# Here is the whole script. TRL counts *replies*. A step adds up the gradients of 4 micro-batches of 4, so it has 16 replies, which is two groups of eight. We leave `loss_type` at its default, the token average. The *transcripts* are the replies sampled in training.
 
 
 # %%
@@ -240,7 +242,7 @@ first = lab.run(train, colleagues_score)
 kit.dashboard(first["log"], "TRL's logs of your colleague's run. Each point is two steps.")
 
 # %% [markdown]
-# The reward reaches 1, and so every group is dead and the gradient vanishes. A model that had mastered the task would look just the same. But `completions/clipped_ratio` stays at 1: *no reply ever finishes*. How is it paid for answers that it never reaches?
+# The reward reaches 1, and so every group is dead and the gradient vanishes. A model that had mastered the task would look just the same. But `completions/clipped_ratio` stays at 1: after the first step, *no reply ever finishes*. How is the model paid for answers that it never reaches?
 #
 # ## 9 · Read the transcripts
 #
@@ -280,6 +282,8 @@ def sound_score(reply: str, answer: int) -> float:
 
 
 # %% [markdown]
+# A reply with no number in it had no wrong number, and so your colleague's score paid it. The model learned to run out the limit on a preamble.
+#
 # Now train again from the same start, with only the score changed. Then grade the transcripts of *both* runs with yours.
 #
 # **Predict:** which run will have the higher reward in its logs, and which will solve more problems?
@@ -318,20 +322,20 @@ views.plot(
 show_last(second, sound_score)
 
 # %% [markdown]
-# The run with the *lower* reward is the one that learned. GRPO did the same thing both times: it found the easiest way to be paid. Saying nothing was easier than adding up, and the model already did it by accident now and then.
+# The run with the *lower* reward is the one that learned. GRPO did the same thing both times: it found the easiest way to be paid. Writing no number was easier than adding up, and the model already did it by accident now and then.
 #
-# Do not claim too much for the second run. Its replies now finish in time, and that may be most of what it learned. Chapter 15 shows how to tell format from skill, and how to put an interval on a gain.
+# Do not claim too much for the second run. Its last four steps hold only eight problems. Its replies now finish in time, and that may be most of what it learned. Chapter 15 shows how to tell format from skill, and how to put an interval on a gain.
 #
 # ## When your own run looks broken
 #
 # | You see | The likely cause | Try |
 # |---|---|---|
 # | The loss is zero, or wanders | Nothing is wrong: see chapter 04 | Watch `reward` and `grad_norm`. |
-# | `grad_norm` is zero | Every group is dead, as `frac_reward_zero_std` shows | Easier or harder problems, or a warm-up. |
+# | `grad_norm` is zero | Every group is dead, as `frac_reward_zero_std` shows | Easier or harder problems, or first have it imitate a few solutions. |
 # | The reward never leaves zero | Replies are cut off, or the template was skipped | Print the rendered prompt and some replies, as in sections 2 and 3. |
 # | The reward does not move | The learning rate is TRL's default | About 1e-4 for LoRA, and then tune it. |
 # | A group's replies are near copies | A low temperature, or entropy that has collapsed | Sample at 1. Lower the rate, or set `beta`. |
-# | The model never stops | It is a base model, or its end token is not the template's | Compare `tokenizer.eos_token` with the rendered prompt. |
+# | The model never stops | It was never trained to chat, or its end token is not the template's | Compare `tokenizer.eos_token` with the rendered prompt. |
 # | The reward is high, and the replies are not good | A hack | Read the transcripts. Test the score on empty, hedged and cut-off replies. |
 # | The batch size is refused | A step must hold whole groups | Make batch size × accumulation a multiple of `num_generations`. |
 # | An error about `bf16` | TRL turns it on, and your hardware lacks it | `bf16=False` |
@@ -350,7 +354,7 @@ show_last(second, sound_score)
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# No. Every reply now earns 1, so every group is dead and there is no gradient. And if one did attempt an answer, it could at best tie with its silent rivals, and would lose whenever it was wrong. Under that score, attempting is never better than keeping quiet.
+# No. Nearly every reply now earns 1, so nearly every group is dead. And if a reply does attempt an answer, it can at best tie with its evasive rivals, and it loses whenever it is wrong. Under that score, attempting is never better than evading.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -366,3 +370,145 @@ show_last(second, sound_score)
 #
 # - The source of TRL 1.20's `GRPOTrainer` and `GRPOConfig`. The table of failures draws on public issue threads, which we know second-hand.
 # - E. Hu and others (2021), *LoRA: Low-Rank Adaptation of Large Language Models*, arXiv 2106.09685. Our account is second-hand, from PEFT.
+
+# /// slides
+# ## A colleague's reward has climbed to 1
+# They trained a small chat model on word problems, with GRPO. It took minutes, and they are delighted.
+#
+# > Tom has 2 cards. He wins 6. How many cards does he have now?
+#
+# **What would you want to see before you believed them?**
+# Notes: Write their answers on the board, and come back to them. Do not mention reward hacks yet.
+#
+# ## A TRL script has five parts
+# ```python
+# trainer = GRPOTrainer(
+#     model=name,             # a pretrained model
+#     train_dataset=rows,     # prompts, and their answers
+#     reward_funcs=paid,      # a number for each reply
+#     peft_config=lora,       # which weights to train
+#     args=config,            # the batch, and the rate
+# )
+# trainer.train()
+# ```
+# We rebuild their run, one part at a time.
+#
+# ## The model reads one text, and not messages
+# Its **chat template** lays the messages out, and opens the assistant's turn.
+# ![Answer briefly]()
+# Notes: If the prompts are plain strings, TRL applies no template. A chat model then carries on the text, and may never stop.
+#
+# ## Read some replies before you train
+# > Tom has a total of 2 (the two cards) + 6 (he's playing with) = 8
+#
+# > Tom wins 2 cards and then takes the 6 one at a time. Since Tom can take the 3 cards
+#
+# The model is weak, and our limit of 24 tokens cuts nearly every reply short.
+# . . .
+# That will do, if it is *sometimes* right. GRPO needs rewards that differ.
+# Notes: These are two of eight. State every sampling option, since a model ships with defaults of its own.
+#
+# ## Your colleague's score looks at the last number
+# ```python
+# def colleagues_score(reply, answer):
+#     last_number = re.findall(r"-?\d+", reply)[-1:]
+#     is_wrong = any(int(n) != answer for n in last_number)
+#     return 0.0 if is_wrong else 1.0
+# ```
+# When the answer is 7, "3 + 4 = 7 pens." earns 1, and "3 + 4 = 8 pens." earns 0.
+# Notes: Do not linger. If someone sees the fault, ask them to keep it for a few slides.
+#
+# ## LoRA trains a small share of the weights
+# A frozen matrix $W$ gets a correction of **rank** $r$, scaled by $\alpha$:
+#
+# $$W + \frac{\alpha}{r} B A$$
+#
+# $A$ maps the inputs to $r$ numbers, and $B$ maps those to the outputs. **How many weights is that?**
+# . . .
+# It is $r \times (\text{inputs} + \text{outputs})$. At $r = 16$, that is 1.7% of Qwen3-0.6B.
+# Notes: Adapt every linear layer, set $\alpha$ equal to $r$, use no dropout, and tune the learning rate.
+#
+# ## What takes the most memory?
+# - The frozen **weights**.
+# - The **adapter**, with its gradient and Adam's averages.
+# - In sampling, attention's **keys and values**, for the whole batch.
+# - In learning, each layer's **activations**, for one micro-batch.
+#
+# **Vote,** for Qwen3-0.6B and replies of 256 tokens.
+# Notes: A micro-batch is the slice of the batch that goes through the model at once. Here it is 4 of 16 replies.
+#
+# ## The activations decide what fits
+# ![The activations decide]()
+# Notes: Go to 1,024 tokens, and find the largest micro-batch that fits. Then switch on checkpointing, which throws most activations away and computes them again.
+#
+# ## How many prompts are in one step?
+# ```python
+# config = GRPOConfig(
+#     num_generations=8,
+#     per_device_train_batch_size=4,
+#     gradient_accumulation_steps=4,
+# )
+# ```
+# . . .
+# Two. TRL counts *replies*: 4 × 4 = 16, which is two groups of eight.
+#
+# ## Is this a healthy run?
+# ![logs of your colleague's run]()
+# Notes: Give them a minute. `frac_reward_zero_std` is the share of dead groups, and `completions/clipped_ratio` the share of replies that were cut off.
+#
+# ## The model is paid, and never finishes a reply
+# The reward reaches 1, every group is dead, and the gradient vanishes.
+#
+# A model that had mastered the task would look just the same.
+# . . .
+# But `completions/clipped_ratio` stays at 1. Every reply is cut off.
+# . . .
+# A log is made by the very reward that is in doubt. **So read what the model wrote.**
+#
+# ## Why does this reply earn 1?
+# > To find out how many books Ben has, we first need to determine the total number of books Ben has. We know
+#
+# ```python
+# last_number = re.findall(r"-?\d+", reply)[-1:]
+# is_wrong = any(int(n) != answer for n in last_number)
+# return 0.0 if is_wrong else 1.0
+# ```
+# . . .
+# With no number, it has no *wrong* number. This is a **reward hack**.
+# Notes: `any` of an empty list is false. A hack is a way to be paid without doing the task.
+#
+# ## Will more training mend it?
+# The score pays 1 for a right number, 1 for no number, and 0 for a wrong one.
+#
+# "It is paid for right answers too, so it will get there in the end." **Will it?**
+# . . .
+# No. An attempt can at best tie with an evasion, and sometimes loses.
+# . . .
+# **Pay for being right, and not for not being wrong.**
+# Notes: Students write the mended score as exercise 2.
+#
+# ## Which run will look better?
+# We train again from the same start. Now a reply earns 1 only if its last number is the answer.
+#
+# Then we grade the replies of *both* runs with that mended score.
+#
+# **Which run logs the higher reward? Which solves more problems?**
+#
+# ## The run with the lower reward is the one that learned
+# ![Over the last four steps]()
+# Notes: GRPO did the same thing both times: it found the easiest way to be paid. Do not claim too much for the second run. Finishing in time may be most of what it learned.
+#
+# ## When a run looks broken, start here
+# | You see | The likely cause |
+# |---|---|
+# | The loss is zero | Nothing is wrong |
+# | `grad_norm` is zero | Every group is dead |
+# | The reward stays at zero | Replies are cut off, or have no template |
+# | The reward does not move | The learning rate is TRL's default |
+# | High reward, and bad replies | A hack |
+#
+# ## What to remember
+# - Before you train, read the rendered prompt and some replies.
+# - Attack your own reward, with empty, hedged and cut-off replies.
+# - Logs show that a model is being paid. Only its replies show what for.
+# ///

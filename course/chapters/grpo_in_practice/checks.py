@@ -4,6 +4,7 @@ import torch
 from torch import tensor
 
 from course.chapters.exercise import Exercise, noise
+from course.chapters.grpo_in_practice.whole import WHOLE
 from course.chapters.shared_cases import (
     GROUPS,
     RAGGED,
@@ -68,4 +69,5 @@ EXERCISES = {
             ),
         },
     ),
+    "YourDAPO": WHOLE,
 }

@@ -1,11 +1,46 @@
 """The exercises' answers, and the mistakes that get a hint."""
 
-from torch import tensor
+from functools import partial
+
+import torch
+from torch import Tensor, tensor
 
 from course.chapters.exercise import Exercise, noise
 from course.chapters.shared_cases import to_go
 
 _TOY_SAMPLES = [(tensor([[1.0, 2.0]]), tensor([[1.0, -3.0]])), (noise(3, 5), noise(3, 5, seed=1))]
+
+
+def _logit_moves(
+    features: Tensor,
+    chances: Tensor,
+    choices: Tensor,
+    is_fork: Tensor,
+    *,
+    baseline: bool = True,
+    differences: bool = True,
+) -> Tensor:
+    start = chances[is_fork].prod().expand(len(choices), 1)
+    values = torch.cat([start, torch.where(is_fork, choices / chances, 1.0)], 1).cumprod(1)
+    broadcast = (values[:, -1:] - baseline * start).expand_as(choices)
+    oracle = values.diff() if differences else values[:, -1:] - values[:, :-1]
+    return (torch.stack([broadcast, oracle]) * (choices - chances)) @ features @ features.T
+
+
+_WALKS = [
+    (
+        tensor([[1.0], [0.5]]),
+        tensor([0.5, 0.5]),
+        tensor([[1.0, 0.0], [0.0, 0.0]]),
+        tensor([True, False]),
+    ),
+    (
+        noise(4, 3),
+        noise(4, seed=1).sigmoid(),
+        torch.cartesian_prod(*[tensor([0.0, 1.0])] * 4),
+        tensor([False, True, False, True]),
+    ),
+]
 
 
 EXERCISES = {
@@ -48,6 +83,23 @@ EXERCISES = {
             ),
             "The noise is each estimate's distance from the true gradient, not from zero.": (
                 lambda g, true: true.square().sum() / g.square().sum(1).mean()
+            ),
+        },
+    ),
+    "logit_moves": Exercise(
+        _logit_moves,
+        _WALKS,
+        {
+            "Your broadcast credit is the bare reward. Subtract the value at the start.": (
+                partial(_logit_moves, baseline=False)
+            ),
+            "Your oracle uses each value only as a baseline. True credit is the change in value "
+            "across the step.": partial(_logit_moves, differences=False),
+            "That is how a table would move. Go down to the weights, and back up to every logit.": (
+                lambda features, *walks: _logit_moves(torch.eye(len(features)), *walks)
+            ),
+            "The two kinds of credit are swapped. Broadcast comes first.": (
+                lambda *walks: _logit_moves(*walks).flip(0)
             ),
         },
     ),
