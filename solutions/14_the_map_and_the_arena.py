@@ -1,7 +1,7 @@
 # /// chapter
 # part = "Putting it together"
 # question = "Which method should you use, and can you invent a better one?"
-# activity = "Place 57 methods on a map, test the advice on choosing one, and enter your own"
+# activity = "Place the field's methods on a map, test the advice on choosing one, and enter your own"
 # lecture_minutes = 60
 # all_minutes = 110
 # remark = "Inventing an estimator takes another hour or more."
@@ -82,7 +82,7 @@ views.lens(
 #
 # We have added a row for whole episodes, a column for methods that we could not place, and the course's methods that the survey lacks. Every method has a card. The cards are model-written, and each says what was read for it.
 #
-# **Predict first:** which corners will be empty? Then click on a few methods. The blue ones are built here, in the chapter whose number they carry.
+# **Predict first:** which corners will be empty? Then click on a few methods. The blue ones are built here. A number is that of a chapter, and the [manual](../docs/methods.md) describes the methods that no chapter teaches.
 
 # %% tags=["drawing"]
 kit.MethodMap("Each card gives a method's idea and its price. Click on a name, or use the list.")
@@ -244,7 +244,7 @@ arena.score_table(
 )
 
 # %% [markdown]
-# Now the entries of the core chapters. A name such as `ppo, lam=0` is a method with one option changed. `delta` has the first proxy, the paper's default. `stitch` and `ledger` are ours, and come later. *Mean success* is measured while the weak policy is trained on a fixed budget of episodes, from 32 to 120 small batches. *Gap closed* rescales that, with GRPO at 0% and the oracle at 100%. *Success for equal tokens* has a fixed budget of tokens instead, about what GRPO spends. Whatever a method fits beforehand is its *one-off cost*, and comes out of neither budget. The [arena's manual](../docs/arena.md) defines the rest.
+# Now the entries of the core chapters. A name such as `ppo, lam=0` is a method with one option changed. `delta` has the first proxy, the paper's default. `stitch` and `ledger` are ours, and come later. *Mean success* is averaged over a run that trains the weak policy on a fixed budget of episodes, from 32 to 120 small batches. *Gap closed* rescales that, with GRPO at 0% and the oracle at 100%. *Success for equal tokens* has a fixed budget of tokens instead, about what GRPO spends. Whatever a method fits beforehand is its *one-off cost*, and comes out of neither budget. The [arena's manual](../docs/arena.md) defines the rest.
 #
 # **Predict first:** switch from "mean success" to "success for equal tokens". Who will fall furthest?
 
@@ -302,7 +302,7 @@ kit.against_cost(results, "success_by_tokens", "For the same tokens, it learns l
 # %% [markdown]
 # That answers the puzzle. VinePPO's credit is better, and each update achieves more. But for the price of one of those GRPO makes about twenty. So ask which is scarce for you: problems and checks of their answers, or tokens.
 #
-# SP³O and AgentPRM also pay in advance, which these figures leave out. In the tables, AgentPRM's scorer costs ten times the whole budget. A long run would spread that thinly.
+# SP³O and AgentPRM also pay in advance, which these figures leave out. On `tables`, AgentPRM's scorer costs ten times the whole budget. A long run would spread that thinly.
 #
 # ## A decision tree, tested
 #
@@ -314,7 +314,7 @@ kit.against_cost(results, "success_by_tokens", "For the same tokens, it learns l
 # 4. Is there a budget for rollouts, and is **replay**, playing on again from an earlier state, cheap and deterministic?
 # 5. Do several agents share the result?
 #
-# Two of the answers come from later chapters. A **hindsight** method, such as chapter 20's HCAPO, waits for the ending and then asks what would have happened without a step. **Shapley credit**, in chapters 19 and 21, is a part's average contribution to every subset of the other parts. We test it on `team`, a task for three agents.
+# Two of the answers come from later chapters. A **hindsight** method, as in chapter 20, judges a step by what is known once the episode has ended. The one that we test is [HCAPO](../docs/methods.md#hcapo). **Shapley credit**, in chapters 19 and 21, is a part's average contribution to every subset of the other parts. We test it on `team`, a task for three agents.
 #
 # Tick the answers for a problem that you care about.
 
@@ -487,21 +487,23 @@ views.lens(
 #
 # Free text never comes back to a state. (Stitch gets round that on chains by matching a line's number and its last two tokens, which is knowledge of our task.) Yet "7 × 7 = " is the same *decision* in any problem, and the model knows it: chapter 13's hidden state $h$ is nearly the same there.
 #
-# So where the graph says nothing, Ledger calls two tokens alike if their hidden states are close and they turn the same way from what was expected:
+# So where the graph says nothing, Ledger calls two tokens $i$ and $j$ alike if their hidden states are close and they turn the same way from what was expected:
 #
 # $$k(i, j) = \max\big(0, \cos(h_i, h_j)\big)^8 \; d_i \cdot d_j. \tag{5}$$
 #
 # Here $d$ is chapter 01's gradient in the logits, the chosen token's one-hot vector less the probabilities. We scale it by the largest probability, which quietens mere wording. The power of 8 leaves only close matches. Such a measure of likeness is called a **kernel**.
 #
-# Ledger remembers the last 128 episodes, and gives each a number $w$. A token's credit is the sum of those numbers, weighted by its likeness to their tokens:
+# Ledger remembers the last 128 episodes, and gives each episode $\tau$ a number $w_\tau$. A token's credit is the sum of those numbers, weighted by its likeness to their tokens:
 #
-# $$\hat A_i = \sum_{\text{episodes } e} w_e \sum_{j \in e} k(i, j). \tag{6}$$
+# $$\hat A_i = \sum_\tau w_\tau \sum_{j \in \tau} k(i, j). \tag{6}$$
 #
-# It chooses the $w_e$ so that each episode's credits add up to about its reward, less the mean, with a penalty on large credits. This is *kernel ridge regression*. It costs one more reading of the batch.
+# It chooses the $w_\tau$ so that each episode's credits add up to about its reward, less the mean, with a penalty on large credits. This is *kernel ridge regression*. It costs one more reading of the batch.
 #
 # ### Spend a few rollouts where the policy is unsure
 #
 # Two rollouts in each episode still fit the budget: one just before its least likely token, and one just after.
+#
+# ### Develop on some tasks, and test on the others
 #
 # A method that is tuned on a test will pass it. So only `long`, `luck` and arithmetic chains serve for development. In the table, "the graph alone" is (4) on one batch, and each row below it adds one thing.
 
@@ -665,3 +667,182 @@ for method in ("dapo", "grpo"):
 # - Ren et al., *Cross-Rollout Bellman Closure for Long-Horizon Agentic Reinforcement Learning*, arXiv 2609.35082, the source of CRBC. Our account is second-hand, from notes on the paper, as it is for G2PO (2606.22995), RewardFlow (2603.18859) and RTMC (2604.11037).
 # - Stitch's other relatives: GraphGPO (arXiv 2605.26684), from summaries; and SALT (2510.20022), from its abstract.
 # - S. Hernández-Gutiérrez et al. (2026), *QVal*, arXiv 2606.32034, and H. Zhang (2026), *Credit Without Ground Truth*, arXiv 2608.19760. We know both from summaries.
+
+# /// slides
+# ## Two methods give credit to one failed reply
+# ![second mistake happens to undo]()
+# Notes: Switch between GRPO, VinePPO and the truth. The arithmetic is modulo 10. Ask them to find the three mistakes first.
+#
+# ## Which method ends with the better model?
+# On that reply, VinePPO sees all three mistakes. GRPO sees none.
+#
+# But VinePPO pays for its rollouts, and GRPO needs only the replies.
+#
+# **Vote:** both may spend the same number of *tokens* on training. Which model ends better?
+# Notes: Write the count on the board. We come back to it once we have a fair way to measure.
+#
+# ## A map sorts the methods by two questions
+# Zhang's survey places 47 methods.
+#
+# **What gets a number?** A token, a segment, a step, a turn, or one agent of a team.
+# . . .
+# **Where does it come from?** Monte Carlo, TD, a model as judge, game theory or information.
+# . . .
+# Why does no method have a judge mark every token?
+# . . .
+# The judge would write far more than the policy does.
+# Notes: Open the map in the notebook, and click on a few cards. Other gaps are accidents of labelling: VinePPO in our text world is Monte Carlo on turns, yet that cell is empty. The map is an index, and not a theory.
+#
+# ## Each method looks good on its home ground
+# Each chapter built a task to suit its method, and climbed three rungs.
+#
+# 1. The **mechanism** is visible on one episode.
+# 2. The paper's **diagnostic** is reproduced.
+# 3. **Learning** is faster, for four of the six.
+# . . .
+# Those are *demonstrations*. To choose, we need a *comparison*, on tasks fixed beforehand.
+#
+# ## The arena has seven tasks whose true credit we know
+# ![expose one weakness]()
+# Notes: The first five are tabular, and we call their mean "tables". A fork is a step where the wrong action loses the episode. A slip loses it by chance.
+#
+# ## We grade the credit, the gradient and the learning
+# **Credit.** Are the signs right, and the order? Is the **decisive step**, the one that mattered most, picked out?
+# . . .
+# **Gradient.** What is an update's cosine with the true one? How much of it is bias, and how much noise?
+# . . .
+# **Learning.** What is the mean success over a run, for equal episodes and for equal tokens?
+# Notes: An estimator sees only what a real method could, and pays in tokens for all that it writes and reads. The notebook's scoreboard sorts every entry by any of these.
+#
+# ## Is the share of right signs a fair score?
+# Step $t$ has the estimate $\hat A_t$ and the true credit $A_t$.
+# . . .
+# No. Most steps hardly matter, and a credit of zero is neither right nor wrong.
+# . . .
+# So weigh each step by $|A_t|$, and give half marks for zero. That is **sign accuracy**:
+#
+# $$\frac{\sum_t |A_t| \cdot \tfrac12\big(1 + \operatorname{sign} \hat A_t \operatorname{sign} A_t\big)}{\sum_t |A_t|}$$
+# Notes: Multiplying all credit by ten changes only the learning rate, so it must change no score.
+#
+# ## Noise can pass for bias
+# Take $n$ updates. Remove each one's part along the true gradient, and call the rest $e_i$. The **bias** is $b = \mathbb E[e_i]$.
+# . . .
+# The squared length of their mean includes each $e_i \cdot e_i$, which is positive even for pure noise.
+# . . .
+# Batches are independent, so use only the products of different ones:
+#
+# $$\widehat{\|b\|^2} = \frac{1}{n(n-1)} \sum_{i \ne j} e_i \cdot e_j$$
+# Notes: Students test this on RLOO, which is unbiased. The obvious estimate finds a bias, and this one finds none.
+#
+# ## First, check the scores on entries that we know
+# ![The controls behave]()
+# Notes: Ask for each row before you read it. Bias and variance are shares of an update's mean squared length.
+#
+# ## VinePPO finds the decisive step, at twenty times the cost
+# ![finds the decisive step most often]()
+# Notes: A step is found if it gets the highest credit when it helped, or the lowest when it harmed. "Tables" is the mean of the five tabular tasks.
+#
+# ## For the same episodes, VinePPO learns more than GRPO
+# ![For the same episodes]()
+#
+# ## For the same tokens, VinePPO learns less than GRPO
+# ![For the same tokens]()
+# Notes: That settles the vote. For the price of one of VinePPO's updates, GRPO makes about twenty. Ask which is scarce in their own work: problems, or tokens.
+#
+# ## Which piece of this advice will fail a test?
+# | If | then use |
+# |---|---|
+# | episodes are long | finer credit |
+# | each action gets its own signal | TD |
+# | you can pay for rollouts | Monte Carlo |
+# | replay from a state is not deterministic | TD, and not rollouts |
+# | several agents share the result | each one's share of the reward |
+# Notes: These are five of the branches of a decision tree, from a review of the survey. Take a vote. The notebook tests every branch on a task that sends us down it.
+#
+# ## Rollouts do not need a deterministic replay
+# The advice says that on the task `luck`, PPO should beat VinePPO. For equal episodes, it loses.
+# . . .
+# Luck makes each rollout noisier. Their mean is still the true value.
+# . . .
+# What VinePPO needs is the *budget*, and a state that can be restored.
+# Notes: Most of the tree holds. Each row of the notebook's table is one test on one small task.
+#
+# ## Start with GRPO, and leave it only for a reason
+# | If | try | but beware of |
+# |---|---|---|
+# | problems are scarce | VinePPO | a budget of tokens |
+# | you have solutions | RREDCoT | routes that they lack |
+# | an agent revisits states | GiGPO | text that never repeats |
+# | the real reward is dear | AgentPRM | outcomes that it cannot see |
+# | states show how things are going | SP³O | a slow critic |
+# Notes: Only VinePPO's lead is clear in the arena. The other rows rest on their own chapters, and our models are tiny. Take this as a list of what to test.
+#
+# ## What do these three replies leave unused?
+# The problem is +3, ×7, −4 from $x = 1$, modulo 10. We may not sample any more.
+#
+# | Reply | after a | after b | after c | reward |
+# |---|---|---|---|---|
+# | 1 | 4 | 8 | 4 | 1 |
+# | 2 | 5 | 8 | 3 | 0 |
+# | 3 | 5 | 5 | 1 | 0 |
+# . . .
+# After b, replies 1 and 2 both stand at 8. **Each is a free rollout for the other.**
+#
+# ## Stitch joins episodes wherever their states are equal
+# Each step is an **edge** from a state $s$ to $s'$, with a reward $r$. The discount is $\gamma$.
+# . . .
+# Start each value $\hat V$ at 0, and repeat until they settle:
+#
+# $$\hat V(s) \leftarrow \operatorname*{mean}_{\text{edges from } s} \big(r + \gamma\, \hat V(s')\big)$$
+# . . .
+# A step's credit is its TD error, $r + \gamma \hat V(s') - \hat V(s)$.
+# Notes: Work the last slide's graph on the board. The state "8 after b" is worth a half, and "5 after a" a quarter. The values are those of CRBC, by Ren et al.
+#
+# ## With no rollouts, Stitch gets all three signs right
+# Choose Stitch, and compare it with the truth.
+# ![Stitch gets all three signs]()
+# Notes: Ask what happens if no two replies ever meet. All the credit then lands on the first step.
+#
+# ## Ledger takes out luck, and joins states that are alike
+# Stitch credits a step with where it happened to lead. **Ledger** averages over every time that the *action* was taken there.
+# . . .
+# It remembers old episodes, and weights each action by its latest probability.
+# . . .
+# Free text never returns to a state. But "7 × 7 =" is the same *decision* in any problem, so Ledger matches tokens by their hidden states.
+# Notes: The match is a kernel, and the credit comes from kernel ridge regression. It costs one more reading of the batch.
+#
+# ## Will Ledger meet its goal on tasks that it never saw?
+# **Gap closed** is success, on a scale with GRPO at 0% and the oracle at 100%.
+#
+# **The goal:** close 80% of the gap, at no more than twice GRPO's cost.
+#
+# We developed it on `long`, `luck` and arithmetic chains. The arena's other five tasks are **held out**.
+#
+# On how many of the five will it succeed?
+#
+# ## Ledger meets the goal on one held-out task
+# ![meets the goal on one held-out]()
+# Notes: On lake the interval is wide, and Stitch does as well. The gain from meaning on chains does not carry over. That is what held-out tasks are for.
+#
+# ## Its credit is better than its learning
+# On `world`, we cannot tell Ledger's learning from GRPO's. Yet:
+# ![Ledger finds the decisive step more often]()
+# Notes: Grading flatters a memory, since the policy stands still and the problems recur. A single score is easy to raise, so read them together.
+#
+# ## Your turn: enter an estimator of your own
+# ```python
+# class Mine(Method):
+#     def credit(self, episodes, context):
+#         ...  # One number for each token.
+#
+# arena.run_arena(Mine, tasks=["luck"])
+# ```
+# Write down first which tasks you will develop on. Leave the others alone until you have finished.
+# Notes: Suggest a task on which everyone is far from the oracle. What do its episodes reveal that nobody uses?
+#
+# ## What to remember
+# - A fair score ignores scale, and keeps noise apart from bias. Check it on controls.
+# - Better credit and faster learning are different things. Ask which budget is held equal.
+# - Joining states improves credit for little cost.
+# - Develop on some tasks, and report the others.
+# ///

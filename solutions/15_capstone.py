@@ -77,7 +77,7 @@ for name in ("word_problems", "countdown"):
 #
 # ## 2 · Measure the starting model
 #
-# RL can only strengthen what the model sometimes does. A model that never succeeds gives only dead groups, and so does one that always succeeds. The remedy for the second is a harder task. For the first it is an easier task, or a **warm-up**: a few steps of imitating reference solutions. The `"cpu"` route takes 20, after which the model needs no instructions in its prompt. The `"gpu"` route instead tries a few difficulties, and keeps one that gives mixed groups.
+# RL can only strengthen what the model sometimes does. A model that never succeeds gives only dead groups, whose rewards are all equal, and so does one that always succeeds. The remedy for the second is a harder task. For the first it is an easier task, or a **warm-up**: a few steps of imitating reference solutions. The `"cpu"` route takes 20, after which the model needs no instructions in its prompt. The `"gpu"` route instead tries a few difficulties, and keeps one that gives mixed groups.
 
 # %%
 route = route.warmed_up()
@@ -147,7 +147,7 @@ def replies_that_fit(gigabytes: float, tokens: int, vocabulary: int) -> int:
 print(f"Replies of 1,024 tokens whose logits fit in 16 GB: {replies_that_fit(16, 1024, 151_936)}")
 
 # %% [markdown]
-# That is one group, with nothing left for the model. And the logits are the smaller part, because the backward pass also needs the **activations**: the numbers that each layer computed, for the prompt's tokens too. So the library cuts every batch into passes that fit, and adds up their gradients.
+# That is one group of eight, with nothing left for the model. And the logits are the smaller part, because the backward pass also needs the **activations**: the numbers that each layer computed, for the prompt's tokens too. So the library cuts every batch into passes that fit, and adds up their gradients.
 #
 # **Predict first:** bfloat16 stores a number in two bytes. Will it halve all three bars?
 
@@ -226,7 +226,7 @@ kit.runs_table(runs, "Equal batches need not mean equal tokens. Intervals are 95
 views.credit_of(finer)
 
 # %% [markdown]
-# A line's reference credit is the difference of two such means. The **standard error** $e_t$ of a mean is the standard deviation of its samples over the root of their number. The two means come from separate rollouts, so their variances add, and the difference has the standard error $\sqrt{e_t^2 + e_{t+1}^2}$. A change of less than twice that could well be noise.
+# A line's reference credit is the difference of two such means. The **standard error** of a mean is the standard deviation of its samples over the root of their number. Write $e_j$ for that of the value before line $j$. The two means come from separate rollouts, so their variances add, and the difference has the standard error $\sqrt{e_j^2 + e_{j+1}^2}$. A change of less than twice that could well be noise.
 #
 # ### Exercise 3: which lines really mattered? (5 minutes, 1 line)
 #
@@ -383,3 +383,148 @@ kit.browse_credit(recorded)
 #
 # - M. Chen and others (2021), *Evaluating Large Language Models Trained on Code*, arXiv 2107.03374, is the usual source for equation (1). Our account is second-hand.
 # - K. Cobbe and others (2021), *Training Verifiers to Solve Math Word Problems*, arXiv 2110.14168, introduced GSM8K. Our account is second-hand.
+
+# /// slides
+# ## On a pretrained model, nobody hands you the truth
+# So far we chose the task, the model and the budget, and could compute the true credit.
+# . . .
+# Now every episode costs real time, and the model may learn something that you did not mean to teach.
+# . . .
+# So a study has an order: **measure, cost, train, inspect, evaluate.**
+#
+# ## The same cells run on three routes
+# | Route | Model | Task | Time |
+# |---|---|---|---|
+# | `tiny` | our tiny Qwen3 | arithmetic chains | a minute or two |
+# | `cpu` | SmolLM2-135M | short word problems | an hour and a half |
+# | `gpu` | Qwen3-0.6B | longer word problems | an estimated hour |
+#
+# Today's figures come from the `tiny` route.
+# Notes: Take the first to learn the steps, and come back for one of the others.
+#
+# ## A task needs a firm checker and a knob for difficulty
+# The checker must be one that cannot be talked round.
+# . . .
+# RL can only strengthen what the model sometimes does.
+#
+# - **It always succeeds?** Make the task harder.
+# - **It never succeeds?** Make it easier, or give it a **warm-up**: a few steps of imitating solutions.
+# Notes: Our word problems and Countdown are generated on the student's machine, so no model has seen the very problems. RREDCoT also needs reference solutions.
+#
+# ## Two models score 40%. Which can RL improve?
+# **A** solves 40% of the problems every time, and the rest never.
+#
+# **B** solves each problem 40% of the time.
+# . . .
+# Only B. Every group of A's has equal rewards, and so gives no gradient.
+# . . .
+# The mean cannot tell them apart. We need a score that can.
+#
+# ## pass@k is the chance that one of $k$ samples succeeds
+# Draw $n$ samples for a problem. Suppose that $f$ of them fail.
+# . . .
+# There are $\binom{n}{k}$ ways to pick $k$ of them, and $\binom{f}{k}$ of those hold only failures.
+# . . .
+# $$\text{pass@}k = 1 - \binom{f}{k} \Big/ \binom{n}{k}$$
+# Notes: Check it at $k = 1$, where it is the share of successes. Then ask for pass@8 of the last slide's two models.
+#
+# ## The distance from pass@1 to pass@k is the room to learn
+# On the `tiny` route, before any training:
+# ![above pass@1]()
+# . . .
+# RL could gain that much just by making the model's luckier replies into its usual ones.
+# . . .
+# If it is near zero, stop and change the task.
+#
+# ## How many replies can a GPU of 16 GB score at once?
+# The weights of Qwen3-0.6B take 2.4 GB. Its vocabulary has 151,936 tokens, and a reply is 1,024 tokens long.
+# . . .
+# Each position has a logit for every token. A gradient needs three such arrays, at four bytes a number.
+# . . .
+# ![whose logits fit]()
+# That leaves nothing for the model.
+# Notes: Take guesses first. Most people divide the memory by the weights.
+#
+# ## Training a reply takes far more memory than sampling it
+# ![Training a reply takes far more]()
+# Notes: Before you switch to bfloat16, ask whether it will halve all three bars. It halves only the keys and values, which each layer keeps while it samples. The activations, which the backward pass needs, shrink by a fifth. The logits stay in float32.
+#
+# ## Pick a method by what you can pay
+# | Method | Consider it when | It pays with |
+# |---|---|---|
+# | VinePPO | problems are scarce | many more tokens |
+# | PPO, SP³O | the run is long | a second adapter |
+# | RREDCoT | you have solutions | scoring them often |
+# | GiGPO | states recur | almost nothing |
+# | AgentPRM | you will also search | episodes to fit it on |
+# | DelTA | GRPO's signs will do | one more pass |
+#
+# ## Two steps tell you the bill before you run
+# Time the second step of each method, and multiply.
+# ![Know the bill]()
+# **Now write down** which run will end higher, and by how much it must lead before you would believe it.
+# Notes: The first step includes setting up. The prediction goes in the report.
+#
+# ## Equal batches need not mean equal tokens
+# Both runs have the same start, the same number of batches and the same learning rate.
+# ![Equal batches need not]()
+# Notes: Point at the column of tokens before the column of gains. The rate was not tuned.
+#
+# ## Without the truth, fall back on its definition
+# Success can rise while the credit says nothing about single lines. So inspect it.
+# . . .
+# Cut a reply before each line. Let the model finish it many times, and take the mean reward.
+# . . .
+# These **reference values** are unbiased, and noisy. A line's reference credit is the change across it.
+# Notes: Show the notebook's lens here. The credit and the reference have different units, so compare patterns. One episode can expose a bug, such as credit that is shifted by a line. It cannot rank methods.
+#
+# ## Which changes in value are more than noise?
+# Let $e_j$ be the standard error of the value before line $j$.
+# . . .
+# The values before and after a line come from separate rollouts, so their variances add.
+# . . .
+# Trust a change only if its size is more than
+#
+# $$2 \sqrt{e_j^2 + e_{j+1}^2}$$
+#
+# ## VinePPO agrees with the reference. Does that make it good?
+# Suppose that its credit matches the reference values on every reply that you try.
+# . . .
+# They are the same estimator, with fewer and more rollouts.
+# . . .
+# Agreement shows that the code is right. Only training can show that the credit is worth its tokens.
+#
+# ## To measure a gain, subtract problem by problem
+# Much of the spread in success comes from some problems being harder.
+# . . .
+# So test both models on the same $N$ problems. Let $d_i$ be the difference in success on problem $i$.
+# . . .
+# $$\text{gain} = \operatorname{mean}(d), \qquad \text{standard error} = \frac{\operatorname{std}(d)}{\sqrt N}$$
+# Notes: Ask how to halve that error: four times the problems, or four times the samples? The problems. More samples shrink only the luck within a problem.
+#
+# ## Training raises pass@1 more than pass@8
+# ![The finer method changed]()
+#
+# ## The gain's interval is above zero. What else could it be?
+# Name three things, other than new skill.
+# . . .
+# **The format.** A model that learns to write "Answer:" gains success and no skill.
+# . . .
+# **Sharpening.** If pass@k stands still, it is only more reliable at what it could already do.
+# . . .
+# **The seed.** An interval over problems says nothing about another run.
+# Notes: To compare methods, tune each, and repeat on five seeds.
+#
+# ## Your report is two pages
+# - The prediction that you made before training.
+# - The cost, in episodes and in tokens.
+# - One episode on which the credit agrees with the reference, and one on which it does not.
+#
+# A null result that is well measured is a good report.
+# Notes: Each run's folder holds an adapter, which loads without this course. Have them check that it is the model that they measured.
+#
+# ## What to remember
+# - Measure first: the room from pass@1 to pass@k, and the cost of two steps.
+# - Where there is no truth, rollouts give reference values. Trust only changes beyond their noise.
+# - Report a gain with its interval, and say what it might be instead.
+# ///

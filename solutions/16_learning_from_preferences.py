@@ -3,7 +3,7 @@
 # question = "Where does a reward come from when no program can mark the reply?"
 # activity = "Fit a reward model, watch it being hacked, and derive DPO"
 # lecture_minutes = 60
-# all_minutes = 100
+# all_minutes = 135
 # remark = "Optional, after 05. The rater is simulated."
 # objectives = "Fit Bradley-Terry. Recognise reward hacking. Derive the best policy and DPO. Choose an anchor to suit the data."
 # misconceptions = "*Hacking is a failure of the optimiser.* The exact optimum does it too. *DPO makes the chosen reply likelier.* It asks only for a gap."
@@ -20,10 +20,10 @@
 # - fit rewards to comparisons, and run the three stages of **reinforcement learning from human feedback** (RLHF);
 # - recognise reward hacking, and say what the KL penalty does about it;
 # - derive the best policy in closed form, and from it **direct preference optimisation** (DPO);
-# - explain why both replies of a pair can become less likely, and how the pairs themselves assign credit.
+# - explain why both replies of a pair can become less likely, and write both RLHF and DPO as credit for single tokens.
 # </details>
 #
-# You need the KL divergence from chapter 04 and RLOO from chapter 05.
+# You need the reward-to-go from chapter 01, the KL divergence from chapter 04 and RLOO from chapter 05.
 #
 # **No person rated anything here.** Our rater is a few lines of code, so that we know its true utility and can grade what is learned.
 
@@ -119,7 +119,7 @@ views.table(
 # %% [markdown]
 # Equation (1) sees only differences, so the constant is lost for good. We can spare it: adding the same number to all the replies to a prompt is a baseline, and changes no policy gradient.
 #
-# Real comparisons are untidy, and `training_pairs` has a rule for them. Two **identical** replies are left out, since no model could separate them. A **tie** counts as one win for each. **Contradictory** verdicts are both kept: under (1) they are evidence that the two rewards are close.
+# Real comparisons are untidy, and `kit.training_pairs` has a rule for them. Two **identical** replies are left out, since no model could separate them. A **tie** counts as one win for each. **Contradictory** verdicts are both kept: under (1) they are evidence that the two rewards are close.
 #
 # ## Three stages
 #
@@ -165,7 +165,7 @@ views.table(
 #
 # $$J(\pi) = \mathbb E_{y \sim \pi}\big[r(y)\big] - \beta\, \mathrm{KL}(\pi \,\|\, \pi_\text{ref}) = \mathbb E_{y \sim \pi}\Big[r(y) - \beta \log \frac{\pi(y)}{\pi_\text{ref}(y)}\Big]. \tag{3}$$
 #
-# The last term is the reply's **log-ratio**. We can solve (3) with no RL at all. Define
+# The logarithm in the last term is the reply's **log-ratio**. We can solve (3) with no RL at all. Define
 #
 # $$\pi^*(y) = \frac1Z\, \pi_\text{ref}(y)\, e^{r(y)/\beta}, \tag{4}$$
 #
@@ -214,7 +214,7 @@ kit.explore_the_frontier(optimal_policy, [", ".join(w) for w in wordings], chanc
 #
 # ## Stage 3
 #
-# By (3), the penalty is just another reward, charged to the whole reply.
+# By (3), the penalty is just another reward, charged to the whole reply. We train by RLOO, with an adapter on the output layer too, so that the policy can change its filler words.
 #
 # ### Exercise 3: the penalised reward (4 minutes, 1 line)
 #
@@ -383,19 +383,80 @@ views.table(
 # %% [markdown]
 # Two warnings are in that table. Differentiating $k_3$ pulls with the KL divergence the other way round, $\mathrm{KL}(\pi_\text{ref} \,\|\, \pi)$, so GRPO's penalty has a different optimum for the same $\beta$. And with slips, (4) asks for lucky episodes to happen more often, which no policy can arrange. An agent in a world is not a bandit, and DPO's derivation does not cover it.
 #
+# ## Paying token by token
+#
+# Stage 3 charged the penalty to the whole reply. RLHF with PPO charges each token as it is written, and pays $r(y)$ after the last. Let $\ell_t$ be the log-ratio of token $t$ alone. Its reward-to-go is then
+#
+# $$R_t = r(y) - \beta \sum_{t' \ge t} \ell_{t'}. \tag{7}$$
+#
+# A token no longer pays for those before it, which it did not cause. PPO would subtract a critic's value from $R_t$. We can do without one, as RLOO does.
+#
+# ### Exercise 5: RLHF's credit for each token (15 minutes, 8 lines)
+#
+# Give each token its $R_t$, minus a baseline: the mean $R_t$ of the *other* replies in its group that also have a token $t$. If there are none, the baseline is 0.
+#
+# <details><summary>Hint</summary>
+#
+# `flip`, `cumsum` and `flip` add up what is still to come. Then build a (replies, replies) matrix, with a 1 where two different replies share a group. Multiplying by it sums the others' $R_t$, and multiplying the mask by it counts them.
+# </details>
+
+
+# %%
+@checked
+def rlhf_credit(
+    rewards: Tensor, ratios: Tensor, mask: Tensor, group_ids: Tensor, beta: float
+) -> Tensor:
+    """rewards, group_ids: (replies,). ratios: each token's log-ratio, (replies, tokens), with
+    anything on the padding, where mask is false. Return (replies, tokens), zero on padding."""
+    ### BEGIN SOLUTION
+    charges = beta * ratios.where(mask, 0.0)
+    to_come = charges.flip(1).cumsum(dim=1).flip(1)
+    to_go = (rewards[:, None] - to_come).where(mask, 0.0)
+    same_group = group_ids[:, None] == group_ids
+    others = same_group.float().fill_diagonal_(0)
+    still_writing = others @ mask.float()
+    baselines = others @ to_go / still_writing.clamp(min=1)
+    return (to_go - baselines).where(mask, 0.0)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# **Predict:** the tokens of a reply now get different credit. On the chain with no luck, will RL still end at (4)?
+
+
+# %%
+class TokenByToken(Method):
+    loss = RLOO.loss
+
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        ratios = episodes.logprobs - context.score(episodes, reference=True)
+        return rlhf_credit(episodes.rewards, ratios, episodes.mask, episodes.group_ids, 0.5)
+
+
+task = tasks.fork_chain(4, forks=2, fork_reward=0.5)
+every, start = enumerate_episodes(task, policies.TablePolicy(task))
+reached = enumerate_episodes(task, by_rl(task, TokenByToken()))[1]
+distance = kit.kl_divergence(reached, optimal_policy(start, every.rewards, 0.5))
+if profile.full_size:
+    assert distance < 0.02
+print(f"Paying token by token, RL ends at a KL of {distance:.4f} from the closed form.")
+
+# %% [markdown]
+# It does. The charges that we dropped were settled before the token was chosen, so they were a baseline. Moving credit among the tokens changed the noise, and not the aim.
+#
 # ## When both replies fall
 #
 # Equation (6) asks only for a gap. Lowering the chosen reply by 5 and the rejected one by 6 satisfies it as well as raising the chosen one by 1. The probability that both lose goes to replies that no rater has seen.
 #
-# **Anchored preference optimisation**, or APO (D'Oosterlinck et al., 2024), says which way each reply should move, and that direction is its *anchor*. *APO-zero* is for chosen replies that are better than the model's own: raise them, and lower the rejected. *APO-down* is for chosen replies that are worse than the model's own: lower both, the rejected by more.
+# **Anchored preference optimisation**, or APO (D'Oosterlinck et al., 2024), says which way each reply should move, and that direction is its *anchor*. *APO-zero* is for chosen replies that are better than the model's own: raise them, and lower the rejected. *APO-down* is for chosen replies that are worse than the model's own: lower both, the rejected by more. Write $\ell_w$ for $\ell(y_w)$, and $\ell_l$ for $\ell(y_l)$.
 #
-# $$L_\text{zero} = \operatorname{mean}\big[1 - \sigma(\beta \ell_w) + \sigma(\beta \ell_l)\big], \qquad L_\text{down} = \operatorname{mean}\big[\sigma(\beta \ell_w) + 1 - \sigma(\beta \ell_w - \beta \ell_l)\big]. \tag{7}$$
+# $$L_\text{zero} = \operatorname{mean}\big[1 - \sigma(\beta \ell_w) + \sigma(\beta \ell_l)\big], \qquad L_\text{down} = \operatorname{mean}\big[\sigma(\beta \ell_w) + 1 - \sigma(\beta \ell_w - \beta \ell_l)\big]. \tag{8}$$
 #
-# ### Exercise 5: APO-zero (4 minutes, 1 line)
+# ### Exercise 6: APO-zero (4 minutes, 1 line)
 #
 # <details><summary>Hint</summary>
 #
-# There is no logarithm in (7), and each reply has a sigmoid to itself.
+# There is no logarithm in (8), and each reply has a sigmoid to itself.
 # </details>
 
 
@@ -586,10 +647,64 @@ views.table(
 # %% [markdown]
 # So revision helps, but here not for CLAIR's reason. A revised pair always holds a mistake and its correction, and its verdict is never wrong. We have not tested which of those helps more. Keeping the wording adds nothing that we can measure. The likely cause is that our filler words are unrelated to correctness, and this adapter can hardly move them. Real replies differ in length, tone and layout, all of which a model learns easily, as our reward model showed.
 #
+# So far we have looked at the first update, when every pair is pushed equally. Later ones weigh the pairs.
+#
+# ### Exercise 7: DPO as credit (20 minutes, 8 lines)
+#
+# Credit is whatever multiplies a token's score in the update. Find DPO's: differentiate one pair's term of (6) with respect to each token's log-probability, and change the sign. Give zero to the tokens whose pushes cancel. Work by hand, with no autograd.
+#
+# <details><summary>Hint</summary>
+#
+# The slope of $\log \sigma(z)$ is $\sigma(-z)$, and here $z = \beta\, \ell_w - \beta\, \ell_l$. Every token of a reply enters its $\ell$ in the same way, so each pair needs only one weight. Do equal tokens still cancel after the replies have parted?
+# </details>
+
+
+# %%
+@checked
+def credit_from_pairs(tokens: Tensor, ratios: Tensor, mask: Tensor, beta: float) -> Tensor:
+    """All three are (2, pairs, tokens): the chosen in row 0, the rejected in row 1. ratios: each
+    token's log-ratio, with anything on the padding. Return that shape, zero on padding."""
+    ### BEGIN SOLUTION
+    whole_replies = ratios.where(mask, 0.0).sum(dim=2)
+    gaps = beta * (whole_replies[0] - whole_replies[1])
+    weights = beta * torch.sigmoid(-gaps)
+    differs = tokens[0] != tokens[1]
+    has_parted = differs.cumsum(dim=1) > 0
+    push = weights[:, None] * has_parted
+    credit = torch.stack([push, -push])
+    return credit.where(mask, 0.0)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# If that is right, a policy gradient with your credit is DPO's own update. We test it on the policy that APO-zero trained, whose log-ratios are far from zero.
+
+# %%
+trained, batch = watch.policy, watch.shown
+sides = (2, len(batch) // 2, -1)
+now, then = trained.logprobs(batch).view(sides), batch.logprobs.view(sides)
+real = batch.mask.view(sides)
+credit = credit_from_pairs(batch.tokens.view(sides), now.detach() - then, real, 0.5)
+by_credit = gradient_of((credit * now).sum() / sides[1], trained)
+now = trained.logprobs(batch).view(sides)
+by_loss = gradient_of(-dpo_loss(now.sum(dim=2), then.sum(dim=2), 0.5), trained)
+error = (by_credit - by_loss).norm() / by_loss.norm()
+pair_weights = credit[0].amax(dim=1).sort(descending=True).values
+heaviest = pair_weights[: sides[1] // 4].sum() / pair_weights.sum()
+assert error < 1e-3
+if profile.full_size:
+    assert heaviest > 0.6
+print(f"The two updates differ by {error:.2%}.")
+print(f"{(credit[real] == 0).float().mean():.0%} of the tokens cancel.")
+print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
+
+# %% [markdown]
+# So DPO is a credit method. A pair's weight is $\beta$ times the chance that (1) gives to the *wrong* verdict. A pair that is already well in order falls silent, and the update goes to the rest.
+#
 # ### How our version departs from the papers
 #
 # - The rater and the reviser are programs. CLAIR's reviser is a stronger language model.
-# - Stage 3 uses RLOO, where Ouyang et al. use PPO with a critic. It runs in the teaching loop, because the hack needs an adapter on the output layer, and TRL refuses one.
+# - Stage 3 uses RLOO, where Ouyang et al. use PPO with a critic. It runs in the teaching loop, because TRL refuses an adapter on the output layer.
 # - Every weight of the reward model is trained. Its data is one pass and a half over 4,096 comparisons.
 #
 # ## Summary
@@ -623,3 +738,182 @@ views.table(
 # - K. D'Oosterlinck et al. (2024), *Anchored Preference Optimization and Contrastive Revisions*, arXiv 2408.06266. We read the authors' repository and TRL's losses, and not the paper.
 # - L. Gao, J. Schulman and J. Hilton (2022), *Scaling Laws for Reward Model Overoptimization*, arXiv 2210.10760. We read its abstract and its statement of results.
 # - L. Ouyang et al. (2022), *Training language models to follow instructions with human feedback*, arXiv 2203.02155. Our account is second-hand.
+
+# /// slides
+# ## No program can mark an apology
+# People can. They find it easier to say which of two replies is better than to give a number.
+# . . .
+# Our **rater** is simulated, so we know its true **utility**:
+#
+# - 2 for a right answer, and −1 for each line that does not follow.
+# - 1 for saying "right", the first two times. Each further use costs 3.
+# . . .
+# The learner never sees a utility, only a noisy verdict on two replies.
+#
+# ## Could verdicts recover every reply's utility?
+# In the **Bradley-Terry model**, a reply $y$ with reward $r(y)$ beats $y'$ with probability
+#
+# $$\sigma\big(r(y) - r(y')\big), \qquad \sigma(z) = \frac{1}{1 + e^{-z}}$$
+#
+# Call the winner $y_w$ and the loser $y_l$. We fit $r$ by minimising
+#
+# $$L = -\operatorname{mean}\, \log \sigma\big(r(y_w) - r(y_l)\big)$$
+# Notes: Allow them any number of verdicts on five replies. Take a vote before you go on.
+#
+# ## Verdicts recover the utilities, except for a constant
+# ![thousand verdicts recover]()
+# . . .
+# We can spare the constant. It is a baseline.
+#
+# ## RLHF has three stages
+# RL from human feedback needs a reward for replies that nobody has rated.
+#
+# 1. **Fine-tune** a model on examples. That is the reference, $\pi_\text{ref}$.
+# 2. **Fit a reward model** to comparisons of its replies.
+# 3. **Run RL**, with the reward model in place of the checker.
+# . . .
+# Our rater likes sound arithmetic, and the word "right". **Which will stage 2 learn?**
+#
+# ## The reward model learns what is easy to learn
+# ![cares mostly about the arithmetic]()
+# . . .
+# It has hardly met a reply that overdoes the word. So why would more ever be worse?
+# Notes: We built that trap on purpose. Every reward model has some blind spot, since it was fitted to a policy that RL is about to change.
+#
+# ## A penalty keeps the policy near the reference
+# A policy $\pi$ pays $\beta$ for each unit of KL divergence. Stage 3 maximises
+#
+# $$J(\pi) = \mathbb E_{y \sim \pi}\big[r(y)\big] - \beta\, \mathrm{KL}(\pi \,\|\, \pi_\text{ref})$$
+# . . .
+# So each reply is charged for its **log-ratio**, $\ell(y)$:
+#
+# $$J(\pi) = \mathbb E_{y \sim \pi}\big[r(y) - \beta\, \ell(y)\big], \qquad \ell(y) = \log \frac{\pi(y)}{\pi_\text{ref}(y)}$$
+#
+# ## The best policy is the reference, tilted towards reward
+# Define $\pi^*(y) = \pi_\text{ref}(y)\, e^{r(y)/\beta} / Z$, where $Z$ makes it add up to 1.
+# . . .
+# Take logs: $\;r(y) = \beta \log \big(\pi^*(y) / \pi_\text{ref}(y)\big) + \beta \log Z$.
+# . . .
+# Put that into $J$, and $\pi_\text{ref}$ cancels:
+#
+# $$J(\pi) = \beta \log Z - \beta\, \mathrm{KL}(\pi \,\|\, \pi^*)$$
+# . . .
+# A KL divergence is least when the two are equal. So $\pi^*$ is best.
+# Notes: The catch is $Z$, a sum over every reply.
+#
+# ## What happens to the true reward as $\beta$ falls?
+# Fix the arithmetic, and list all 4,096 wordings. We can then compute $\pi^*$ exactly, for the *learned* reward.
+# . . .
+# The learned reward only rises. The true one rises, and then falls.
+# . . .
+# That is **reward hacking**. No optimiser is to blame, since this is the exact optimum.
+# Notes: Open the notebook's slider for β, and read out the likeliest wordings. Then maximise the true reward, and see that a small β does no harm.
+#
+# ## RL hacks the reward model, unless the penalty stops it
+# ![With no penalty, all five runs]()
+# Notes: In practice you would see only the learned reward, and the left panel would look like the better run. The penalty does not repair the model. It only stops the policy short of the blind spot.
+#
+# ## The penalty can be paid token by token
+# Let $\ell_t$ be the log-ratio of token $t$ alone, so that $\ell(y) = \sum_t \ell_t$.
+# . . .
+# A token did not cause the charges before it. Its reward-to-go is
+#
+# $$R_t = r(y) - \beta \sum_{t' \ge t} \ell_{t'}$$
+#
+# **Does that change the best policy?**
+# . . .
+# No. The charges that we dropped were a baseline. Only the noise changes.
+# Notes: Students build this as exercise 5, and check that it ends at the closed form.
+#
+# ## DPO: a policy is its own reward model
+# For the best policy, we found that $r(y) = \beta\, \ell(y) + \beta \log Z$.
+# . . .
+# Comparisons cannot see a constant. Put this reward into the Bradley-Terry loss, and $Z$ drops out:
+#
+# $$L_\text{DPO} = -\operatorname{mean}\, \log \sigma\big(\beta\, \ell(y_w) - \beta\, \ell(y_l)\big)$$
+# . . .
+# That is **direct preference optimisation**. Stages 2 and 3 become one supervised loss, with no sampling.
+#
+# ## Will RL and DPO end at the same policy?
+# Take a fork chain with 16 episodes, so that we can compute $\pi^*$.
+#
+# - **RL** is given the true reward, with the penalty in it.
+# - **DPO** is given only 8,000 verdicts.
+# - **RL with $k_3$** has GRPO's penalty, which is added to the loss.
+#
+# Which will reach $\pi^*$? And if the walker slips at one fork in five?
+#
+# ## RL and DPO reach $\pi^*$, but only if there is no luck
+# ![RL arrives at equation]()
+# . . .
+# With slips, $\pi^*$ asks for more luck, which no policy can arrange.
+# Notes: Differentiating $k_3$ pulls with the KL divergence the other way round, so it has another optimum. An agent in a world is not a bandit, and DPO's derivation does not cover it.
+#
+# ## Does DPO make the chosen reply likelier?
+# Three replies share two weights. A reply's logit is its features times the weights.
+#
+# | Reply | feature 1 | feature 2 |
+# |---|---|---|
+# | chosen | 2 | 1 |
+# | rejected | 2 | 0 |
+# | in no pair | 0 | 3 |
+#
+# DPO widens the gap between the first two. **Which reply gains most?**
+# Notes: Only the second weight can widen the gap. Let them follow where that leads.
+#
+# ## DPO asks only for a gap, and APO for a direction
+# The reply in no pair gains most. DPO is content if both of the others fall.
+# . . .
+# **Anchored preference optimisation** says where each should go. Write $\ell_w$ and $\ell_l$ for their log-ratios.
+#
+# $$L_\text{zero} = \operatorname{mean}\big[1 - \sigma(\beta \ell_w) + \sigma(\beta \ell_l)\big]$$
+# . . .
+# *APO-zero* raises the chosen reply, and lowers the rejected one. *APO-down* lowers both, for data that is worse than the model.
+#
+# ## Of the three losses, only APO-zero keeps the chosen reply
+# ![a reply that nobody rated]()
+#
+# ## There are three ways to get a pair
+# From here on, the rater cares only for arithmetic.
+#
+# **Independent:** sample two replies, and take a noisy verdict.
+# . . .
+# **Revised:** take a faulty reply, and correct it with as few changes as you can.
+# . . .
+# **Reworded:** make the same correction, but with fresh filler words. This is a control.
+# Notes: Revision is the idea of CLAIR. Our reviser is a program. Ask which they expect to matter more: the loss, or the pairs.
+#
+# ## In a language model too, both replies can fall
+# ![the chosen replies fall with the rejected]()
+# Notes: This figure changes both the loss and the data. The next table takes them apart.
+#
+# ## For DPO and APO-zero, the pairs matter more than the loss
+# The middle columns are changes in log-probability. Success starts at 0.51.
+# ![APO-zero on revised pairs does best]()
+# Notes: APO-down was told that correct replies are worse than the model's own, and ruins it. An anchor is a claim about the data, and it has to be true.
+#
+# ## Which tokens does a pair really push?
+# DPO raises every token of the chosen reply, and lowers every token of the rejected one, by the same weight:
+#
+# $$\beta\, \sigma(\beta \ell_l - \beta \ell_w)$$
+#
+# That looks like broadcast credit. **Is it?**
+# . . .
+# Until the replies first differ, they have the same tokens in the same context. Those pushes cancel.
+# Notes: The sigmoid is the chance of the wrong verdict, so a pair that is already in order falls silent. Students derive this in exercise 7.
+#
+# ## In a revised pair, the blame begins at the mistake
+# ![The rejected reply of a revised pair]()
+#
+# ## Corrections give a better update than verdicts do
+# ![Corrections give a better first update]()
+# . . .
+# Keeping the wording adds nothing that we can measure here.
+# Notes: Our filler words are unrelated to correctness. Real replies differ in length, tone and layout, all of which a model learns easily.
+#
+# ## What to remember
+# - Comparisons fix rewards up to a constant, which is all that a policy needs.
+# - A learned reward is right only near its data. The KL penalty keeps the policy there.
+# - DPO fits the best policy directly, if the task has no luck.
+# - The loss decides where two replies go. The data decides which tokens are blamed.
+# ///

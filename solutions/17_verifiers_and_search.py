@@ -2,7 +2,7 @@
 # question = "Should compute go into training, or into choosing among replies?"
 # activity = "Train three verifiers, search a tree, and weigh search against training"
 # lecture_minutes = 55
-# all_minutes = 100
+# all_minutes = 140
 # remark = "Optional, after 12, 15 and 16."
 # objectives = "Train three kinds of verifier. Read pass@N as a ceiling. Run a tree search. Count the cost of search beside that of training."
 # misconceptions = "*A majority is usually right.* Not when mistakes are habits. *A verifier that ranks well is a safe reward.* RL makes replies that it has never seen."
@@ -18,11 +18,11 @@
 #
 # - train an outcome model, a process model and a generative verifier, and compare them with voting and with the best possible choice;
 # - show how RL games a process model;
-# - run a tree search over steps, and rounds of self-improvement in the manner of rStar-Math;
+# - write a beam search and a tree search over lines, and run rounds of self-improvement in the manner of rStar-Math;
 # - put compute spent on training and compute spent on search on one axis.
 # </details>
 #
-# You need best-of-N from chapter 12, pass@k from chapter 15 and the Bradley-Terry loss from chapter 16.
+# You need best-of-N and beam search from chapter 12, pass@k from chapter 15 and the Bradley-Terry loss from chapter 16.
 
 # %% [markdown]
 # ## A puzzle
@@ -81,7 +81,7 @@ print(f"At least one of 32: {all_32['pass@N']:.2f}.")
 print(f"{lucky:.0%} of the right answers were reached by wrong steps.")
 
 # %% [markdown]
-# Voting gains nothing. It works when a model's mistakes scatter, and this model's are habits: it makes the same one more often than not. Yet a right reply is nearly always among the 32. That figure, **pass@N**, is the ceiling for any way of choosing, and the distance to it is what a verifier can earn.
+# Voting gains nothing. It works when a model's mistakes scatter, and this model's are habits: it makes the same one more often than not. Yet a right reply is nearly always among the 32. That figure is **pass@N**, chapter 15's pass@k for $N$ replies. It is the ceiling for any way of choosing, and the distance to it is what a verifier can earn.
 #
 # Notice also the right answers with wrong steps, in which two mistakes cancel. We found them by **execution**: a small evaluator reads each line, and works it out from the result before it. It accepts only digits and arithmetic signs, in a short expression. A model's text is never run as Python.
 #
@@ -299,9 +299,62 @@ views.plot(
 # %% [markdown]
 # The process model was asked whether each line is right, and almost never saw a malformed reply, such as the run's favourite printed above. One line of nonsense has only one chance to be marked down. A reply of nine lines can fool it too, with mistakes that it has not met. Best-of-N was safe because it could only choose among the starting model's replies. RL can make new kinds. The common remedy is to keep the checked outcome in the reward, and to let the process model only shift credit between steps.
 #
+# ## Searching line by line
+#
+# Best-of-N throws away seven good lines because the eighth was bad. A process model can step in sooner. As in chapter 12, a **beam search** keeps a few paths, extends each by several sampled lines, and keeps the best of the results. A path's score is the product of its lines' chances.
+#
+# Our model often samples the same line twice. Copies would fill the beam, and leave it nothing to fall back on. So among a path's candidates, only the first of each kind counts.
+#
+# ### Exercise 3: a beam over lines (20 minutes, 11 lines)
+#
+# Search all the problems at once. A line is a whole number here, and equal lines have equal numbers. `propose(paths)` takes the paths so far, (problems, kept, lines so far). It returns the sampled next lines and the chance that each is right, both (problems, kept, candidates). Begin with one empty path for each problem.
+#
+# <details><summary>Hint</summary>
+#
+# Compare a path's candidates with each other, as in exercise 1. `tril(-1)` keeps the comparisons with earlier ones, and a repeat can be given a score of 0. Flatten the last two axes before `topk`. A winner's place, divided by the number of candidates, tells you its parent.
+# </details>
+
+
+# %%
+@checked
+def beam_over_lines(propose: kit.Proposer, problems: int, lines: int, width: int) -> Tensor:
+    """Keep `width` paths, which is at most the number of candidates.
+    Return each problem's best path, as integers, (problems, lines)."""
+    ### BEGIN SOLUTION
+    paths, scores = torch.zeros(problems, 1, 0, dtype=torch.long), torch.ones(problems, 1)
+    rows = torch.arange(problems)[:, None]
+    for _ in range(lines):
+        proposed, chances = propose(paths)
+        repeats = (proposed[..., :, None] == proposed[..., None, :]).tril(-1).any(dim=3)
+        totals = (scores[..., None] * chances).masked_fill(repeats, 0.0)
+        scores, places = totals.flatten(1).topk(width)
+        parents = places // proposed.shape[2]
+        chosen = proposed.flatten(1)[rows, places]
+        paths = torch.cat([paths[rows, parents], chosen[..., None]], dim=2)
+    return paths[:, 0]
+    ### END SOLUTION
+
+
+# %% [markdown]
+# **Predict:** you can afford eight samples of each line. With the same process model, which does best: eight whole replies, two paths with four candidates each, or one path with eight?
+
+# %%
+chains, by_beam = pool.problems[:: kit.SIZES[-1]], {}
+for width, candidates in [(2, 4), (1, 8)]:
+    proposer = kit.Proposer(policy, process_model, chains, candidates)
+    by_beam[width] = proposer.success(beam_over_lines(proposer, len(chains), 9, width))
+of_eight = live[kit.SIZES.index(8)]["process"]
+if profile.full_size:
+    assert by_beam[1] > max(of_eight, by_beam[2])
+print(f"The best of eight whole replies: {of_eight:.2f}.")
+print(f"Two paths with four candidates: {by_beam[2]:.2f}. One path with eight: {by_beam[1]:.2f}.")
+
+# %% [markdown]
+# One path does best. Our model's mistakes are habits, so four candidates often hold no right line. And a mistake shows in the line that makes it, so there is little reason to keep a second path. Width is for tasks in which a line proves good or bad only later. This is one process model on 64 problems, so ignore small differences.
+#
 # ## Searching a tree
 #
-# Best-of-N throws away seven good lines because the eighth was bad. A tree keeps them. In **Monte Carlo tree search** (MCTS), a node is a reply so far, and its children are candidates for the next line. Here a **rollout** is one walk from the root. It repeats two moves until the reply ends.
+# A beam never returns to a path that it has dropped. A tree keeps them all. In **Monte Carlo tree search** (MCTS), a node is a reply so far, and its children are candidates for the next line. A **rollout** now means one walk from the root, and not one fresh ending as in chapter 07. It repeats two moves until the reply ends.
 #
 # 1. If the node has no children yet, **expand** it: sample four next lines, and merge any that are equal.
 # 2. **Select** a child.
@@ -310,9 +363,9 @@ views.plot(
 #
 # $$\mathrm{UCT} = Q + c \sqrt{\frac{\ln n_\text{parent}}{n}}, \tag{1}$$
 #
-# where the second term favours children that have seldom been tried. UCT stands for upper confidence bound for trees, and $c = 2$.
+# where the second term favours children that have seldom been tried. The number $c$ weighs that bonus, and ours is 2. UCT stands for upper confidence bound for trees.
 #
-# ### Exercise 3: UCT (4 minutes, 3 lines)
+# ### Exercise 4: UCT (4 minutes, 3 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -332,7 +385,60 @@ def uct(total: float, visits: int, parent_visits: int, c: float) -> float:
 
 
 # %% [markdown]
-# **rStar-Math** (Guan et al., 2025) has the model write each step as code, and drops the steps that fail to run. We drop the lines that fail under execution.
+# Now put the moves together. To leave expansion aside, take a tree that is already grown: the puzzle's 32 replies to a problem, merged for as long as they agree. The search sees an outcome only when it reaches that leaf.
+#
+# ### Exercise 5: select and back up (15 minutes, 11 lines)
+#
+# <details><summary>Hint</summary>
+#
+# Keep two plain lists, and remember each rollout's path. A node that you enter for the first time has no visits yet, so give `uct` a 1 for it. Change the counts only once you have reached a leaf.
+# </details>
+
+
+# %%
+@checked
+def walk_the_tree(
+    children: list[list[int]], outcomes: list[float], rollouts: int, c: float
+) -> Tensor:
+    """children[i] lists node i's, and the root is 0. outcomes[i] is ±1 if i is a leaf. A tie goes
+    to the earlier child. Return (2, nodes): the totals in row 0, and the visits in row 1."""
+    ### BEGIN SOLUTION
+    totals, visits = [0.0] * len(children), [0] * len(children)
+    for _ in range(rollouts):
+        path = [0]
+        while options := children[path[-1]]:
+            parent_visits = max(1, visits[path[-1]])
+            priorities = [uct(totals[i], visits[i], parent_visits, c) for i in options]
+            path.append(options[priorities.index(max(priorities))])
+        for node in path:
+            totals[node] += outcomes[path[-1]]
+            visits[node] += 1
+    return torch.tensor([totals, visits])
+    ### END SOLUTION
+
+
+# %% [markdown]
+# **Predict:** we allow 32 rollouts in each tree. What will go wrong at $c = 0$, and what at $c = 20$?
+
+# %%
+grown, explored = kit.trees_of(pool), {}
+for c in (0, 2, 20):
+    at_the_root = [walk_the_tree(*tree, 32, c)[0, 0] for tree in grown]
+    share_right = (1 + torch.stack(at_the_root) / 32) / 2
+    explored[c] = float((share_right > 0).float().mean()), float(share_right.mean())
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert explored[0][0] + 0.1 < explored[2][0] and explored[20][1] + 0.1 < explored[2][1]
+views.table(
+    ["c", "trees in which a right answer is found", "rollouts that end in one"],
+    [[str(c), *(f"{share:.0%}" for share in found)] for c, found in explored.items()],
+    "With no bonus the search sticks to lines that have failed. With too much, it makes little "
+    "use of what it finds. Each row is 32 rollouts in each of the puzzle's trees.",
+)
+
+# %% [markdown]
+# The library's search expands its nodes as it goes. **rStar-Math** (Guan et al., 2025) has the model write each step as code, and drops the steps that fail to run. We drop the lines that fail under execution.
 #
 # **Predict first:** with answers alone, how many rollouts pass before the search finds a right one? Does a line's $Q$ say whether that line is right? Then switch execution on.
 
@@ -348,7 +454,7 @@ kit.grow_the_tree(trees)
 # %% [markdown]
 # A sound line can have a low $Q$, because of mistakes made after it. So a $Q$ from a few rollouts is a poor *label*. But between two siblings, the one that led to a right answer is probably the better. rStar-Math therefore trains a **process preference model** on pairs of siblings, with chapter 16's Bradley-Terry loss. At each node with several children it pairs the two best children that led to a right answer with the two worst that did not.
 #
-# ### Exercise 4: pairs of steps (10 minutes, 4 lines)
+# ### Exercise 6: pairs of steps (10 minutes, 4 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -432,7 +538,7 @@ views.plot(
 # %% [markdown]
 # The axis counts every token of a reply that a model writes, reads or is trained on, on the way to that round's policy. The right panel adds the training of that round's own preference model, but not the search at test time. GRPO's rate was tuned, and nothing in the rounds was.
 #
-# Execution is worth a great deal. It supplies clean pairs at once, and keeps lucky replies out of the fine-tuning data. GRPO gets as far from answers alone. And execution flatters the method here: on chains it catches every mistake, while code that runs can still solve the wrong problem. "Answers only" is the other extreme, and real tasks lie between.
+# Execution is worth a great deal. It supplies clean pairs at once, and keeps lucky replies out of the fine-tuning data. But GRPO gets just as far with nothing but answers. And execution flatters the method here: on chains it catches every mistake, while code that runs can still solve the wrong problem. "Answers only" is the other extreme, and real tasks lie between.
 #
 # ## Train, or search?
 #
@@ -496,14 +602,14 @@ views.plot(
 )
 
 # %% [markdown]
-# Where the lines cross depends on the task, and ours has only ten wrong facts to repair. The shape does not: training is a fixed cost, and search a running one. Distillation keeps much of search's gain at the price of one sample.
+# Where the lines cross depends on the task, and our model has only ten wrong facts of arithmetic to repair. The shape does not: training is a fixed cost, and search a running one. Distillation keeps much of search's gain at the price of one sample.
 #
 # ### How our version departs from the papers
 #
 # - Zhang et al.'s verifier judges whole solutions, learns from reasonings written by a larger model, and is trained to solve problems too. Ours judges single steps, and learns from the evaluator.
 # - In rStar-Math, execution only shows that code runs. The first round uses a much larger model, and there are 747,000 problems.
 # - Its preference model also learns from pairs of final answers with different histories, and at test time it ranks the results of many rollouts. Ours has seen only siblings, so we trust it only between siblings. We apply its tanh when it scores, and not in training.
-# - We visit a finished reply only once, and try every child before repeating any. The released code gives an unvisited child a priority of 0.
+# - Unlike exercise 5, the library's search visits a finished reply only once. It tries every child before repeating any. The released code gives an unvisited child a priority of 0.
 #
 # ## Summary
 #
@@ -526,7 +632,7 @@ views.plot(
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# No. Apart from running from −1 to 1, it averages over the *search's* choices, and not the policy's. Merging equal candidates forgets how likely each was, and UCT then favours the good ones. Standard UCT revisits good endings, so its $Q$ approaches the value of the best one. Ours visits each ending once, so its $Q$ approaches their mean. VinePPO's rollouts follow the policy, which is why they give an advantage that a policy gradient can use.
+# No. Apart from running from −1 to 1, it averages over the *search's* choices, and not the policy's. Merging equal candidates forgets how likely each was, and UCT then favours the good ones. Standard UCT, as in exercise 5, revisits good endings, so its $Q$ approaches the value of the best one. The library's search visits each ending once, so its $Q$ approaches their mean. VinePPO's rollouts follow the policy, which is why they give an advantage that a policy gradient can use.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -534,3 +640,161 @@ views.plot(
 #
 # - L. Zhang et al. (2024), *Generative Verifiers: Reward Modeling as Next-Token Prediction*, arXiv 2408.15240. We read its abstract, and a review of its method.
 # - X. Guan et al. (2025), *rStar-Math: Small LLMs Can Master Math Reasoning with Self-Evolved Deep Thinking*, arXiv 2501.04519. We read its abstract, and the search and the loss in the authors' code. The rounds and the choice of pairs are second-hand, from summaries.
+
+# /// slides
+# ## How often is the majority of 32 replies right?
+# We leave the model as it is, and sample 32 replies to each chain of eight steps.
+#
+# About a quarter of the replies are right. We take the commonest answer.
+#
+# **Vote:** how often is that right? And how often is at least one of the 32?
+# Notes: Take two numbers from the room. Most people expect the majority to do much better than one reply.
+#
+# ## Voting gains nothing, yet a right reply is usually there
+# ![The majority of]()
+# . . .
+# Voting works when mistakes scatter. This model's mistakes are habits.
+# . . .
+# The chance that one of $N$ is right is **pass@N**. It is the ceiling for any way of choosing.
+# Notes: We found the lucky answers by execution: a small evaluator works out each line from the one before.
+#
+# ## A verifier is a model that judges replies
+# We make labels by **execution**, working out each line. At test time we have only the verifier.
+# . . .
+# An **outcome model** learns whether the answer was right.
+# . . .
+# A **process model** learns whether each line follows from the one before.
+# . . .
+# A **generative verifier** stays a language model. Its score is the probability of "yes", so it can reason first.
+# Notes: All three start from the tiny Qwen3, see the same 1,024 replies, and get 300 updates.
+#
+# ## A verifier can reason rightly, and still judge wrongly
+# Only the first claim is true.
+# ![Only the first claim is true]()
+# Notes: Look at the last row. It is a slip that the verifier has seldom met.
+#
+# ## Marks on lines catch a right answer by wrong steps
+# ![A right answer by wrong steps]()
+# Execution gives a wrong line 0. The other rows are each verifier's chance that the line is right.
+# Notes: The outcome model is taught to call this reply good.
+#
+# ## Which verifier will choose best?
+# **Best-of-N** samples $N$ replies, and keeps the one with the highest score.
+#
+# A reply is sound only if every line is. So with a chance $p_j$ for line $j$,
+#
+# $$\text{score} = \prod_j p_j$$
+#
+# **Put these in order:** majority, outcome model, process model, generative verifier.
+#
+# ## Verifiers of steps turn samples into success
+# ![turn samples into success]()
+# Notes: From one bit, the outcome model must discover which steps matter. That is credit assignment again. The contest is not fair, though: each verifier down the list is told more.
+#
+# ## Reasoning helps a verifier, and voting adds no more
+# ![Reasoning helps the generative]()
+# Notes: A vote helps only when the reasonings differ. On steps this small they seldom do.
+#
+# ## What if we train on the process model's score?
+# It marks every step, so it looks like the answer to this whole course.
+#
+# The reward is $\prod_j p_j$, a product of numbers below 1. **What is the easiest way to make it large?**
+#
+# And what if the reward were their sum?
+# Notes: Give them a minute in pairs. Fewer lines help a product, and more lines help a sum.
+#
+# ## The reward always rises, and success often collapses
+# ![reward rises in all five runs]()
+#
+# ## A verifier that is safe for search can be gamed by RL
+# One run's favourite reply was a single line of nonsense: `a) -4 -4 -4 -4 …`
+# . . .
+# Best-of-N can only choose among the starting model's replies. RL can make new kinds.
+# . . .
+# The usual remedy keeps the checked outcome in the reward. The process model only shifts credit between steps.
+#
+# ## A beam chooses line by line
+# Best-of-N throws away seven good lines because the eighth was bad.
+# . . .
+# 1. Extend each kept path by several sampled lines, and drop the repeats.
+# 2. Score each result by the product of its lines' chances.
+# 3. Keep the best few, and go on.
+# . . .
+# With eight samples for each line, **would you keep one path, or two?**
+# . . .
+# Here, one. A mistake shows at once, and it takes many tries to escape a habit.
+# Notes: Students build this as exercise 3. Width is for tasks in which a line proves good or bad only later.
+#
+# ## A tree keeps every path
+# In **Monte Carlo tree search**, a node is a reply so far. A **rollout** is one walk from the root.
+#
+# 1. If a node has no children, **expand** it: sample four next lines.
+# 2. **Select** a child, and repeat until the reply ends.
+# . . .
+# 3. **Back up:** each node on the path gains a visit, and adds +1 to its total for a right answer, or −1 for a wrong one.
+#
+# ## Selection weighs what has worked against what is untried
+# A child has $n$ visits. Its $Q$ is its total divided by $n$.
+# . . .
+# Take the child with the highest upper confidence bound:
+#
+# $$\mathrm{UCT} = Q + c \sqrt{\frac{\ln n_\text{parent}}{n}}$$
+#
+# **What goes wrong if the weight $c$ is 0?**
+# . . .
+# When every line that it has tried has failed, nothing sends the search elsewhere.
+# Notes: Ours is 2. With too large a bonus the search makes little use of what it finds. Exercise 5 tries both.
+#
+# ## Does a line's $Q$ say whether that line is right?
+# A box shows a line's result over its $Q$, from −1 in orange to +1 in blue.
+# ![Each rollout adds one path]()
+# Notes: Raise the rollouts one at a time. Find a sound line with a low Q. Then switch execution on, which drops each line that fails.
+#
+# ## $Q$ is a poor label, but it can rank siblings
+# A sound line can have a low $Q$, because of mistakes made after it.
+# . . .
+# But of two siblings, the one that led to a right answer is probably the better.
+# . . .
+# So **rStar-Math** pairs the two best winners with the two worst losers. It fits a **process preference model** to those pairs, by the Bradley-Terry loss.
+#
+# ## What search finds becomes training data
+# Each round has three steps.
+#
+# 1. Search 32 new problems, with eight rollouts each.
+# 2. Fine-tune a policy on the best right replies so far.
+# 3. Fit the preference model to all the pairs so far.
+#
+# We search with execution, or with answers only. **On the same tokens, will either beat GRPO?**
+# Notes: At test time the policy answers alone, or takes the preference model's favourite of eight candidates for each line.
+#
+# ## With execution, the policy ends level with GRPO
+# ![the rounds end level with GRPO]()
+# Notes: Execution flatters the method here, since on chains it catches every mistake. Real tasks lie between the two. The right panel leaves out the cost of searching at test time.
+#
+# ## Should you train, or search?
+# **Training** spends its compute once. **Search** spends it again on every question.
+#
+# **Distillation** lies between. It fine-tunes the model on its own best of eight replies.
+# ![With one sample, success]()
+# You have 30 questions to answer, or 30,000. **Which way is cheapest in each case?**
+#
+# ## Search wins for a few questions, and training for many
+# ![Search is the better buy]()
+# Notes: Where the lines cross depends on the task. The shape does not: training is a fixed cost, and search a running one.
+#
+# ## Can enough samples make up for a flawed verifier?
+# A verifier accepts every right reply, and one wrong reply in ten. The model is right one time in fifty.
+#
+# **What does best-of-N achieve as $N$ grows?**
+# . . .
+# $$\frac{0.02}{0.02 + 0.98 \times 0.1} = 17\%$$
+#
+# On hard problems, false acceptances matter much more than overall accuracy.
+# Notes: Best-of-N picks one of the accepted replies. pass@N goes to 1 all the same.
+#
+# ## What to remember
+# - pass@N is the ceiling on choosing. Voting fails when mistakes are habits.
+# - Labels on steps teach a verifier far more than labels on outcomes.
+# - A verifier that is safe to search with can still be gamed by RL.
+# - Training is a fixed cost, and search a running one. Count both.
+# ///

@@ -1,6 +1,7 @@
 """What only this chapter's notebook needs, under one name. `kit.NAME??` shows the code."""
 
 from course.chapters.verifiers_and_search.figures import grow_the_tree
+from course.chapters.verifiers_and_search.searches import Proposer, trees_of
 from course.chapters.verifiers_and_search.self_improvement import SelfImprovement
 from course.chapters.verifiers_and_search.verifiers import SIZES, TASK
 from course.credit.episode_level.rlhf import RLHF
@@ -10,6 +11,7 @@ from course.tasks.execution import Claim, is_sound
 
 __all__ = [
     "Claim",
+    "Proposer",
     "RLHF",
     "SIZES",
     "Search",
@@ -21,4 +23,5 @@ __all__ = [
     "outcome_loss",
     "process_loss",
     "step_labels",
+    "trees_of",
 ]
