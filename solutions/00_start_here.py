@@ -1,7 +1,7 @@
 # /// chapter
 # part = "Foundations"
 # activity = "See a model blamed for the wrong tokens, and test your prerequisites"
-# lecture_minutes = 15
+# lecture_minutes = 25
 # all_minutes = 35
 # objectives = "Read the credit lens. Tell broadcast credit from true credit. Confirm the set-up and the prerequisites."
 # misconceptions = "*A correct step earns credit.* It earns none if the model always gets it right. *The model's mistakes are random slips.* Here it prefers them."

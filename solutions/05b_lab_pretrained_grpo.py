@@ -1,7 +1,7 @@
 # /// chapter
 # question = "What does it take to train a real model with TRL, and how does it go wrong?"
 # activity = "Train a pretrained model with TRL and LoRA, and catch it cheating"
-# lecture_minutes = 20
+# lecture_minutes = 30
 # all_minutes = 75
 # remark = "A lab. It reads from a recording, or trains on a CPU or a GPU. Later chapters do not depend on it."
 # objectives = "Write a TRL script from nothing. Choose LoRA's settings and a batch that fits. Read logs and transcripts, and find a reward hack."
@@ -32,6 +32,7 @@
 # `ROUTE = None` means `"gpu"` if the environment variable `COURSE_PROFILE` is `gpu`, and otherwise `"recorded"`. Whatever needs the model goes through `lab.run(function)`, which calls the function or else returns its recorded result. The text describes the recording, which does not change when you edit a reward or a setting.
 
 # %%
+import copy
 import re
 from collections.abc import Callable
 from statistics import fmean
@@ -96,6 +97,8 @@ def first_replies() -> list[str]:
     tokenizer = AutoTokenizer.from_pretrained(lab.model)
     model = AutoModelForCausalLM.from_pretrained(lab.model, dtype=torch.float32)
     inputs = tokenizer([rendered_prompt()] * 8, add_special_tokens=False, return_tensors="pt")
+    if lab.route == "gpu":
+        model, inputs = model.to("cuda"), inputs.to("cuda")
     torch.manual_seed(0)
     written = model.generate(
         **inputs, do_sample=True, temperature=1.0, top_k=0, top_p=1.0, max_new_tokens=lab.tokens
@@ -169,7 +172,7 @@ with torch.device("meta"):
     qwen = AutoModelForCausalLM.from_config(Qwen3Config(**kit.QWEN3_06B))
     layers = [m for m in qwen.model.modules() if isinstance(m, torch.nn.Linear)]
     yours = sum(lora_size(layer.in_features, layer.out_features, lora.r) for layer in layers)
-    trained, total = get_peft_model(qwen, lora).get_nb_trainable_parameters()
+    trained, total = get_peft_model(qwen, copy.copy(lora)).get_nb_trainable_parameters()
 print(f"You count {yours:,}. PEFT trains {trained:,}, or {trained / total:.1%} of the model.")
 assert yours == trained
 

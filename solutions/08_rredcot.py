@@ -415,7 +415,9 @@ views.table(
 # %% tags=["drawing"]
 race = arena.recorded_comparison("step_credit").only("GRPO", "RREDCoT")
 assert race.lead("RREDCoT", "GRPO").low > 0
-arena.against_the_first(race, "With the ratio, RREDCoT also beats GRPO on chains with filler.")
+arena.against_the_first(
+    race, "With the ratio, RREDCoT also beats GRPO on chains with filler, by episodes."
+)
 
 # %% [markdown]
 # That gain is by episodes. By tokens RREDCoT is behind here, since it reads parts of the reference many times for each reply.

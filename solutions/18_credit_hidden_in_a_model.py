@@ -1,85 +1,325 @@
 # /// chapter
 # part = "The rest of the map"
-# question = "Can we read credit out of a model's probabilities, or just ask a judge?"
-# activity = "Build iStar, PURE and CAPO, and find how good a judge must be"
-# lecture_minutes = 55
-# all_minutes = 90
-# remark = "Optional, after 16 and 17."
-# objectives = "Read advantages from a DPO policy. Use a second policy as a critic. Combine a judge's verdicts. Price a judge's errors."
-# misconceptions = "*DPO's updates are fine-grained.* They are broadcast, and only its optimum is fine. *A reward for each step is always more information.* A sum of them pays for length."
-# discuss = "Which errors of a real judge would be worse than random ones? What should a judge's tokens cost?"
+# question = "Can a teacher's probabilities, or a judge's verdicts, tell us which token went wrong?"
+# activity = "Build on-policy distillation, let a model teach itself, and find how good a judge must be"
+# lecture_minutes = 60
+# all_minutes = 120
+# remark = "Optional. The first half needs only chapter 04. The second needs 16 and 17."
+# objectives = "Derive dense credit from a reverse KL. Make a model its own teacher. Relate both to implicit rewards. Price a judge's errors."
+# misconceptions = "*A teacher's credit is the true credit.* It leads to the teacher, right or wrong. *More votes mend any judge.* They mend only independent errors."
+# discuss = "When would you distil, and when run RL on the student? Which errors of a real judge would be worse than random ones?"
 # ///
 
 # %% [markdown]
 # # 18 · Credit hidden in a model
 #
-# Rollouts are dear, and critics are slow to learn. A dozen of the methods on chapter 14's map try a third source: a model that already has an opinion about each step. Some read that opinion out of a model's probabilities. Others simply ask for it. We build three of these methods, and meet the rest as variations.
+# Rollouts are dear, and critics are slow to learn. But often some model already has an opinion about every token. It may be a larger one. It may be the same model, shown the answer. This chapter turns such opinions into credit, first by reading probabilities and then by asking for verdicts.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
-# - show that a policy trained by DPO holds an advantage for every token;
-# - use such log-ratios as rewards for steps, as iStar does;
-# - turn a judge's verdicts into credit, by PURE's minimum and by CAPO's vote;
-# - say how accurate a judge must be before it beats GRPO.
+# - derive on-policy distillation from a KL divergence, build it, and run it in TRL;
+# - make a model its own teacher, and relate that to the implicit rewards of PRIME and iStar;
+# - say how accurate a judge must be, and which of its errors a vote can mend.
 # </details>
 #
-# You need DPO from chapter 16 and process models from chapter 17.
+# You need GRPO from chapter 04. The second half needs DPO from chapter 16, and verifiers from chapter 17.
 
 # %% [markdown]
 # ## A puzzle
 #
-# Here is a fork chain of five steps, with forks at the second and the fourth. We train a table by DPO on every pair of its 32 episodes, with exact Bradley-Terry probabilities in place of verdicts. DPO is only ever told which *whole episode* is better.
+# All three of these replies, which we wrote ourselves, are wrong. So GRPO has a dead group, and learns nothing. We also have a **teacher**: the same tiny model, after it has been trained to solve about 85% of such problems. It cannot explain anything. All that it can do is give the probability of a token.
+#
+# **Predict:** how could you use it to find each reply's mistake? What will it think of the lines *after* the mistake?
+
+# %%
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from course import arena, experiments, policies, tasks, views
+from course.chapters.credit_hidden_in_a_model import kit
+from course.chapters.frame import begin_chapter, checked
+from course.credit import GRPO, Context, Method, Timeline
+from course.episodes import Episodes
+from course.truth import enumerate_episodes, exact_truth
+
+profile = begin_chapter(18)
+
+# %%
+task, policy = tasks.ArithmeticChains(4), policies.load_language_policy()
+context = Context(task, policy)
+teacher = context.teacher("trained")
+problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
+workings = [[2, 5, 8, 4], [9, 2, 6, 2], [9, 4, 7, 3]]
+group = policy.replay(task, problem, [task.write(problem, working) for working in workings])
+print(task.prompt(problem) + "\n".join(reply.replace("\n", " | ") for reply in group.replies))
+
+# %% [markdown]
+# Let both models read the first reply, and compare their probabilities for its results.
+
+# %%
+own, taught = (model.logprobs(group)[0].detach().exp() for model in (policy, teacher))
+for t, token in enumerate(policy.token_texts(task, group)[0]):
+    if token.startswith("x="):
+        print(f"{token}:  student {own[t]:.3f}, teacher {taught[t]:.3f}")
+assert (taught / own).argmin() == 3
+
+# %% [markdown]
+# They disagree about the wrong result, and about little else. The teacher does not mind the later lines, which follow soundly from a wrong start. That is the pattern of the true credit, and it came from one reading of the reply, with no reward at all.
+
+# %% tags=["drawing"]
+views.diagram("distill")
+
+# %% [markdown]
+# ## On-policy distillation
+#
+# To **distil** is to train a student to match a teacher. The old way is to imitate the teacher's replies. But then the student practises only in states that the teacher reaches, and never learns what to do in its own. In **on-policy distillation** the student writes and the teacher reads.
+#
+# At each state $s$ of the student's own replies, we lower the **reverse KL** from the student $\pi$ to the teacher $\pi_T$:
+#
+# $$\mathrm{KL}(s) = \sum_a \pi(a \mid s)\, \big[\log \pi(a \mid s) - \log \pi_T(a \mid s)\big]. \tag{1}$$
+#
+# It is called reverse because the student's probabilities do the weighting. So the student is charged for saying what the teacher would not, and hardly at all for leaving out some of what the teacher would.
+#
+# ### Exercise 1: the loss (8 minutes, 4 lines)
+#
+# <details><summary>Hint</summary>
+#
+# `log_softmax` over the last axis turns logits into log-probabilities. Sum over the vocabulary, and then take the mean of the real positions.
+# </details>
+
+
+# %%
+@checked
+def reverse_kl(student: Tensor, teacher: Tensor, mask: Tensor) -> Tensor:
+    """Logits, (replies, time, vocabulary). Return the mean of (1) over the real positions."""
+    ### BEGIN SOLUTION
+    own = student.log_softmax(dim=2)
+    taught = teacher.log_softmax(dim=2)
+    each = (own.exp() * (own - taught)).sum(dim=2)
+    return each[mask].mean()
+    ### END SOLUTION
+
+
+# %% [markdown]
+# Where is the credit in that? Differentiate (1) by the product rule. One part is $\sum_a \pi \nabla \log \pi$, which is zero, as in chapter 01's proof about baselines. In the other, write $\nabla \pi = \pi \nabla \log \pi$:
+#
+# $$-\nabla\, \mathrm{KL}(s) = \sum_a \pi(a \mid s)\, \big[\log \pi_T(a \mid s) - \log \pi(a \mid s)\big]\, \nabla \log \pi(a \mid s). \tag{2}$$
+#
+# That is a policy gradient. Sample a token as usual, and give it the credit
+#
+# $$\hat A_t = \log \pi_T(a_t \mid s_t) - \log \pi(a_t \mid s_t). \tag{3}$$
+#
+# We call this the token's *gap*. It ignores how a token changes the later states, so unlike a reward it is never summed over the future.
+#
+# ### Exercise 2: check the derivation (12 minutes, 4 lines)
+#
+# Compute the right side of (2) at one state, with respect to the student's logits, and without autograd.
+#
+# <details><summary>Hint</summary>
+#
+# The gradient of $\log \pi(a)$ with respect to the logits is row $a$ of the identity matrix, minus the probabilities.
+# </details>
+
+
+# %%
+@checked
+def mean_update(student: Tensor, teacher: Tensor) -> Tensor:
+    """Logits at one state, (vocabulary,). Return the same shape."""
+    ### BEGIN SOLUTION
+    chances = student.softmax(dim=0)
+    gaps = teacher.log_softmax(dim=0) - student.log_softmax(dim=0)
+    scores = torch.eye(len(student)) - chances
+    return (chances * gaps) @ scores
+    ### END SOLUTION
+
+
+# %%
+logits, wanted = torch.tensor([1.0, 0.0, -1.0], requires_grad=True), torch.tensor([0.0, 2.0, 0.0])
+reverse_kl(logits[None, None], wanted[None, None], torch.tensor([[True]])).backward()
+print("Minus the gradient of the KL:", -logits.grad)
+print("The mean update from credit: ", mean_update(logits.detach(), wanted))
+assert torch.allclose(-logits.grad, mean_update(logits.detach(), wanted), atol=1e-6)
+
+# %% [markdown]
+# ## Build it
+#
+# > **On-policy distillation.** For each batch:
+# > 1. The student samples replies.
+# > 2. The teacher scores every token of them, in one pass.
+# > 3. Credit each token with its gap (3). If there is a reward too, some of GRPO's advantage may be added.
+#
+# ### Exercise 3: your own distillation (12 minutes, 6 lines)
+#
+# `context.read(self.teacher.logprobs, episodes)` scores the tokens, and adds that work to the bill. The student's log-probabilities are in `episodes.logprobs`. A method's `update` returns figures for the log, and here it estimates the mean of (1) from the sampled tokens.
+#
+# <details><summary>Hint</summary>
+#
+# `GRPO().credit(episodes, context)` is the outcome's part. For the KL, compare the brackets of (1) with (3).
+# </details>
+
+
+# %%
+@checked
+class YourDistill(Method):
+    def __init__(self, outcome_weight: float = 0.0) -> None:
+        super().__init__(average="token")
+        self.outcome_weight = outcome_weight
+
+    def prepare(self, context: Context) -> None:
+        self.teacher = context.teacher("trained")
+
+    @torch.no_grad()
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """Steps 2 and 3. Keep the gaps in `self.gaps`, for `update`."""
+        ### BEGIN SOLUTION
+        taught = context.read(self.teacher.logprobs, episodes)
+        self.gaps = taught - episodes.logprobs
+        outcome = GRPO().credit(episodes, context)
+        return self.gaps + self.outcome_weight * outcome
+        ### END SOLUTION
+
+    def update(self, episodes: Episodes, context: Context) -> dict[str, float]:
+        """Return {"reverse_kl": its mean over the real tokens}."""
+        ### BEGIN SOLUTION
+        estimate = -self.gaps[episodes.mask].mean()
+        return {"reverse_kl": float(estimate)}
+        ### END SOLUTION
+
+
+# %%
+yours = YourDistill()
+yours.prepare(context)
+
+# %% tags=["drawing"]
+assert yours.credit(group, context)[0].argmin() == 3 and not GRPO().credit(group, context).any()
+views.lens(
+    task,
+    policy,
+    group,
+    {"your distillation": yours, "GRPO": GRPO()},
+    caption="In a dead group, the teacher finds the wrong result. GRPO gives every token zero. "
+    "In replies 2 and 3 both models find the slip unlikely, so their gap says little about it.",
+)
+
+# %% [markdown]
+# ### It learns faster, as far as the teacher goes
+#
+# We train on chains of 8 operations, which the student solves about one time in four. The task suits the method, since a good teacher exists and shares the student's vocabulary. `course record teachers` tunes each rate and runs ten fresh seeds. The teacher's reading is on the bill, and its training is not. The knob is the teacher: the weak one keeps a third of its adapter.
+#
+# **Predict:** where will the weak teacher's student end up? Will GRPO pass it?
+
+# %%
+race = arena.recorded_comparison("teachers")
+live = arena.live_run(race, "distillation", YourDistill(), episodes=profile.size(320, smoke=8))
+
+# %% tags=["drawing"]
+assert all(race.lead("distillation", "GRPO", unit).low > 0 for unit in ("episodes", "tokens"))
+assert max(run.success[-1] for run in race.runs("a weak teacher")) < 0.65
+arena.learning_curves(
+    race, "A good teacher beats GRPO by both budgets. A weak one is quick, and then stops.", live
+)
+
+# %% tags=["drawing"]
+arena.against_the_first(race, "Distillation leads only when its teacher is good enough.")
+
+# %% [markdown]
+# The gap is not the true credit. It is zero when the student matches the teacher, whether or not the teacher is right. Rewards can take a student past its teacher, which is what `outcome_weight` is for.
+#
+# ## The model as its own teacher
+#
+# Suppose that there is no stronger model. A pretrained one becomes stronger when it is *shown* something: a solution, or the error message from its last attempt. So let the teacher be the same weights with a hint in the prompt. The student never sees the hint, and learns to write as if it had.
+#
+# **OPSD** shows the teacher the reference solution. **SDPO** needs no reference. It shows any feedback from the environment, and a *sibling*: another reply to the same problem that succeeded.
+#
+# ### Exercise 4: choose the hints (10 minutes, 5 lines)
+#
+# <details><summary>Hint</summary>
+#
+# Make a square table of who may be shown to whom. `argmax` of its integers finds the first in each row.
+# </details>
+
+
+# %%
+@checked
+def winning_siblings(success: Tensor, group_ids: Tensor) -> Tensor:
+    """Both are (replies,). Return, for each reply, the index of the first *other* reply of its
+    group that succeeded, or -1 if there is none."""
+    ### BEGIN SOLUTION
+    together = group_ids[:, None] == group_ids
+    itself = torch.eye(len(success), dtype=torch.bool)
+    winners = together & ~itself & success
+    first = winners.long().argmax(dim=1)
+    return torch.where(winners.any(dim=1), first, -1)
+    ### END SOLUTION
+
+
+# %%
+batch = policy.play(task, task.problems(profile.size(200, smoke=4), 0), 4, seed=0)
+hinted = winning_siblings(batch.success, batch.group_ids)[~batch.success] >= 0
+print(
+    f"In groups of four, {hinted.float().mean():.0%} of the failures have a winner to learn from."
+)
+
+# %% [markdown]
+# Our tiny model never learned to read a hint, so this one runs on a pretrained model, with the word problems of chapter 04. The teacher is the starting model, shown the reference solution. As in that chapter, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+
+# %%
+pretrained = experiments.pretrained_run("self_distill", "word_problems")
+if pretrained.command:  # The text below describes the recording.
+    assert min(gain.low for gain in pretrained.gains()) > 0
+
+# %% tags=["drawing"]
+views.progress_of(pretrained)
+
+# %% tags=["drawing"]
+views.credit_of(pretrained)
+
+# %% [markdown]
+# In the recorded runs the model improves without ever being told a reward. But this teacher differs from the first in one way that matters. It knows where the reply *should* be. After a slip it may object to a sound line, merely because that line is not in its hint.
+#
+# ## A teacher learned from outcomes
+#
+# With no stronger model and no hint, we can still *train* a teacher, from rewards. To see why its log-ratios would be credit, take a fork chain of five steps, with forks at the second and the fourth. We train a table by DPO on every pair of its 32 episodes. DPO is only ever told which *whole episode* is better.
 #
 # **Predict:** a walker takes the first fork rightly and the second wrongly. At which of its five steps will DPO have changed the policy?
 
 # %%
-import torch
-from torch import Tensor
-
-from course import arena, policies, tasks, training, views
-from course.chapters.credit_hidden_in_a_model import kit
-from course.chapters.frame import begin_chapter, checked
-from course.credit import CAPO, Context, IStar, Timeline, make_method
-from course.episodes import Episodes
-from course.truth import enumerate_episodes, exact_return, exact_truth
-
-profile = begin_chapter(18)
-survey = arena.load_survey()
-
-# %%
 chain = tasks.ForkChain(5, forks=[1, 3])
-task = chain.as_task()
-every, _ = enumerate_episodes(task, policies.TablePolicy(task))
+walk = chain.as_task()
+every, _ = enumerate_episodes(walk, policies.TablePolicy(walk))
 preferred = torch.sigmoid(every.rewards[:, None] - every.rewards)
 
 
 def trained_by_dpo(beta: float) -> policies.TablePolicy:
-    policy = policies.TablePolicy(task)
-    optimizer = torch.optim.Adam(policy.parameters(), 0.03 / beta)
+    table = policies.TablePolicy(walk)
+    optimizer = torch.optim.Adam(table.parameters(), 0.03 / beta)
     for _ in range(400):
-        rewards = beta * (policy.logprobs(every) - every.logprobs).sum(dim=1)
+        rewards = beta * (table.logprobs(every) - every.logprobs).sum(dim=1)
         optimizer.zero_grad()
         (-preferred * torch.nn.functional.logsigmoid(rewards[:, None] - rewards)).mean().backward()
         optimizer.step()
-    return policy.requires_grad_(False)
+    return table.requires_grad_(False)
 
 
 # %% [markdown]
 # Chapter 16 found the best policy over whole replies. The same argument works one token at a time. Let $Q^*(s, a)$ be the most that can be earned after an action, net of the KL penalty still to come. Choosing the action is then chapter 16's problem, with $Q^*$ for the reward:
 #
-# $$\pi^*(a \mid s) = \pi_\text{ref}(a \mid s)\, e^{(Q^*(s, a) - V^*(s))/\beta}, \qquad V^*(s) = \beta \log \sum_a \pi_\text{ref}(a \mid s)\, e^{Q^*(s, a)/\beta}. \tag{1}$$
+# $$\pi^*(a \mid s) = \pi_\text{ref}(a \mid s)\, e^{(Q^*(s, a) - V^*(s))/\beta}, \qquad V^*(s) = \beta \log \sum_a \pi_\text{ref}(a \mid s)\, e^{Q^*(s, a)/\beta}. \tag{4}$$
 #
 # $V^*$ is that chapter's $\beta \log Z$. Take logs, and write $\ell_t$ for one token's log-ratio:
 #
-# $$\beta\, \ell_t = Q^*(s_t, a_t) - V^*(s_t). \tag{2}$$
+# $$\beta\, \ell_t = Q^*(s_t, a_t) - V^*(s_t). \tag{5}$$
 #
-# **Where there is no luck, $\beta$ times a token's log-ratio is its advantage**, in the problem with the KL penalty. That is the message of *From r to Q\** (Rafailov et al., 2024). For large $\beta$, $V^*$ becomes a plain mean under the reference, and (2) becomes the true credit of chapter 02.
+# **Where there is no luck, $\beta$ times a token's log-ratio is its advantage**, in the problem with the KL penalty. That is the message of *From r to Q\** (Rafailov et al., 2024). For large $\beta$, $V^*$ becomes a plain mean under the reference, and (5) becomes the true credit of chapter 02.
 #
-# ### Exercise 1: read the credit out (2 minutes, 1 line)
+# ### Exercise 5: read the credit out (2 minutes, 1 line)
 #
 # <details><summary>Hint</summary>
 #
-# It is the left side of (2).
+# It is the left side of (5).
 # </details>
 
 
@@ -93,9 +333,9 @@ def implicit_credit(logprobs: Tensor, reference_logprobs: Tensor, beta: float) -
 
 
 # %%
-reference = policies.TablePolicy(task)
-lost = reference.replay(task, [chain.script(mistake_at=3)])
-truth = exact_truth(task, reference, lost)
+reference = policies.TablePolicy(walk)
+lost = reference.replay(walk, [chain.script(mistake_at=3)])
+truth = exact_truth(walk, reference, lost)
 read_out = {
     f"β = {beta}": implicit_credit(trained_by_dpo(beta).logprobs(lost), lost.logprobs, beta)
     for beta in (0.5, 2, 20)
@@ -105,7 +345,7 @@ read_out = {
 assert (read_out["β = 20"] - truth.advantages).abs().max() < 0.02
 assert read_out["β = 0.5"][0, [0, 2, 4]].abs().max() < 0.02
 views.lens(
-    task,
+    walk,
     reference,
     lost,
     read_out,
@@ -115,15 +355,47 @@ views.lens(
 )
 
 # %% [markdown]
-# This was DPO at its optimum, with unlimited data and a table that can represent anything. Its *updates* were still broadcast credit. The fine credit is what is left once thousands of them have cancelled everywhere else.
+# Compare (5) with (3). **An implicit reward is the gap, with a teacher that was fitted to outcomes.** Two methods fit such a second policy $\pi_\phi$ as they go, on the episodes that RL produces anyway.
 #
-# ## iStar: a second policy as the critic
+# **PRIME** takes a reply's summed log-ratios, times $\beta$, as the logit of its success, and fits that by cross-entropy. Each token's own term is then paid as a reward.
 #
-# So train a *second* policy $\pi_\phi$ by DPO, on the won and lost episodes that RL produces anyway, and let it tell the first one what mattered. In **iStar**, a step's reward is its summed log-ratio of $\pi_\phi$ to the policy that sampled it. Dividing these step rewards by the group's largest in size gives $r_{i,k}$, for step $k$ of episode $i$. The credit then has two levels, like GiGPO's:
+# ### Exercise 6: fit the teacher (5 minutes, 2 lines)
 #
-# $$\hat A_{i,k} = \big(R_i - \text{the mean of the other episodes}\big) + \big(r_{i,k} - \text{the mean of all the group's steps}\big). \tag{3}$$
+# <details><summary>Hint</summary>
 #
-# ### Exercise 2: two levels (10 minutes, 4 lines)
+# `F.binary_cross_entropy_with_logits` wants its targets as floats, and takes the mean over replies.
+# </details>
+
+
+# %%
+@checked
+def outcome_loss(log_ratios: Tensor, mask: Tensor, success: Tensor, beta: float) -> Tensor:
+    """log_ratios: of the second policy to the reference, (replies, time). success: booleans."""
+    ### BEGIN SOLUTION
+    rewards = beta * (log_ratios * mask).sum(dim=1)
+    return F.binary_cross_entropy_with_logits(rewards, success.float())
+    ### END SOLUTION
+
+
+# %%
+second, seen = policies.TablePolicy(walk), reference.play(walk, [0], 256, seed=0)
+optimizer = torch.optim.Adam(second.parameters(), 0.05)
+for _ in range(100):
+    optimizer.zero_grad()
+    outcome_loss(second.logprobs(seen) - seen.logprobs, seen.mask, seen.success, 1.0).backward()
+    optimizer.step()
+gaps = (second.logprobs(lost) - lost.logprobs).detach()
+print("The fitted teacher's gaps, on the lost walk:", gaps[0])
+assert gaps[0].argmax() == 1 and gaps[0].argmin() == 3
+
+# %% [markdown]
+# From 256 outcomes it too has found both forks. It also blames the last step, where the loss was only plain to see. **iStar** fits $\pi_\phi$ by DPO instead. A step's reward is its summed gap, divided by the largest such sum, in size, of the whole *batch*. Call that $r_{i,k}$, for step $k$ of episode $i$. The credit then has two levels, like GiGPO's:
+#
+# $$\hat A_{i,k} = \big(R_i - \text{the mean of the other episodes}\big) + \big(r_{i,k} - \text{the mean of all the group's steps}\big). \tag{6}$$
+#
+# In the exercise, the batch is a single group.
+#
+# ### Exercise 7: two levels (10 minutes, 4 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -143,98 +415,25 @@ def two_level_advantages(rewards: Tensor, step_rewards: Tensor, mask: Tensor) ->
     ### END SOLUTION
 
 
-# %% [markdown]
-# Here it is on the tiny Qwen3. We hold the policy still, and let $\pi_\phi$, a second adapter, learn from 100 batches. Then we read a right reply and a wrong one.
-
 # %%
-sums, policy = tasks.ArithmeticChains(4), policies.load_language_policy()
-context, istar = Context(sums, policy, prompts=4, group_size=4), IStar()
-istar.prepare(context)
-for _ in range(profile.size(100, smoke=1)):
-    istar.update(context.sample(), context)
-
-problem = tasks.Chain(4, ("+3", "*7", "-4", "*3"))
-versions = [problem.results, problem.results_from(0, 5), [7, *problem.results_from(1, 1)]]
-group = policy.replay(sums, problem, [sums.write(problem, results) for results in versions])
-steps = Timeline(group)
-found = two_level_advantages(steps.returns, istar.step_rewards(steps, context).detach(), steps.mask)
-sample = context.sample(32)
-lines = Timeline(sample)
-true = lines.totals(context.truth(sample).advantages)
-outcome = kit.centred(lines.returns, lines.group_ids).float()[:, None].expand_as(true)
-learned, broadcast = (
-    torch.stack([credit[lines.mask], true[lines.mask]]).corrcoef()[0, 1]
-    for credit in (istar.step_rewards(lines, context).detach(), outcome)
-)
-
-# %% tags=["drawing"]
-if profile.full_size:
-    assert abs(learned - broadcast) < 0.15
-views.lens(
-    sums,
-    policy,
-    group,
-    {"iStar": steps.spread(found)},
-    context.truth(group),
-    row=2,
-    caption="After 1,600 episodes the second policy knows about as much as the outcome does. Over "
-    f"128 fresh replies, its step rewards have a correlation of {learned:.2f} with the true credit, "
-    f"and broadcast credit has {broadcast:.2f}.",
-)
+walks = reference.replay(walk, [chain.script(mistake_at=step) for step in (3, None, 1)])
+step_rewards = (second.logprobs(walks) - walks.logprobs).detach()
+print("iStar's credit for it:", two_level_advantages(walks.rewards, step_rewards, walks.mask)[0])
 
 # %% [markdown]
-# ### Variations on a log-ratio
-#
-# | Method | Whose opinion | Its rule |
-# |---|---|---|
-# | DPO | the policy's own | Broadcast credit, which fades for pairs that the log-ratios already rank well |
-# | T-REG | the reference, asked for a better and for a worse reply | DPO, plus a push on tokens that the first request makes likelier |
-# | ITPO | a second policy, fitted to each outcome and not to pairs | Divide the reward among turns by a softmax of their mean log-ratios |
-# | SPRO | the policy's own | GRPO, plus the log-ratios *so far*, against the group's at that position |
-# | PRL | the policy's own | GRPO, minus the log-ratios *still to come*. That is the KL penalty, charged as a reward-to-go. |
-# | RED | a reward model that knows only whole replies | Pay each token the change that it makes to the score, and hand those rewards to PPO |
-#
-# All are in the library, and here is how they do on the arena's five tables. Any model that a method keeps has had 32 batches to learn from before it is graded. As in chapter 14, the cosine of *one* update is lowered by noise and by bias, and that of the *mean* update by bias alone.
-
-# %%
-entered = ["grpo", "oracle", "dpo", "istar", "itpo", "spro", "prl", "red"]
-if profile.full_size:
-    scored = {name: survey.scores(name, "tables") for name in entered}
-    plain = scored["grpo"]
-
-# %% tags=["drawing"]
-if profile.full_size:
-    assert all(scored[name]["cosine"].low > plain["cosine"].high for name in ("istar", "red"))
-    assert scored["istar"]["expected_cosine"].high < 0.7
-arena.score_table(
-    survey,
-    "tables",
-    "iStar and RED give better single updates than GRPO, at two or three times the cost. "
-    "Brackets are 95% intervals.",
-    arena.BRIEF,
-    entered,
-)
-
-# %% [markdown]
-# iStar and RED do find the decisive step more often than chance. But they pay two or three times as much for each batch, and iStar's mean update points well away from the true one. The others show no finer credit at all. For SPRO and PRL that is built in: the graded policy is its own reference, so their log-ratios are zero. They depart from GRPO only as the policy learns.
+# Such a teacher reuses the information in your outcomes, and cannot add to it. Until the first wins arrive, it knows nothing.
 #
 # ## Asking a judge
 #
-# The other family asks a model whether each step is fine. The library has one interface for this, and three judges behind it.
-#
-# | `judge=` | It is |
-# |---|---|
-# | `"verifier"` | chapter 17's generative verifier, for arithmetic chains |
-# | a Hugging Face model's name | any chat model, asked for a yes or a no. A reply with neither is counted, and taken as no objection. |
-# | `"simulated"` | no model at all. It knows the truth, and flips each verdict with a chance that we set. To it, a mistake is a wrong line of arithmetic, or elsewhere a step that loses over 5% of the value. |
+# Instead of reading probabilities, we can ask a model whether each step is fine. The library's `judge=` takes any chat model, or chapter 17's verifier. Here we use a *simulated* judge. It knows the truth, and flips each verdict with a chance that we set.
 #
 # What should we do with the verdicts? The obvious answer is to pay each step a score $p_k$ between −1 and 1, so that a reply earns their sum. Chapter 17 showed the danger: more steps, more pay. A chain of reasoning is only as good as its *worst* step. **PURE** keeps the sum, so that the usual returns still work, but shrinks every reward except the lowest:
 #
-# $$r_k = p_k\, \frac{e^{-p_k / \tau}}{\sum_j e^{-p_j / \tau}}, \qquad \tau = 0.1. \tag{4}$$
+# $$r_k = p_k\, \frac{e^{-p_k / \tau}}{\sum_j e^{-p_j / \tau}}, \qquad \tau = 0.1. \tag{7}$$
 #
 # The outcome is added at the last step, and a step's credit is its return minus a baseline.
 #
-# ### Exercise 3: the minimum, as a sum (6 minutes, 2 lines)
+# ### Exercise 8: the minimum, as a sum (6 minutes, 2 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -252,37 +451,14 @@ def min_form(scores: Tensor, mask: Tensor, temperature: float) -> Tensor:
     ### END SOLUTION
 
 
-# %%
-replies = {
-    "sound": [0.9] * 3,
-    "one bad step": [0.9, -0.9, 0.9],
-    "the same, padded": [0.9, -0.9, *[0.9] * 6],
-}
-totals = {}
-for name, listed in replies.items():
-    scores = torch.tensor([listed])
-    totals[name] = float(scores.sum()), float(min_form(scores, scores != 0, 0.1).sum())
-
-# %% tags=["drawing"]
-assert (
-    max(totals, key=lambda k: totals[k][0])
-    == "the same, padded"
-    != max(totals, key=lambda k: totals[k][1])
-)
-views.table(
-    ["reply", "sum of scores", "PURE's sum"],
-    [[name, *both] for name, both in totals.items()],
-    "Under a plain sum, a padded wrong reply beats a sound one. Under PURE the padding earns nothing.",
-)
-
 # %% [markdown]
 # **CAPO** uses a judge more bluntly. It samples several *critiques*, each a separate set of the judge's verdicts, and a step that most of them flag loses a point. Every token's reward is
 #
-# $$r = 2R - \mathbb 1[\text{its step is flagged}], \tag{5}$$
+# $$r = 2R - \mathbb 1[\text{its step is flagged}], \tag{8}$$
 #
 # and those rewards are then standardised within the group.
 #
-# ### Exercise 4: vote on the steps (4 minutes, 2 lines)
+# ### Exercise 9: vote on the steps (4 minutes, 2 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -305,9 +481,12 @@ def voted_rewards(rewards: Tensor, flags: Tensor) -> Tensor:
 
 
 # %%
+steps = Timeline(group)
+
+
 def credits_at(error: float, votes: int) -> dict[str, Tensor]:
     judge = kit.SimulatedJudge(error)
-    fine = torch.stack([judge(sums, policy, group, seed).chances for seed in range(votes)])
+    fine = torch.stack([judge(task, policy, group, seed).chances for seed in range(votes)])
     scores, capo = 2 * fine[0] - 1, voted_rewards(group.rewards, fine < 0.5)
     returns = {
         name: (paid + steps.rewards).flip(1).cumsum(dim=1).flip(1)
@@ -323,92 +502,9 @@ kit.trust_the_judge([reply.split("\n") for reply in group.replies], credits_at)
 # %% [markdown]
 # The rows show each rule's reward, or return, minus the group's mean. A return charges a bad step to every step before it. CAPO charges only the step itself, on top of the outcome.
 #
-# ### Variations on a verdict
+# ### How good must a judge be?
 #
-# | Method | Its rule |
-# |---|---|
-# | FinePO | Share the episode's advantage among steps by their grades, and never change its sign. A dead group stays dead. |
-# | InT | Do not blame the first wrong step: replace it, fine-tune on the repaired prefix, and then run GRPO. |
-# | HICRA | Use no judge, but a list of planning phrases such as "wait". Their tokens gain more and lose less. |
-
-# %% tags=["drawing"]
-entered = ["grpo", "oracle", "pure", "capo", "finepo"]
-if profile.full_size:
-    fits = {name: survey.score(name, "tables", "cosine") for name in entered}
-    assert fits["capo"].low > fits["finepo"].high > fits["finepo"].low > fits["pure"].high
-    assert abs(fits["pure"].value - fits["grpo"].value) < 0.02
-arena.score_table(
-    survey,
-    "tables",
-    "With the same judge, wrong one time in ten, CAPO's updates are far better than GRPO's, "
-    "FinePO's a little better, and PURE's no better. CAPO's cost includes four critiques.",
-    arena.BRIEF,
-    entered,
-)
-
-# %% [markdown]
-# InT and HICRA need text, so we score them on the arena's arithmetic chains. InT is graded during its repairs, when its "credit" is a weight for imitation.
-
-# %% tags=["drawing"]
-if profile.full_size:
-    on_chains = {
-        name: survey.score(name, "chains", "decisive") for name in ("grpo", "int", "hicra")
-    }
-    assert on_chains["int"].low > on_chains["hicra"].high and on_chains["hicra"].value < 0.15
-arena.score_table(
-    survey,
-    "chains",
-    "InT's repairs find the decisive step more often than chance, which is GRPO's row. HICRA "
-    "hardly does, since these chains hold no planning.",
-    arena.BRIEF,
-    ["grpo", "oracle", "int", "hicra"],
-)
-
-# %% [markdown]
-# ## Do they learn faster?
-#
-# First your CAPO, with one critique from a judge that is wrong one time in ten, on a fork chain of 40 steps with slips. This is a single seed, and on this chain GRPO's runs differ widely.
-
-
-# %%
-class MyCAPO(CAPO):
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        flags = self.chances(Timeline(episodes), context) < 0.5
-        rewards = voted_rewards(episodes.rewards, flags[None])
-        return (rewards - rewards.mean()) / (rewards.std() + 1e-6)
-
-
-longer = tasks.ForkChain(40, forks=8, slip=0.05).as_task()
-for name, method in {"GRPO": make_method("grpo"), "your CAPO": MyCAPO(judge_error=0.1)}.items():
-    learner = training.Learner(
-        longer, policies.TablePolicy(longer), method, training.Settings(20, 1, 8, learning_rate=1.0)
-    )
-    training.teaching_loop(learner)
-    print(f"{name}: success {exact_return(longer, learner.policy):.2f} after 20 batches")
-
-# %% [markdown]
-# Here are recorded runs on the same chain, with each method's rate tuned on other seeds. PURE and CAPO have that same judge, and CAPO four votes. Slips hold success below 0.67.
-
-# %% tags=["drawing"]
-race = arena.recorded_comparison("long_chain_credit")
-race = race.only("GRPO", "oracle", "iStar", "RED", "PURE", "CAPO")
-for unit in ("episodes", "tokens"):
-    assert [name for name in race.finished[2:] if race.lead(name, "GRPO", unit).low > 0] == ["CAPO"]
-arena.learning_curves(
-    race, "CAPO is level with the oracle, and the others are near GRPO or below it."
-)
-
-# %% tags=["drawing"]
-arena.against_the_first(
-    race, "Only CAPO beats GRPO, and it does so even when its judge is paid for."
-)
-
-# %% [markdown]
-# On the long chain most early groups are dead. iStar and RED learn from outcomes, so until the first wins arrive they have nothing to go on either. **A model that starts from nothing and learns only from your outcomes can reuse their information, and cannot add to it.** A judge brings in knowledge from outside.
-#
-# ## How good must a judge be?
-#
-# We found no answer to this in our sources. The simulated judge lets us turn the dial. We use the fork chain above, with twenty seeds, and tune the rate afresh at every setting. CAPO now has one critique, since voting would make the judge better than its label.
+# We turn that dial in training, on a fork chain of 40 steps, where most early groups are dead. There are twenty seeds, and the rate is tuned afresh at every setting. CAPO has one critique.
 #
 # **Predict:** at what error rate does CAPO stop beating GRPO? A judge that is wrong half the time is a coin.
 
@@ -447,47 +543,220 @@ views.plot(
 )
 
 # %% [markdown]
-# The answer depends on the *rule* as much as on the judge. CAPO keeps each verdict at its own step, so a wrong one is local noise that averages away. A minimum is decided by the single worst verdict. Over 40 steps, a judge that errs one time in ten flags something in 99% of sound episodes, and so the judge's part of PURE's return is nearly the same for all of them.
+# The answer depends on the *rule* as much as on the judge. CAPO keeps each verdict at its own step, so a wrong one is local noise that averages away. A minimum is decided by the single worst verdict, and over 40 steps a judge that errs one time in ten flags something in nearly every sound episode.
 #
-# Three things flatter the judge here. GRPO is weak on this chain, where most early groups are dead. Our errors are independent, as a real judge's are not. And a verdict is billed as one reading of the reply, however large the judge and however much it writes.
+# But our judge's errors are independent, and **a real judge's are not**. It has blind spots: steps on which it is wrong every time that you ask. Say that on a share of all steps the critiques agree with each other, so that they are all wrong together with chance `error`. On the other steps each is wrong with that chance by itself.
 #
-# ### How our versions depart from the papers
+# ### Exercise 10: what a vote can mend (10 minutes, 5 lines)
 #
-# - **iStar** compares a step with all its group's steps, and trains $\pi_\phi$, as its description says. Its released code appears to do neither.
-# - **ITPO**'s second policy learns from a batch before it scores that batch. Ours learns afterwards, with five times the weight on the log-ratios, and we drop the penalty on length.
-# - **RED** is given a reward model in the paper. Ours learns one as it goes, and adds a last payment so that the total is the true reward.
-# - **PURE** and **FinePO** use trained process models with graded scores. FinePO's paper is about drawing on charts, and we drop its correction for kinds of action.
-# - We found no normalisation for **CAPO**, and no default weight for **SPRO** or **FinePO**, so those are our choices.
-# - In **InT** the model writes the repair itself. Ours copies it from the reference solution.
-# - **T-REG** and **DPO** are meant for fixed pairs. Ours pair each fresh group's winners and losers. T-REG's two requests are our own words.
-# - **StepAgent**, which compares each action with an expert's, is not built. We found no source for its exact rule.
+# <details><summary>Hint</summary>
+#
+# On the independent steps, add up the binomial chances that more than half are wrong. `math.comb` counts the ways.
+# </details>
+
+
+# %%
+@checked
+def vote_error(error: float, votes: int, shared: float) -> float:
+    """The chance that the majority of an odd number of critiques is wrong about a step."""
+    ### BEGIN SOLUTION
+    independent = 0.0
+    for wrong in range(votes // 2 + 1, votes + 1):
+        ways = math.comb(votes, wrong)
+        independent += ways * error**wrong * (1 - error) ** (votes - wrong)
+    return shared * error + (1 - shared) * independent
+    ### END SOLUTION
+
+
+# %% tags=["drawing"]
+views.table(
+    ["steps with shared errors", "1 critique", "3", "9", "99"],
+    [
+        [f"{shared:.0%}", *(f"{vote_error(0.2, n, shared):.1%}" for n in (1, 3, 9, 99))]
+        for shared in (0, 0.5, 1)
+    ],
+    "Votes remove independent errors, and leave shared ones. Each critique is wrong one time in five.",
+)
+
+# %% [markdown]
+# Training averages over batches just as a vote does over critiques. So a blind spot is never averaged away, and the policy can learn to use it. Take the curve above as the best case. *Credit Without Ground Truth* found real judges no better than chance at picking the steps that matter.
+#
+# ## Take it home
+#
+# TRL has a trainer for distillation. With `beta=1.0` its loss is your `reverse_kl`, over the whole vocabulary, which has less noise than the sampled gap and takes more memory. It needs only prompts. Our tests run this script on a small model, and we have never run it on Qwen's own weights.
+#
+# ```python
+# from datasets import Dataset
+# from peft import LoraConfig
+# from trl import DistillationConfig, DistillationTrainer
+#
+# from course.tasks import WordProblems
+#
+# task = WordProblems()
+# rows = [
+#     {"prompt": [{"role": "user", "content": f"{question.text} {task.instructions}"}]}
+#     for question in task.problems(200, seed=0)
+# ]
+#
+# trainer = DistillationTrainer(
+#     model="Qwen/Qwen3-0.6B",
+#     teacher_model="Qwen/Qwen3-1.7B",
+#     train_dataset=Dataset.from_list(rows),
+#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
+#     args=DistillationConfig(
+#         output_dir="runs/qwen-distilled", beta=1.0, max_steps=100, learning_rate=1e-4,
+#         per_device_train_batch_size=2, gradient_accumulation_steps=8,
+#         max_completion_length=256, chat_template_kwargs={"enable_thinking": False}, bf16=False,
+#     ),
+# )
+# trainer.train()
+# trainer.save_model()
+# ```
+#
+# To mix in a reward, give chapter 07's script `method=Distill("Qwen/Qwen3-1.7B", outcome_weight=1.0)`. The [list of methods](../docs/methods.md) says how ours depart from their sources, and has their relatives: ITPO, SPRO, PRL, RED, T-REG, FinePO, InT, HICRA and StepAgent.
 #
 # ## Summary
 #
-# - At DPO's optimum, in a world without luck, $\beta$ times a token's log-ratio is its advantage. Reaching that optimum takes many outcomes, so it is no short cut.
-# - A sum of step scores pays for length. A minimum does not.
-# - A judge brings information that outcomes lack, and its worth depends on its errors and its price.
+# - Lowering the reverse KL on the student's own replies is a policy gradient. A token's credit is its gap: the teacher's log-probability minus the student's.
+# - The teacher may be a stronger model, the same model with a hint, or a model fitted to outcomes. The student goes where the teacher is.
+# - A judge's independent errors average away. Its blind spots do not.
 #
 # ### Questions to think about
 #
-# **1.** SPRO and PRL add log-ratio terms to GRPO with opposite signs. What does each do at the very first update, and what later?
+# **1.** The teacher is equally happy with eight opening words, and the student only ever uses one of them. How large is the reverse KL there, and the forward KL? Which would you rather lower?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# At first the policy is its reference, every log-ratio is zero, and both are GRPO. Later SPRO favours replies that have already gained probability, treating the policy's past learning as evidence by (2). PRL charges them for it, as a KL penalty does. One is momentum and the other a brake.
+# The reverse KL is $\log 8$, a small and finite price. The forward KL is infinite, since the student gives no probability to words that the teacher uses. A small student cannot copy everything. Under the reverse KL it can keep to the teacher's ways that it manages well, and under the forward KL it must spread itself over all of them.
 # ### END SOLUTION
 
 # %% [markdown]
-# **2.** A judge is right 90% of the time, because it always approves one particular mistake. Is that as good as our simulated judge at an error of 0.1?
+# **2.** A self-teacher is shown the final answer, and a student has to guess it. What happens to the student's habit of working step by step?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# No. Under CAPO, random errors average away over votes and over batches, and leave the right direction. A fixed error never does. For that mistake the judge gives no signal, and only the outcome is left to correct it. With no outcome in the reward, nothing would stop the policy from making it.
+# It may be worn away. A teacher that knows the answer has no need to work or to check, and finds it natural to state the answer at once. The student is pulled towards that confidence without the knowledge behind it. Hints that show the working are safer, and so is keeping the outcome in the credit.
 # ### END SOLUTION
 
 # %% [markdown]
 # ### References
 #
-# - We read parts of the papers for *From r to Q\** (arXiv 2404.12358) and FinePO (2601.05688).
-# - We read the authors' code, and not the paper, for iStar (2509.19199), ITPO (2603.23550), PURE (2504.15275) and PRL (2601.10201).
-# - Our account is second-hand for CAPO (2508.02298), RED (2411.08302), T-REG (2412.02685), SPRO (2507.01551), InT (2601.14209) and HICRA (2509.03646).
+# - We read code or its documentation, and not the paper, for on-policy distillation (arXiv 2306.13649, in TRL), OPSD (2601.18734), SDPO (2601.20802), PRIME (2502.01456, in verl), iStar (2509.19199) and PURE (2504.15275).
+# - We read parts of *From r to Q\** (2404.12358), and the abstract of *Credit Without Ground Truth* (2608.19760). Our account of CAPO (2508.02298) is second-hand.
+
+# /// slides
+# ## All three replies are wrong, so GRPO learns nothing
+# ![think: a)]()
+# We also have a **teacher**, which can give only the probability of a token.
+#
+# **How could it find each reply's mistake?**
+#
+# ## The teacher objects to the wrong result, and little else
+# ![student 0.]()
+# . . .
+# The later lines follow soundly from a wrong start, and it does not mind them.
+#
+# That took one reading, and no reward.
+#
+# ## The student writes, and the teacher only reads
+# ![In on-policy distillation]()
+# Notes: Imitating the teacher's replies would train the student only in states that the teacher reaches.
+#
+# ## We lower the reverse KL, in the student's own states
+# The student is $\pi$, the teacher $\pi_T$, and $a$ runs over the vocabulary.
+#
+# $$\mathrm{KL}(s) = \sum_a \pi(a \mid s)\, \big[\log \pi(a \mid s) - \log \pi_T(a \mid s)\big]$$
+# . . .
+# The student is charged for saying what the teacher would not.
+#
+# ## Its gradient is a policy gradient
+# $$\nabla \mathrm{KL} = \sum_a \nabla \pi\, [\log \pi - \log \pi_T] + \sum_a \pi \nabla \log \pi$$
+# . . .
+# The last sum is zero. In the first, $\nabla \pi = \pi \nabla \log \pi$.
+# . . .
+# $$-\nabla \mathrm{KL} = \sum_a \pi\, [\log \pi_T - \log \pi]\, \nabla \log \pi$$
+# . . .
+# So a sampled token's credit is the bracket. We call it the **gap**.
+#
+# ## In a dead group, the gap finds the mistake
+# ![In a dead group]()
+# Notes: Then show reply 3. Both models find its slip unlikely, so the gap says little there. The gap is not the true credit.
+#
+# ## What if the teacher is only a little better?
+# We train on chains of 8 operations, in three ways:
+# - GRPO, on the reward alone;
+# - a good teacher, and no reward;
+# - a weak teacher, and no reward.
+#
+# **Who leads early? Who leads at the end?**
+#
+# ## Distillation is quick, as far as the teacher goes
+# ![A good teacher beats GRPO]()
+#
+# ## With a hint, a model can be its own teacher
+# The teacher has the same weights, and more in its prompt.
+# . . .
+# - **OPSD** shows it the reference solution.
+# - **SDPO** shows it feedback, and a sibling reply that succeeded.
+# . . .
+# The student never sees the hint, and learns to write as if it had.
+#
+# ## A pretrained model improves with no reward at all
+# ![With self-distillation]()
+#
+# ## DPO sees only whole episodes. Where does it act?
+# A walk has five steps, with forks at the second and the fourth.
+#
+# We train a table by DPO, on every pair of episodes.
+#
+# A walker takes the first fork rightly, and the second wrongly.
+#
+# **At which of its steps has DPO changed the policy?**
+#
+# ## DPO's log-ratios have found both forks
+# ![DPO has found the two forks]()
+#
+# ## An implicit reward is the gap of a fitted teacher
+# With a KL penalty of weight $\beta$, the best policy $\pi^*$ has
+#
+# $$\beta\, [\log \pi^*(a \mid s) - \log \pi_\text{ref}(a \mid s)] = Q^*(s, a) - V^*(s)$$
+# . . .
+# **PRIME** fits such a policy to outcomes by cross-entropy, and **iStar** by DPO.
+# . . .
+# It reuses what your outcomes say, and cannot add to it.
+#
+# ## A judge gives verdicts. How should we pay them?
+# - **A sum** of the steps' scores pays for padding.
+# . . .
+# - **PURE** keeps only the worst step's score.
+# . . .
+# - **CAPO** takes a point from each step that a vote of critiques flags.
+#
+# **Which will survive a judge that makes mistakes?**
+#
+# ## Three rules use the same verdicts differently
+# ![One judge, and three ways]()
+#
+# ## CAPO bears a poor judge, and PURE does not
+# ![CAPO beats GRPO with a judge]()
+#
+# ## A real judge has blind spots, which no vote mends
+# ![Votes remove independent errors]()
+# Each critique is wrong one time in five. The table gives the vote's error.
+# Notes: Training averages over batches as a vote does over critiques. So the last curve is the best case.
+#
+# ## TRL's trainer needs a teacher, and no reward
+# ```python
+# trainer = DistillationTrainer(
+#     model="Qwen/Qwen3-0.6B",
+#     teacher_model="Qwen/Qwen3-1.7B",
+#     train_dataset=prompts,
+#     args=DistillationConfig(beta=1.0),  # The reverse KL.
+# )
+# ```
+#
+# ## What to remember
+# - A token's gap to a teacher is dense credit, from one reading.
+# - The teacher may be stronger, or hinted, or fitted. The student goes where it is.
+# - A judge's independent errors average away. Its blind spots do not.
+# ///

@@ -1,10 +1,10 @@
 # /// chapter
-# question = "Is a fair share of the reward the same thing as credit?"
-# activity = "Build SPO, TEMPO and Shapley values, and see why a fair share is biased"
-# lecture_minutes = 50
-# all_minutes = 95
-# remark = "Optional, after 07."
-# objectives = "Place rollouts by doubt. Value shared prefixes. Compute Shapley values. Tell a fair share from an advantage."
+# question = "What can a tree of replies tell us, and is a fair share of the reward the same thing as credit?"
+# activity = "Build TEMPO, TreeRL and Shapley values, and see why a fair share is biased"
+# lecture_minutes = 55
+# all_minutes = 135
+# remark = "Optional, after 07. The Shapley half stands alone, and chapter 21 needs it."
+# objectives = "Value shared prefixes. Branch where the policy was surprised. Compute Shapley values. Tell a fair share from an advantage."
 # misconceptions = "*The axioms make Shapley the right credit.* They make it fair, and the gradient needs the order of time. *A group is a rich tree.* Filler scatters it at once."
 # discuss = "What should a step that is left out be replaced with? When do you want an explanation, and when an update?"
 # ///
@@ -12,13 +12,13 @@
 # %% [markdown]
 # # 19 · Trees and Shapley values
 #
-# VinePPO compares a reply with other ways it could have *gone on*, and pays dearly for them. This chapter looks at two cheaper ways to get such comparisons, SPO and TEMPO. Then it turns to a different question, asked by game theory: what would the reply be worth with some of its parts *left out*?
+# VinePPO compares a reply with other ways it could have gone on, and pays dearly for them. This chapter gets such comparisons from the group itself: first from the branches that it happens to have, and then by growing them on purpose. Last, it asks whether a *fair* share of the reward would be better still.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
-# - place rollouts only where the policy was unsure, and get values free from the prefixes that a group shares;
-# - compute Shapley values, exactly and by sampling, and check the axioms that define them;
-# - explain why a fair share of the outcome is not an advantage.
+# - get values for nothing from the prefixes that a group shares, as TEMPO does;
+# - branch at the tokens that surprised the policy, and credit the tree, as TreeRL does;
+# - compute Shapley values, and explain why a fair share is not an advantage.
 # </details>
 #
 # You need VinePPO from chapter 07.
@@ -26,11 +26,9 @@
 # %% [markdown]
 # ## A puzzle
 #
-# A walker must pass three forks. It takes the first wrongly, the second rightly and the third wrongly, and loses.
+# Here are four replies to one problem, which we wrote ourselves. Each is shown by its results alone.
 #
-# **Predict:** how much blame should the third fork get? It was just as wrong as the first. But the episode was already lost.
-#
-# Keep your answer until the second half of the chapter. Both views have a theory behind them.
+# **Predict:** with no arithmetic, no rollouts and no critic, can you tell where reply 3 went wrong? What should its first result get?
 
 # %%
 import itertools
@@ -38,76 +36,39 @@ import itertools
 import torch
 from torch import Tensor
 
-from course import arena, policies, tasks, training, views
+from course import arena, policies, tasks, views
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.trees_and_shapley_values import kit
-from course.credit import SPO, Context, Method, VinePPO
+from course.credit import GRPO, Context, Method, TreeRL
 from course.episodes import Episodes
 from course.truth import enumerate_episodes, episode_gradients, exact_return, exact_truth
 
 profile = begin_chapter(19)
 
+# %%
+task, policy = tasks.ArithmeticChains(4, filler=0), policies.load_language_policy()
+problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
+workings = [[9, 2, 5, 1], [9, 2, 5, 1], [9, 2, 6, 2], [2, 5, 8, 4]]
+group = policy.replay(task, problem, [task.write(problem, working) for working in workings])
+for number, (working, reward) in enumerate(zip(workings, group.rewards, strict=True), start=1):
+    print(f"reply {number}:", *working, f"  reward {reward:.0f}")
+
 # %% [markdown]
-# ## SPO: cut where the policy was unsure
-#
-# If the policy gives a token a probability near 1, then $V$ is nearly that token's $Q$, and its advantage is nearly 0. Rollouts spent around it are wasted. **Segment Policy Optimization** calls a token *unsure* if its probability was below 0.9. It starts a new segment at every fifth unsure token, measures values at those cuts as VinePPO does, and gives each segment's credit to its unsure tokens alone.
-#
-# ### Exercise 1: cut by doubt (5 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# A running count of the unsure tokens, minus 1, numbers them from 0. Clamp it at 0, and divide by the interval, rounding down.
-# </details>
-
-
-# %%
-@checked
-def cut_by_doubt(unsure: Tensor, interval: int) -> Tensor:
-    """unsure: booleans, (replies, tokens). Return each token's segment. Segment k starts at unsure
-    token number k * interval, counted from 0. Tokens before the first unsure one are in segment 0."""
-    ### BEGIN SOLUTION
-    number = (unsure.cumsum(dim=1) - 1).clamp(min=0)
-    return number // interval
-    ### END SOLUTION
-
-
-# %%
-sums, policy = tasks.ArithmeticChains(4, filler=0), policies.load_language_policy()
-problem = tasks.Chain(4, ("+3", "*7", "-4", "*3"))
-wrong = policy.replay(sums, problem, [sums.write(problem, [7, *problem.results_from(1, 1)])])
-credits, bills = {}, {}
-for name, method in {
-    "VinePPO": VinePPO(32, whiten=False),
-    "SPO": SPO(1, rollouts=32, whiten=False),
-}.items():
-    context = Context(sums, policy)
-    credits[name], bills[name] = method.credit(wrong, context), context.cost.generated_tokens
-segments = int(cut_by_doubt(wrong.logprobs.exp() < 0.9, 1).max()) + 1
+# Reply 3 agrees with the winners for two results, so it went wrong at the third. And replies that begin with 9 do better than the group, so that result deserves credit even in reply 3. Each reply has served as a rollout for the others.
 
 # %% tags=["drawing"]
-assert bills["SPO"] < bills["VinePPO"] and (credits["SPO"] != 0).sum() <= segments
-views.lens(
-    sums,
-    policy,
-    wrong,
-    credits,
-    context.truth(wrong),
-    caption=f"With a cut at every unsure token, SPO makes {segments} segments and credits single "
-    f"tokens. Its rollouts took {bills['SPO']:,} tokens, and VinePPO's {bills['VinePPO']:,}.",
-)
+views.diagram("treerl")
 
 # %% [markdown]
-# Doubt is only half of what makes a token matter. We switched the filler words off here. They are unsure and change nothing, so with them SPO would make more cuts, and save less.
-#
-# SPO's second form, `spo_tree`, samples the group itself as a tree. It writes a few openings, continues each in a few ways, and so on. A node's value is the mean of its children's, and a segment's credit is its value minus its parent's. Every branch is then also trained on, at its unsure tokens, where VinePPO throws its rollouts away.
-#
 # ## TEMPO: the tree that is already there
 #
-# Replies to one prompt often begin alike, so any group is a tree of sorts. **TEMPO** values a prefix by the mean reward of the replies that share it, and adds the change in that value to GRPO's advantage:
+# **TEMPO** values a prefix by the mean reward of the replies that share it, and adds the change in that value to GRPO's advantage:
 #
 # $$\hat A_{i,t} = \frac{R_i - \bar R + \hat V(\text{first } t + 1 \text{ tokens}) - \hat V(\text{first } t \text{ tokens})}{\operatorname{std} R}. \tag{1}$$
 #
-# ### Exercise 2: values of shared prefixes (12 minutes, 4 lines)
+# The extra term is zero except where replies part ways.
+#
+# ### Exercise 1: values of shared prefixes (12 minutes, 4 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -128,40 +89,239 @@ def prefix_values(tokens: Tensor, rewards: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# The extra term is zero except where replies part ways.
+# > **TEMPO.** For each group:
+# > 1. Value every prefix by the mean reward of the replies that share it.
+# > 2. Add each token's change in value to its reply's centred reward.
+# > 3. Divide by the standard deviation of the group's rewards.
 #
-# **Predict:** in a group of eight, how often does it land on a failed reply's worst token? Does one filler word on each line change that?
+# ### Exercise 2: your own TEMPO (12 minutes, 8 lines)
+#
+# <details><summary>Hint</summary>
+#
+# Loop over `episodes.group_ids.unique()`, and fill in each group's rows. Add 1e-6 to the deviation.
+# </details>
+
 
 # %%
-hits = {}
-for filler in (0, 1):
-    task, found = tasks.ArithmeticChains(8, filler), []
-    for problem in task.problems(profile.size(32, smoke=2), seed=0):
-        group = policy.play(task, [problem], 8, seed=0)
-        changes = prefix_values(group.tokens, group.rewards).diff()
-        worst = Context(task, policy).truth(group).advantages.argmin(dim=1, keepdim=True)
-        found.append(changes.gather(1, worst)[~group.success] < 0)
-    hits[filler] = float(torch.cat(found).float().mean())
+@checked
+class YourTEMPO(Method):
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """The batch may hold several groups. Return (replies, time)."""
+        ### BEGIN SOLUTION
+        credit = torch.zeros(episodes.mask.shape)
+        for group_id in episodes.group_ids.unique():
+            rows = episodes.group_ids == group_id
+            rewards = episodes.rewards[rows]
+            changes = prefix_values(episodes.tokens[rows], rewards).diff()
+            centred = (rewards - rewards.mean())[:, None]
+            credit[rows] = (centred + changes) / (rewards.std() + 1e-6)
+        return credit
+        ### END SOLUTION
+
 
 # %% tags=["drawing"]
-if profile.full_size:
-    assert hits[0] > 0.3 > 0.1 > hits[1]
-views.table(
-    ["filler words on a line", "worst tokens that TEMPO blames"],
-    [[filler, f"{share:.0%}"] for filler, share in hits.items()],
-    "One idle word is enough to scatter the group, and then TEMPO is little more than GRPO.",
+found = YourTEMPO().credit(group, Context(task, policy))[2]
+assert (found.argmax(), found.argmin()) == (2, 10)
+views.lens(
+    task,
+    policy,
+    group,
+    {"your TEMPO": YourTEMPO(), "GRPO": GRPO()},
+    row=2,
+    caption="TEMPO blames the wrong result most, and the good first result least. It sampled "
+    "nothing more than GRPO did.",
 )
 
 # %% [markdown]
-# Worse, the extra term then lands on the filler word, where the replies parted. GiGPO and Stitch match *states*, which can meet again. Prefixes never do.
+# ### Where replies really share prefixes
+#
+# Now on sampled groups, of eight replies to chains of 8 operations. The knob is the number of filler words on each line, which change nothing and are drawn at random.
+#
+# **Predict:** how often does the extra term blame a failed reply's worst token? Does one filler word change that?
+
+# %%
+samples, rows = {}, []
+for filler in (0, 1):
+    chains = tasks.ArithmeticChains(8, filler)
+    batch = policy.play(chains, chains.problems(profile.size(32, smoke=2), 0), 8, seed=0)
+    true = Context(chains, policy).truth(batch).advantages
+    groups = zip(batch.tokens.split(8), batch.rewards.split(8), strict=True)
+    changes = torch.cat([prefix_values(*each).diff() for each in groups])
+    is_blamed = changes.gather(1, true.argmin(dim=1, keepdim=True))[~batch.success] < 0
+    agreement = torch.stack([changes[batch.mask], true[batch.mask]]).corrcoef()[0, 1]
+    samples[filler] = chains, batch, true
+    rows.append([filler, float(is_blamed.float().mean()), float(agreement)])
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert rows[0][1] > 0.3 > 0.1 > rows[1][1] and rows[0][2] > 0.5 > 0.1 > rows[1][2]
+views.table(
+    ["filler words on a line", "worst tokens blamed", "correlation with the true credit"],
+    [[filler, f"{share:.0%}", f"{agreement:.2f}"] for filler, share, agreement in rows],
+    "Where replies part only over results, the tree's changes follow the true credit. One idle "
+    "word scatters the group, and they land on that word.",
+)
+
+# %% [markdown]
+# GiGPO matches *states*, which can meet again. Prefixes never do.
+#
+# ## TreeRL: grow the tree where it matters
+#
+# Why leave the branches to chance? **TreeRL** samples a few whole replies, the *trunks*. It then goes back to the tokens that surprised the policy most, and samples a fresh ending from just before each. The shared prefix is not written again, so a branch is cheaper than a reply.
+#
+# Surprise is a good guide for a simple reason. If a token had a probability near 1, then $V$ is nearly that token's $Q$, and its advantage is nearly 0.
+#
+# ### Exercise 3: where to branch (5 minutes, 2 lines)
+#
+# <details><summary>Hint</summary>
+#
+# A token's *surprise* is minus its log-probability. Use `masked_fill`, and then `topk`.
+# </details>
+
+
+# %%
+@checked
+def surprising_places(logprobs: Tensor, mask: Tensor, forks: int) -> Tensor:
+    """Both are (replies, time). Return positions, (replies, forks), the most surprising first."""
+    ### BEGIN SOLUTION
+    surprises = (-logprobs).masked_fill(~mask, -torch.inf)
+    return surprises.topk(forks, dim=1).indices
+    ### END SOLUTION
+
+
+# %% [markdown]
+# A branch tells us something only if it can end differently from its trunk. And it says most if it leaves just where the trunk went wrong. We give each failed reply two forks, chosen by surprise or at random.
+
+# %%
+rows = []
+for filler, (_, batch, true) in samples.items():
+    worst, failed = true.argmin(dim=1, keepdim=True), ~batch.success
+    choices = batch.logprobs, -torch.rand(true.shape, generator=torch.Generator().manual_seed(0))
+    hits = [(surprising_places(c, batch.mask, 2) == worst).any(dim=1)[failed] for c in choices]
+    rows.append([filler, *(float(hit.float().mean()) for hit in hits)])
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert rows[0][1] > 0.6 and rows[0][2] < 0.15 and rows[1][1] < rows[0][1] / 2
+views.table(
+    ["filler words on a line", "forks by surprise", "forks at random"],
+    [[filler, *(f"{share:.0%}" for share in shares)] for filler, *shares in rows],
+    "How often a fork lands on a failed reply's worst token. Surprise finds it, unless idle "
+    "words are more surprising still.",
+)
+
+# %% [markdown]
+# The leaves of the tree are then the batch. A **segment** is a stretch of tokens between two partings. TreeRL gives all of a segment's tokens its gain over its parent, plus its gain over the root:
+#
+# $$\hat A_\text{segment} = \big(\hat V_\text{segment} - \hat V_\text{parent}\big) + \big(\hat V_\text{segment} - \hat V_\text{root}\big). \tag{2}$$
+#
+# The values are those of exercise 1. The hard step is to find each token's parent. Count the leaves that share each prefix. Along one leaf the counts might be `3 3 2 2 1 1`, for prefixes of 0 to 5 tokens. The count falls at tokens 1 and 3, so the segments begin at 0, 1 and 3, and the five tokens have the starts `0 1 1 3 3`.
+#
+# ### Exercise 4: where each segment began (8 minutes, 3 lines)
+#
+# <details><summary>Hint</summary>
+#
+# Put each token's position where the count changes, and 0 elsewhere. A running maximum, `cummax`, carries it forward.
+# </details>
+
+
+# %%
+@checked
+def segment_starts(leaves: Tensor) -> Tensor:
+    """leaves: how many share each prefix, (replies, time + 1). Return (replies, time)."""
+    ### BEGIN SOLUTION
+    is_parting = leaves.diff() != 0
+    positions = torch.arange(is_parting.shape[1])
+    return (is_parting * positions).cummax(dim=1).values
+    ### END SOLUTION
+
+
+# %% [markdown]
+# ### Exercise 5: credit for the tree (12 minutes, 6 lines)
+#
+# <details><summary>Hint</summary>
+#
+# The counts are the denominator in exercise 1. The parent's value is that of the prefix at the segment's start, which `gather` looks up.
+# </details>
+
+
+# %%
+@checked
+def tree_credit(tokens: Tensor, rewards: Tensor) -> Tensor:
+    """One tree. tokens: (leaves, time). Return (2) for each token, in the same shape."""
+    ### BEGIN SOLUTION
+    sharing = (tokens[:, None] == tokens).long().cumprod(dim=2).sum(dim=1)
+    leaves = torch.cat([torch.full((len(tokens), 1), len(tokens)), sharing], dim=1)
+    values = prefix_values(tokens, rewards)
+    parents = values.gather(1, segment_starts(leaves))
+    own, root = values[:, 1:], values[:, :1]
+    return (own - parents) + (own - root)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# One trap is left. A token of the trunk appears in every leaf that grows from it. It was sampled only once, but the loss would count it many times.
+#
+# ### Exercise 6: count each token once (8 minutes, 4 lines)
+#
+# <details><summary>Hint</summary>
+#
+# A token that $n$ leaves share, along with all before it, gets $1/n$ of a weight in each.
+# </details>
+
+
+# %%
+@checked
+def counted_once(tokens: Tensor, mask: Tensor) -> Tensor:
+    """One tree. Return each token's weight in the loss. They add up to 1, with 0 on the padding."""
+    ### BEGIN SOLUTION
+    agree = (tokens[:, None] == tokens).long().cumprod(dim=2)
+    copies = agree.sum(dim=1)
+    weights = mask / copies
+    return weights / weights.sum()
+    ### END SOLUTION
+
+
+# %% [markdown]
+# The library's `TreeRL` grows the tree. With your three rules in it, we race it on a chain of eight forks and nothing else, which is built so that episodes part only where it matters. A batch is one tree of 16 leaves: four trunks, with three forks each.
+
+
+# %%
+class YourTreeRL(TreeRL):
+    def places(self, trunks: Episodes, context: Context) -> Tensor:
+        return surprising_places(trunks.logprobs, trunks.mask, self.forks)
+
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        return tree_credit(episodes.tokens, episodes.rewards)
+
+    def loss_weights(self, episodes: Episodes, context: Context) -> Tensor:
+        return counted_once(episodes.tokens, episodes.mask)
+
+
+race = arena.recorded_comparison("only_forks")
+live = arena.live_run(race, "TreeRL", YourTreeRL(forks=3), episodes=profile.size(640, smoke=16))
+
+# %% tags=["drawing"]
+assert (
+    race.lead("TreeRL", "GRPO", "tokens").low > 0 and abs(race.lead("TEMPO", "GRPO").value) < 0.01
+)
+arena.learning_curves(
+    race, "TreeRL learns more from the same tokens. TEMPO's line hides GRPO's.", live
+)
+
+# %% tags=["drawing"]
+arena.against_the_first(race, "TreeRL's lead is clear by tokens, and not by episodes.")
+
+# %% [markdown]
+# Part of TreeRL's gain is thrift, since a shared prefix is written once. TEMPO's better credit bought no faster learning here. Summed over the replies at a fork, its extra term is just GRPO's again, with that fork's value for a baseline. A better baseline removes noise, and on this chain what holds learning back is the wait for a first win.
 #
 # ## Shapley values
 #
-# Now the other question. Treat the steps of an episode as players in a team. Any subset $C$ of them is a **coalition**, with a worth $w(C)$. How should they divide what the whole team adds, $w(\text{all}) - w(\text{none})$?
+# So far we asked how a reply might have *gone on*. Game theory asks what it would be worth with some parts *left out*. Treat the steps of an episode as players in a team. Any subset $C$ of them is a **coalition**, with a worth $w(C)$. How should they divide what the whole team adds, $w(\text{all}) - w(\text{none})$?
 #
 # Let them join one at a time, and pay each what it adds on arrival. We store the worths in a table, with coalition $C$ at index $\sum_{i \in C} 2^i$.
 #
-# ### Exercise 3: one order of joining (8 minutes, 3 lines)
+# ### Exercise 7: one order of joining (8 minutes, 3 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -183,7 +343,7 @@ def gains_in_order(worths: Tensor, order: Tensor) -> Tensor:
 # %% [markdown]
 # That depends on the order, which seems unfair. A player's **Shapley value** is its mean gain over *all* orders.
 #
-# ### Exercise 4: the Shapley value (8 minutes, 4 lines)
+# ### Exercise 8: the Shapley value (8 minutes, 4 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -228,49 +388,34 @@ views.table(
 )
 
 # %% [markdown]
-# With $n$ players there are $2^n$ coalitions, and the library refuses more than twelve. The way out is to average over a few random orders, each of which costs $n + 1$ evaluations.
+# With $n$ players there are $n!$ orders, so in practice we average over a few random ones. Each costs $n + 1$ evaluations, and the spread among them says how far to trust the result.
+#
+# ### Exercise 9: an estimate, with its error (6 minutes, 4 lines)
+#
+# <details><summary>Hint</summary>
+#
+# A standard error is the standard deviation, over the root of the number of samples.
+# </details>
 
 
 # %%
-def sampled_values(worths: Tensor, orders: int) -> Tensor:
-    players = len(worths).bit_length() - 1
-    return sum(gains_in_order(worths, torch.randperm(players)) for _ in range(orders)) / orders
+@checked
+def sampled_shapley(worths: Tensor, orders: Tensor) -> Tensor:
+    """orders: (samples, players). Return (2, players): the estimates, and their standard errors."""
+    ### BEGIN SOLUTION
+    gains = torch.stack([gains_in_order(worths, order) for order in orders])
+    estimates = gains.mean(dim=0)
+    errors = gains.std(dim=0) / len(orders) ** 0.5
+    return torch.stack([estimates, errors])
+    ### END SOLUTION
 
-
-game, counts = kit.all_coalitions(6).all(dim=1).float(), torch.tensor([1, 4, 16, 64, 256])
-exact = shapley_values(game)
-errors = torch.stack(
-    [
-        torch.stack([sampled_values(game, int(n)) - exact for _ in range(20)])
-        .square()
-        .mean()
-        .sqrt()
-        for n in counts
-    ]
-)
-theory = (5 / 36 / counts).sqrt()
-
-# %% tags=["drawing"]
-assert torch.allclose(errors, theory, rtol=0.25)
-views.plot(
-    views.Panel(
-        [views.Line("measured", counts, errors), views.Line("theory", counts, theory, dashed=True)],
-        "orders sampled",
-        "error in a value",
-        log="xy",
-        ylim=(0.01, 1),
-    ),
-    caption="Four times the orders halves the error. Here six players are all needed, so each "
-    "deserves 0.17, and one order gives everything to whoever comes last.",
-    alt="On logarithmic axes the error falls in a straight line, from 0.37 to 0.02.",
-)
 
 # %% [markdown]
-# **SCAR** applies this to a reply. The players are its segments. A coalition's worth is a reward model's score for the reply with the other segments blanked out. Each segment's Shapley value is paid as a reward at its last token, and PPO does the rest. Chapter 18's RED is the same idea with just one order, from left to right.
+# **SCAR** applies this to a reply. The players are its segments. A coalition's worth is a reward model's score for the reply with the other segments blanked out. Each segment's Shapley value is paid as a reward at its last token, and PPO does the rest.
 #
 # ## A fair share is not an advantage
 #
-# Back to the puzzle. Let us give Shapley the best possible game. A coalition's worth is the exact chance of success if its steps are kept, and the others are drawn afresh from the policy. The whole team's gain is then $R - V(s_0)$, which is just what the true advantages add up to.
+# A walker must pass three forks. It takes the first wrongly, the second rightly and the third wrongly, and loses. How much blame should the third get? Let us give Shapley the best possible game. A coalition's worth is the exact chance of success if its steps are kept, and the others are drawn afresh from the policy. The whole team's gain is then $R - V(s_0)$, which is just what the true advantages add up to.
 #
 # **Predict first:** which row blames fork 3? Then make forks 1 and 2 right.
 
@@ -294,10 +439,12 @@ def credits_at(skill: float, orders: int, right: list[bool]) -> dict[str, Tensor
     worths, walker = worths_of(actions, skill), skilled(skill)
     true = exact_truth(walk, walker, walker.replay(walk, [actions.tolist()])).advantages[0]
     assert torch.allclose(true.float(), gains_in_order(worths, torch.arange(4)), atol=1e-5)
-    torch.manual_seed(0)
+    drawn = torch.rand(orders, 4, generator=torch.Generator().manual_seed(0)).argsort(dim=1)
+    estimates, errors = sampled_shapley(worths, drawn)
     return {
         "Shapley": shapley_values(worths),
-        "sampled": sampled_values(worths, orders),
+        "sampled": estimates,
+        "its error": errors,
         "true": true,
     }
 
@@ -345,74 +492,12 @@ views.table(
 # %% [markdown]
 # The first Shapley rule points the wrong way a little, because it trains the walker in states where nothing is at stake. The second has the right direction here, but only a third of the length, since the three forks split one prize. In truth each of them decides the *whole* prize. Where some rewards need many steps and others few, that shrinks the gradient unevenly, in favour of the easy ones. Paying the shares as rewards, as SCAR does, is no cure: the last fork still sees only its own third.
 #
-# ## Do they learn faster?
-#
-# Your prefix values make a whole method in a few lines.
-
-
-# %%
-class MyTEMPO(Method):
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        rewards = episodes.rewards
-        changes = prefix_values(episodes.tokens, rewards).diff()
-        return ((rewards - rewards.mean())[:, None] + changes) / (rewards.std() + 1e-6)
-
-
-longer = tasks.ForkChain(6, forks=3).as_task()
-learner = training.Learner(
-    longer, policies.TablePolicy(longer), MyTEMPO(), training.Settings(30, 1, 8, learning_rate=0.3)
-)
-before = exact_return(longer, learner.policy).item()
-training.teaching_loop(learner)
-print(f"Success goes from {before:.2f} to {exact_return(longer, learner.policy):.2f}.")
-
-# %% tags=["drawing"]
-survey = arena.load_survey()
-entered = ["grpo", "oracle", "vineppo", "spo", "spo_tree", "tempo", "red", "scar"]
-if profile.full_size:
-    cost = {name: survey.score(name, "tables", "cost") for name in entered}
-    assert (
-        cost["spo"].value < cost["vineppo"].value / 3 and cost["scar"].value > 3 * cost["red"].value
-    )
-arena.score_table(
-    survey,
-    "tables",
-    "On the arena's tables, SPO costs a quarter of what VinePPO does, and SCAR four times what RED "
-    "does for much the same credit.",
-    arena.BRIEF,
-    entered,
-)
-
-# %% [markdown]
-# In these tables the policy is unsure at most steps, so SPO's saving comes from cutting at only every fifth. That is also why it seldom singles out the decisive one. Here are recorded learning curves on the longest of the tables.
-
-# %% tags=["drawing"]
-race = arena.recorded_comparison("long_chain_credit")
-race = race.only("GRPO", "oracle", "SPO", "SPO's tree", "TEMPO", "SCAR")
-assert race.lead("SPO", "GRPO").low > 0 > race.lead("SPO", "GRPO", "tokens").high
-assert all(race.lead(name, "GRPO", "tokens").low <= 0 for name in race.finished[2:])
-arena.learning_curves(
-    race,
-    "SPO learns far more from each episode, and pays too much for it. On a fork chain of 40 steps, "
-    "whose slips hold success below 0.67. TEMPO's line hides GRPO's.",
-)
-
-# %% tags=["drawing"]
-arena.against_the_first(race, "Only SPO beats GRPO by episodes, and nothing does by tokens.")
-
-# %% [markdown]
-# No method here clearly beats GRPO for the same tokens. SPO's tree is level with it, perhaps because it trains on every rollout. On the fork chain TEMPO is in effect GRPO, since distractors scatter a group just as filler does. SCAR can share out only what its reward model knows, and ours starts by knowing nothing.
-#
-# ### How our versions depart from the papers
-#
-# - **SPO**'s tree branches 2-2-2, not 6-6-6, and its advantages there are not whitened.
-# - **SCAR** is given a reward model, and approximates Shapley values through a hierarchy of the text. Ours learns its model from outcomes as it goes, samples one order of the lines, and adds a last payment so that the total is the true reward.
-# - **TEMPO** follows its code.
+# The [list of methods](../docs/methods.md) says how our TEMPO, TreeRL and SCAR depart from their sources. It also has SPO, which places VinePPO's rollouts at unsure tokens.
 #
 # ## Summary
 #
-# - Only unsure tokens can have much advantage, so that is where to spend rollouts.
 # - Shared prefixes give values for nothing, until the replies part. Idle words make that happen at once.
+# - Only a surprising token can have much advantage, so that is where to branch.
 # - Without luck, the advantage is a step's gain in the order of time. The Shapley value averages over all orders, which is fair, and biased.
 #
 # ### Questions to think about
@@ -435,5 +520,98 @@ arena.against_the_first(race, "Only SPO beats GRPO by episodes, and nothing does
 # %% [markdown]
 # ### References
 #
-# - We read the authors' code, and not the paper, for SPO (arXiv 2505.23564) and TEMPO (2509.18314).
+# - We read the authors' code, and not the paper, for TEMPO (arXiv 2509.18314) and TreeRL (2506.11902).
 # - Our account of SCAR (2505.20417) is from its abstract and two summaries. The Shapley value and its axioms are standard game theory.
+
+# /// slides
+# ## Where did reply 3 go wrong?
+# Four replies to one problem, shown by their results:
+# ![reply 1:]()
+# You have no arithmetic, no rollouts and no critic.
+# . . .
+# At its third result. Each reply is a rollout for the others.
+#
+# ## Replies that begin alike form a tree
+# ![Replies that begin alike]()
+#
+# ## TEMPO adds the tree's changes in value to GRPO
+# $\hat V_t$ is the mean reward of the replies that share this one's first $t$ tokens.
+# . . .
+# $$\hat A_t = \frac{(R - \bar R) + (\hat V_{t+1} - \hat V_t)}{\operatorname{std} R}$$
+# . . .
+# The second bracket is zero except where replies part ways.
+#
+# ## It tells a failed reply's tokens apart, for nothing
+# ![TEMPO blames the wrong result]()
+#
+# ## What does one idle word do to the tree?
+# Take real groups of eight replies, on chains of 8 operations.
+#
+# Now begin each line with a random word, such as "so" or "hmm". It changes no result.
+#
+# **Where do the replies part now? What gets the credit?**
+#
+# ## One idle word scatters the group
+# ![Where replies part only over results]()
+# GiGPO matches states, which can meet again. Prefixes never do.
+#
+# ## Only a surprising token can have much advantage
+# $$V(s) = \sum_a \pi(a \mid s)\, Q(s, a)$$
+# . . .
+# If one token has a probability near 1, then $V$ is nearly its $Q$.
+# . . .
+# So **TreeRL** samples a few trunks, and branches each at its most surprising tokens.
+#
+# ## Surprise finds the token that lost the reply
+# The share of failed replies with a fork on their worst token:
+# ![How often a fork lands]()
+#
+# ## A segment earns its gains over parent and root
+# A **segment** is a stretch of tokens between two partings.
+# . . .
+# $$\hat A = \big(\hat V_\text{segment} - \hat V_\text{parent}\big) + \big(\hat V_\text{segment} - \hat V_\text{root}\big)$$
+# . . .
+# Every leaf is trained on. VinePPO throws its rollouts away.
+#
+# ## On a chain of forks, TreeRL gets more from each token
+# ![TreeRL learns more]()
+#
+# ## How much blame for a mistake that came too late?
+# A walker must pass three forks.
+#
+# It takes the first wrongly, the second rightly and the third wrongly. It loses.
+#
+# **How much blame should the third fork get?**
+# Notes: Take a vote between "as much as the first" and "none". Both have a theory behind them.
+#
+# ## The Shapley value is the mean gain over all orders
+# Treat the steps as players. Any set $C$ of them has a worth $w(C)$.
+# . . .
+# Let them join one at a time, and pay player $i$ what it adds:
+#
+# $$w(C \cup \{i\}) - w(C)$$
+# . . .
+# Average that over every order of joining.
+#
+# ## It is the only division that obeys four axioms
+# ![All four axioms hold]()
+#
+# ## Shapley blames the third fork, and the truth does not
+# ![The advantage and the Shapley value]()
+# Notes: Make forks 1 and 2 right. Now both rows blame the third.
+#
+# ## The advantage is the gain in the order of time
+# Shapley also counts orders in which the third fork comes first.
+# . . .
+# So it blames that fork for a loss that had already happened.
+# . . .
+# An update should ask what an action changed, in the state in which it was taken.
+#
+# ## A fair share gives a biased gradient
+# ![One Shapley rule turns the update]()
+#
+# ## What to remember
+# - Shared prefixes give values for nothing, until the replies part.
+# - Branch where the policy was surprised.
+# - The Shapley value is fair, and it is not an advantage.
+# ///

@@ -1,27 +1,27 @@
 # /// chapter
-# question = "What can an agent's later turns tell us about its earlier ones?"
-# activity = "Build POAD, credit from hindsight and IGPO, on a search for hidden facts"
+# question = "What can an agent's later turns, and its old episodes, tell us about a turn?"
+# activity = "Build IGPO, credit from hindsight, and a critic that learns from old episodes"
 # lecture_minutes = 55
-# all_minutes = 90
-# remark = "Optional, after 10 and 18."
-# objectives = "Discount by turns. Derive credit from hindsight. Use a critic that sees more than the agent. Reward information."
-# misconceptions = "*A critic that sees the secret is cheating.* It is gone at test time. *Information gain is the credit.* It is a reward, whose sum telescopes."
+# all_minutes = 130
+# remark = "Optional, after 06 and 10. Its three parts can be taken singly."
+# objectives = "Reward information. Derive credit from hindsight. Value today's policy from old episodes. Discount by turns."
+# misconceptions = "*Information gain is the credit.* It is a reward, whose sum telescopes. *Old episodes can only mislead a critic.* Q is told the action, so they still hold."
 # discuss = "What is known in training, in your task, that the agent cannot see? How would you reward finding out where to look?"
 # ///
 
 # %% [markdown]
 # # 20 · Turn critics, hindsight and information
 #
-# An agent's turn has three things that a line of reasoning lacks. It is a natural unit for a critic. It is followed by events that show, in hindsight, whether it was wise. And it can bring in information. Each has given rise to a family of methods.
+# An agent's turn has three things that a line of reasoning lacks. It can bring in information. It is followed by events that show, in hindsight, whether it was wise. And it has a result in the world, which stays true long after the policy has moved on. Each gives a way to assign credit.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
-# - discount between turns and not inside them, as Turn-PPO and POAD do;
-# - get an advantage from hindsight, and say what a critic gains by seeing hidden facts;
-# - reward a search for what it finds out, as IGPO does, and say where that goes wrong.
+# - reward a search for what it finds out, as IGPO does, and say where that goes wrong;
+# - get an advantage from what the winners did;
+# - value today's policy from yesterday's episodes, as ArCHer does.
 # </details>
 #
-# You need GAE from chapter 06, agents from chapter 10 and judges from chapter 18.
+# You need GAE from chapter 06, and agents from chapter 10.
 
 # %% [markdown]
 # ## A puzzle
@@ -36,12 +36,12 @@
 import torch
 from torch import Tensor
 
-from course import arena, policies, tasks, training, views
+from course import arena, policies, tasks, views
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.turn_critics_hindsight_and_information import kit
-from course.credit import IGPO, Context, SweetRL, Timeline
+from course.credit import GRPO, IGPO, Context, Method, Timeline
 from course.episodes import Episodes
-from course.truth import enumerate_episodes, exact_return, exact_truth
+from course.truth import exact_truth
 
 profile = begin_chapter(20)
 
@@ -70,13 +70,369 @@ strips(
 )
 
 # %% [markdown]
-# ## Critics for turns
+# ## Information
 #
-# A critic can see that two facts are worth more than none. But in text, a turn is many tokens, and chapter 06's GAE discounts after every one. With $\gamma < 1$ a wordy command then seems to delay the reward more than a terse one, although the world moved once for both. **POAD** mends that by giving each token a discount of its own: $\gamma_t = \gamma$ at the end of a turn, and 1 inside it.
+# A search has a natural measure of progress. Before each turn $t$, ask how likely the policy would be to give the right answer *if it had to answer now*, and call that $p_t$. **IGPO** pays each search $p_{t+1} - p_t$, and the last turn its outcome. It needs the right answer, but no critic, judge or rollout.
 #
-# $$\delta_t = r_t + \gamma_t\, v_{t+1} - v_t, \qquad \hat A_t = \delta_t + \gamma_t\, \lambda\, \hat A_{t+1}. \tag{1}$$
+# ### Exercise 1: information gain (4 minutes, 1 line)
 #
-# ### Exercise 1: GAE with uneven discounts (10 minutes, 5 lines)
+# <details><summary>Hint</summary>
+#
+# `diff()` gives one number too few. The outcome goes in the last place.
+# </details>
+
+
+# %%
+@checked
+def information_gains(chances: Tensor, reward: float) -> Tensor:
+    """chances: of the right answer, before each turn, (turns,). Return each turn's reward."""
+    ### BEGIN SOLUTION
+    return torch.cat([chances.diff(), torch.tensor([reward])])
+    ### END SOLUTION
+
+
+# %% [markdown]
+# **Predict first:** all three facts are equally needed. Will they earn equal gains? Try reading the same page twice.
+
+
+# %%
+def gains_of(episodes: Episodes, context: Context) -> Tensor:
+    chances = IGPO().answer_chances(Timeline(episodes), context)
+    return torch.stack(list(map(information_gains, chances, episodes.rewards.tolist())))
+
+
+def credits_at(actions: list[int]) -> dict[str, Tensor]:
+    episode = policy.replay(task, [actions])
+    true = exact_truth(task, policy, episode).advantages[0]
+    return {"IGPO's reward": gains_of(episode, Context(task, policy))[0], "true credit": true}
+
+
+kit.run_a_search(credits_at)
+
+# %% [markdown]
+# Each fact doubles the chance, so the last is paid four times as much as the first. The gains are *rewards*, though, and not yet credit. Summed from a turn to the end, they telescope:
+#
+# $$\text{return from turn } t = (p_\text{last} - p_t) + R. \tag{1}$$
+#
+# Here $p_\text{last}$ is the chance just before the answering turn, and $p_t$ is a baseline. So what is new is $p_\text{last}$: a second outcome, with the luck of the guess taken out. It can rank a group in which every episode failed.
+#
+# The gains are small beside a reward of 1, and would be drowned by its noise. So each kind is first *standardised* within the group: its mean is subtracted, and it is divided by its standard deviation. With $z_{i,k}$ for the result at turn $k$ of episode $i$,
+#
+# $$\hat A_{i,t} = \sum_{k \ge t} z_{i,k}. \tag{2}$$
+#
+# > **IGPO.** For each group:
+# > 1. Read the chance of the right answer before each turn, and take the gains.
+# > 2. Standardise all the group's gains together, and its outcomes together.
+# > 3. Credit each turn with the sum from there to the end.
+#
+# ### Exercise 2: your own IGPO (15 minutes, 9 lines)
+#
+# Here each turn is one column, and the last holds the outcome. Like the authors, divide by `std(correction=0) + 1e-6`.
+#
+# <details><summary>Hint</summary>
+#
+# For each group, treat `[:, :-1]` and `[:, -1:]` alike. To sum from the end, `flip`, `cumsum` and `flip` back.
+# </details>
+
+
+# %%
+@checked
+class YourIGPO(Method):
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """The batch may hold several groups. Return (episodes, turns)."""
+        chances = IGPO().answer_chances(Timeline(episodes), context)
+        ### BEGIN SOLUTION
+        pairs = zip(chances, episodes.rewards.tolist(), strict=True)
+        rewards = torch.stack([information_gains(*pair) for pair in pairs])
+        scores = torch.zeros_like(rewards)
+        for group_id in episodes.group_ids.unique():
+            rows = episodes.group_ids == group_id
+            for kind in (slice(0, -1), slice(-1, None)):
+                pool = rewards[rows, kind]
+                scores[rows, kind] = (pool - pool.mean()) / (pool.std(correction=0) + 1e-6)
+        return scores.flip(1).cumsum(dim=1).flip(1)
+        ### END SOLUTION
+
+
+# %%
+losers = policy.replay(task, [[0, 1, 7, 4], [5, 6, 7, 3], [2, 7, 7, 1]])
+
+# %% tags=["drawing"]
+found = YourIGPO().credit(losers, Context(task, policy))
+assert not losers.success.any() and found[0, 0] > 0 > found[1, 0]
+views.lens(
+    task,
+    policy,
+    losers,
+    {"your IGPO": YourIGPO(), "GRPO": GRPO()},
+    caption="All three episodes fail, and IGPO still credits the one that read two facts. An "
+    "action is the number of a page, or at the last turn the answer.",
+)
+
+# %% [markdown]
+# The search is built for this method: the policy can already use facts, and a guess adds much luck to the reward. `course record search_credit` tunes each rate, and runs twenty fresh seeds.
+
+# %%
+race = arena.recorded_comparison("search_credit")
+live = arena.live_run(race, "IGPO", YourIGPO(), episodes=profile.size(1200, smoke=8))
+
+# %% tags=["drawing"]
+assert all(race.lead("IGPO", "GRPO", unit).low > 0 for unit in ("episodes", "tokens"))
+arena.learning_curves(race, "IGPO beats GRPO, even when its extra reading is paid for.", live)
+
+# %% [markdown]
+# Now take that assumption away. If the policy cannot yet use a fact, then reading one changes nothing, and only the outcome is left.
+
+# %%
+clueless = policies.FoggyPolicy(task, torch.zeros_like(task.logits))
+perfect_search = clueless.replay(task, [[0, 1, 2, 0]])
+unused = gains_of(perfect_search, Context(task, clueless))[0, :3]
+assert not unused.any()
+print("The gains for reading all three facts, if the policy ignores them:", unused)
+
+# %% [markdown]
+# ## Hindsight
+#
+# Instead of predicting the ending from the action, predict the action from the ending. Let $h(a \mid s)$ be the chance that the action in $s$ was $a$, *given that the episode was won*. With rewards of 0 or 1, Bayes' rule gives $h(a \mid s) = \pi(a \mid s)\, Q(s, a) / V(s)$. So
+#
+# $$A(s, a) = V(s) \left( \frac{h(a \mid s)}{\pi(a \mid s)} - 1 \right). \tag{3}$$
+#
+# An action deserves credit if winners took it more often than the policy does. If the ending tells us nothing about it, the ratio is 1, and it gets none.
+#
+# ### Exercise 3: credit from hindsight (3 minutes, 1 line)
+#
+# <details><summary>Hint</summary>
+#
+# It is equation (3).
+# </details>
+
+
+# %%
+@checked
+def hindsight_advantages(values: Tensor, hindsight: Tensor, policy: Tensor) -> Tensor:
+    """All three have the same shape. The last two are the probabilities of the actions taken."""
+    ### BEGIN SOLUTION
+    return values * (hindsight / policy - 1)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# On a table we can estimate $h$ by counting.
+#
+# ### Exercise 4: what the winners did (12 minutes, 4 lines)
+#
+# <details><summary>Hint</summary>
+#
+# `states[:, None] == states` compares every two episodes at every turn, as in chapter 19. Keep only the pairs whose second episode won.
+# </details>
+
+
+# %%
+@checked
+def winners_choices(states: Tensor, actions: Tensor, won: Tensor) -> Tensor:
+    """states, actions: (episodes, turns). won: (episodes,). For each turn, return the share of the
+    winners in its state, at that turn, who took its action. Return 0 where there is no winner."""
+    ### BEGIN SOLUTION
+    in_my_state = states[:, None] == states
+    winners = in_my_state & won[:, None]
+    did_as_i_did = winners & (actions[:, None] == actions)
+    return did_as_i_did.sum(dim=1) / winners.sum(dim=1).clamp(min=1)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# We use it on the three searches, where the agent's own view of the state is all that we compare. The value is the share of that state's episodes that won. We count $\pi$ too, over all the episodes, so that the luck in what was tried cancels from the ratio.
+
+# %%
+rows = []
+for count in (64, 512, profile.size(2048, smoke=64)):
+    seen = policy.play(task, task.problems(count, 0), 1, seed=0)
+    states, won = task.looks_like[seen.states[:, :3]], seen.success
+    together = states[:, None] == states
+    values = (together & won[:, None]).sum(dim=1) / together.sum(dim=1)
+    hindsight = winners_choices(states, seen.tokens[:, :3], won)
+    everyones = winners_choices(states, seen.tokens[:, :3], torch.ones_like(won))
+    credit = hindsight_advantages(values, hindsight, everyones)
+    broadcast = (seen.rewards - seen.rewards.mean())[:, None].expand_as(credit)
+    true = exact_truth(task, policy, seen).advantages[:, :3].flatten()
+    fits = (torch.stack([c.flatten(), true]).corrcoef()[0, 1] for c in (broadcast, credit))
+    rows.append([f"{count:,}", *map(float, fits)])
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert rows[-1][2] > rows[-1][1] + 0.25 and rows[0][2] < rows[1][2] < rows[2][2]
+views.table(
+    ["episodes counted", "broadcast credit", "hindsight credit"],
+    [[count, f"{one:.2f}", f"{other:.2f}"] for count, one, other in rows],
+    "With enough winners to count, hindsight follows the true credit far better than the outcome "
+    "does. These are correlations.",
+)
+
+# %% [markdown]
+# In text no state is seen twice, so there is nothing to count. **HCAPO** hopes that a language model knows $h$ already. It puts the episode's ending into each turn's prompt, and reads how likely the action then looks. That is chapter 18's self-teacher, with the future for its hint.
+#
+# ## A critic that keeps old turns
+#
+# Chapter 06's critic learns from the newest batch alone, because a return says what *that* policy earned. Yet an agent's episodes are dear, and much in an old one is still true. In state $s$, action $a$ paid $r$ and led to $s'$. That is a fact about the world, whoever chose $a$.
+#
+# **ArCHer** keeps such turns, and learns two things from them in alternation:
+#
+# $$Q(s, a) \leftarrow \text{the mean, over the stored turns that took } a \text{ in } s, \text{ of } r + \gamma\, V(s'), \tag{4}$$
+#
+# $$V(s) \leftarrow \sum_a \pi(a \mid s)\, Q(s, a). \tag{5}$$
+#
+# The old policy appears in neither. Only (5) needs a policy, and it uses today's. Learning about one policy from another's episodes is called **off-policy**. The credit is $Q - V$.
+
+# %% tags=["drawing"]
+views.diagram("archer")
+
+# %% [markdown]
+# We build it as a table, on a slippery frozen lake. The store has a row for each turn: its state, action, reward and next state. After an episode's last turn the next state is −1, and is worth nothing.
+#
+# The new step is to add numbers into a table when several go to one cell. `index_put` does that:
+
+# %%
+cells = torch.tensor([0, 0, 1]), torch.tensor([1, 1, 0])
+print(torch.zeros(2, 2).index_put(cells, torch.tensor([0.5, 0.25, 1.0]), accumulate=True))
+
+# %% [markdown]
+# ### Exercise 5: back up Q (15 minutes, 7 lines)
+#
+# <details><summary>Hint</summary>
+#
+# Add up the targets in one table, and ones in another. Mind that `values[-1]` is a real entry.
+# </details>
+
+
+# %%
+@checked
+def backed_up(store: Tensor, values: Tensor, actions: int, gamma: float) -> Tensor:
+    """store: floats, (turns, 4). values: (states,). Return (4) as (states, actions), with 0 for
+    an action that was never tried."""
+    ### BEGIN SOLUTION
+    states, taken, following = store[:, [0, 1, 3]].long().T
+    later = torch.where(following >= 0, values[following], 0.0)
+    targets = store[:, 2] + gamma * later
+    empty = torch.zeros(len(values), actions)
+    totals = empty.index_put((states, taken), targets, accumulate=True)
+    counts = empty.index_put((states, taken), torch.ones_like(targets), accumulate=True)
+    return totals / counts.clamp(min=1)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# An untried action's 0 is no estimate, so (5) should average over the tried ones alone.
+#
+# ### Exercise 6: values under today's policy (5 minutes, 2 lines)
+#
+# <details><summary>Hint</summary>
+#
+# Divide by the total weight of the tried actions, clamped away from zero.
+# </details>
+
+
+# %%
+@checked
+def policy_values(q: Tensor, tried: Tensor, policy: Tensor) -> Tensor:
+    """All are (states, actions). Return (states,), with 0 where nothing was tried."""
+    ### BEGIN SOLUTION
+    weights = policy * tried
+    return (weights * q).sum(dim=1) / weights.sum(dim=1).clamp(min=1e-12)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# > **ArCHer's critic, as a table.** For each batch:
+# > 1. Add its turns to the store, and drop any batch that is too old.
+# > 2. From $V = 0$, repeat (4) and (5) `kit.SWEEPS` times.
+# > 3. Credit each of the batch's turns with $Q - V$.
+#
+# ### Exercise 7: your own ArCHer (20 minutes, 11 lines)
+#
+# <details><summary>Hint</summary>
+#
+# `kit.transitions_of(episodes)` gives a batch's rows for the store. `context.policy.log_table()` is the policy's log-probabilities, (states, actions). `episodes.states` and `episodes.tokens` index your tables.
+# </details>
+
+
+# %%
+@checked
+class YourArCHer(Method):
+    def __init__(self, memory: int = 32, gamma: float = 0.95) -> None:
+        super().__init__(average="token")
+        self.memory, self.gamma = memory, gamma  # It keeps `memory` batches, the newest included.
+        self.batches = []
+
+    @torch.no_grad()
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        ### BEGIN SOLUTION
+        self.batches.append(kit.transitions_of(episodes))
+        self.batches = self.batches[-self.memory :]
+        store = torch.cat(self.batches)
+        policy = context.policy.log_table().exp()
+        tried = torch.zeros(policy.shape, dtype=torch.bool)
+        tried[store[:, 0].long(), store[:, 1].long()] = True
+        values = torch.zeros(len(policy))
+        for _ in range(kit.SWEEPS):
+            q = backed_up(store, values, policy.shape[1], self.gamma)
+            values = policy_values(q, tried, policy)
+        return q[episodes.states, episodes.tokens] - values[episodes.states]
+        ### END SOLUTION
+
+
+# %% [markdown]
+# Here is the test that matters. The old episodes come from a walker who moves at random. Today's policy is a different one, which leans down and to the right, and it has played only eight episodes.
+#
+# **Predict:** will the stranger's episodes help to credit those eight, or mislead?
+
+# %%
+lake = tasks.frozen_lake(3, slippery=True, horizon=20)
+stranger = policies.TablePolicy(lake)
+today = policies.TablePolicy(lake, torch.tensor([0, 1.5, 1.5, 0]).expand(9, 4))
+fits = {old: [] for old in (0, 32, 256, 2048)}
+for seed in range(profile.size(20, smoke=2)):
+    fresh = today.play(lake, [0], 8, seed=seed)
+    true = exact_truth(lake, today, fresh).advantages[fresh.mask]
+    for old in fits:
+        critic = YourArCHer(gamma=1.0)
+        if old:
+            critic.batches.append(kit.transitions_of(stranger.play(lake, [0], old, 100 + seed)))
+        credit = critic.credit(fresh, Context(lake, today))[fresh.mask]
+        fits[old].append(float(torch.cosine_similarity(credit, true, dim=0)))
+
+# %% tags=["drawing"]
+scores = {old: arena.mean_score(torch.tensor(found).numpy()) for old, found in fits.items()}
+if profile.full_size:
+    assert scores[2048].low > 0.85 and scores[256].low > scores[0].high
+views.table(
+    ["the stranger's episodes in the store", "cosine of the credit to the truth"],
+    [[f"{old:,}", arena.written(score, ".2f")] for old, score in scores.items()],
+    "Another policy's episodes bring the credit close to today's truth. Twenty seeds, with 95% "
+    "intervals.",
+)
+
+# %% [markdown]
+# ### Where it breaks
+#
+# That store had tried everything many times. In training it starts empty, and it fills only with what the policy chooses. These runs are on the same lake, with each rate tuned.
+
+# %% tags=["drawing"]
+race = arena.recorded_comparison("old_episodes")
+assert race.lead("32 batches kept", "GRPO").low < 0 < race.lead("1 batch kept", "GRPO").low
+arena.against_the_first(
+    race, "From a cold start, your critic beats GRPO with no memory, and not with a long one."
+)
+
+# %% [markdown]
+# A likely cause is that a long memory repeats the same early errors in every batch. The policy follows them, and stops trying the actions that would have corrected them. ArCHer's authors guard against that: they train the critics alone at first, keep two of each and trust the lower, and give them 50 updates for every 3 of the policy. The library's `archer` follows them, and works in text too.
+#
+# ### Discount by turns
+#
+# One detail matters in text. A turn is many tokens, and chapter 06's GAE discounts after every one. With $\gamma < 1$ a wordy command then seems to delay the reward more than a terse one, although the world moved once for both. **POAD** mends that by giving each token a discount of its own: $\gamma_t = \gamma$ at the end of a turn, and 1 inside it.
+#
+# $$\delta_t = r_t + \gamma_t\, v_{t+1} - v_t, \qquad \hat A_t = \delta_t + \gamma_t\, \lambda\, \hat A_{t+1}. \tag{6}$$
+#
+# ### Exercise 8: GAE with uneven discounts (10 minutes, 5 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -122,257 +478,125 @@ views.table(
 )
 
 # %% [markdown]
-# ### Variations on a critic
-#
-# | Method | What changes |
-# |---|---|
-# | Turn-PPO | One value and one advantage for each turn: (1), with a turn as an entry |
-# | ArCHer | It learns $Q$ and $V$ for turns by TD, and credits $Q - V$. Since $Q$ is told the action, it can learn from *old* batches too. It keeps two of each, and trusts the lower. |
-# | SORL | It leaves the credit alone, and clips one ratio for each turn, the geometric mean of its tokens'. It is not built here, as our sources disagree on the rest of it. |
-# | Agent Lightning | It splits any agent's run into calls of the model, and gives each call its episode's advantage. Our `Episodes` always had a row for each turn, so `agent_lightning` is **the same arithmetic as `grpo`**. |
-#
-# ## Hindsight
-#
-# Instead of predicting the ending from the action, predict the action from the ending. Let $h(a \mid s)$ be the chance that the action in $s$ was $a$, *given that the episode was won*. With rewards of 0 or 1, Bayes' rule gives $h(a \mid s) = \pi(a \mid s)\, Q(s, a) / V(s)$. So
-#
-# $$A(s, a) = V(s) \left( \frac{h(a \mid s)}{\pi(a \mid s)} - 1 \right). \tag{2}$$
-#
-# An action deserves credit if winners took it more often than the policy does. If the ending tells us nothing about it, the ratio is 1, and it gets none.
-#
-# ### Exercise 2: credit from hindsight (3 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# It is equation (2).
-# </details>
-
-
-# %%
-@checked
-def hindsight_advantages(values: Tensor, hindsight: Tensor, policy: Tensor) -> Tensor:
-    """All three have the same shape. The last two are the probabilities of the actions taken."""
-    ### BEGIN SOLUTION
-    return values * (hindsight / policy - 1)
-    ### END SOLUTION
-
-
-# %%
-every, chances = enumerate_episodes(task, policy)
-wins = torch.zeros(task.state_count, task.action_count, dtype=torch.float64)
-wins.index_put_((every.states, every.tokens), (chances * every.success)[:, None], accumulate=True)
-hindsight = (wins / wins.sum(dim=1, keepdim=True))[pair.states, pair.tokens]
-from_hindsight = hindsight_advantages(
-    exact_truth(task, policy, pair).values, hindsight, pair.logprobs.exp()
-)
-assert torch.allclose(from_hindsight, truth.double(), atol=1e-5)
-print("By counting what winners did:", from_hindsight[0].float(), sep="\n")
-print("The true credit:", truth[0].float(), sep="\n")
-
-# %% [markdown]
-# We got $h$ by listing every episode. **HCAPO** hopes that a language model knows it already. It puts the final observation into each turn's prompt, and reads how likely the action then looks. That likelihood, against its mean over the episode and clipped to between 0.8 and 1.2, scales the turn's discounted return. That is a weight, and not the ratio in (2). The result is standardised and added to GRPO's advantage, except that it may never lower the credit of a won episode. Our tiny agent never learned to read such a hint, so on it only the discounting can help.
-#
-# **SWEET-RL** uses another kind of hindsight. In training we know things that the agent does not, such as the secret. So its critic may see them. The critic is a second policy trained by DPO, like iStar's, and a turn's score is its mean log-ratio.
-#
-# **Predict:** a critic that knows the secret watches the lucky guess. What score will it give?
-
-# %%
-context, sweet = Context(task, policy, prompts=4), SweetRL()
-sweet.prepare(context)
-for _ in range(profile.size(300, smoke=2)):
-    sweet.update(context.sample(), context)
-scores = sweet.log_ratios(pair, context).detach()
-
-# %% tags=["drawing"]
-if profile.full_size:
-    assert scores[1, 3] > 0 > scores[0, 3] and scores[0, :2].min() > 0 > scores[1, :3].max()
-strips(
-    {"SWEET-RL's score": scores, "true": truth},
-    "After 300 batches, the critic ranks the searches rightly in both episodes, and praises the lucky guess. Its scale is arbitrary, and keeps growing.",
-)
-
-# %% [markdown]
-# Our "true credit" also knows the secret, and also praises the guess. That does no harm. The agent cannot tell the eight secrets apart, so over many episodes the praise for a right guess and the blame for a wrong one cancel. Nor does it do any good here. All secrets are equally hard, so knowing ours says nothing about the searches. A privileged critic helps when hidden facts change the chance of success, such as whether the answer is in the pages at all.
-#
-# A judge can be privileged too. **TARL** shows its judge the correct actions, and has it mark each turn: 1 for a good turn, −1 for the first serious mistake, and 0 for later mistakes, which may be the first one's fault. A good turn after a mistake still earns 1.
-#
-# ### Exercise 3: mark the turns (5 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# A running count of the bad turns is 1 at the first of them, but also at the good turns that follow it.
-# </details>
-
-
-# %%
-@checked
-def turn_marks(is_fine: Tensor) -> Tensor:
-    """is_fine: booleans, (turns,). Return floats."""
-    ### BEGIN SOLUTION
-    is_first_bad = ~is_fine & ((~is_fine).cumsum(dim=0) == 1)
-    return is_fine.float() - is_first_bad.float()
-    ### END SOLUTION
-
-
-# %%
-quick, dawdling = (turn_marks(torch.ones(turns, dtype=torch.bool)).sum() for turns in (5, 20))
-print(f"A win in 5 harmless turns earns {quick + 1:.0f}. A loss in 20 earns {dawdling:.0f}.")
-
-# %% [markdown]
-# Paid as rewards, these marks are chapter 18's sum again, and they pay an agent to dawdle. The authors found this form unstable, and merged the marks into one score for the episode. The library has the form for each turn, since we found no weights for the merge.
-#
-# A third kind of hindsight is to go back and try something else. C3 swaps a message, and CCPO removes a speaker. Both are made for teams, so they wait for chapter 21.
-#
-# ## Information
-#
-# A search has a simpler measure of progress. After each turn, ask how likely the policy would be to give the right answer *if it had to answer now*. Call that $p_t$, before turn $t$. **IGPO** pays each search $p_{t+1} - p_t$, and the last turn its outcome. It needs the right answer, but no critic, judge or rollout.
-#
-# ### Exercise 4: information gain (4 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# `diff()` gives one number too few. The outcome goes in the last place.
-# </details>
-
-
-# %%
-@checked
-def information_gains(chances: Tensor, reward: float) -> Tensor:
-    """chances: of the right answer, before each turn, (turns,). Return each turn's reward."""
-    ### BEGIN SOLUTION
-    return torch.cat([chances.diff(), torch.tensor([reward])])
-    ### END SOLUTION
-
-
-# %% [markdown]
-# **Predict first:** all three facts are equally needed. Will they earn equal gains? Try reading the same page twice.
-
-
-# %%
-def gains_of(episodes: Episodes, context: Context) -> Tensor:
-    chances = IGPO().answer_chances(Timeline(episodes), context)
-    return torch.stack(list(map(information_gains, chances, episodes.rewards.tolist())))
-
-
-def credits_at(actions: list[int]) -> dict[str, Tensor]:
-    episode = policy.replay(task, [actions])
-    true = exact_truth(task, policy, episode).advantages[0]
-    return {"IGPO's reward": gains_of(episode, context)[0], "true credit": true}
-
-
-kit.run_a_search(credits_at)
-
-# %% [markdown]
-# Each fact doubles the chance, so the last is paid four times as much as the first. The gains are *rewards*, though, and not yet credit. IGPO sums them from each turn to the end, and subtracts the group's mean at that turn. The sum telescopes:
-#
-# $$\text{return from turn } t = (p_\text{last} - p_t) + R. \tag{3}$$
-#
-# Here $p_\text{last}$ is the chance just before the answering turn. So it is chapter 08's potential again. Subtracting $p_t$ is a baseline. What is new is $p_\text{last}$, a second outcome with the luck of the guess taken out. It can rank a group in which every episode failed.
-
-
-# %%
-class MyIGPO(IGPO):
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        returns = gains_of(episodes, context).flip(1).cumsum(dim=1).flip(1)
-        return returns - returns.mean(dim=0)
-
-
-learner = training.Learner(
-    task, policies.FoggyPolicy(task), MyIGPO(), training.Settings(100, 1, 8, learning_rate=0.3)
-)
-training.teaching_loop(learner)
-print(
-    f"Success goes from {exact_return(task, policy):.2f} to {exact_return(task, learner.policy):.2f}."
-)
-
-# %% [markdown]
-# Finding out is not always the same as becoming sure. A turn that learns *where* to look next has no gain of its own, and is credited only through later ones. And if the policy cannot yet use a fact, the signal vanishes, and only the outcome is left.
-
-# %%
-clueless = policies.FoggyPolicy(task, torch.zeros_like(task.logits))
-perfect_search = clueless.replay(task, [[0, 1, 2, 0]])
-unused = gains_of(perfect_search, Context(task, clueless))[0, :3]
-assert not unused.any()
-print("The gains for reading all three facts, if the policy ignores them:", unused)
-
-# %% [markdown]
-# ## Do they learn faster?
-
-# %% tags=["drawing"]
-race = arena.recorded_comparison("search_credit")
-assert all(race.lead(name, "GRPO").low < 0 for name in race.finished[2:])
-assert race.lead("IGPO", "GRPO").high > 0 > race.lead("SWEET-RL", "GRPO").high
-arena.learning_curves(race, "IGPO is level with GRPO, and the two learned critics are slower.")
-
-# %% tags=["drawing"]
-arena.against_the_first(
-    race,
-    "None beats GRPO. ArCHer is left out, since with our few updates of its critics it hardly learns.",
-)
-
-# %% tags=["drawing"]
-entered = ["grpo", "oracle", "turn_ppo", "poad", "archer", "sweet_rl", "tarl", "igpo"]
-survey = arena.load_survey()
-assert survey.score("sweet_rl", "search", "expected_cosine").high < 0.7
-arena.score_table(
-    survey,
-    "search",
-    "In the arena the policy stands still, and each critic has had 32 batches of practice. SWEET-RL "
-    "finds the decisive step most often of the six, but its mean update points far from the true one.",
-    arena.BRIEF,
-    entered,
-)
-
-# %% [markdown]
-# In training, a learned critic starts from nothing, and must fill a table of its own while the policy is already being moved by its noise. Turn-PPO is hurt least, probably because at $\lambda = 0.9$ its credit is mostly the real outcome. ArCHer and SWEET-RL use *only* their critics. SWEET-RL's got the signs right on our pair after 9,600 episodes from a policy that stood still, and here the whole run has 1,200. The papers start from pretrained models, and SWEET-RL fits its critic beforehand, so this is a warning about cold starts and no verdict on them.
-#
-# HCAPO needs prompts to rewrite, so it is scored in the text world.
-
-# %% tags=["drawing"]
-hindsight, plain = (survey.score(name, "world", "cosine") for name in ("hcapo", "grpo"))
-assert hindsight.low < plain.high
-arena.score_table(
-    survey,
-    "world",
-    "HCAPO's single updates cannot be told from GRPO's, and it reads each batch once more.",
-    arena.BRIEF,
-    ["grpo", "oracle", "hcapo"],
-)
-
-# %% [markdown]
-# ### How our versions depart from the papers
-#
-# - **Turn-PPO** clips one ratio for a whole turn, and we clip each token's. With one update on each batch there is no difference.
-# - **ArCHer** also improves its policy in old states, by sampling fresh actions there. Ours uses old batches only for $Q$. On a table its twin critics are identical, so there the second adds cost and no caution.
-# - **SWEET-RL** samples candidates for each turn, ranks them by score, and trains on the ranking by DPO. We centre the scores within a group, and use them as advantages.
-# - **IGPO** follows its first released code. A later release standardises the rewards before summing them.
-# - **HCAPO**'s hint is the observation before the last action, without the outcome, and it lacks the paper's optional smoothing. **TARL** has our judges in place of a large model.
+# The [list of methods](../docs/methods.md) says how ours depart from their sources, and has the relatives: Turn-PPO, SORL, SWEET-RL, TARL and Agent Lightning.
 #
 # ## Summary
 #
-# - Time in an agent's world passes in turns. Discount by turns, or wordiness is charged as delay.
+# - Information gain needs no critic. It needs the right answer, and a policy that can use what it finds.
 # - An action's advantage can be read from how much likelier it is among winners.
-# - A critic may see what the agent cannot, without adding bias. That helps when hidden facts explain part of the outcome.
-# - Information gain needs no critic. It needs the right answer, and an extra reading at each turn.
+# - An old turn stays true, so Q can learn from it. Only V needs today's policy.
+# - Time in an agent's world passes in turns. Discount by turns, or wordiness is charged as delay.
 #
 # ### Questions to think about
 #
-# **1.** Why may a critic see the secret, when a policy that saw it would be useless at test time?
+# **1.** In IGPO, $p_t$ is the policy's own belief. How might training raise the gains without better searching?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# The critic is used only in training. A baseline may depend on anything that was settled before the action, seen or not, without adding bias. The same holds for the exact advantage in the full state: averaged over the secrets that the agent cannot tell apart, it gives the gradient for the agent that cannot see them.
+# By (1) the total gain is $p_\text{last} - p_0$, and an action can affect only the first term. That is the chance of the right answer, so raising it is what we want. The risk in text is that $p$ is measured on one wording of the answer. A turn that merely copies likely answers into the context raises it, whether or not the agent would then choose rightly.
 # ### END SOLUTION
 
 # %% [markdown]
-# **2.** In IGPO, $p_t$ is the policy's own belief. How might training raise the gains without better searching?
+# **2.** IGPO knows the secret, which the agent cannot see. Why is that allowed?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# By (3) the total gain is $p_\text{last} - p_0$, and an action can affect only the first term. That is the chance of the right answer, so raising it is what we want. The risk in text is that $p$ is measured on one wording of the answer. A turn that merely copies likely answers into the context raises it, whether or not the agent would then choose rightly.
+# The secret is used only to work out the credit, in training, just as the reward is. The policy never reads it, so nothing is missing at test time. The same holds for a critic that sees hidden facts, as SWEET-RL's does.
 # ### END SOLUTION
 
 # %% [markdown]
 # ### References
 #
-# - We read the authors' code, and not the paper, for POAD (arXiv 2405.15821), ArCHer (2402.19446), SWEET-RL (2503.15478), IGPO (2510.14967) and Agent Lightning (2508.03680).
-# - Our account is second-hand for Turn-PPO (2512.17008), SORL (2511.20718), TARL (2509.14480) and HCAPO (2603.08754).
+# - We read the authors' code, and not the paper, for IGPO (arXiv 2510.14967), ArCHer (2402.19446) and POAD (2405.15821).
+# - Our account is second-hand for Turn-PPO (2512.17008) and HCAPO (2603.08754).
+
+# /// slides
+# ## What will GRPO learn from these two searches?
+# A secret has three binary digits. Three of eight pages each give one.
+#
+# The agent reads three pages, and then names the secret.
+# - One episode reads two facts, guesses the last digit, and **loses**.
+# - The other reads only blank pages, and **wins** by a guess.
+#
+# ## It learns to read blank pages
+# ![Broadcast credit has the sign wrong]()
+#
+# ## IGPO pays a turn for what it found out
+# Let $p_t$ be the chance that the policy would answer rightly before turn $t$, if it had to.
+# . . .
+# A search is paid $p_{t+1} - p_t$. The last turn is paid the outcome $R$.
+# . . .
+# **All three facts are equally needed. Will they earn equal gains?**
+#
+# ## Each fact doubles the chance, so the last earns most
+# ![A new fact raises the chance]()
+# Notes: Read the same page twice. The repeat earns nothing, and the true credit charges for it.
+#
+# ## The gains add up to an outcome without the luck
+# $$(p_{t+1} - p_t) + (p_{t+2} - p_{t+1}) + \dots + R$$
+# . . .
+# $$= (p_\text{last} - p_t) + R$$
+# . . .
+# $p_t$ is a baseline. What is new is $p_\text{last}$, the chance just before the guess.
+# Notes: IGPO standardises the gains and the outcomes apart before summing, or the outcome's noise would drown the gains.
+#
+# ## It can rank a group in which everyone failed
+# ![All three episodes fail]()
+#
+# ## On the search, IGPO beats GRPO by both budgets
+# ![IGPO beats GRPO]()
+#
+# ## It needs a policy that can use what it finds
+# Take a policy that ignores the pages when it answers.
+# . . .
+# ![The gains for reading all three]()
+# Only the outcome is left.
+#
+# ## Hindsight predicts the action from the ending
+# Let $h(a \mid s)$ be the chance that the action was $a$, given a win.
+# . . .
+# By Bayes' rule, $h(a \mid s) = \pi(a \mid s)\, Q(s, a) / V(s)$.
+# . . .
+# $$A(s, a) = V(s) \left( \frac{h(a \mid s)}{\pi(a \mid s)} - 1 \right)$$
+#
+# An action earns credit if winners took it more often than the policy does.
+#
+# ## Counting winners gets close to the true credit
+# Correlations with the truth:
+# ![With enough winners to count]()
+# In text there is nothing to count. HCAPO shows the model the ending instead.
+#
+# ## What in an old episode is still true?
+# The policy has changed since the episode was played.
+# - The return from a state $s$?
+# - That action $a$, in $s$, paid $r$ and led to $s'$?
+# . . .
+# Only the second. It is a fact about the world, whoever chose $a$.
+#
+# ## Q learns from old turns, and V uses today's policy
+# $$Q(s, a) \leftarrow \text{the mean of } r + \gamma\, V(s') \text{ over stored turns}$$
+# . . .
+# $$V(s) \leftarrow \sum_a \pi(a \mid s)\, Q(s, a)$$
+# . . .
+# The old policy appears in neither. The credit is $Q - V$.
+#
+# ## ArCHer replays its store after every batch
+# ![ArCHer keeps old turns]()
+#
+# ## A stranger's episodes sharpen today's credit
+# Today's policy has played eight episodes. The stranger moved at random.
+# ![Another policy's episodes]()
+#
+# ## From a cold start, a long memory does not pay
+# ![From a cold start]()
+# It may repeat its early errors, until the policy stops trying what would correct them.
+#
+# ## Discount by turns, or wordiness looks like delay
+# Three turns, and then a reward of 1, with $\gamma = 0.95$:
+# ![POAD removes]()
+#
+# ## What to remember
+# - Information gain takes the luck of a guess out of the reward.
+# - An advantage can be read from what the winners did.
+# - An old turn stays true. Only V needs today's policy.
+# ///

@@ -2,9 +2,9 @@
 # question = "Which of several agents earned the reward?"
 # activity = "Share one reward among three agents, one of them a free rider"
 # lecture_minutes = 45
-# all_minutes = 85
-# remark = "Optional, after 14 and 19."
-# objectives = "Compare shared, difference and Shapley rewards with the true credit. Count a counterfactual's own noise. Read past a method's name."
+# all_minutes = 115
+# remark = "Optional, after the Shapley half of 19."
+# objectives = "Compare shared, difference and Shapley rewards with the true credit. Let later roles respond. Count a replay's noise, and a critic's."
 # misconceptions = "*A shared reward is biased by free riders.* It is only noisy. *Holding teammates fixed is always fair.* It hides a role whose use is to steer them."
 # discuss = "How would you find a free rider among real agents? What does \"without\" mean for an agent that others wait for?"
 # ///
@@ -17,11 +17,11 @@
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - compare a shared reward, difference rewards and Shapley values with the true credit;
-# - say what a free rider learns under each, and what its teammates lose;
-# - see what the map's methods for teams really compute, whatever their names suggest.
+# - credit a role whose use is to steer the others;
+# - get those numbers from replays or from a critic, and say what each costs.
 # </details>
 #
-# You need Shapley values from chapter 19, and the arena from chapter 14.
+# You need Shapley values from chapter 19.
 
 # %% [markdown]
 # ## A puzzle
@@ -32,12 +32,12 @@
 import torch
 from torch import Tensor
 
-from course import arena, policies, tasks, training, views
+from course import arena, policies, tasks, views
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.teams import kit
-from course.credit import Context, DifferenceRewards, make_method
+from course.credit import Context, Method, make_method
 from course.episodes import Episodes
-from course.truth import exact_return, exact_truth
+from course.truth import exact_truth
 
 profile = begin_chapter(21)
 
@@ -57,7 +57,11 @@ views.table(
 
 # %% [markdown]
 # **Predict:** the planner is right and the solver wrong, so the chance is 0.1. If all had passed it would also have been 0.1. Does the planner deserve anything?
-#
+
+# %% tags=["drawing"]
+views.diagram("teams")
+
+# %% [markdown]
 # ## Three ways to pay
 #
 # The simplest rule is the **shared reward**: everyone gets $R$. With the other episodes' mean subtracted, that is RLOO, which is unbiased. GRPO is its standardised relative. But each role's signal carries all its teammates' mistakes as noise.
@@ -138,27 +142,73 @@ kit.direct_the_team(credits_at)
 # %% [markdown]
 # The shared reward blames the planner for the solver's mistake. The other rules do not, but only the true credit is settled at the moment the planner speaks.
 #
-# That points to a trap. Difference rewards, Shapley values and the counterfactual baseline all hold the *later* messages fixed. But a solver who reads the plan would have answered another plan differently. If a planner's whole use is to steer the solver, then with the solver's message held fixed it seems to do nothing. Here is such a team: its solver is right when the plan is and wrong otherwise, and only the solver's message counts.
+# ## Let the later roles respond
+#
+# That points to a trap. All three rules hold the *later* messages fixed. But a solver who reads the plan would have answered another plan differently. If a planner's whole use is to steer the solver, then with the solver's message held fixed it seems to do nothing.
+#
+# The cure is to work backwards. The worth of the first two messages is the chance of success, averaged over what the third role would say *after them*. Average that over the solver's reply to get the worth of the plan, and once more to get the value at the start:
+#
+# $$V(a_1, \dots, a_{k-1}) = \sum_{a_k} \pi_k(a_k \mid a_1, \dots, a_{k-1})\, V(a_1, \dots, a_k). \tag{3}$$
+#
+# A role's credit is the change in $V$ that its message makes. That is chapter 02's advantage, and **C3** estimates it by playing other messages to the end.
+#
+# ### Exercise 3: credit in turn (15 minutes, 7 lines)
+#
+# <details><summary>Hint</summary>
+#
+# Go through the roles from the last. Multiply the table by that role's policy, and sum over its last axis. Before each such step, note the entry for the messages said so far.
+# </details>
+
 
 # %%
-only_the_solver = task.chances[0, kit.PASS].expand(4, 4, 4)
-after_each_plan = torch.tensor(
-    [only_the_solver[plan, 2 if plan == 1 else 3, 0] for plan in range(4)]
-)
-held_fixed = counterfactual_credit(
-    only_the_solver, torch.full((3, 4), 0.25), torch.tensor([1, 2, 0])
-)
-replayed = after_each_plan[1] - after_each_plan.mean()
-assert held_fixed[0].abs() < 1e-6 < replayed
-print(f"The right plan's credit is {held_fixed[0]:z.2f} with the solver held fixed.")
-print(f"If the solver answers each plan afresh, it is {replayed:.2f}.")
+@checked
+def credit_in_turn(chances: Tensor, policies: list[Tensor], said: Tensor) -> Tensor:
+    """chances: one axis of messages for each role. policies[k]: an axis for each earlier message,
+    and a last one for role k's own. said: (roles,). Return (roles,)."""
+    ### BEGIN SOLUTION
+    table = chances
+    values = [table[tuple(said)]]
+    for role in reversed(range(len(said))):
+        table = (policies[role] * table).sum(dim=-1)
+        values.append(table[tuple(said[:role])])
+    in_order_of_time = torch.stack(values[::-1])
+    return in_order_of_time.diff()
+    ### END SOLUTION
+
 
 # %% [markdown]
-# ## What the map's methods compute
+# Here is a team built for the trap. Only the solver's message counts, and the solver is right just when the plan is.
+
+# %%
+only_the_solver, uniform = task.chances[0, kit.PASS].expand(4, 4, 4), torch.full((4,), 0.25)
+follows_the_plan, said = torch.eye(4)[[3, 2, 3, 3]], torch.tensor([1, 2, 0])
+held_fixed = counterfactual_credit(
+    only_the_solver, torch.stack([uniform, follows_the_plan[1], uniform]), said
+)
+responding = credit_in_turn(only_the_solver, [uniform, follows_the_plan, uniform], said)
+
+# %% tags=["drawing"]
+assert held_fixed.abs().max() < 1e-6 and responding[0] > 0.4
+views.table(
+    ["later messages", *kit.ROLES],
+    [
+        [how, *(f"{x:z.2f}" for x in credit)]
+        for how, credit in (("held fixed", held_fixed), ("respond", responding))
+    ],
+    "With the solver held fixed, nobody is credited for the right plan. Once it may respond, the "
+    "planner gets it all.",
+)
+
+# %% [markdown]
+# ## Where the numbers come from
 #
-# Real teams have no table of chances. A counterfactual has to be played, at a price and with luck of its own. Several methods therefore keep the shared reward, and only take care over its scale. **Dr. MAS** standardises each role's rewards among that role's own actions.
+# A real team has no table of chances. There are two ways to do without one.
 #
-# ### Exercise 3: compare each role with itself (6 minutes, 4 lines)
+# ### Replays
+#
+# We can play the episode again with some roles silent. That costs messages, and has luck of its own. The roles' numbers then differ in scale, so each is standardised among that role's own, on the same problem. **Dr. MAS** is this step alone.
+#
+# ### Exercise 4: compare each role with itself (6 minutes, 4 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -179,192 +229,134 @@ def within_roles(rewards: Tensor, roles: Tensor) -> Tensor:
     ### END SOLUTION
 
 
+# %% [markdown]
+# > **Shapley credit.** For each batch:
+# > 1. Replay each episode with every smaller coalition. The whole team's worth is the reward that it earned.
+# > 2. Take each episode's Shapley values.
+# > 3. In each group, standardise them within each role.
+#
+# ### Exercise 5: your own Shapley credit (15 minutes, 10 lines)
+#
+# `kit.all_coalitions(3)` has a row of booleans for each coalition, in chapter 19's order. `context.without(episodes, present)` replays every episode with only those roles, and returns the rewards. `kit.shapley_of_table` is your function from chapter 19.
+#
+# <details><summary>Hint</summary>
+#
+# `within_roles` takes flat tensors. Flatten a group's table, and `repeat` the three roles' numbers.
+# </details>
+
+
 # %%
-# Four episodes. A repairer, role 1, is called only in the three that went badly.
-rewards, roles = (
-    torch.tensor([1.0, 0.2, 0.0, 0.1, 0.2, 0.0, 0.1]),
-    torch.tensor([0, 0, 0, 0, 1, 1, 1]),
-)
-by_episode = (rewards - rewards[:4].mean()) / rewards[:4].std()
-assert (by_episode[4:] < 0).all() and within_roles(rewards, roles)[4] > 0
-print("The repairer under GRPO:   ", by_episode[4:])
-print("The repairer under Dr. MAS:", within_roles(rewards, roles)[4:])
+@checked
+class YourShapleyCredit(Method):
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        """Return (episodes, 3)."""
+        ### BEGIN SOLUTION
+        smaller = kit.all_coalitions(3)[:-1]
+        replays = [context.without(episodes, present) for present in smaller]
+        worths = torch.stack([*replays, episodes.rewards], dim=1)
+        paid = torch.stack([kit.shapley_of_table(row) for row in worths])
+        credit = torch.zeros_like(paid)
+        for group_id in episodes.group_ids.unique():
+            rows = episodes.group_ids == group_id
+            roles = torch.arange(3).repeat(int(rows.sum()))
+            credit[rows] = within_roles(paid[rows].flatten(), roles).view(-1, 3)
+        return credit
+        ### END SOLUTION
+
 
 # %% [markdown]
-# Under GRPO the repairer is blamed for being needed. In our team every role acts exactly once, so there `dr_mas` is **the same arithmetic as `grpo`**.
+# ### A critic
 #
-# | Method | A role is paid | Does it ask who caused the result? |
-# |---|---|---|
-# | M-GRPO | 1 if the team was right and 0.1 if not, but 0 for an unusable message. For us that is a pass. | No |
-# | SHARP | the shared reward, plus a worker's difference reward, plus 0.1 for a usable message. A worker is any role but the planner, who gets a share of the workers' gains. Despite the name, no Shapley value is computed. | For workers |
-# | CCPO | for the planner, the team's reward minus that of the others answering afresh without it. The others get a blend of those two rewards, with more of the team's the more the planner has helped. | For the planner |
-# | C3 | the mean result of its message, against other messages from the same transcript, each played to the end. That is `spo_tree`, with a level for each role, standardised among siblings. | Yes, and later roles respond |
-# | MAPPA | a judge's score for its message, out of 10. The team's reward is not used. | It asks the judge |
-# | LLM-MCA | a number from a language model that watches the whole team. Not built: we found no more exact rule. | It asks the model |
-# | QLLM | nothing. Each agent learns a $Q$, and a language model writes the function that mixes them. Not built: there is no advantage in it. | No |
+# Or we can ask. In **LLM-MCA** a language model reads the whole episode, and gives each role a number, on which that role learns in place of the team's reward. A model's reply cannot be trusted to be well formed. If any of its numbers is missing or lies outside −1 to 1, we pay every role of that episode the shared reward.
 #
-# The library's `difference` and `shapley` get their worths from *replays*, in which some roles pass and the outcome is drawn again. They then standardise within each role.
+# ### Exercise 6: use a critic's numbers (8 minutes, 4 lines)
 #
-# **Predict:** which of them leave the free rider alone? We measure how much of all the credit, in size, goes to each role. MAPPA has the simulated judge, wrong one time in ten.
+# <details><summary>Hint</summary>
+#
+# Every comparison with NaN is false, so `abs() <= 1` tests both faults at once.
+# </details>
+
 
 # %%
-names = ["grpo", "m_grpo", "sharp", "ccpo", "difference", "shapley", "c3", "mappa", "oracle"]
-riders, rows = {}, []
-for name in names:
-    method, context = make_method(name), Context(task, policy, profile.size(400, smoke=20))
-    method.prepare(context)
-    episodes = method.collect(context)
-    sizes = method.credit(episodes, context).abs().mean(dim=0)
-    riders[name] = float(sizes[2] / sizes.sum())
-    rows.append([name, *(f"{share:.0%}" for share in sizes / sizes.sum())])
+@checked
+def critics_credit(numbers: Tensor, rewards: Tensor) -> Tensor:
+    """One group. numbers: (episodes, roles), with NaN where one is missing. rewards: (episodes,).
+    Return what each role is paid, minus that role's mean."""
+    ### BEGIN SOLUTION
+    is_usable = (numbers.abs() <= 1).all(dim=1, keepdim=True)
+    shared = rewards[:, None].expand_as(numbers)
+    paid = torch.where(is_usable, numbers, shared)
+    return paid - paid.mean(dim=0)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# Our critic is simulated. It knows the exact difference rewards, and adds normal noise to them: 0.1 for the good one, and 0.6 for the poor one.
+#
+# **Predict:** which of these leave the free rider alone?
+
+# %%
+context = Context(task, policy, prompts=profile.size(200, smoke=10))
+batch = context.sample()
+true = context.truth(batch).advantages
+credits = {
+    "the shared reward": make_method("grpo").credit(batch, context),
+    "one replay for each role": make_method("difference").credit(batch, context),
+    "your Shapley credit": YourShapleyCredit().credit(batch, context),
+}
+for name, error in (("a good critic", 0.1), ("a poor critic", 0.6)):
+    numbers = kit.SimulatedCritic(error)(task, policy, batch, seed=0).chances
+    credits[name] = torch.cat(list(map(critics_credit, numbers.split(8), batch.rewards.split(8))))
+grades = {
+    name: (
+        float(credit[:, 2].abs().sum() / credit.abs().sum()),
+        float(torch.cosine_similarity(credit.flatten(), true.flatten(), dim=0)),
+    )
+    for name, credit in credits.items()
+}
 
 # %% tags=["drawing"]
 if profile.full_size:
-    assert riders.pop("oracle") < 1e-6 and min(riders.values()) == riders["c3"] > 0.1
+    assert min(grades, key=lambda name: grades[name][0]) == "a good critic"
+    assert grades["a good critic"][1] > 0.7 > grades["the shared reward"][1]
+    assert grades["your Shapley credit"][0] > 0.25
 views.table(
-    ["method", *kit.ROLES], rows, "Only the oracle spares the free rider, and C3 comes nearest."
+    ["credit from", "share that goes to the free rider", "cosine to the true credit"],
+    [[name, f"{rider:.0%}", f"{cosine:.2f}"] for name, (rider, cosine) in grades.items()],
+    "Only the good critic comes near the truth, in which the free rider gets nothing.",
 )
 
 # %% [markdown]
-# In the widget, three rules gave the free rider exactly nothing. What happened? A replay is a fresh throw of the dice, so the team's reward with and without the free rider often differs by luck. Then standardising within the role blows that noise up to full size. A counterfactual removes some of the *teammates'* noise, and a sampled one adds its own.
-#
-# Noise has a mean of zero, so the free rider is not taught anything in particular. It drifts, which in a real model can undo what it knew. M-GRPO and SHARP give it one lesson: never pass.
+# In the widget, Shapley gave the free rider exactly nothing. But a replay is a fresh throw of the dice, so the reward with and without the free rider often differs by luck. Standardising within the role then blows that noise up to full size. It has a mean of zero, so the free rider is taught nothing in particular. It drifts, which in a real model can undo what it knew.
 #
 # ## Do they learn faster?
 #
-# First your own difference rewards, from replays, standardised within each role.
-
+# `course record team_credit` tunes each rate, and runs twenty fresh seeds. A replay is billed for its messages, and the critic for one reading.
 
 # %%
-class MyDifference(DifferenceRewards):
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        worths = torch.stack([context.without(episodes, c) for c in kit.all_coalitions(3)], dim=1)
-        worths[:, -1] = episodes.rewards
-        paid = torch.stack([difference_rewards(row) for row in worths])
-        return within_roles(paid.flatten(), torch.arange(3).repeat(len(paid))).view_as(paid)
-
-
-learner = training.Learner(
-    task,
-    policies.TablePolicy(task),
-    MyDifference(),
-    training.Settings(100, 1, 8, learning_rate=0.3),
-)
-training.teaching_loop(learner)
-print(
-    f"Success goes from {exact_return(task, policy):.2f} to {exact_return(task, learner.policy):.2f}."
-)
-
-# %% tags=["drawing"]
 race = arena.recorded_comparison("team_credit")
-assert [name for name in race.finished[2:] if race.lead(name, "GRPO").low > 0] == ["Shapley"]
-assert all(race.lead(name, "GRPO", "tokens").low < 0 for name in race.finished[2:])
-arena.learning_curves(
-    race.only("GRPO", "oracle", "difference", "Shapley", "C3", "MAPPA"),
-    "Shapley credit learns most from each episode, and its replays cost all of the gain.",
-)
+live = arena.live_run(race, "Shapley", YourShapleyCredit(), episodes=profile.size(480, smoke=8))
 
 # %% tags=["drawing"]
-arena.against_the_first(race, "Only Shapley credit beats the shared reward, and only by episodes.")
+arena.learning_curves(race, "The good critic leads by episodes. Replays cost what they gain.", live)
 
 # %% tags=["drawing"]
-survey = arena.load_survey()
-entered = [
-    "grpo",
-    "oracle",
-    "difference",
-    "shapley",
-    "c3",
-    "ccpo",
-    "m_grpo",
-    "dr_mas",
-    "sharp",
-    "mappa",
-]
-assert all(survey.score(n, "team", "expected_cosine").high < 0.9 for n in ("m_grpo", "sharp"))
-arena.score_table(
-    survey,
-    "team",
-    "In the arena, M-GRPO's and SHARP's mean updates point well away from the true gradient. "
-    "MAPPA's simulated judge sees the truth.",
-    arena.BRIEF,
-    entered,
+assert [name for name in race.finished[1:] if race.lead(name, "GRPO").low > 0] == ["a good critic"]
+assert race.lead("a poor critic", "GRPO").high < 0
+arena.against_the_first(
+    race, "A good critic beats the shared reward by a little, and a poor one loses by more."
 )
 
 # %% [markdown]
-# Sampled difference rewards gain nothing even by episodes: one replay adds about as much noise as it removes. Shapley credit averages several replays, and does gain. But a replay is billed for the messages in it, and at equal cost no method that replays beats the shared reward. The oracle shows that there is something to win, but replays cost too much. A larger team has more noise to remove, and needs more replays. We have not tested which grows faster.
+# With three roles there is little noise to remove, so the shared reward is hard to beat. A larger team has more, and needs more replays. We have not tested which grows faster.
 #
-# ## The map again
-#
-# We end as we began, with one failed episode and the question of which step to blame. A walker on a chain of six steps takes the first fork rightly, at step 2, and the second wrongly, at step 4. One of the three others in its group wins. Every method has had 32 batches of practice, and those that ask a judge have a perfect one. The policy is held still, so SPRO and PRL have no log-ratios yet, and equal GRPO.
-#
-# **Predict:** which methods will *praise* step 2, although the episode was lost?
-
-# %%
-chain = tasks.ForkChain(6, forks=[1, 3])
-walk = chain.as_task()
-walker = policies.TablePolicy(walk)
-group = walker.replay(walk, [chain.script(mistake_at=step) for step in (3, None, 1, 1)])
-families = {
-    "outcome": ["grpo", "dpo", "spro", "prl"],
-    "shared states": ["tempo", "gigpo", "stitch"],
-    "rollouts": ["vineppo", "spo"],
-    "critic": ["ppo", "turn_ppo", "poad", "archer", "red", "scar"],
-    "log-ratios": ["istar", "itpo", "sweet_rl"],
-    "judge": ["pure", "finepo", "capo", "tarl"],
-    "truth": ["oracle"],
-}
-opinions = {}
-for family, members in families.items():
-    for name in members:
-        method = make_method(name, **({"judge_error": 0} if family == "judge" else {}))
-        context = Context(walk, walker, prompts=2, group_size=4)
-        method.prepare(context)
-        for _ in range(profile.size(32, smoke=1)):
-            practice = method.collect(context)
-            method.credit(practice, context)
-            method.update(practice, context)
-        credit = method.credit(group, context)[0]
-        opinions[f"{name} ({family})"] = credit / credit.abs().max().clamp(min=1e-6)
-praised = [label.split()[0] for label, credit in opinions.items() if credit[1] > 0.1]
-
-# %% tags=["drawing"]
-assert all(credit.std() < 1e-6 for credit in list(opinions.values())[:4])
-views.captioned(
-    views.credit_strip(["–", "good fork", "–", "bad fork", "–", "–"], opinions, numbered=True),
-    f"Only {len(praised) - 1} of these {len(opinions) - 1} methods praise the good fork: "
-    f"{', '.join(praised[:-1])}. The first four rows cannot tell the steps apart at all. Each row is "
-    "divided by its largest entry in size.",
-)
-
-# %% [markdown]
-# One episode shows a method's character, and is no ranking. The [results](../docs/results.md#every-method) grade them all on the arena's tasks. How much of the map do they cover?
-
-# %%
-built = [entry for entry in kit.load_map() if entry.method]
-cells = {(entry.granularity, entry.family) for entry in kit.load_map() if entry.family}
-if profile.full_size:
-    unbuilt = cells - {(entry.granularity, entry.family) for entry in built}
-    assert unbuilt == {("multi-agent", "model-based")}
-print(
-    f"{len(built)} of the map's {len(kit.load_map())} methods are built, in {len(cells) - 1} of {len(cells)} occupied cells."
-)
-
-# %% [markdown]
-# The missing cell is LLM-MCA's, and MAPPA would fit it. Each method that is not built has the reason on its card.
-#
-# ### How our versions depart from the papers
-#
-# - Our roles are rows of one table, and each says one word. The papers' are language models, often with a model for each role.
-# - **C3** is its `reward_only` mode, where its default uses a learned critic. **CCPO** is its first release, with the batch's statistics in place of running ones.
-# - **M-GRPO** and **Dr. MAS** are mostly about roles that are called a varying number of times, which our team does not test.
-# - Our sources do not give **SHARP**'s weight for the planner, or how it removes a worker. We use 1, and a pass. **MAPPA** lacks its KL term, and the simulated judge only ever scores 0 or 10.
+# Our roles are rows of one table, and each says one word, where the papers' are language models. The [list of methods](../docs/methods.md) says how each of ours departs from its source. It also has CCPO, M-GRPO, SHARP, MAPPA, and QLLM, which learns a $Q$ for each role.
 #
 # ## Summary
 #
 # - A shared reward is unbiased and noisy. It is broadcast credit, across agents.
-# - Exact counterfactuals silence a free rider. Sampled ones trade its teammates' noise for their own.
-# - When agents speak in turn, let the later ones respond, and compare a message with the role's other messages. That gives the advantage of chapter 02.
+# - When agents speak in turn, let the later ones respond. That gives the advantage of chapter 02.
+# - Exact counterfactuals silence a free rider. Replays and critics trade its teammates' noise for their own.
 #
 # ### Questions to think about
 #
@@ -386,5 +378,89 @@ print(
 # %% [markdown]
 # ### References
 #
-# - We read the authors' code, and not the paper, for C3 (arXiv 2603.06859), CCPO (2603.21563), M-GRPO (2511.13288), Dr. MAS (2602.08847), MAPPA (2601.23228) and QLLM (2504.12961).
-# - Our account is second-hand for SHARP (2602.08335) and LLM-MCA (2502.16863). Difference rewards and counterfactual baselines are standard in multi-agent RL, and are given from general knowledge.
+# - We read the authors' code, and not the paper, for C3 (arXiv 2603.06859) and Dr. MAS (2602.08847), and the abstract of LLM-MCA (2502.16863).
+# - Difference rewards and counterfactual baselines are standard in multi-agent RL, and are given from general knowledge.
+
+# /// slides
+# ## Three roles share one reward
+# A planner, a solver and a **free rider** speak in turn. Each says A, B or C, or passes.
+#
+# Nothing that the free rider says matters.
+# ![Either role can do some good]()
+#
+# ## Does this planner deserve anything?
+# The planner is right, and the solver is wrong. The chance of success is 0.1.
+#
+# If all had passed, it would also have been 0.1.
+#
+# **Should the planner be credited, blamed, or left alone?**
+#
+# ## The shared reward is broadcast credit, across agents
+# Everyone gets the team's reward, minus a baseline.
+# . . .
+# That is unbiased.
+# . . .
+# But each role's signal carries all its teammates' mistakes as noise.
+#
+# ## A difference reward pays what the team would lose
+# ![A difference reward replays]()
+#
+# ## Or compare a message with the role's other messages
+# Let $a$ be all the messages, and $Q(a)$ the chance of success. For role $i$:
+#
+# $$A_i = Q(a) - \sum_{a_i'} \pi_i(a_i')\, Q(a \text{ with } a_i' \text{ in place of } a_i)$$
+# . . .
+# This **counterfactual baseline** needs no meaning for "without".
+#
+# ## Only the shared reward blames the planner
+# ![Every rule but the shared reward]()
+# Notes: Make the solver right, and watch the planner's column. Only the true credit does not move.
+#
+# ## What if the planner only steers the solver?
+# Only the solver's message counts, and it is right just when the plan is.
+#
+# We swap the plan, and hold the solver's message fixed.
+#
+# **How much credit does the right plan get?**
+#
+# ## Held fixed, the solver hides the planner's worth
+# ![With the solver held fixed]()
+#
+# ## Work backwards, and let the later roles respond
+# Let $a_k$ be the message of role $k$.
+#
+# $$V(a_1, \dots, a_{k-1}) = \sum_{a_k} \pi_k(a_k \mid a_1, \dots, a_{k-1})\, V(a_1, \dots, a_k)$$
+# . . .
+# A role's credit is the change in $V$ that its message makes.
+# . . .
+# That is chapter 02's advantage. **C3** estimates it by rollouts.
+#
+# ## A real team has no table of chances
+# **Replay** the episode with some roles silent. That costs messages, and has luck of its own.
+# . . .
+# Or **ask a critic**. In LLM-MCA, a model reads the episode and gives each role a number.
+# . . .
+# **Which will leave the free rider alone?**
+#
+# ## Replays pay the free rider for luck
+# ![Only the good critic comes near]()
+# Notes: The critics are simulated: exact difference rewards, with noise of 0.1 and of 0.6.
+#
+# ## Standardising blows that luck up to full size
+# The reward with and without the free rider differs only by chance.
+# . . .
+# Dividing by the role's own deviation makes that as large as anyone's credit.
+# . . .
+# Its mean is zero, so the free rider drifts. In a real model, drift undoes what it knew.
+#
+# ## Replays cost what they gain
+# ![The good critic leads by episodes]()
+#
+# ## In a small team, the shared reward is hard to beat
+# ![A good critic beats the shared reward]()
+#
+# ## What to remember
+# - A shared reward is unbiased and noisy.
+# - When agents speak in turn, let the later ones respond.
+# - Replays and critics trade the teammates' noise for their own.
+# ///

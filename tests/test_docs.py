@@ -48,7 +48,7 @@ def test_every_name_and_file_that_a_page_mentions_exists(page):
 
 def test_the_lists_of_chapters_and_methods_are_generated_and_current():
     states = {page.path.name: page.state() for page in pages(ROOT)}
-    assert states == dict.fromkeys(["README.md", "chapters.md", "methods.md"], "current")
+    assert states == dict.fromkeys(["contents.md", "chapters.md", "methods.md"], "current")
 
 
 @pytest.mark.parametrize("name", METHODS)

@@ -16,7 +16,7 @@ from support.commands import ROOT
 ASCII_ONLY = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
 
-@pytest.mark.slow
+@pytest.mark.weekly
 @pytest.mark.skipif(os.name == "nt", reason="it uses a POSIX locale and layout")
 def test_a_wheel_works_outside_the_clone(tmp_path):
     def run(*command, cwd=tmp_path):

@@ -1,4 +1,4 @@
-"""The full suite's grades for the methods of chapters 18 to 21, beside the core recording."""
+"""The full suite's grades for the methods of chapters 18 to 22, beside the core recording."""
 
 import shutil
 from collections.abc import Sequence

@@ -2,7 +2,6 @@
 
 from course.arena.comparison.studies import (
     ON_A_TABLE,
-    SMALL_BATCHES,
     ComparisonStudy,
     recorded_comparison,
 )
@@ -10,9 +9,9 @@ from course.arena.comparison.views import written
 from course.arena.results import mean_score
 from course.plumbing.markdown import markdown_table
 
-# Runs in the text world take too long, and no tiny model can read a request in English.
-UNTRAINED = ("hcapo", "sorl", "treg", "self_distill")
-_IN_TEXT, _SEARCHING = ["int", "hicra"], ["igpo", "sweet_rl"]
+# These need text. The arena grades those that a tiny model can run.
+UNTRAINED = ("int", "hicra", "hcapo", "sorl", "treg", "self_distill")
+_SEARCHING = ["igpo", "sweet_rl"]
 _IN_A_TEAM = [
     *("c3", "ccpo", "difference", "shapley", "m_grpo", "dr_mas", "sharp", "mappa", "llm_mca"),
     "qllm",
@@ -28,7 +27,7 @@ def _rows(*names: str) -> dict[str, str]:
     return {name: name for name in ("grpo", *names)}
 
 
-# The arena's own tasks: `luck`, `team`, `search` and `chains`.
+# The arena's own tasks: `luck`, `team` and `search`.
 SURVEY_RACES = {
     "survey_luck": ComparisonStudy(
         "fork_chain",
@@ -40,15 +39,6 @@ SURVEY_RACES = {
     ),
     "survey_team": ComparisonStudy("team", _rows("oracle", *_IN_A_TEAM), steps=60, **ON_A_TABLE),
     "survey_search": ComparisonStudy("search", _rows(*_SEARCHING), steps=150, **ON_A_TABLE),
-    "survey_chains": ComparisonStudy(
-        "arithmetic",
-        _rows(*_IN_TEXT),
-        task_options={"length": 8},
-        target=0.7,
-        steps=64,
-        learning_rate=0.01,
-        **SMALL_BATCHES,
-    ),
 }
 
 

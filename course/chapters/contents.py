@@ -22,7 +22,7 @@ class Chapter:
     # The rest is what a header may give.
     part: str  # By default, that of the chapter before.
     question: str = ""  # For the tour in chapter 00.
-    activity: str = ""  # For the README.
+    activity: str = ""  # For docs/contents.md.
     lecture_minutes: int = 0  # This and the following are for teaching/chapters.md.
     all_minutes: int = 0
     remark: str = ""

@@ -117,7 +117,7 @@ def _call(function: Function, case: Arguments) -> _Result:
         # Unequal weights, so that errors in different entries cannot cancel.
         weighted = (value.flatten() * torch.linspace(1, 2, value.numel())).sum()
         gradients = list(torch.autograd.grad(weighted, leaves, materialize_grads=True))
-    changed = any(not torch.equal(original, copy) for original, copy in pairs)
+    changed = any(not torch.equal(a.nan_to_num(), copy.nan_to_num()) for a, copy in pairs)
     return _Result(value.detach(), gradients, changed)
 
 

@@ -9,6 +9,15 @@ from course.plumbing.files import DATA
 GRANULARITIES = ("episode", "token", "segment", "step", "turn", "multi-agent")
 FAMILIES = ("Monte Carlo", "TD", "model-based", "game-theoretic", "information-theoretic", "")
 
+# How much of a source we read, in words.
+READ = {
+    "paper notes": "notes on the paper",
+    "paper": "parts of the paper",
+    "code": "its code",
+    "abstract": "its abstract",
+    "summaries": "summaries of it",
+}
+
 
 class MapEntry(NamedTuple):
     """A row of `course/data/map.csv`. docs/formats.md explains the columns."""

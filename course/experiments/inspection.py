@@ -52,7 +52,7 @@ def inspect_credit(learner: Learner, rollouts: int = 64, seed: int = 0) -> Credi
     assert episode.observations and episode.replies
     prompt = episode.observations[0]
     if isinstance(task, SingleTurnTask):
-        unit, [pieces] = "token", policy.token_texts(task, episode)
+        unit, [pieces] = "token", policy.pieces(task, episode)
         steps, credit = episode.step_ids[episode.mask], credit[episode.mask]
     else:
         unit, pieces, steps = "turn", list(episode.replies), episode.turns

@@ -41,7 +41,6 @@ class Ground:
     rollouts: int
 
 
-SEEDS = (0, 1)
 SUMS = Ground(
     "word_problems",
     {"steps": 2, "largest": 9},
@@ -50,6 +49,16 @@ SUMS = Ground(
     problems=96,
     samples=2,
     rollouts=16,
+)
+# PPO is a baseline and not one of the seven. It has one seed, on problems of three steps.
+LONGER_SUMS = Ground(
+    "word_problems",
+    {"steps": 3, "largest": 9},
+    {"steps": 20, "prompts": 8, "learning_rate": 1e-3},
+    {"steps": 15, "prompts": 4, "group_size": 4, "learning_rate": 5e-4, "max_tokens": 40},
+    problems=96,
+    samples=2,
+    rollouts=32,
 )
 ERRANDS = Ground(
     "text_world",
@@ -67,8 +76,9 @@ class PretrainedStudy:
     method: str
     ground: Ground = SUMS
     method_options: dict[str, Any] = field(default_factory=dict)
+    seeds: int = 2
 
-    def config(self, model: str, seed: int = SEEDS[0]) -> RunConfig:
+    def config(self, model: str, seed: int = 0) -> RunConfig:
         return make_config(
             self.method,
             self.ground.task,
@@ -92,7 +102,7 @@ PRETRAINED_STUDIES = {
         PretrainedStudy("vineppo"),
         PretrainedStudy("rredcot"),
         PretrainedStudy("delta"),
-        PretrainedStudy("ppo"),
+        PretrainedStudy("ppo", LONGER_SUMS, seeds=1),
         PretrainedStudy("self_distill"),
         PretrainedStudy("sp3o", method_options={"critic_warmup": 2}),
         PretrainedStudy("agentprm", method_options={"problems": 48, "updates": 96}),
@@ -102,8 +112,9 @@ PRETRAINED_STUDIES = {
 
 def _warmed(ground: Ground, work: Path) -> tuple[Path, Assessment]:
     """The model that all runs on this ground start from, and its assessment."""
-    model, assessed = work / ground.task, work / f"{ground.task}.json"
-    with FileLock(work / f"{ground.task}.lock"):
+    name = "-".join(map(str, [ground.task, *ground.task_options.values()]))
+    model, assessed = work / name, work / f"{name}.json"
+    with FileLock(work / f"{name}.lock"):
         if not model.exists():
             options = ground.task_options, MODEL_OPTIONS
             warm_up(SMALL_PRETRAINED_MODEL, ground.task, model, *options, **ground.warm_up)
@@ -136,7 +147,7 @@ def _record(name: str, out: Path, work: Path) -> Path:
         config=study.config(SMALL_PRETRAINED_MODEL).to_dict(),
         warm_up=ground.warm_up,
         command=f"course record {name}",
-        repeats=tuple(_repeated(study, model, work, seed) for seed in SEEDS[1:]),
+        repeats=tuple(_repeated(study, model, work, seed) for seed in range(1, study.seeds)),
     )
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(v)}" for key, v in run.to_dict().items())
     write_atomically(path, f"{{\n{lines}\n}}\n")

@@ -38,7 +38,7 @@ def provenance(run: PretrainedRun) -> str:
     warmed = f", after {run.warm_up['steps']} steps of supervised warm-up" if run.warm_up else ""
     return (
         f"{kind}: {run.config['model']}{warmed}, on {run.machine}. "
-        f"One seed, {run.seconds / 60:.0f} minutes."
+        f"Training took {run.seconds / 60:.0f} minutes."
     )
 
 
@@ -50,6 +50,10 @@ def progress_of(run: PretrainedRun) -> Html:
     lines = [Line(f"training, in blocks of {BATCHES_IN_A_POINT} batches", x, y)]
     for label, at, found in (("held out", 0, before), ("", episodes[-1], after)):
         lines.append(Line(label, [at], [found.value], ([found.low], [found.high]), colour=1))
+    again = [other.success() for other in run.repeats]
+    ends = 1.03 * episodes[-1]  # A little to the right, so that both can be seen.
+    lines += [Line("another seed", [ends], [e.value], ([e.low], [e.high]), colour=2) for e in again]
+    seeds = "".join(f"On another seed the change was {other}. " for other in run.gains()[1:])
     forms = [
         f"{words}: {run.before.means[part]:.0%} before and {run.after.means[part]:.0%} after. "
         for part, words in _FORMS.items()
@@ -58,8 +62,9 @@ def progress_of(run: PretrainedRun) -> Html:
     return plot(
         Panel(lines, "training episodes", "success", ylim=(0, 1)),
         caption=f"With {name_of(run)}, held-out success {verdict(gain)}. It went from "
-        f"{before.value:.2f} to {after.value:.2f}, a change of {gain}. Intervals are 95%, over "
-        f"{len(run.after.successes)} problems. {''.join(forms)}{provenance(run)}",
+        f"{before.value:.2f} to {after.value:.2f}, a change of {gain}. "
+        f"{seeds or 'It is one seed. '}Intervals are 95%, over {len(run.after.successes)} "
+        f"problems. {''.join(forms)}{provenance(run)}",
         alt=f"Success on training batches goes from {y[0]:.2f} to {y[-1]:.2f}. Held-out success "
         f"is {before} at the start and {after} at the end.",
     )

@@ -111,7 +111,7 @@ def test_results_do_not_depend_on_the_workers_or_on_an_interruption(folder, tmp_
     assert len(keys) == len(set(keys)), "A saved trial was run again."
 
 
-@pytest.mark.slow
+@pytest.mark.weekly
 def test_bad_estimators_get_failed_rows_and_the_rest_survive(tmp_path, capsys):
     names = estimator_file(
         tmp_path / "bad.py",

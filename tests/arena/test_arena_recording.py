@@ -9,6 +9,7 @@ from course.arena.entries import CONTROLS
 from course.arena.results import mean_score
 from course.arena.runner import VARIANTS
 from course.arena.suite import EVENTS, SUITE_VERSION, SUITES
+from course.arena.survey_races import SURVEY_RACES, UNTRAINED, markdown_races
 from course.arena.trials import Trial, run_trial
 from course.arena.views import markdown_overview, markdown_tables
 from course.credit import CORE_METHODS, METHODS
@@ -29,6 +30,8 @@ def test_every_method_has_a_row_in_the_survey():
     assert (SURVEY.suite, SURVEY.suite_version) == ("full", SUITE_VERSION)
     assert set(SURVEY.entries) == set(METHODS) and not SURVEY.failures
     assert markdown_overview(SURVEY) in (ROOT / "docs/results.md").read_text("utf-8")
+    raced = {entry.name for study in SURVEY_RACES.values() for entry in study.entries}
+    assert set(METHODS) == {*CORE_METHODS, *raced, *UNTRAINED}
 
 
 @pytest.mark.weekly
@@ -36,7 +39,9 @@ def test_every_method_has_a_row_in_the_survey():
 def test_the_code_still_gives_the_surveys_trials(name):
     bouts = SURVEY.entries[name]["tasks"]
     able = [t for t in ("team", "search", "chains", "world") if SURVEY.status(name, t)[0] == "ok"]
-    assert bool(able) == (name != "treg")  # It needs a model that reads English.
+    assert bool(able) == (
+        name not in ("treg", "self_distill")
+    )  # They need a model that reads English.
     for task in able[:1]:
         trial = Trial("grade", task, 0, "middling", SUITES["full"].effort(task).batches)
         expected = bouts[task]["grades"]["middling"]["cosine"][0]
@@ -47,11 +52,12 @@ def test_the_code_still_gives_the_surveys_trials(name):
 
 def test_the_docs_show_the_recording():
     assert markdown_tables(RESULTS) in (ROOT / "docs/results.md").read_text("utf-8")
-    readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
+    assert markdown_races() in (ROOT / "docs/results.md").read_text("utf-8")
+    contents = " ".join((ROOT / "docs/contents.md").read_text("utf-8").split())
     for name in ("grpo", "vineppo", "ledger"):
-        assert f"{RESULTS.score(name, 'tables', 'decisive').value:.0%} of the time" in readme
+        assert f"{RESULTS.score(name, 'tables', 'decisive').value:.0%} of the time" in contents
     value, low, high = RESULTS.score("ledger", "tables", "gap_closed")
-    assert f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})" in readme
+    assert f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})" in contents
 
 
 @pytest.mark.parametrize("task", EVENTS)

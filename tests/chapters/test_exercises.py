@@ -31,6 +31,12 @@ def functions_in(notebooks):
 SOLVED, BLANK = functions_in(SOURCES), functions_in(map(student_copy, SOURCES))
 
 
+def test_students_write_at_least_500_lines():
+    code = "\n".join(cell.source for nb in SOURCES for cell in nb.cells if cell.cell_type == "code")
+    answers = re.findall(r"### BEGIN SOLUTION\n(.*?)### END SOLUTION", code, re.DOTALL)
+    assert sum(bool(line.strip()) for answer in answers for line in answer.splitlines()) >= 500
+
+
 def test_every_check_has_an_exercise_and_every_exercise_a_check():
     assert set(SOLVED) == set(EXERCISES)
 

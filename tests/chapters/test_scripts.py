@@ -7,8 +7,9 @@ import pytest
 from datasets import Dataset
 from support.chat_models import QUICK
 from support.commands import ROOT
+from support.learners import nudged_policy
 from support.scripts import QUIET, SMALL, rows, scattered
-from trl import GRPOConfig
+from trl import DistillationConfig, GRPOConfig
 from trl.rewards import accuracy_reward
 
 from course import credit
@@ -17,27 +18,64 @@ from course.delivery.authoring.notebooks import read_source
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 from course.policies.loading import TOOL_USER
 from course.training import CreditGRPOTrainer
+from course.training.trl_options import trl_loss
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are using")
 SHORT = {"max_steps": 1, "max_completion_length": 32, "max_tool_calling_iterations": 1}
 
 
+@pytest.fixture
+def run(chat_model, tmp_path, monkeypatch):
+    """A small model stands in a folder of Qwen's name, and the run is cut short."""
+    monkeypatch.chdir(tmp_path)
+    for config in (GRPOConfig, DistillationConfig):
+        finish = config.__post_init__
+        monkeypatch.setattr(
+            config, "__post_init__", lambda c, f=finish: vars(c).update(SHORT) or f(c)
+        )
+    monkeypatch.setattr(agentprm, "EPISODES_FOR_EACH_PROBLEM", 2)
+
+    def run(script):
+        shutil.copytree(
+            TOOL_USER if "House" in script else chat_model, tmp_path / "Qwen/Qwen3-0.6B"
+        )
+        exec(script, names := {})
+        assert (tmp_path / names["trainer"].args.output_dir / "adapter_model.safetensors").exists()
+        return names
+
+    return run
+
+
+def script_of(pattern):
+    [source] = ROOT.glob(f"solutions/{pattern}.py")
+    prose = "\n".join(cell.source for cell in read_source(source).cells)
+    [script] = re.findall(r"## Take it home.*?```python\n(.*?)```", prose, re.DOTALL)
+    return script
+
+
+def test_the_script_for_distillation_runs(run, chat_model, tmp_path):
+    teacher = nudged_policy(0.1, model=chat_model)
+    shutil.copytree(chat_model, folder := tmp_path / "Qwen/Qwen3-1.7B")
+    teacher.model.merge_and_unload().save_pretrained(folder)
+    assert run(script_of("18_*"))["trainer"].state.log_history[-1]["train_loss"] > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [("gspo", credit.GSPO()), ("cispo", credit.CISPO()), ("forking", credit.GRPO(top_entropy=0.2))],
+)
+def test_the_script_for_each_loss_has_our_settings(run, name, method):
+    names = run(script_of("22_*").replace('CHOSEN = "cispo"', f"CHOSEN = {name!r}"))
+    assert names["LOSSES"][name].items() <= trl_loss(method.loss).items()
+    assert names["LOSSES"][name].items() <= vars(names["trainer"].args).items()
+
+
 @pytest.mark.parametrize(
     "name", ["grpo", "vineppo", "rredcot", "sp3o", "gigpo", "agentprm", "delta"]
 )
-def test_a_chapters_script_runs_as_it_is_printed(chat_model, tmp_path, monkeypatch, name):
-    """A small model stands in a folder of Qwen's name, and the run is cut short."""
-    [source] = ROOT.glob(f"solutions/[0-9][0-9]_{name}.py")
-    prose = "\n".join(cell.source for cell in read_source(source).cells)
-    [script] = re.findall(r"### Take it home.*?```python\n(.*?)```", prose, re.DOTALL)
-    is_agent, finish = "House" in script, GRPOConfig.__post_init__
-    shutil.copytree(TOOL_USER if is_agent else chat_model, tmp_path / "Qwen/Qwen3-0.6B")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(GRPOConfig, "__post_init__", lambda c: vars(c).update(SHORT) or finish(c))
-    monkeypatch.setattr(agentprm, "EPISODES_FOR_EACH_PROBLEM", 2)
-    exec(script, names := {})
-    trainer = names["trainer"]
-    assert (tmp_path / trainer.args.output_dir / "adapter_model.safetensors").exists()
+def test_a_chapters_script_runs_as_it_is_printed(run, name):
+    names = run(script := script_of(f"[0-9][0-9]_{name}"))
+    trainer, is_agent = names["trainer"], "House" in script
     if name != "grpo":
         assert type(trainer.feed.method) is credit.METHODS[name]
         assert max(len(t["turns"]) for t in trainer.transcripts()) == 1 + is_agent

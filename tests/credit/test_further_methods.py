@@ -6,23 +6,33 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support.learners import whole_and_resumed
+from support.learners import nudged_policy, whole_and_resumed
 from torch import tensor
 
 from course.credit import CORE_METHODS, METHODS, Context, grpo_advantages, make_method
 from course.credit.timeline import steps_of
 from course.errors import CourseError
 from course.policies import FoggyPolicy, TablePolicy, load_language_policy
-from course.policies.alternatives import branch
+from course.policies.alternatives import branch, with_hints
 from course.rewards.judges import Judge, SimulatedJudge, Verdicts, make_judge, read_verdict
 from course.rewards.losses import dpo_loss
 from course.rewards.models import step_labels
-from course.tasks import ArithmeticChains, Chain, TextWorld, fact_search, fork_chain, three_roles
+from course.tasks import (
+    ArithmeticChains,
+    Chain,
+    TextWorld,
+    WordProblems,
+    fact_search,
+    fork_chain,
+    three_roles,
+)
 from course.training import teaching_loop
 from course.training.config import make_config
 from course.truth import enumerate_episodes, exact_return, gradient_of
 
+LN3 = 1.0986123
 FURTHER = [name for name in METHODS if name not in CORE_METHODS]
+QUICK = {"archer": {"critic_warmup": 0, "critic_updates": 2}}
 CHAIN = Chain(4, ("+3", "*7", "+3"))
 
 
@@ -100,13 +110,22 @@ def test_spro_looks_back_and_prl_looks_forward(walk):
 
 @pytest.mark.parametrize("name", ["istar", "itpo", "sweet_rl", "red", "scar", "archer", "turn_ppo"])
 def test_a_learned_model_finds_the_fork(name):
-    method, context = ready(name, fork_chain(5, forks=[2]), prompts=4)
+    method, context = ready(name, fork_chain(5, forks=[2]), prompts=4, **QUICK.get(name, {}))
     for _ in range(80):
         method.credit(episodes := context.sample(), context)
         method.update(episodes, context)
     found = method.credit(episodes := context.sample(16), context)
     gaps = found[episodes.success].mean(dim=0) - found[~episodes.success].mean(dim=0)
     assert gaps[2] > 0.1 and gaps[2] > gaps[3:].max() + 0.1
+
+
+def test_stepagent_learns_the_experts_choice_without_a_reward(walk):
+    task, policy, episodes = walk
+    method, context = ready("stepagent", task, policy)
+    for _ in range(60):
+        method.update(replace(batch := context.sample(), rewards=0 * batch.rewards), context)
+    won, lost = method.credit(episodes, context)
+    assert won[0] == lost[0] and won[1] > lost[1] + 1
 
 
 def test_red_pays_in_one_order_and_scar_averages_over_all(walk):
@@ -221,7 +240,7 @@ def test_tarl_adds_its_marks_to_the_outcome(walk):
 def test_archer_learns_from_old_batches(walk):
     task, policy, episodes = walk
     for memory, remembers in ((1, False), (50, True)):
-        method, context = ready("archer", task, policy, memory=memory)
+        method, context = ready("archer", task, policy, memory=memory, critic_updates=2)
         method.update(episodes.select([0]), context)
         early = method.critics.qs[0].table[4, 1].item()
         for _ in range(40):
@@ -243,10 +262,106 @@ def test_igpo_pays_for_a_fact_even_when_every_episode_fails():
     task = fact_search(2)
     policy = FoggyPolicy(task)
     episodes = policy.replay(task, [[0, 7, 2], [7, 7, 2]])
-    found = credit("igpo", task, policy, episodes)
+    assert credit("igpo", task, policy, episodes)[0].tolist() == pytest.approx(
+        [1.155, -0.577, 0], abs=0.01
+    )
+    found = credit("igpo", task, policy, episodes, standardise="never")
     assert not episodes.success.any() and found[0].tolist() == pytest.approx(
         [0.0617, 0, 0], abs=1e-3
     )
+
+
+def test_archer_gives_no_credit_while_its_critics_warm_up(walk):
+    method, context = ready("archer", *walk[:2], critic_warmup=3)
+    method.update(walk[2], context)
+    assert not method.credit(walk[2], context).any()
+    assert method.credit(walk[2], replace(context, step=3)).any()
+
+
+def test_distillation_credits_the_gap_to_its_teacher(walk):
+    # The expert is indifferent except at the fork, where its logits are 0 and 3.
+    up, down = tensor([1.0, 0.0]).log_softmax(0).tolist()
+    right, wrong = tensor([3.0, 0.0]).log_softmax(0).tolist()
+    half = tensor(0.5).log().item()
+    expected = tensor(
+        [[half - down, right - up, half - up], [half - down, wrong - down, half - down]]
+    )
+    assert torch.allclose(credit("distill", *walk), expected, atol=1e-5)
+    mixed = credit("distill", *walk, outcome_weight=2)
+    assert torch.allclose(mixed, expected + 2 * credit("grpo", *walk), atol=1e-5)
+
+
+def test_a_teacher_must_share_the_students_vocabulary(sums):
+    with pytest.raises(CourseError, match="another vocabulary"):
+        credit("distill", *sums, teacher="tiny-agent")
+    assert credit("distill", *sums, teacher="tiny").abs().max() < 1e-4
+
+
+@pytest.mark.parametrize("hint", ["solution", "sibling", "feedback"])
+def test_a_self_teacher_is_the_starting_model_with_a_hint(chat_model, hint):
+    task, policy = WordProblems(1, 9), nudged_policy(model=chat_model, briefed=False)
+    [problem] = task.problems(1, 0)
+    episodes = policy.replay(task, problem, [task.solution(problem), "Answer: 99"])
+    found = credit("self_distill", task, policy, episodes, hint=hint)
+    shown = f"A correct solution:\n{task.solution(problem)}"
+    shown = f"The right answer is {problem.answer}." if hint == "feedback" else shown
+    informed = policy.reference_logprobs(with_hints(task, policy, episodes, [shown] * 2))
+    assert torch.allclose(found[1], (informed - episodes.logprobs)[1], atol=1e-5) and found[1].any()
+    assert found[0].any() == (hint != "sibling")  # The winner has no winning sibling.
+
+
+def test_treerl_branches_at_the_surprise_and_counts_a_shared_token_once():
+    task = fork_chain(5, forks=[2])
+    policy = TablePolicy(task)
+    policy.logits.data[:, 0], policy.logits.data[4] = 30, 0
+    method, context = ready("treerl", task, policy, prompts=1, group_size=4, branches=3)
+    leaves = method.collect(context)
+    assert leaves.count == 4 and context.cost.generated_tokens == 5 + 3 * 3
+    weights = method.loss_weights(leaves, context).sum(dim=0)
+    assert (weights / weights[0]).tolist() == pytest.approx([1, 1, 2, 2, 2])
+
+
+def test_qllm_credits_each_role_its_weighted_advantage():
+    task = three_roles()
+    policy = TablePolicy(task)
+    episodes = policy.replay(task, [[1, 2, 3]])
+    for importance in ([LN3, 0, -99], lambda episodes: tensor([[LN3, 0, -99]])):
+        method, context = ready("qllm", task, policy, importance=importance)
+        method.companion.model.table.data[:] = tensor([0.0, 1, 2, 5])
+        assert method.credit(episodes, context)[0].tolist() == pytest.approx([-2.25, 0, 0])
+
+
+def test_llm_mca_pays_what_the_critic_says_or_else_the_teams_reward():
+    task = three_roles()
+    policy, asked = TablePolicy(task), []
+    episodes = replace(policy.replay(task, [[1, 2, 3], [0, 0, 0]]), rewards=tensor([1.0, 0]))
+
+    def critic(question):
+        asked.append(question)
+        return "0.8, −0.4 and .2" if "Agent 2 said B" in question else "Agent 1 did best."
+
+    method, context = ready("llm_mca", task, policy, critic=critic)
+    assert method.credit(episodes, context)[0].tolist() == pytest.approx([0.4, -0.2, 0.1])
+    assert method.update(episodes, context) == {"unreadable_verdicts": 1}
+    assert "reward was 1." in asked[0]
+    exact = credit("llm_mca", task, policy, episodes, critic_error=0)
+    assert exact[0].tolist() == pytest.approx([0.15, 0.2, 0])
+
+
+def test_a_chat_model_can_be_a_teams_critic(chat_model):
+    config = make_config(
+        "llm_mca", method_options={"critic": str(chat_model)}, steps=1, prompts=1, group_size=2
+    )
+    assert teaching_loop(config.build())[0]["unreadable_verdicts"] == 2  # Its weights are random.
+
+
+@pytest.mark.parametrize(
+    "name", ["distill", "self_distill", "stepagent", "treerl", "sorl", "gspo", "cispo"]
+)
+def test_it_takes_a_step_in_text(name, chat_model):
+    reads = {"model": str(chat_model), "max_tokens": 4} if name == "self_distill" else {}
+    learner = make_config(name, steps=2, prompts=2, trainer="loop", tether=0, **reads).build()
+    assert max(row["grad_norm"] for row in teaching_loop(learner)) > 0
 
 
 def test_hcapo_never_lowers_the_credit_of_a_won_episode(world):
@@ -357,6 +472,12 @@ def test_an_unreadable_verdict_is_counted_and_is_no_objection(sums, monkeypatch)
         ("spo", "text_world", {}, "restart from any token"),
         ("hcapo", "arithmetic", {}, "last observation"),
         ("igpo", "fork_chain", {}, "known final answer"),
+        ("sorl", "fork_chain", {}, "turns of several tokens"),
+        ("self_distill", "arithmetic", {}, "can use a hint"),
+        ("distill", "fork_chain", {"teacher": "some/model"}, "cannot play a table"),
+        ("stepagent", "text_world", {}, "expert's episode"),
+        ("qllm", "team", {"importance": [1, 2]}, "Give importance 3 numbers"),
+        ("qllm", "team", {"importance": "lambda s: 1"}, "must be a list"),
         ("sharp", "fork_chain", {}, "several roles"),
         ("c3", "team", {"branching": [2, 2]}, "Give branching 3 numbers"),
         ("pure", "fork_chain", {"judge": "verifier"}, "only the tiny model's"),
@@ -383,8 +504,10 @@ def test_it_learns(name):
     assert exact_return(learner.task, learner.policy) > before + 0.2
 
 
-@pytest.mark.parametrize("name", ["istar", "itpo", "sweet_rl", "red", "scar", "tarl", "archer"])
+@pytest.mark.parametrize(
+    "name", ["istar", "itpo", "sweet_rl", "red", "scar", "tarl", "archer", "qllm", "stepagent"]
+)
 def test_a_checkpoint_holds_what_the_method_has_learned(name, tmp_path):
-    config = make_config(name, task_for(name), steps=8)
+    config = make_config(name, task_for(name), steps=8, method_options=QUICK.get(name))
     whole, second = whole_and_resumed(config, tmp_path)
     assert torch.equal(second.policy.logits, whole.policy.logits)

@@ -9,11 +9,13 @@ import pytest
 import torch
 from torch import tensor
 
+from course.credit.multi_agent.qllm import mixing_weights
 from course.credit.multi_agent.roles import within_roles
 from course.credit.multi_agent.sharp import sharp_rewards
 from course.credit.segment_level.spo import cut_by_doubt
 from course.credit.segment_level.spo_tree import against_parent
 from course.credit.segment_level.tempo import prefix_values
+from course.credit.segment_level.treerl import tree_advantages
 from course.credit.shapley import all_coalitions, exact_shapley, sampled_shapley
 from course.credit.step_level.capo import voted_rewards
 from course.credit.step_level.finepo import reshared
@@ -22,6 +24,7 @@ from course.credit.step_level.istar import two_level_advantages
 from course.credit.step_level.poad import uneven_gae
 from course.credit.step_level.pure import min_form
 from course.credit.step_level.spro import against_position
+from course.credit.step_level.stepagent import discriminator_loss
 from course.credit.token_level.dpo import pair_weights
 from course.credit.token_level.red import score_changes
 from course.credit.token_level.treg import contrast_rewards
@@ -29,7 +32,7 @@ from course.credit.turn_level.archer import cautious_advantages, q_targets
 from course.credit.turn_level.c3 import against_siblings
 from course.credit.turn_level.ccpo import gated_rewards
 from course.credit.turn_level.hcapo import hindsight_values
-from course.credit.turn_level.igpo import information_gains
+from course.credit.turn_level.igpo import information_gains, standardised_returns
 from course.credit.turn_level.itpo import shared_out
 from course.credit.turn_level.tarl import marks
 from course.errors import CourseError
@@ -79,6 +82,24 @@ CASES = {
         [[0.8 * 0.5, 1.05, 1.2 * 2, 0]],
     ),
     "igpo": (information_gains, ([[0.1, 0.5, 0.4, 0]], [1.0], [[T, T, T, F]]), [[0.4, -0.1, 1, 0]]),
+    # The gains 1 and 3 become -1 and 1, and so do the outcomes 0 and 1. The lone episode has none.
+    "igpo, separate": (
+        standardised_returns,
+        ([[1.0, 1], [3, 0], [5, 0]], [[T, T], [T, T], [T, F]], [0, 0, 1], True),
+        [[0, 1], [0, -1], [0, 0]],
+    ),
+    "igpo, joint": (
+        standardised_returns,
+        ([[0.0, 0], [2, 2]], [[T, T], [T, T]], [0, 0], False),
+        [[-2, -1], [2, 1]],
+    ),
+    "treerl": (
+        tree_advantages,
+        ([[1, 5, 2], [1, 5, 3], [2, 5, 5]], [1.0, 0, 0], [0, 0, 0]),
+        [[1 / 3, 1 / 3, 7 / 6], [1 / 3, 1 / 3, -5 / 6], [-2 / 3] * 3],
+    ),
+    "stepagent": (discriminator_loss, ([LN3], [0.0, 0]), math.log(4 / 3) + math.log(2)),
+    "qllm": (mixing_weights, ([LN3, 0, -99],), [2.25, 0.75, 0]),
     "c3": (against_siblings, ([[1.0, 0, 0, 1], [1, 1, 1, 1]],), [[1, -1, -1, 1], [0, 0, 0, 0]]),
     "ccpo": (
         lambda *outcomes: torch.stack(gated_rewards(*outcomes)),

@@ -4,10 +4,9 @@ import re
 import pytest
 
 from course.chapters.contents import number_of, read_contents
-from course.chapters.the_map_and_the_arena import figures as method_map
 from course.credit import METHODS
 from course.credit.advice import QUESTIONS, advise
-from course.credit.survey import FAMILIES, GRANULARITIES, load_map
+from course.credit.survey import FAMILIES, GRANULARITIES, READ, load_map
 
 
 def test_every_method_on_the_map_is_described():
@@ -18,7 +17,7 @@ def test_every_method_on_the_map_is_described():
         assert entry.granularity in GRANULARITIES and entry.family in FAMILIES
         assert entry.idea and entry.needs and entry.cost and entry.title
         if entry.name not in ("Stitch", "Ledger"):
-            assert re.fullmatch(r"\d{4}\.\d{5}", entry.arxiv) and entry.read in method_map._READ
+            assert re.fullmatch(r"\d{4}\.\d{5}", entry.arxiv) and entry.read in READ
 
 
 def test_the_map_knows_what_is_built_here():

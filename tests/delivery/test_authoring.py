@@ -51,7 +51,7 @@ SECOND = """# /// chapter
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     root = tmp_path_factory.mktemp("built")
-    for page in ("solutions/01_demo.py", "README.md", "teaching/chapters.md"):
+    for page in ("solutions/01_demo.py", "docs/contents.md", "teaching/chapters.md"):
         write_atomically(root / page, f"Ours.\n\n{generated_part('')}\n")
     write_source(root, SOURCE)
     assert len(list(build(root))) == 4
@@ -113,7 +113,7 @@ def test_a_new_chapter_appears_in_every_list_and_map(root, monkeypatch):
     list(build(root))
     check(root)
     for name, expected in {
-        "README.md": "| [02 Second](solutions/02_second.ipynb) | Nothing |",
+        "docs/contents.md": "| [02 Second](../solutions/02_second.ipynb) | Nothing |",
         "teaching/chapters.md": "exercises 7, in all 20.*\n\n- **Discuss.** Was it *worth* it?",
         "notebooks/01_demo.ipynb": r"| [02 Second](02_second.ipynb) | Why \\| not? |",
         "solutions/01_demo.ipynb": "<i>Odds &amp; ends</i><br>02 Second",
@@ -156,9 +156,9 @@ def test_a_slip_in_a_header_is_named(root, old, new, message):
 
 
 def test_an_edit_to_a_generated_list_is_never_overwritten(root):
-    page = root / "README.md"
+    page = root / "docs/contents.md"
     page.write_text(edited := page.read_text("utf-8").replace("What you do", "Mine"), "utf-8")
-    with pytest.raises(CourseError, match="because of edits: README.md"):
+    with pytest.raises(CourseError, match="because of edits: docs/contents.md"):
         list(build(root))
     assert page.read_text("utf-8") == edited
 

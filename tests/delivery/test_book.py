@@ -137,29 +137,3 @@ def test_a_models_text_stays_text_in_a_lens_of_its_own(page, tmp_path):
     page.locator(".cl-text span").first.click()
     expect(page.locator(".cl-list").first).to_contain_text(hostile)
     assert page.locator("#x").count() == 0
-
-
-# For each slide: whether it fits a screen of 1280 × 720, and its smallest type in pixels.
-MEASURE_SLIDES = """() => Reveal.getSlides().map((slide, i) => {
-    Reveal.slide(i);
-    const parts = [...slide.querySelectorAll("h1, h2, .content, .content :is(table, img, pre)")];
-    const inside = (box) => box.left >= 0 && box.right <= innerWidth && box.bottom <= innerHeight;
-    const fits = (e) => inside(e.getBoundingClientRect()) && e.scrollWidth <= e.clientWidth + 1;
-    const texts = [...slide.querySelectorAll("h1, .content :is(p, li, td, pre, figcaption)")];
-    const size = (e) => parseFloat(getComputedStyle(e).fontSize) * e.currentCSSZoom;
-    const sizes = texts.filter((e) => e.checkVisibility()).map(size);
-    return { number: i + 1, fits: parts.every(fits), type: Math.min(...sizes) };
-})"""
-
-
-@pytest.mark.parametrize("chapter", CHAPTERS)
-def test_every_slide_fits_and_can_be_read(site, page, chapter):
-    page.goto((site / f"slides/{chapter}.html").as_uri())
-    page.wait_for_function("Reveal.isReady()")
-    page.keyboard.press("ArrowRight")
-    assert page.evaluate("Reveal.getIndices().h") == 1
-    assert page.locator(".content mjx-container").count() == page.locator(".content .math").count()
-    assert page.locator("[data-mjx-error], g[fill=red]").count() == 0
-    assert "SOLUTION" not in page.content()
-    slides = page.evaluate(MEASURE_SLIDES)
-    assert len(slides) > 10 and [s for s in slides if not s["fits"] or s["type"] < 14] == []

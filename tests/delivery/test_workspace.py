@@ -226,7 +226,7 @@ def test_progress_judges_the_saved_code_and_survives_a_loop(work):
     assert "stopped after 3 seconds" in looping.message and "you returned" in wrong.message
 
 
-@pytest.mark.slow
+@pytest.mark.weekly
 def test_every_solution_passes_and_a_damaged_notebook_is_named(tmp_path):
     assert course("init", tmp_path).returncode == 0
     shutil.copytree(tmp_path / "solutions", tmp_path / "notebooks", dirs_exist_ok=True)

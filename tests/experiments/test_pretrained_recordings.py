@@ -20,11 +20,11 @@ from course.training import Learner, Settings
 from course.views.pretrained import credit_of, progress_of
 
 
-@pytest.mark.parametrize("method", SEVEN_AND_PPO)
+@pytest.mark.parametrize("method", [*SEVEN_AND_PPO, "self_distill"])
 def test_each_recording_is_of_its_study_and_holds_real_credit(method):
     run, study = load_pretrained_run(method), PRETRAINED_STUDIES[f"pretrained_{method}"]
     assert run.config == study.config(SMALL_PRETRAINED_MODEL).to_dict(), run.command
-    assert run.warm_up == study.ground.warm_up
+    assert run.warm_up == study.ground.warm_up and len(run.gains()) == study.seeds
     assert len(run.curve["step"]) == study.ground.settings["steps"]
     assert any(run.sample.credit) and len(run.sample.credit) == len(run.sample.pieces)
     assert run.command in progress_of(run).description

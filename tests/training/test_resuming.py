@@ -88,6 +88,15 @@ def test_an_old_rredcot_run_keeps_its_rule(tmp_path):
     assert options["score"] == "mean" and options["by_length"] and options["share_advantage"]
 
 
+def test_old_runs_keep_igpos_baseline_and_archers_pace(tmp_path):
+    igpo, archer = (
+        migrated({"format_version": 1, "config": make_config(name).to_dict()}, tmp_path)["config"]
+        for name in ("igpo", "archer")
+    )
+    assert igpo["method_options"]["standardise"] == "never"
+    assert [archer["method_options"][k] for k in ("critic_updates", "critic_warmup")] == [2, 0]
+
+
 def test_every_task_has_its_first_defaults(tmp_path):
     for task in TASKS.keys() - {"reasoning", "reasoning_gym"}:  # They came later.
         config = make_config("grpo").to_dict() | {"task": task}

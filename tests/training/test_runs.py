@@ -229,7 +229,7 @@ def test_the_default_run_raises_held_out_success(tmp_path, method):
     assert summary["success_after"] >= summary["success_before"] + 0.2
 
 
-@pytest.mark.slow
+@pytest.mark.weekly
 def test_a_pretrained_model_takes_a_real_step(tmp_path):
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     small = ["--steps", 1, "--prompts", 1, "--eval-problems", 1]

@@ -21,12 +21,11 @@ def runs_table(runs: Mapping[str, PretrainedRun], caption: str) -> Html:
             run.curve["episodes"][-1],
             f"{run.curve['generated_tokens'][-1]:,}",
             f"{run.before.success().value:.2f}",
-            f"{run.after.success().value:.2f}",
-            run.after.gain_over(run.before),
+            *[*run.gains(), "–"][:2],
         ]
         for name, run in runs.items()
     ]
-    header = ["method", "task", "episodes", "tokens", "before", "after", "gain"]
+    header = ["method", "task", "episodes", "tokens", "before", "gain", "on another seed"]
     return table(header, rows, caption)
 
 

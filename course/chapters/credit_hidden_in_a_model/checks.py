@@ -1,8 +1,12 @@
 """The exercises' answers, and the mistakes that get a hint."""
 
+import math
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor, tensor
 
+from course.chapters.credit_hidden_in_a_model.whole import WHOLE
 from course.chapters.exercise import Exercise, noise, ragged_mask
 from course.credit.step_level.capo import voted_rewards
 from course.credit.step_level.istar import two_level_advantages
@@ -26,10 +30,117 @@ def _padding_counted(rewards: Tensor, steps: Tensor, mask: Tensor) -> Tensor:
     return _two_levels(rewards, steps, torch.ones_like(mask)) * mask
 
 
+def _reverse_kl(student: Tensor, teacher: Tensor, mask: Tensor) -> Tensor:
+    own, taught = student.log_softmax(dim=2), teacher.log_softmax(dim=2)
+    return (own.exp() * (own - taught)).sum(dim=2)[mask].mean()
+
+
+def _mean_update(student: Tensor, teacher: Tensor, weighted: bool = True) -> Tensor:
+    own, taught = student.log_softmax(dim=0), teacher.log_softmax(dim=0)
+    scores = torch.eye(len(own)) - own.exp()
+    return ((own.exp() if weighted else 1 / len(own)) * (taught - own)) @ scores
+
+
+def _siblings(success: Tensor, group_ids: Tensor, itself: bool = False) -> Tensor:
+    winners = (group_ids[:, None] == group_ids) & success
+    winners = winners if itself else winners.fill_diagonal_(False)
+    return winners.long().argmax(dim=1).where(winners.any(dim=1), -1)
+
+
+def _outcome_loss(log_ratios: Tensor, mask: Tensor, success: Tensor, beta: float) -> Tensor:
+    return F.binary_cross_entropy_with_logits(beta * (log_ratios * mask).sum(1), success.float())
+
+
+def _vote_error(error: float, votes: int, shared: float) -> float:
+    majorities = range(votes // 2 + 1, votes + 1)
+    alone = sum(math.comb(votes, k) * error**k * (1 - error) ** (votes - k) for k in majorities)
+    return shared * error + (1 - shared) * alone
+
+
 _RAGGED = ragged_mask(5, 2, 4)
 _CRITIQUES = tensor([[0, 1, 0, 1], [0, 1, 1, 1], [0, 1, 0, 1], [0, 0, 1, 1]]).bool()[:, None]
 
 EXERCISES = {
+    "YourDistill": WHOLE,
+    "reverse_kl": Exercise(
+        _reverse_kl,
+        [
+            (tensor([[[0.0, 0.0]]]), tensor([[[2.0, 0.0]]]), ragged_mask(1)),
+            (noise(3, 5, 4).requires_grad_(), noise(3, 5, 4, seed=1), _RAGGED),
+        ],
+        {
+            "That is the forward KL. Weight the log-ratios by the student's probabilities.": (
+                lambda student, teacher, mask: _reverse_kl(teacher, student, mask)
+            ),
+            "Padding got into your mean. Index with `mask`.": (
+                lambda student, teacher, mask: _reverse_kl(student, teacher, mask | True)
+            ),
+            "You summed over the positions. Take their mean.": (
+                lambda student, teacher, mask: _reverse_kl(student, teacher, mask) * mask.sum()
+            ),
+        },
+    ),
+    "mean_update": Exercise(
+        _mean_update,
+        [(tensor([1.0, 0.0]), tensor([0.0, 0.0])), (noise(5), noise(5, seed=1))],
+        {
+            "You took a plain mean over the tokens. The student draws each with its own chance.": (
+                lambda student, teacher: _mean_update(student, teacher, weighted=False)
+            ),
+            "Your credit is upside down. It is the teacher's log-probability less the student's.": (
+                lambda student, teacher: -_mean_update(student, teacher)
+            ),
+        },
+    ),
+    "winning_siblings": Exercise(
+        _siblings,
+        [
+            (tensor([True, False, False, False]), tensor([0, 0, 1, 1])),
+            (tensor([0, 1, 1, 0, 1, 0, 0]).bool(), tensor([4, 2, 4, 2, 4, 9, 9])),
+        ],
+        {
+            "A reply was shown itself, which it need only copy. Leave out the diagonal.": (
+                lambda success, group_ids: _siblings(success, group_ids, itself=True)
+            ),
+            "You took winners from other problems. Compare the group ids.": (
+                lambda success, group_ids: _siblings(success, 0 * group_ids)
+            ),
+            "A row without a winning sibling got 0, which is a real row. Give it −1.": (
+                lambda success, group_ids: _siblings(success, group_ids).clamp(min=0)
+            ),
+        },
+    ),
+    "outcome_loss": Exercise(
+        _outcome_loss,
+        [
+            (tensor([[1.0, 1.0], [1.0, 9.0]]), ragged_mask(2, 1), tensor([True, False]), 0.5),
+            (noise(3, 5).requires_grad_(), _RAGGED, tensor([False, True, True]), 2.0),
+        ],
+        {
+            "Padding got into your sum.": (
+                lambda ratios, mask, success, beta: _outcome_loss(
+                    ratios, mask | True, success, beta
+                )
+            ),
+            "You took each reply's mean log-ratio. Its implicit reward is their sum.": (
+                lambda ratios, mask, success, beta: _outcome_loss(
+                    ratios / mask.sum(1, keepdim=True), mask, success, beta
+                )
+            ),
+        },
+    ),
+    "vote_error": Exercise(
+        _vote_error,
+        [(0.2, 3, 0.5), (0.3, 9, 0.2), (0.1, 1, 0.0)],
+        {
+            "You treated every error as independent. Shared ones survive any vote.": (
+                lambda error, votes, shared: _vote_error(error, votes, 0.0)
+            ),
+            "That is the chance that *all* the critiques are wrong. A majority is enough.": (
+                lambda error, votes, shared: shared * error + (1 - shared) * error**votes
+            ),
+        },
+    ),
     "implicit_credit": Exercise(
         implicit_credit,
         [

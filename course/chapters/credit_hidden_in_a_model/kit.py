@@ -2,7 +2,6 @@
 
 from course.chapters.credit_hidden_in_a_model.figures import trust_the_judge
 from course.chapters.credit_hidden_in_a_model.studies import JUDGE_ERRORS
-from course.credit.groups import centred
 from course.rewards.judges import SimulatedJudge
 
-__all__ = ["JUDGE_ERRORS", "SimulatedJudge", "centred", "trust_the_judge"]
+__all__ = ["JUDGE_ERRORS", "SimulatedJudge", "trust_the_judge"]

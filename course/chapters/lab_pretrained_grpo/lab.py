@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import inspect
+import itertools
 import json
 import runpy
 import time
@@ -36,7 +37,10 @@ class Lab:
     is_current: bool = True  # Whether every step shown so far is the one that was recorded.
 
     def folder(self, name: str) -> str:
-        return str(folder_for(f"lab-{name}", [self.model, self.difficulty, self.tokens]))
+        """A new one each time, so that no run's transcripts mix with an earlier one's."""
+        recipes = ([self.model, self.difficulty, self.tokens, n] for n in itertools.count())
+        folders = (folder_for(f"lab-{name}", recipe) for recipe in recipes)
+        return str(next(folder for folder in folders if not folder.exists()))
 
     def run(self, step: Callable[..., Any], *arguments: Any) -> Any:
         """`step(*arguments)`, which must return plain data."""

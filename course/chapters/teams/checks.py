@@ -5,6 +5,7 @@ from torch import Tensor, tensor
 
 from course.chapters.exercise import Exercise, noise
 from course.chapters.shared_cases import GLOVES, differences, players
+from course.chapters.teams.whole import WHOLE
 from course.credit.multi_agent.roles import within_roles
 
 
@@ -17,7 +18,59 @@ def _by_role(rewards: Tensor, roles: Tensor) -> Tensor:
     return within_roles(rewards, roles, tensor(0))
 
 
+def _in_turn(chances: Tensor, policies: list[Tensor], said: Tensor) -> Tensor:
+    tables = [chances]
+    for policy in reversed(policies):
+        tables.insert(0, (policy * tables[0]).sum(dim=-1))
+    return torch.stack([table[tuple(said[:k])] for k, table in enumerate(tables)]).diff()
+
+
+def _critics_credit(numbers: Tensor, rewards: Tensor) -> Tensor:
+    is_usable = (numbers.abs() <= 1).all(dim=1, keepdim=True)
+    paid = numbers.where(is_usable, rewards[:, None])
+    return paid - paid.mean(dim=0)
+
+
+_FOLLOWS = [tensor([0.5, 0.5]), tensor([[0.9, 0.1], [0.1, 0.9]])]
+_OF_THREE = [noise(*[4] * k, seed=k).softmax(dim=-1) for k in (1, 2, 3)]
+_UNREADABLE = tensor([[0.5, 0.1], [torch.nan, 0.3], [0.2, 7.0]])
+
 EXERCISES = {
+    "YourShapleyCredit": WHOLE,
+    "credit_in_turn": Exercise(
+        _in_turn,
+        [
+            (tensor([[0.0, 1.0], [0.0, 1.0]]), _FOLLOWS, tensor([1, 1])),
+            (noise(4, 4, 4).sigmoid(), _OF_THREE, tensor([2, 0, 3])),
+        ],
+        {
+            "You took plain means over the later messages. Weight them by each role's policy.": (
+                lambda chances, each, said: _in_turn(
+                    chances, [(0 * policy).softmax(-1) for policy in each], said
+                )
+            ),
+            "Each role got the whole change so far. Give it only its own step.": (
+                lambda chances, each, said: _in_turn(chances, each, said).cumsum(dim=0)
+            ),
+        },
+    ),
+    "critics_credit": Exercise(
+        _critics_credit,
+        [(_UNREADABLE, tensor([1.0, 0.0, 1.0])), (noise(7, 3), noise(7, seed=1).sigmoid())],
+        {
+            "You replaced only the bad number. If one is unusable, distrust the whole reply.": (
+                lambda numbers, rewards: (
+                    (paid := numbers.where(numbers.abs() <= 1, rewards[:, None])) - paid.mean(dim=0)
+                )
+            ),
+            "You compared the roles of one episode. Compare each role with itself.": (
+                lambda numbers, rewards: (
+                    (paid := numbers.where((numbers.abs() <= 1).all(1, True), rewards[:, None]))
+                    - paid.mean(dim=1, keepdim=True)
+                )
+            ),
+        },
+    ),
     "difference_rewards": Exercise(
         differences,
         [(GLOVES,), (noise(16),)],

@@ -2,15 +2,15 @@
 
 from course.chapters.teams.figures import direct_the_team
 from course.credit.shapley import all_coalitions, shapley_of_table
-from course.credit.survey import load_map
+from course.rewards.team_critics import SimulatedCritic
 from course.tasks.team import CHANCES, PASS, ROLES
 
 __all__ = [
     "CHANCES",
     "PASS",
     "ROLES",
+    "SimulatedCritic",
     "all_coalitions",
     "direct_the_team",
-    "load_map",
     "shapley_of_table",
 ]

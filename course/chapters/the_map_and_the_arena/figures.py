@@ -6,20 +6,13 @@ import ipywidgets
 from IPython.display import display
 
 from course.credit.advice import QUESTIONS, advise
-from course.credit.survey import FAMILIES, GRANULARITIES, MapEntry, in_cell, load_map
+from course.credit.survey import FAMILIES, GRANULARITIES, READ, MapEntry, in_cell, load_map
 from course.views.explorer import Explorer, choice, switch
 from course.views.stills import is_static
 from course.views.style import BLUE, INK, table_markup
 
 _NO_FAMILY = "no family"
 _BUILT, _NOT_BUILT = "#bfe0f5", "#eeeeee"
-_READ = {
-    "paper notes": "notes on the paper",
-    "paper": "parts of the paper",
-    "code": "its code",
-    "abstract": "its abstract",
-    "summaries": "summaries of it",
-}
 
 
 def _label(entry: MapEntry) -> str:
@@ -27,7 +20,7 @@ def _label(entry: MapEntry) -> str:
 
 
 def _card(entry: MapEntry) -> str:
-    source = escape(f"{entry.title}. We read {_READ.get(entry.read)}.")
+    source = escape(f"{entry.title}. We read {READ.get(entry.read)}.")
     link = f'<a href="https://arxiv.org/abs/{escape(entry.arxiv)}" target="_blank">'
     cell = f"{entry.granularity}, {entry.family or _NO_FAMILY}, as placed by "
     facts = {

@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor, tensor
 
-from course.chapters.exercise import Exercise, noise
+from course.chapters.exercise import Exercise, noise, ragged_mask
 from course.chapters.shared_cases import GLOVES, differences, players
-from course.credit.segment_level.spo import cut_by_doubt
+from course.chapters.trees_and_shapley_values.whole import WHOLE
 from course.credit.segment_level.tempo import prefix_values
+from course.credit.segment_level.treerl import tree_advantages
 from course.credit.shapley import all_coalitions, shapley_of_table
 
 
@@ -29,22 +30,107 @@ def _equally_weighted(worths: Tensor) -> Tensor:
     return worths @ (2 * members - 1) / (len(worths) / 2)
 
 
-_UNSURE = tensor([[0, 1, 1, 0, 1, 1, 1]]).bool()
+def _surprising(logprobs: Tensor, mask: Tensor, forks: int) -> Tensor:
+    return (-logprobs).masked_fill(~mask, -torch.inf).topk(forks, dim=1).indices
+
+
+def _starts(leaves: Tensor) -> Tensor:
+    return ((leaves.diff() != 0) * torch.arange(leaves.shape[1] - 1)).cummax(dim=1).values
+
+
+def _tree_credit(tokens: Tensor, rewards: Tensor) -> Tensor:
+    return tree_advantages(tokens, rewards, torch.zeros(len(tokens)).long())
+
+
+def _from_the_root(tokens: Tensor, rewards: Tensor) -> Tensor:
+    return _prefix_values(tokens, rewards)[:, 1:] - rewards.mean()
+
+
+def _counted_once(tokens: Tensor, mask: Tensor) -> Tensor:
+    copies = (tokens[:, None] == tokens).long().cumprod(dim=2).sum(dim=1)
+    return mask / copies / (mask / copies).sum()
+
+
+def _estimate(worths: Tensor, orders: Tensor) -> Tensor:
+    gains = torch.stack([_gains_in_order(worths, order) for order in orders])
+    return torch.stack([gains.mean(dim=0), gains.std(dim=0) / len(orders) ** 0.5])
 
 
 EXERCISES = {
-    "cut_by_doubt": Exercise(
-        cut_by_doubt,
-        [(_UNSURE, 2), (noise(3, 11) > 0, 3)],
+    "counted_once": Exercise(
+        _counted_once,
+        [
+            (tensor([[1, 2], [1, 3], [2, 3]]), ragged_mask(2, 2, 2)),
+            ((noise(5, 6) > -0.5).long(), ragged_mask(6, 6, 4, 6, 5)),
+        ],
         {
-            "Your first segment is one unsure token short. Count them from 0.": (
-                lambda unsure, interval: unsure.cumsum(dim=1) // interval
+            "Every token has the same weight, so a shared one counts many times.": (
+                lambda tokens, mask: mask / mask.sum()
             ),
-            "Before the first unsure token you have segment −1. Clamp it to 0.": (
-                lambda unsure, interval: (unsure.cumsum(dim=1) - 1) // interval
+            "The shares are right. Now scale the weights to add up to 1.": (
+                lambda tokens, mask: mask / (tokens[:, None] == tokens).long().cumprod(2).sum(1)
             ),
-            "You counted every token. Count only the unsure ones.": (
-                lambda unsure, interval: cut_by_doubt(torch.ones_like(unsure), interval)
+        },
+    ),
+    "sampled_shapley": Exercise(
+        _estimate,
+        [
+            (GLOVES, tensor([[0, 1, 2], [1, 0, 2]])),
+            (noise(16), noise(5, 4, seed=1).argsort(dim=1)),
+        ],
+        {
+            "Your second row is the deviation of one order. Divide by the root of their number.": (
+                lambda worths, orders: (
+                    _estimate(worths, orders) * tensor([[1], [len(orders) ** 0.5]])
+                )
+            ),
+            "You divided by the number of orders. An error falls only with its root.": (
+                lambda worths, orders: (
+                    _estimate(worths, orders) / tensor([[1], [len(orders) ** 0.5]])
+                )
+            ),
+        },
+    ),
+    "YourTEMPO": WHOLE,
+    "surprising_places": Exercise(
+        _surprising,
+        [
+            (tensor([[-0.1, -2.0, -0.5, -9.0]]), tensor([[True, True, True, False]]), 2),
+            (-noise(3, 7).abs(), ragged_mask(7, 3, 4), 3),
+        ],
+        {
+            "Those are the likeliest tokens. Surprise is minus the log-probability.": (
+                lambda logprobs, mask, forks: _surprising(-logprobs, mask, forks)
+            ),
+            "You branched in the padding. Give it a surprise of minus infinity.": (
+                lambda logprobs, mask, forks: _surprising(logprobs, mask | True, forks)
+            ),
+        },
+    ),
+    "segment_starts": Exercise(
+        _starts,
+        [(tensor([[3, 3, 2, 2, 1, 1]]),), (tensor([[4, 2, 2, 2, 1], [4, 4, 4, 1, 1]]),)],
+        {
+            "Only a segment's first token has its start. Carry it along the segment.": (
+                lambda leaves: (leaves.diff() != 0) * torch.arange(leaves.shape[1] - 1)
+            ),
+            "You numbered the segments. Give the position at which each begins.": (
+                lambda leaves: (leaves.diff() != 0).cumsum(dim=1)
+            ),
+        },
+    ),
+    "tree_credit": Exercise(
+        _tree_credit,
+        [
+            (tensor([[1, 2, 5], [1, 3, 5], [2, 2, 5]]), tensor([1.0, 0.0, 0.0])),
+            ((noise(7, 6) > -0.5).long(), noise(7, seed=1)),
+        ],
+        {
+            "Only a segment's first token got its gain. Use the value at the segment's start.": (
+                lambda t, rewards: _from_the_root(t, rewards) + _prefix_values(t, rewards).diff()
+            ),
+            "That is the gain over the parent. Add the gain over the root.": (
+                lambda t, rewards: _tree_credit(t, rewards) - _from_the_root(t, rewards)
             ),
         },
     ),

@@ -18,7 +18,7 @@ def share_the_outcome(credits_at: Callable[[float, int, list[bool]], Credits]) -
         draw,
         "The advantage and the Shapley value share out the same total, in different ways.",
         skill=stops("Skill", (0.3, 0.5, 0.7, 0.9), 2),
-        orders=stops("Orders sampled", (1, 2, 4, 16, 64, 256), 2),
+        orders=stops("Orders sampled", (2, 4, 16, 64, 256), 1),
         first=switch("Fork 1 right", False),
         second=switch("Fork 2 right", True),
         third=switch("Fork 3 right", False),

@@ -1,15 +1,18 @@
 """Recorded experiments. `course record NAME` rebuilds one."""
 
 from course.arena import Entry
-from course.arena.comparison.studies import FRESH, ON_A_TABLE, ComparisonStudy
+from course.arena.comparison.studies import FRESH, ComparisonStudy
 
-_METHODS: dict[str, str | Entry] = {"GRPO": "grpo", "TEMPO": "tempo"}
-_METHODS["TreeRL"] = Entry.of("treerl", forks=3)
-_SIZES = ON_A_TABLE | FRESH | {"prompts": 1, "group_size": 16, "steps": 40, "learning_rate": 1.0}
+# When the first win comes is mostly luck, so this takes many seeds.
+_SIZES = {"seeds": 100, "tuning_seeds": 16, "prompts": 1, "group_size": 16, "steps": 40}
 
 STUDIES = {
-    name: ComparisonStudy(
-        "fork_chain", _METHODS, task_options={"forks": 8, "distractors": distractors}, **_SIZES
+    "only_forks": ComparisonStudy(
+        "fork_chain",
+        {"GRPO": "grpo", "TEMPO": "tempo", "TreeRL": Entry.of("treerl", forks=3)},
+        task_options={"forks": 8, "distractors": 0},
+        learning_rate=2.0,
+        **_SIZES,
+        **FRESH,
     )
-    for name, distractors in (("only_forks", 0), ("forks_and_distractors", 3))
 }

@@ -4,9 +4,14 @@ import torch
 from torch import Tensor, tensor
 
 from course.chapters.exercise import Exercise, noise
+from course.chapters.turn_critics_hindsight_and_information.whole import (
+    ARCHER,
+    INFORMATION,
+    backed_up,
+    policy_values,
+)
 from course.credit.step_level.poad import uneven_gae
 from course.credit.turn_level.igpo import information_gains
-from course.credit.turn_level.tarl import marks
 
 
 def _whole(values: Tensor) -> Tensor:
@@ -28,7 +33,64 @@ def _gains(chances: Tensor, reward: float) -> Tensor:
     return information_gains(chances[None], tensor([reward]), _whole(chances))[0]
 
 
+def _winners_choices(states: Tensor, actions: Tensor, won: Tensor) -> Tensor:
+    here = (states[:, None] == states) & won[:, None]
+    alike = here & (actions[:, None] == actions)
+    return alike.sum(dim=1) / here.sum(dim=1).clamp(min=1)
+
+
+_STORE = tensor([[0, 1, 0, 1], [0, 1, 0, 2], [1, 0, 1, -1], [2, 1, 0.5, 0], [0, 1, 0, 1]])
+
 EXERCISES = {
+    "YourArCHer": ARCHER,
+    "YourIGPO": INFORMATION,
+    "backed_up": Exercise(
+        backed_up,
+        [
+            (_STORE[:3], tensor([0.1, 0.8, 0.2]), 2, 0.5),
+            (_STORE, noise(4), 3, 0.9),
+        ],
+        {
+            "A last turn has no next state, but the index −1 found you the last value.": (
+                lambda store, values, actions, gamma: backed_up(
+                    store.where(store >= 0, len(values) - 1), values, actions, gamma
+                )
+            ),
+            "You left out the discount.": (
+                lambda store, values, actions, gamma: backed_up(store, values, actions, 1.0)
+            ),
+        },
+    ),
+    "policy_values": Exercise(
+        policy_values,
+        [
+            (tensor([[1.0, 0.5, 0.0]]), tensor([[True, True, False]]), tensor([[0.1, 0.4, 0.5]])),
+            (noise(5, 3), noise(5, 3, seed=1) > 0.3, noise(5, 3, seed=2).softmax(dim=1)),
+        ],
+        {
+            "Your weights do not add up to 1. Divide by those of the actions that were tried.": (
+                lambda q, tried, policy: (policy * tried * q).sum(dim=1)
+            ),
+            "You took a plain mean. Weight each action by today's policy.": (
+                lambda q, tried, policy: policy_values(q, tried, torch.ones_like(policy))
+            ),
+        },
+    ),
+    "winners_choices": Exercise(
+        _winners_choices,
+        [
+            (tensor([[0], [0], [0], [0]]), tensor([[1], [1], [2], [2]]), tensor([1, 1, 1, 0]) > 0),
+            ((noise(9, 3) * 1.5).long(), (noise(9, 3, seed=1) > 0).long(), noise(9, seed=2) > 0),
+        ],
+        {
+            "You counted every episode, which estimates the policy. Count only the winners.": (
+                lambda states, actions, won: _winners_choices(states, actions, won | True)
+            ),
+            "You counted winners in other states too. Compare the states.": (
+                lambda states, actions, won: _winners_choices(0 * states, actions, won)
+            ),
+        },
+    ),
     "uneven_gae": Exercise(
         _uneven,
         [
@@ -55,16 +117,6 @@ EXERCISES = {
             "Your ratio is upside down. An action that winners favour should be credited.": (
                 lambda values, h, policy: values * (policy / h - 1)
             ),
-        },
-    ),
-    "turn_marks": Exercise(
-        lambda is_fine: marks(is_fine[None], _whole(is_fine))[0],
-        [(tensor([True, False, True, False]),), (noise(7) > 0,)],
-        {
-            "Every bad turn got −1. Only the first does, since later ones may be its fault.": (
-                lambda is_fine: 2.0 * is_fine - 1
-            ),
-            "No turn got −1. The first bad one does.": lambda is_fine: is_fine.float(),
         },
     ),
     "information_gains": Exercise(

@@ -81,9 +81,9 @@ class _WithoutBaseline(YourArCHer):
         return q, 0 * values
 
 
-class _LogProbabilities(YourArCHer):
+class _IgnoresThePolicy(YourArCHer):
     def evaluate(self, store: Tensor, policy: Tensor) -> tuple[Tensor, Tensor]:
-        return super().evaluate(store, policy.log())
+        return super().evaluate(store, torch.ones_like(policy))
 
 
 def _archers_trial(method: Any) -> Results:
@@ -99,10 +99,10 @@ ARCHER = Assembly(
     YourArCHer,
     _archers_trial,
     {
-        "Your critic sees only the newest batch. Keep the earlier ones in `self.batches`.": _Forgets,
+        "Your critic sees only the newest batch. Keep the others in `self.batches`.": _Forgets,
         "Your store never forgets. Keep only the last `self.memory` batches.": _NeverForgets,
         "That is Q. Subtract the value of the state.": _WithoutBaseline,
-        "`log_table` holds log-probabilities. Take their exponential.": _LogProbabilities,
+        "Your V weights the actions equally. Weight them by today's policy.": _IgnoresThePolicy,
     },
 )
 

@@ -20,13 +20,14 @@ class Misreported(GRPO):
         return replace(episodes, logprobs=episodes.logprobs + errors * episodes.mask)
 
 
-# Both take the same average, so that only the clipping differs.
-_TOKEN_BY_TOKEN = {"PPO's clip": Entry.of("grpo", average="token"), "CISPO": "cispo"}
-
 STUDIES = {
     "noisy_ratios": ComparisonStudy(
         "arithmetic",
-        {"GRPO": Entry.of(Misreported), "GSPO": Entry.of(Misreported, ratio="reply")},
+        {
+            "GRPO": Entry.of(Misreported),
+            "GSPO": Entry.of(Misreported, ratio="reply"),
+            "CISPO": Entry.of(Misreported, clipping="cispo", clip_high=4.0),
+        },
         task_options={"length": 8},
         target=0.7,
         steps=80,
@@ -34,15 +35,12 @@ STUDIES = {
         **SMALL_BATCHES,
         **FRESH,
     ),
-    **{
-        name: ComparisonStudy(
-            "search",
-            _TOKEN_BY_TOKEN,  # type: ignore[arg-type]
-            updates_per_batch=updates,
-            target=0.9,
-            steps=20,
-            **ON_A_TABLE | FRESH | {"prompts": 8, "group_size": 8, "learning_rate": rate},
-        )
-        for name, updates, rate in (("many_updates", 16, 0.2), ("two_updates", 2, 1.6))
-    },
+    "many_updates": ComparisonStudy(
+        "search",
+        {"PPO's clip": Entry.of("grpo", average="token"), "CISPO": "cispo"},
+        updates_per_batch=16,
+        target=0.9,
+        steps=20,
+        **ON_A_TABLE | FRESH | {"prompts": 8, "group_size": 8, "learning_rate": 0.2},
+    ),
 }

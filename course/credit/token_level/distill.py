@@ -42,8 +42,11 @@ class Distill(GRPO):
         self.teacher = context.teacher(self.choice)
 
     @torch.no_grad()
-    def credit(self, episodes: Episodes, context: Context) -> PerToken:
+    def gaps(self, episodes: Episodes, context: Context) -> PerToken:
         if not hasattr(self, "teacher"):
             self.prepare(context)
-        gaps = context.read(self.teacher.logprobs, episodes) - episodes.logprobs
-        return gaps + self.outcome_weight * super().credit(episodes, context)
+        return context.read(self.teacher.logprobs, episodes) - episodes.logprobs
+
+    def credit(self, episodes: Episodes, context: Context) -> PerToken:
+        outcome = super().credit(episodes, context)
+        return self.gaps(episodes, context) + self.outcome_weight * outcome

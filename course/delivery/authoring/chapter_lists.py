@@ -4,8 +4,8 @@ from course.chapters.contents import Chapter
 from course.plumbing.markdown import markdown_table
 
 
-def readme_table(chapters: list[Chapter]) -> str:
-    rows = [[f"[{c.name}](solutions/{c.stem}.ipynb)", c.activity] for c in chapters]
+def contents_table(chapters: list[Chapter]) -> str:
+    rows = [[f"[{c.name}](../solutions/{c.stem}.ipynb)", c.activity] for c in chapters]
     return markdown_table(["Chapter", "What you do"], rows)
 
 

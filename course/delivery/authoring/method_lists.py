@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from course.credit import METHODS, Method
+from course.credit.survey import READ, MapEntry, load_map
 from course.losses import LossSettings
 from course.plumbing.markdown import markdown_table
 from course.training.defaults import own_defaults
@@ -25,9 +26,10 @@ def methods_page() -> str:
     header = ["Method", "Credit", "Default task", "Needs", "Loss"]
     overview = markdown_table(header, [_row(name, kind) for name, kind in METHODS.items()])
     of_the_loss = _options_table(asdict(LossSettings()), explanations(LossSettings))
-    sections = [f"### {name}\n\n{text}" for name in METHODS if (text := _section(METHODS[name]))]
+    sources = {entry.method: entry for entry in load_map()}
+    sections = [_entry(name, kind, sources.get(name)) for name, kind in METHODS.items()]
     common = "## Options\n\nEvery method takes those of the loss."
-    return "\n\n".join([overview, common, of_the_loss, *sections])
+    return "\n\n".join([overview, common, of_the_loss, "## Each method", *sections])
 
 
 def explanations(kind: type) -> dict[str, str]:
@@ -40,12 +42,36 @@ def explanations(kind: type) -> dict[str, str]:
 
 
 def _row(name: str, kind: type[Method]) -> list[str]:
-    label = f"[`{name}`](#{name})" if _section(kind) else f"`{name}`"
     loss = _changes(asdict(kind.loss), asdict(LossSettings()))
-    return [label, kind.summary(), f"`{kind.default_task}`", kind.needs, _listed(loss)]
+    return [
+        f"[`{name}`](#{name})",
+        kind.summary(),
+        f"`{kind.default_task}`",
+        kind.needs,
+        _listed(loss),
+    ]
 
 
-def _section(kind: type[Method]) -> str:
+def _entry(name: str, kind: type[Method], source: MapEntry | None) -> str:
+    facts = {"Rule": source.idea if source else kind.summary()}
+    facts["Needs"] = source.needs if source else kind.needs.capitalize()
+    if source and source.arxiv:
+        link = f"[arXiv {source.arxiv}](https://arxiv.org/abs/{source.arxiv})"
+        title = source.title.replace("*", r"\*")
+        facts["Source"] = f"{title}, {link}. We read {READ[source.read]}."
+    else:
+        facts["Source"] = source.title if source else _first_line(inspect.getmodule(kind))
+    in_a_chapter = f"See chapter {source.chapter}." if source else ""
+    facts["How ours departs"] = kind.departs or in_a_chapter
+    listed = "\n".join(f"- **{label}.** {text}" for label, text in facts.items() if text)
+    return "\n\n".join(filter(None, [f"### {name}", listed, _options(kind)]))
+
+
+def _first_line(module: object) -> str:
+    return (inspect.getdoc(module) or "").partition("\n")[0]
+
+
+def _options(kind: type[Method]) -> str:
     """Empty for a method that has no options or presets of its own."""
     parent = next((p for p in kind.__mro__[1:] if p in METHODS.values()), Method)
     inherited, parts = own_defaults(parent), []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from course.chapters.contents import read_contents
-from course.delivery.authoring.chapter_lists import instructors_notes, readme_table
+from course.delivery.authoring.chapter_lists import contents_table, instructors_notes
 from course.delivery.authoring.method_lists import methods_page
 from course.plumbing.files import write_atomically
 
@@ -43,7 +43,7 @@ def pages(root: Path) -> Iterator[Page]:
     """A page that is gone, or has lost its generated part, is its owner's to keep by hand."""
     chapters = read_contents(root)
     for name, wanted in {
-        "README.md": readme_table(chapters),
+        "docs/contents.md": contents_table(chapters),
         "teaching/chapters.md": instructors_notes(chapters),
         "docs/methods.md": methods_page(),
     }.items():

@@ -30,7 +30,7 @@ from course.errors import CourseError
 
 # Only these pages go in, so no answer to an assignment or to the exam can.
 PAGES = {
-    "For students": "docs/ setup glossary notation ancestors",
+    "For students": "docs/ contents setup glossary notation ancestors",
     "For instructors": "teaching/ guide chapters marking capstone exam",
     "Manual": "docs/ commands methods library lens compare arena pretrained your-task "
     "your-trl-script results formats maintaining",

@@ -15,7 +15,7 @@ TRL_NAMES = {
     "clip_low": ("epsilon",),
     "clip_high": ("epsilon_high",),
     "dual_clip": ("delta",),
-    "ratio": ("importance_sampling_level",),
+    "ratio": ("importance_sampling_level", "epsilon", "epsilon_high"),
     "clipping": ("loss_type", "epsilon_high"),
     "top_entropy": ("top_entropy_quantile",),
 }
@@ -54,8 +54,8 @@ def require_fit(method: Method, trainer: Any) -> None:
         )
     if (trainer.is_fsdp_enabled or trainer.is_deepspeed_enabled) and not method.broadcasts:
         raise CourseError(
-            "Under FSDP and DeepSpeed, which cut the model into pieces, only GRPO, DrGRPO, RLOO "
-            "and DAPO are allowed. Use plain data parallelism."
+            "Under FSDP and DeepSpeed, which cut the model into pieces, only methods that "
+            "broadcast, such as GRPO, are allowed. Use plain data parallelism."
         )
 
 

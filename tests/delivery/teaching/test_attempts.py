@@ -215,6 +215,7 @@ STRAYS = st.tuples(
 ) | st.tuples(st.sampled_from(list(PATHS)), st.just(ADA), st.just(WRONG))  # The most dangerous.
 
 
+@pytest.mark.weekly
 @settings(max_examples=60, phases=[Phase.generate])
 @given(st.sampled_from(list(PATHS)), st.lists(STRAYS, min_size=1, max_size=3), st.randoms())
 def test_nothing_that_bram_hands_in_moves_adas_marks_in_any_order(fresh, path, strays, rng):

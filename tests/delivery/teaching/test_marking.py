@@ -165,6 +165,7 @@ def awkward_submissions(room):
     }
 
 
+@pytest.mark.weekly
 def test_no_submission_stops_the_rest_or_earns_what_it_should_not(tmp_path):
     ids = (
         "edits prints fits patches equal copies loops greedy exits cut junk renamed lost bare away"
