@@ -4,7 +4,7 @@
 # activity = "Build on-policy distillation, let a model teach itself, and find how good a judge must be"
 # lecture_minutes = 60
 # all_minutes = 120
-# remark = "Optional. The first half needs only chapter 04. The second needs 16 and 17."
+# remark = "Optional. The first half needs only 04 and 05. The second needs 16 and 17."
 # objectives = "Derive dense credit from a reverse KL. Make a model its own teacher. Relate both to implicit rewards. Price a judge's errors."
 # misconceptions = "*A teacher's credit is the true credit.* It leads to the teacher, right or wrong. *More votes mend any judge.* They mend only independent errors."
 # discuss = "When would you distil, and when run RL on the student? Which errors of a real judge would be worse than random ones?"
@@ -22,7 +22,7 @@
 # - say how accurate a judge must be, and which of its errors a vote can mend.
 # </details>
 #
-# You need GRPO from chapter 04. The second half needs DPO from chapter 16, and verifiers from chapter 17.
+# You need GRPO from chapters 04 and 05. The second half needs DPO from chapter 16, and verifiers from chapter 17.
 
 # %% [markdown]
 # ## A puzzle
@@ -153,7 +153,7 @@ assert torch.allclose(-logits.grad, mean_update(logits.detach(), wanted), atol=1
 #
 # ### Exercise 3: your own distillation (12 minutes, 6 lines)
 #
-# `context.read(self.teacher.logprobs, episodes)` scores the tokens, and adds that work to the bill. The student's log-probabilities are in `episodes.logprobs`. A method's `update` returns figures for the log, and here it estimates the mean of (1) from the sampled tokens.
+# `context.read(self.teacher.logprobs, episodes)` scores the tokens, and adds that work to the bill. The student's log-probabilities are in `episodes.logprobs`. A method's `prepare` runs once, before training. Its `update` returns figures for the log, and here it estimates the mean of (1) from the sampled tokens.
 #
 # <details><summary>Hint</summary>
 #
@@ -207,7 +207,7 @@ views.lens(
 # %% [markdown]
 # ### It learns faster, as far as the teacher goes
 #
-# We train on chains of 8 operations, which the student solves about one time in four. The task suits the method, since a good teacher exists and shares the student's vocabulary. `course record teachers` tunes each rate and runs ten fresh seeds. The teacher's reading is on the bill, and its training is not. The knob is the teacher: the weak one keeps a third of its adapter.
+# We train on chains of 8 operations, which the student solves about one time in four. The task suits the method, since a good teacher exists and shares the student's vocabulary. `course record teachers` tunes each rate and runs ten fresh seeds. The teacher's reading is on the bill, and its training is not. The knob is the teacher: the weak one keeps a third of its adapter. A *lead* is a difference in mean success over the whole run.
 #
 # **Predict:** where will the weak teacher's student end up? Will GRPO pass it?
 
@@ -355,7 +355,7 @@ views.lens(
 )
 
 # %% [markdown]
-# Compare (5) with (3). **An implicit reward is the gap, with a teacher that was fitted to outcomes.** Two methods fit such a second policy $\pi_\phi$ as they go, on the episodes that RL produces anyway.
+# Compare (5) with (3). **An implicit reward is a gap too,** from a teacher that was fitted to outcomes, and measured against the reference. Two methods fit such a second policy $\pi_\phi$ as they go, on the episodes that RL produces anyway.
 #
 # **PRIME** takes a reply's summed log-ratios, times $\beta$, as the logit of its success, and fits that by cross-entropy. Each token's own term is then paid as a reward.
 #
@@ -389,7 +389,7 @@ print("The fitted teacher's gaps, on the lost walk:", gaps[0])
 assert gaps[0].argmax() == 1 and gaps[0].argmin() == 3
 
 # %% [markdown]
-# From 256 outcomes it too has found both forks. It also blames the last step, where the loss was only plain to see. **iStar** fits $\pi_\phi$ by DPO instead. A step's reward is its summed gap, divided by the largest such sum, in size, of the whole *batch*. Call that $r_{i,k}$, for step $k$ of episode $i$. The credit then has two levels, like GiGPO's:
+# From 256 outcomes it too has found both forks. It also blames an idle step: to score losers low it must make some action of theirs unlikely, and any will do. **iStar** fits $\pi_\phi$ by DPO instead. A step's reward is its summed gap, divided by the largest such sum, in size, of the whole *batch*. Call that $r_{i,k}$, for step $k$ of episode $i$. The credit then has two levels, like GiGPO's:
 #
 # $$\hat A_{i,k} = \big(R_i - \text{the mean of the other episodes}\big) + \big(r_{i,k} - \text{the mean of all the group's steps}\big). \tag{6}$$
 #
@@ -456,7 +456,7 @@ def min_form(scores: Tensor, mask: Tensor, temperature: float) -> Tensor:
 #
 # $$r = 2R - \mathbb 1[\text{its step is flagged}], \tag{8}$$
 #
-# and those rewards are then standardised within the group.
+# and we then standardise those rewards within the group.
 #
 # ### Exercise 9: vote on the steps (4 minutes, 2 lines)
 #
@@ -583,7 +583,7 @@ views.table(
 #
 # ## Take it home
 #
-# TRL has a trainer for distillation. With `beta=1.0` its loss is your `reverse_kl`, over the whole vocabulary, which has less noise than the sampled gap and takes more memory. It needs only prompts. Our tests run this script on a small model, and we have never run it on Qwen's own weights.
+# TRL has a trainer for distillation. Its `beta` chooses the divergence, and is not the $\beta$ of (4). At 1.0 the loss is your `reverse_kl`, over the whole vocabulary, which has less noise than the sampled gap and takes more memory. It needs only prompts. Our tests run this script on a small model, and we have never run it on Qwen's own weights.
 #
 # ```python
 # from datasets import Dataset
@@ -613,7 +613,7 @@ views.table(
 # trainer.save_model()
 # ```
 #
-# To mix in a reward, give chapter 07's script `method=Distill("Qwen/Qwen3-1.7B", outcome_weight=1.0)`. The [list of methods](../docs/methods.md) says how ours depart from their sources, and has their relatives: ITPO, SPRO, PRL, RED, T-REG, FinePO, InT, HICRA and StepAgent.
+# To mix in a reward, give chapter 07's script `method=Distill("Qwen/Qwen3-1.7B", outcome_weight=1.0)`, from `course.credit`. The [list of methods](../docs/methods.md) says how ours depart from their sources, and has their relatives: ITPO, SPRO, PRL, RED, T-REG, FinePO, InT, HICRA and StepAgent.
 #
 # ## Summary
 #
@@ -642,7 +642,7 @@ views.table(
 # ### References
 #
 # - We read code or its documentation, and not the paper, for on-policy distillation (arXiv 2306.13649, in TRL), OPSD (2601.18734), SDPO (2601.20802), PRIME (2502.01456, in verl), iStar (2509.19199) and PURE (2504.15275).
-# - We read parts of *From r to Q\** (2404.12358), and the abstract of *Credit Without Ground Truth* (2608.19760). Our account of CAPO (2508.02298) is second-hand.
+# - We read parts of *From r to Q\** (2404.12358). Our account is second-hand for CAPO (2508.02298) and *Credit Without Ground Truth* (2608.19760).
 
 # /// slides
 # ## All three replies are wrong, so GRPO learns nothing
@@ -716,8 +716,8 @@ views.table(
 # ## DPO's log-ratios have found both forks
 # ![DPO has found the two forks]()
 #
-# ## An implicit reward is the gap of a fitted teacher
-# With a KL penalty of weight $\beta$, the best policy $\pi^*$ has
+# ## An implicit reward is a gap too, from a fitted teacher
+# Penalise the KL from a reference $\pi_\text{ref}$, with weight $\beta$. The best policy $\pi^*$, with values $Q^*$ and $V^*$, has
 #
 # $$\beta\, [\log \pi^*(a \mid s) - \log \pi_\text{ref}(a \mid s)] = Q^*(s, a) - V^*(s)$$
 # . . .
@@ -726,7 +726,7 @@ views.table(
 # It reuses what your outcomes say, and cannot add to it.
 #
 # ## A judge gives verdicts. How should we pay them?
-# - **A sum** of the steps' scores pays for padding.
+# - **A sum** of the steps' scores pays for needless lines.
 # . . .
 # - **PURE** keeps only the worst step's score.
 # . . .

@@ -157,13 +157,13 @@ if profile.full_size:
     assert rows[0][1] > 0.3 > 0.1 > rows[1][1] and rows[0][2] > 0.5 > 0.1 > rows[1][2]
 views.table(
     ["filler words on a line", "worst tokens blamed", "correlation with the true credit"],
-    [[filler, f"{share:.0%}", f"{agreement:.2f}"] for filler, share, agreement in rows],
+    [[filler, f"{share:.0%}", f"{agreement:z.2f}"] for filler, share, agreement in rows],
     "Where replies part only over results, the tree's changes follow the true credit. One idle "
     "word scatters the group, and they land on that word.",
 )
 
 # %% [markdown]
-# GiGPO matches *states*, which can meet again. Prefixes never do.
+# Chapter 11's GiGPO matches *states*, which can meet again. Prefixes never do.
 #
 # ## TreeRL: grow the tree where it matters
 #
@@ -262,28 +262,29 @@ def tree_credit(tokens: Tensor, rewards: Tensor) -> Tensor:
 # %% [markdown]
 # One trap is left. A token of the trunk appears in every leaf that grows from it. It was sampled only once, but the loss would count it many times.
 #
-# ### Exercise 6: count each token once (8 minutes, 4 lines)
+# ### Exercise 6: count each token once (6 minutes, 4 lines)
 #
 # <details><summary>Hint</summary>
 #
-# A token that $n$ leaves share, along with all before it, gets $1/n$ of a weight in each.
+# Compare each position with its leaf's start. Two leaves that merely happened to agree were each sampled, and both count.
 # </details>
 
 
 # %%
 @checked
-def counted_once(tokens: Tensor, mask: Tensor) -> Tensor:
-    """One tree. Return each token's weight in the loss. They add up to 1, with 0 on the padding."""
+def counted_once(mask: Tensor, starts: Tensor) -> Tensor:
+    """starts: the position from which each leaf was sampled afresh, and 0 for a trunk. Return each
+    token's weight, (leaves, time). They add up to 1, and every sampled token has the same."""
     ### BEGIN SOLUTION
-    agree = (tokens[:, None] == tokens).long().cumprod(dim=2)
-    copies = agree.sum(dim=1)
-    weights = mask / copies
-    return weights / weights.sum()
+    positions = torch.arange(mask.shape[1])
+    is_fresh = positions >= starts[:, None]
+    counted = mask & is_fresh
+    return counted / counted.sum()
     ### END SOLUTION
 
 
 # %% [markdown]
-# The library's `TreeRL` grows the tree. With your three rules in it, we race it on a chain of eight forks and nothing else, which is built so that episodes part only where it matters. A batch is one tree of 16 leaves: four trunks, with three forks each.
+# The library's `TreeRL` grows the tree. With your three rules in it, we race it on a chain of eight forks and no filler, which is built so that prefixes are shared. A batch is one tree of 16 leaves: four trunks, with three forks each.
 
 
 # %%
@@ -295,7 +296,7 @@ class YourTreeRL(TreeRL):
         return tree_credit(episodes.tokens, episodes.rewards)
 
     def loss_weights(self, episodes: Episodes, context: Context) -> Tensor:
-        return counted_once(episodes.tokens, episodes.mask)
+        return counted_once(episodes.mask, self.starts(episodes))
 
 
 race = arena.recorded_comparison("only_forks")
@@ -306,7 +307,9 @@ assert (
     race.lead("TreeRL", "GRPO", "tokens").low > 0 and abs(race.lead("TEMPO", "GRPO").value) < 0.01
 )
 arena.learning_curves(
-    race, "TreeRL learns more from the same tokens. TEMPO's line hides GRPO's.", live
+    race,
+    "TreeRL learns more from the same tokens. TEMPO's line hides GRPO's. A single run waits for its first win, and then leaps.",
+    live,
 )
 
 # %% tags=["drawing"]
@@ -535,7 +538,7 @@ views.table(
 # ![Replies that begin alike]()
 #
 # ## TEMPO adds the tree's changes in value to GRPO
-# $\hat V_t$ is the mean reward of the replies that share this one's first $t$ tokens.
+# $\hat V_t$ is the mean reward of the replies that share this one's first $t$ tokens. $\bar R$ is the whole group's.
 # . . .
 # $$\hat A_t = \frac{(R - \bar R) + (\hat V_{t+1} - \hat V_t)}{\operatorname{std} R}$$
 # . . .
@@ -576,12 +579,12 @@ views.table(
 # ## On a chain of forks, TreeRL gets more from each token
 # ![TreeRL learns more]()
 #
-# ## How much blame for a mistake that came too late?
+# ## How much blame should the third fork get?
 # A walker must pass three forks.
 #
 # It takes the first wrongly, the second rightly and the third wrongly. It loses.
 #
-# **How much blame should the third fork get?**
+# **As much as the first, or none?**
 # Notes: Take a vote between "as much as the first" and "none". Both have a theory behind them.
 #
 # ## The Shapley value is the mean gain over all orders

@@ -120,6 +120,8 @@ kit.run_a_search(credits_at)
 #
 # $$\hat A_{i,t} = \sum_{k \ge t} z_{i,k}. \tag{2}$$
 #
+# The authors' code pools the two kinds by default. We use its option to keep them apart.
+#
 # > **IGPO.** For each group:
 # > 1. Read the chance of the right answer before each turn, and take the gains.
 # > 2. Standardise all the group's gains together, and its outcomes together.
@@ -223,7 +225,7 @@ def hindsight_advantages(values: Tensor, hindsight: Tensor, policy: Tensor) -> T
 #
 # <details><summary>Hint</summary>
 #
-# `states[:, None] == states` compares every two episodes at every turn, as in chapter 19. Keep only the pairs whose second episode won.
+# `states[:, None] == states` compares every two episodes at every turn. Keep only the pairs whose second episode won.
 # </details>
 
 
@@ -241,7 +243,7 @@ def winners_choices(states: Tensor, actions: Tensor, won: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# We use it on the three searches, where the agent's own view of the state is all that we compare. The value is the share of that state's episodes that won. We count $\pi$ too, over all the episodes, so that the luck in what was tried cancels from the ratio.
+# We use it on the three turns of reading, where the agent's own view of the state is all that we compare. The value is the share of that state's episodes that won. We count $\pi$ too, over all the episodes, so that the luck in what was tried cancels from the ratio.
 
 # %%
 rows = []
@@ -269,7 +271,7 @@ views.table(
 )
 
 # %% [markdown]
-# In text no state is seen twice, so there is nothing to count. **HCAPO** hopes that a language model knows $h$ already. It puts the episode's ending into each turn's prompt, and reads how likely the action then looks. That is chapter 18's self-teacher, with the future for its hint.
+# On a table this is just $Q - V$ by counting, and it gains from pooling episodes. It becomes a new method when a model supplies $h$, as it must in text, where no state is seen twice. **HCAPO** hopes that a language model knows $h$ already. It puts the episode's ending into each turn's prompt, and reads how likely the action then looks. If you have read chapter 18, that is its self-teacher, with the future for a hint.
 #
 # ## A critic that keeps old turns
 #
@@ -414,17 +416,18 @@ views.table(
 # %% [markdown]
 # ### Where it breaks
 #
-# That store had tried everything many times. In training it starts empty, and it fills only with what the policy chooses. These runs are on the same lake, with each rate tuned.
+# That store had tried everything many times. In training it starts empty, and it fills only with what the policy chooses. These runs are on the same lake, with each rate tuned. Turn-PPO is chapter 06's PPO, with a whole turn as one action.
 
 # %% tags=["drawing"]
 race = arena.recorded_comparison("old_episodes")
 assert race.lead("32 batches kept", "GRPO").low < 0 < race.lead("1 batch kept", "GRPO").low
 arena.against_the_first(
-    race, "From a cold start, your critic beats GRPO with no memory, and not with a long one."
+    race,
+    "From a cold start, your critic beats GRPO with one batch kept. Keeping 32 brings no clear gain.",
 )
 
 # %% [markdown]
-# A likely cause is that a long memory repeats the same early errors in every batch. The policy follows them, and stops trying the actions that would have corrected them. ArCHer's authors guard against that: they train the critics alone at first, keep two of each and trust the lower, and give them 50 updates for every 3 of the policy. The library's `archer` follows them, and works in text too.
+# One possible cause is that a long memory repeats the same early errors in every batch. The policy follows them, and stops trying the actions that would have corrected them. ArCHer's authors guard against that: they train the critics alone at first, keep two of each and trust the lower, and give them 50 updates for every 3 of the policy. The library's `archer` follows them, and works in text too.
 #
 # ### Discount by turns
 #
@@ -592,7 +595,9 @@ views.table(
 # It may repeat its early errors, until the policy stops trying what would correct them.
 #
 # ## Discount by turns, or wordiness looks like delay
-# Three turns, and then a reward of 1, with $\gamma = 0.95$:
+# Three turns, and then a reward of 1. The discount is 0.95, and $\lambda$ is GAE's.
+#
+# POAD discounts only between turns. Turn-PPO treats a turn as one action.
 # ![POAD removes]()
 #
 # ## What to remember

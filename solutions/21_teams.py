@@ -62,7 +62,7 @@ views.table(
 views.diagram("teams")
 
 # %% [markdown]
-# ## Three ways to pay
+# ## Four ways to pay
 #
 # The simplest rule is the **shared reward**: everyone gets $R$. With the other episodes' mean subtracted, that is RLOO, which is unbiased. GRPO is its standardised relative. But each role's signal carries all its teammates' mistakes as noise.
 #
@@ -89,7 +89,7 @@ def difference_rewards(worths: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# The **Shapley value** averages such differences over every order of joining. Both rules need a meaning for "without". A third rule does not. It compares a role's message with the *other things that it might have said*, while its teammates' messages stay as they were:
+# The **Shapley value** averages such differences over every order of joining. Both rules need a meaning for "without". A last rule does not. It compares a role's message with the *other things that it might have said*, while its teammates' messages stay as they were:
 #
 # $$A_i = Q(a) - \sum_{a_i'} \pi_i(a_i')\, Q(a \text{ with } a_i' \text{ in place of } a_i). \tag{2}$$
 #
@@ -144,7 +144,7 @@ kit.direct_the_team(credits_at)
 #
 # ## Let the later roles respond
 #
-# That points to a trap. All three rules hold the *later* messages fixed. But a solver who reads the plan would have answered another plan differently. If a planner's whole use is to steer the solver, then with the solver's message held fixed it seems to do nothing.
+# That points to a trap. The last three rules all hold the *later* messages fixed. But a solver who reads the plan would have answered another plan differently. If a planner's whole use is to steer the solver, then with the solver's message held fixed it seems to do nothing.
 #
 # The cure is to work backwards. The worth of the first two messages is the chance of success, averaged over what the third role would say *after them*. Average that over the solver's reply to get the worth of the plan, and once more to get the value at the start:
 #
@@ -185,7 +185,9 @@ follows_the_plan, said = torch.eye(4)[[3, 2, 3, 3]], torch.tensor([1, 2, 0])
 held_fixed = counterfactual_credit(
     only_the_solver, torch.stack([uniform, follows_the_plan[1], uniform]), said
 )
-responding = credit_in_turn(only_the_solver, [uniform, follows_the_plan, uniform], said)
+responding = credit_in_turn(
+    only_the_solver, [uniform, follows_the_plan, uniform.expand(4, 4, 4)], said
+)
 
 # %% tags=["drawing"]
 assert held_fixed.abs().max() < 1e-6 and responding[0] > 0.4
@@ -208,11 +210,11 @@ views.table(
 #
 # We can play the episode again with some roles silent. That costs messages, and has luck of its own. The roles' numbers then differ in scale, so each is standardised among that role's own, on the same problem. **Dr. MAS** is this step alone.
 #
-# ### Exercise 4: compare each role with itself (6 minutes, 4 lines)
+# ### Exercise 4: compare each role with itself (6 minutes, 5 lines)
 #
 # <details><summary>Hint</summary>
 #
-# For each value in `roles.unique()`, standardise the rewards where `roles` has that value. Add 1e-6 to the deviation.
+# For each value in `roles.unique()`, standardise the rewards where `roles` has that value. Use the plain `std()`, plus 1e-6.
 # </details>
 
 
@@ -331,20 +333,23 @@ views.table(
 #
 # ## Do they learn faster?
 #
-# `course record team_credit` tunes each rate, and runs twenty fresh seeds. A replay is billed for its messages, and the critic for one reading.
+# `course record team_credit` tunes each rate, and runs twenty fresh seeds. A replay is billed for its messages, and the critic for one reading. Here the critics' numbers are used even where they stray beyond ±1.
 
 # %%
 race = arena.recorded_comparison("team_credit")
 live = arena.live_run(race, "Shapley", YourShapleyCredit(), episodes=profile.size(480, smoke=8))
 
 # %% tags=["drawing"]
-arena.learning_curves(race, "The good critic leads by episodes. Replays cost what they gain.", live)
+arena.learning_curves(
+    race, "The good critic leads by episodes. Replays gain nothing clear, and cost tokens.", live
+)
 
 # %% tags=["drawing"]
 assert [name for name in race.finished[1:] if race.lead(name, "GRPO").low > 0] == ["a good critic"]
 assert race.lead("a poor critic", "GRPO").high < 0
 arena.against_the_first(
-    race, "A good critic beats the shared reward by a little, and a poor one loses by more."
+    race,
+    "A good critic beats the shared reward by a little, by episodes, and a poor one loses by more.",
 )
 
 # %% [markdown]
@@ -412,6 +417,8 @@ arena.against_the_first(
 # . . .
 # This **counterfactual baseline** needs no meaning for "without".
 #
+# Chapter 19's **Shapley value** averages difference rewards over every order of joining.
+#
 # ## Only the shared reward blames the planner
 # ![Every rule but the shared reward]()
 # Notes: Make the solver right, and watch the planner's column. Only the true credit does not move.
@@ -453,7 +460,7 @@ arena.against_the_first(
 # . . .
 # Its mean is zero, so the free rider drifts. In a real model, drift undoes what it knew.
 #
-# ## Replays cost what they gain
+# ## Replays gain nothing clear, and cost tokens
 # ![The good critic leads by episodes]()
 #
 # ## In a small team, the shared reward is hard to beat

@@ -91,8 +91,8 @@ def token_entropies(logits: Tensor) -> Tensor:
 # %%
 @checked
 def credit_kept(entropies: Tensor, true: Tensor, mask: Tensor, share: float) -> Tensor:
-    """All are (replies, time). Keep the `share` of the real tokens with most entropy. Return the
-    part of all the true credit, in size, that lies on them."""
+    """All are (replies, time). Keep the real tokens at or above the `1 - share` quantile of their
+    entropies. Return the part of all the true credit, in size, that lies on them."""
     ### BEGIN SOLUTION
     threshold = entropies[mask].quantile(1 - share)
     kept = mask & (entropies >= threshold)
@@ -115,9 +115,9 @@ for filler in (0, 1, 2):
     logits = policy.next_token_logits(batch.prompt_ids, batch.prompt_mask, batch.tokens).detach()
     entropies, true = token_entropies(logits), Context(task, policy).truth(batch).advantages
     kept = [credit_kept(entropies, true, batch.mask, float(share)) for share in shares]
-    lines.append(views.Line(f"{filler} filler words", shares, kept))
+    lines.append(views.Line(f"filler: {filler}", shares, kept))
     fifths.append(float(kept[3]))
-    seen[filler] = task, batch, entropies
+    seen[filler] = task, batch, entropies, true
 
 # %% tags=["drawing"]
 if profile.full_size:
@@ -135,13 +135,13 @@ views.plot(
 )
 
 # %% tags=["drawing"]
-task, batch, entropies = seen[1]
+task, batch, entropies, true = seen[1]
 views.lens(
     task,
     policy,
     batch,
     {"entropy": entropies * batch.mask},
-    row=int(batch.rewards.argmin()),
+    row=int(true.amin(dim=1).argmin()),
     caption="The policy is least sure of the filler words, which decide nothing. The true credit "
     "is on a result.",
 )
@@ -159,7 +159,7 @@ views.lens(
 #
 # ### GSPO: one ratio for the reply
 #
-# One token's ratio is a noisy thing. In a large model a tiny change can send a token through other experts, and change its probability by a large factor. The clip then drops tokens at random. **GSPO** uses the geometric mean over the reply's $T$ tokens, in which such noise averages out:
+# One token's ratio is a noisy thing. Many large models route each token through a few of many sub-networks, called *experts*. A tiny change can switch the route, and so change a probability by a large factor. The clip then drops tokens at random. **GSPO** uses the geometric mean over the reply's $T$ tokens, in which such noise averages out:
 #
 # $$\bar\rho = \exp\Big(\frac1T \sum_t \log \rho_t\Big). \tag{3}$$
 #
@@ -287,7 +287,7 @@ def gradient_weights(
 
 
 # %% [markdown]
-# Now let a batch age. We take twelve small updates on two replies, one right and one wrong, and keep their log-probabilities after each. GSPO's ratio moves less than a token's does, so its clip is narrower: 0.05 here, and 0.0004 for the paper's far longer replies.
+# Now let a batch age. We take twelve small updates on two replies, one right and one wrong, and keep their log-probabilities after each. The updates are CISPO's, and we ask what weight each rule would give along the way. GSPO's ratio moves less than a token's does, so its clip is narrower: 0.03 here, and 0.0004 for the paper's far longer replies.
 #
 # **Predict first:** which token does PPO drop first? What does GSPO do at that moment?
 
@@ -298,10 +298,10 @@ pair = aged.replay(task, problem, [task.write(problem, w) for w in ([9, 2, 8], [
 advantages = GRPO().credit(pair, Context(task, aged))
 rules = {
     "PPO": kit.LossSettings(),
-    "GSPO": kit.LossSettings(ratio="reply", clip_low=0.05, clip_high=0.05),
+    "GSPO": kit.LossSettings(ratio="reply", clip_low=0.03, clip_high=0.03),
     "CISPO": CISPO.loss,
 }
-optimizer, history = torch.optim.Adam(aged.trainable().values(), 2e-3), []
+optimizer, history = torch.optim.Adam(aged.trainable().values(), 3e-3), []
 for _ in range(13):
     logprobs = aged.logprobs(pair)
     history.append(logprobs.detach())
@@ -326,7 +326,7 @@ kit.age_the_batch(aged.token_texts(task, pair), pair.rewards.tolist(), 12, weigh
 #
 # ### When the ratios are noisy
 #
-# Our tiny model has no experts to switch, so we build GSPO's trouble on purpose. The sampler's record of each log-probability is off by normal noise, with a deviation of 1, which is severe. All three rows have GRPO's credit and average. GRPO and GSPO clip at 0.2, and CISPO's cap is 5. `course record noisy_ratios` tunes each rate, and runs ten fresh seeds on chains of 8 operations.
+# Our tiny model has no experts to switch, so we build GSPO's trouble on purpose. The sampler's record of each log-probability is off by normal noise, with a deviation of 1, which is severe. All three rows have GRPO's credit and average. GRPO and GSPO clip at 0.2, and CISPO's cap is 5. `course record noisy_ratios` tunes each rate, and runs ten fresh seeds on chains of 8 operations. A *lead* is a difference in mean success over the whole run.
 
 # %% tags=["drawing"]
 race = arena.recorded_comparison("noisy_ratios")
@@ -339,7 +339,7 @@ arena.against_the_first(race, "Neither lets noise in one token's ratio silence t
 # %% [markdown]
 # ### When the ratios are exact
 #
-# Turn the noise off, and with one update on each batch every ratio is 1, so the weights are all 1 too. What about CISPO's own case, of many updates on a batch? Here is your loss in the teaching loop, with 16 updates, on chapter 20's search: a table in which each state has eight actions and few good ones.
+# Turn the noise off, and with one update on each batch every ratio is 1, so the weights are all 1 too. What about CISPO's own case, of many updates on a batch? Here is your loss in the teaching loop, with 16 updates, on a small search, which chapter 20 describes. It is a table in which each state has eight actions and few good ones.
 
 # %%
 search = tasks.fact_search()
@@ -375,7 +375,7 @@ assert race.lead("CISPO", "PPO's clip").low < 0 < race.lead("CISPO", "PPO's clip
 arena.against_the_first(race, "With exact ratios and tuned rates, CISPO's lead has gone.")
 
 # %% [markdown]
-# The clip never bounds the *first* update, when every ratio is still 1. So PPO can take one long step where CISPO takes many short ones. We found no clear lead on a lake, with a small network or on the tiny model either. CISPO should matter most where a long step would wreck the model.
+# Both chose a far higher rate. The clip never bounds the *first* update, when every ratio is still 1, so at such a rate it holds little back. We found no clear lead on two other tables, or on the tiny model. CISPO should matter most where a long step would wreck the model.
 #
 # ## A sampler that is not the trainer
 #
@@ -506,7 +506,7 @@ views.table(
 # ## Summary
 #
 # - A loss puts a weight on every token's credit. To find it, take the gradient.
-# - Decisive tokens are uncertain, and many uncertain tokens decide nothing.
+# - Most decisive tokens are uncertain, and many uncertain tokens decide nothing.
 # - PPO's clip drops the tokens that moved most. GSPO keeps or drops a whole reply. CISPO only caps the weight.
 # - Truncated importance sampling accepts some bias, to escape the noise of a long product.
 #
@@ -585,7 +585,7 @@ views.table(
 # own = (logprobs - logprobs.detach()).exp()
 # ratios = whole.detach() * own
 # ```
-# `own` has the value 1, and the gradient of its token's log-probability.
+# `whole` is $\bar\rho$. `own` has the value 1, and the gradient of its token's log-probability.
 #
 # ## CISPO caps the weight, and keeps the gradient
 # With a cap $c$:
@@ -611,7 +611,7 @@ views.table(
 #
 # ## Tuned, the two are level
 # ![With exact ratios and tuned rates]()
-# The clip never bounds the first update, so PPO can take one long step.
+# The clip never bounds the first update, so at a high rate it holds little back.
 #
 # ## The sampler is not quite the trainer
 # Replies come from an engine with policy $\mu$, which rounds differently and lags.

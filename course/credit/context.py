@@ -63,6 +63,10 @@ class Context:
         read = self.policy.reference_logprobs if reference else self.policy.logprobs
         return read_in_passes(read, episodes, self.group_size)
 
+    def own_logprobs(self, episodes: Episodes) -> PerToken:
+        """Of a fresh batch. If vLLM sampled it, the recorded ones are that engine's."""
+        return self.score(episodes) if getattr(self.policy, "engine", None) else episodes.logprobs
+
     def rollouts(
         self, episodes: Episodes, prefixes: Prefixes, count: int, max_new_tokens: int | None = None
     ) -> Float[Tensor, "prefixes count"]:

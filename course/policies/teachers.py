@@ -11,7 +11,7 @@ from course.policies.base import Policy
 from course.policies.language import LanguagePolicy
 from course.policies.loading import TINY_MODELS, load_language_policy
 from course.policies.tabular import TablePolicy
-from course.tasks import TabularTask, Task
+from course.tasks import SearchTask, TabularTask, Task
 
 TRAINED_ADAPTERS = DATA / "arena"  # The arena's strong policies, which succeed 85% of the time.
 PREFERENCE = 3.0  # The logit of a table's best actions. The others have 0.
@@ -19,6 +19,8 @@ PREFERENCE = 3.0  # The logit of a table's best actions. The others have 0.
 
 def table_expert(task: TabularTask, preference: float = PREFERENCE) -> TablePolicy:
     """It favours the actions that are best for a walker who goes on at random."""
+    if isinstance(task, SearchTask):
+        raise CourseError("An expert who knew the secret would not search. Use another task.")
     values = torch.zeros(task.state_count, dtype=torch.float64)
     for _ in range(task.horizon):
         worths = (task.transitions * (task.rewards + values)).sum(dim=2) * ~task.terminal[:, None]
@@ -48,8 +50,9 @@ def make_teacher(teacher: str | Policy, task: Task, student: Policy) -> Policy:
                 "Only the tiny models come with a teacher. Set the option teacher to a stronger "
                 "model of the same family, such as Qwen/Qwen3-1.7B."
             )
-        return trained_tiny(own[0])
-    found = load_language_policy(teacher, device=str(student.device))
+        found = trained_tiny(own[0])
+    else:
+        found = load_language_policy(teacher, device=str(student.device))
     if found.tokenizer.get_vocab() != student.tokenizer.get_vocab():
         raise CourseError(
             f"The teacher '{teacher}' has another vocabulary, and so cannot score the student's "

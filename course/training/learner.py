@@ -189,7 +189,7 @@ class Learner:
         """Let the method learn, and log the step with its last update's figures."""
         episodes = batch.episodes
         self.cost.scored_tokens += self.settings.updates_per_batch * int(episodes.mask.sum())
-        own_metrics = updated(self.method, episodes, self.context)
+        own_metrics = updated(self.method, self.credited[0], self.context)
         sampled = concatenate(self.context.sampled or [episodes])
         dead = sampled.per_episode(is_dead(sampled.returns, sampled.group_ids))
         spreads = group_spreads(*map(sampled.per_episode, (sampled.returns, sampled.group_ids)))

@@ -291,6 +291,14 @@ def test_distillation_credits_the_gap_to_its_teacher(walk):
     assert torch.allclose(mixed, expected + 2 * credit("grpo", *walk), atol=1e-5)
 
 
+def test_another_engines_rounding_stays_out_of_the_gap(sums, monkeypatch):
+    task, policy, episodes = sums
+    method, context = ready("distill", task, policy, teacher="tiny")
+    monkeypatch.setattr(policy, "engine", print)
+    misreported = replace(episodes, logprobs=episodes.logprobs - 0.1)
+    assert method.credit(misreported, context).abs().max() < 1e-4
+
+
 def test_a_teacher_must_share_the_students_vocabulary(sums):
     with pytest.raises(CourseError, match="another vocabulary"):
         credit("distill", *sums, teacher="tiny-agent")
@@ -318,7 +326,7 @@ def test_treerl_branches_at_the_surprise_and_counts_a_shared_token_once():
     leaves = method.collect(context)
     assert leaves.count == 4 and context.cost.generated_tokens == 5 + 3 * 3
     weights = method.loss_weights(leaves, context).sum(dim=0)
-    assert (weights / weights[0]).tolist() == pytest.approx([1, 1, 2, 2, 2])
+    assert (weights / weights[0]).tolist() == pytest.approx([1, 1, 4, 4, 4])
 
 
 def test_qllm_credits_each_role_its_weighted_advantage():
@@ -475,6 +483,8 @@ def test_an_unreadable_verdict_is_counted_and_is_no_objection(sums, monkeypatch)
         ("sorl", "fork_chain", {}, "turns of several tokens"),
         ("self_distill", "arithmetic", {}, "can use a hint"),
         ("distill", "fork_chain", {"teacher": "some/model"}, "cannot play a table"),
+        ("distill", "search", {}, "would not search"),
+        ("stepagent", "search", {}, "no more than the agent"),
         ("stepagent", "text_world", {}, "expert's episode"),
         ("qllm", "team", {"importance": [1, 2]}, "Give importance 3 numbers"),
         ("qllm", "team", {"importance": "lambda s: 1"}, "must be a list"),

@@ -46,9 +46,9 @@ def _from_the_root(tokens: Tensor, rewards: Tensor) -> Tensor:
     return _prefix_values(tokens, rewards)[:, 1:] - rewards.mean()
 
 
-def _counted_once(tokens: Tensor, mask: Tensor) -> Tensor:
-    copies = (tokens[:, None] == tokens).long().cumprod(dim=2).sum(dim=1)
-    return mask / copies / (mask / copies).sum()
+def _counted_once(mask: Tensor, starts: Tensor) -> Tensor:
+    fresh = mask & (torch.arange(mask.shape[1]) >= starts[:, None])
+    return fresh / fresh.sum()
 
 
 def _estimate(worths: Tensor, orders: Tensor) -> Tensor:
@@ -59,16 +59,13 @@ def _estimate(worths: Tensor, orders: Tensor) -> Tensor:
 EXERCISES = {
     "counted_once": Exercise(
         _counted_once,
-        [
-            (tensor([[1, 2], [1, 3], [2, 3]]), ragged_mask(2, 2, 2)),
-            ((noise(5, 6) > -0.5).long(), ragged_mask(6, 6, 4, 6, 5)),
-        ],
+        [(ragged_mask(3, 3), tensor([0, 2])), (ragged_mask(6, 6, 4, 5), tensor([0, 3, 1, 0]))],
         {
-            "Every token has the same weight, so a shared one counts many times.": (
-                lambda tokens, mask: mask / mask.sum()
+            "Every token has the same weight, so a copied one counts many times.": (
+                lambda mask, starts: mask / mask.sum()
             ),
-            "The shares are right. Now scale the weights to add up to 1.": (
-                lambda tokens, mask: mask / (tokens[:, None] == tokens).long().cumprod(2).sum(1)
+            "You left out the token at which a branch starts. That one is fresh.": (
+                lambda mask, starts: _counted_once(mask, starts + 1)
             ),
         },
     ),

@@ -12,7 +12,7 @@ from course.credit.method import Method
 from course.credit.needs import require_one_row
 from course.episodes import Episodes, PerToken, concatenate
 from course.errors import require_whole
-from course.losses import LossSettings
+from course.losses import LossSettings, average_weights
 from course.plumbing.limits import MOST_REPEATS
 
 
@@ -51,6 +51,7 @@ class TreeRL(Method):
         require_whole("forks", forks, 1, MOST_REPEATS)
         require_whole("branches", branches, 1, MOST_REPEATS)
         self.forks, self.branches = forks, branches
+        self._grown: tuple[Tensor, Tensor] | None = None
 
     def prepare(self, context: Context) -> None:
         require_one_row(self, context, "a way to restart from any token")
@@ -65,11 +66,13 @@ class TreeRL(Method):
         """The trunks are fewer than a group, so that the leaves come to about one."""
         count = max(1, context.group_size // (1 + self.forks * self.branches))
         leaves = [trunks := replace(context, group_size=count).sample()]
-        places = self.places(trunks, context)
+        places, starts = self.places(trunks, context), [0] * len(trunks)
         for position in places.unique().tolist():
             rows = (places == position).nonzero()[:, 0].repeat(self.branches)
             leaves.append(context.branch(trunks.select(rows), position))
+            starts += [position] * len(rows)
         tree = concatenate(leaves, renumbered=False)
+        self._grown = tree.tokens, torch.tensor(starts)
         # The step's metrics should describe the leaves, and not just the trunks.
         context.sampled[-1] = replace(tree, episode_ids=torch.arange(len(tree)))
         return context.sampled[-1]
@@ -78,7 +81,13 @@ class TreeRL(Method):
         tokens = episodes.tokens.where(episodes.mask, -1)
         return tree_advantages(tokens, episodes.rewards, episodes.group_ids) * episodes.mask
 
+    def starts(self, episodes: Episodes) -> Tensor:
+        """Where each leaf left its trunk. Episodes that were not grown here are all trunks."""
+        if self._grown and torch.equal(self._grown[0], episodes.tokens):
+            return self._grown[1]
+        return torch.zeros(len(episodes), dtype=torch.long)
+
     def loss_weights(self, episodes: Episodes, context: Context) -> PerToken:
-        copies = sharing(episodes.tokens.where(episodes.mask, -1), episodes.group_ids).sum(dim=1)
-        weights = episodes.mask / copies[:, 1:]
-        return weights / weights.sum()
+        """A branch repeats the start of its trunk, which was sampled once and must count once."""
+        is_fresh = torch.arange(episodes.mask.shape[1]) >= self.starts(episodes)[:, None]
+        return average_weights(episodes.mask & is_fresh, self.loss.average, episodes.max_tokens)

@@ -8,11 +8,12 @@ from course.credit.companions import Companion, WithCompanion
 from course.credit.context import Context
 from course.credit.extra_work import ExtraWork, RunSize
 from course.credit.groups import centred, over_steps
-from course.credit.needs import require_one_row
+from course.credit.needs import require, require_one_row
 from course.credit.timeline import Along, Timeline, steps_of
 from course.episodes import Episodes, PerToken
 from course.losses import LossSettings
 from course.policies.scorers import make_scorer
+from course.tasks import SearchTask
 
 
 def discriminator_loss(of_expert: Tensor, of_agent: Tensor) -> Tensor:
@@ -27,7 +28,8 @@ class StepAgent(WithCompanion):
     departs = (
         "It rests on the abstract alone, which names inverse RL on each step and gives no "
         "equation. The discriminator and its loss are the usual ones of adversarial imitation, "
-        "and the centring is ours. Its other variant, with an implicit reward, is not built."
+        "and the centring is ours. Its other variant, with an implicit reward, is not built. "
+        "In text the expert is the reference solution, whose wording gets credit too."
     )
     loss = LossSettings(average="token")
 
@@ -36,6 +38,8 @@ class StepAgent(WithCompanion):
 
     def prepare(self, context: Context) -> None:
         require_one_row(self, context, "an expert's episode on each problem")
+        is_met = not isinstance(context.task, SearchTask)
+        require(self, is_met, "an expert who sees no more than the agent", "Use another task")
         scorer = make_scorer(context.policy, context.rng.getrandbits(31))
         self.companion = Companion(scorer, scorer.learning_rate)
 

@@ -45,7 +45,7 @@ class Distill(GRPO):
     def gaps(self, episodes: Episodes, context: Context) -> PerToken:
         if not hasattr(self, "teacher"):
             self.prepare(context)
-        return context.read(self.teacher.logprobs, episodes) - episodes.logprobs
+        return context.read(self.teacher.logprobs, episodes) - context.own_logprobs(episodes)
 
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
         outcome = super().credit(episodes, context)

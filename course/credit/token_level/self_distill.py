@@ -72,4 +72,5 @@ class SelfDistill(Method):
         assert isinstance(task, SingleTurnTask) and isinstance(policy, LanguagePolicy)
         hints = self.hints(episodes, task)
         informed = context.score(with_hints(task, policy, episodes, hints), reference=True)
-        return (informed - episodes.logprobs) * torch.tensor([*map(bool, hints)])[:, None]
+        gaps = informed - context.own_logprobs(episodes)
+        return gaps * torch.tensor([*map(bool, hints)])[:, None]

@@ -50,6 +50,7 @@ function enlarge() {
   const scrolls = (part) => part.scrollWidth > part.clientWidth + 1;
   for (const zoom of outputs.length ? [1.45, 1.3, 1.15, 1] : []) {
     for (const output of outputs) output.querySelector("figure").style.zoom = zoom;
+    content.classList.toggle("enlarged", zoom > 1);
     const parts = content.querySelectorAll("figure, .credit-strip, .cl-panels");
     const hides = [...content.querySelectorAll(".cl-panels")].some((part) => part.scrollHeight > part.clientHeight + 1);
     if (content.offsetTop + content.offsetHeight < 690 && !hides && ![...parts].some(scrolls)) break;
