@@ -500,13 +500,14 @@ views.in_english(
 # %%
 pretrained = experiments.pretrained_run("grpo", "word_problems")
 if pretrained.command:  # The text below describes the recording.
-    assert pretrained.after.gain_over(pretrained.before).low > 0.1
+    assert min(gain.low for gain in pretrained.gains()) > 0
+    assert round(pretrained.before.means["reward/format"], 2) == 0.96
 
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
 # %% [markdown]
-# In the recorded run the gain's interval is well above zero, and the gain is not the format, which was perfect from the start.
+# On both recorded seeds the gain's interval is above zero. Little of it can be the format, which was right in 96% of the replies from the start.
 #
 # ### Take it home
 #

@@ -532,7 +532,7 @@ if pretrained.command:  # The text below describes the recording.
 views.progress_of(pretrained)
 
 # %% [markdown]
-# The recorded run is a null result. It is also very short, at 240 episodes, and we saw above that a critic needs many more.
+# The recorded run is a null result. It is also very short, at 240 episodes on problems a step longer than chapter 04's, and we saw above that a critic needs many more.
 #
 # ## Summary
 #

@@ -448,13 +448,13 @@ views.in_english(
 # %%
 pretrained = experiments.pretrained_run("vineppo", "word_problems")
 if pretrained.command:  # The text below describes the recording.
-    assert pretrained.after.gain_over(pretrained.before).low > 0.1
+    assert min(gain.low for gain in pretrained.gains()) > 0
 
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
 # %% [markdown]
-# In the recorded run success rises about as far as GRPO's did in chapter 04, on the same number of episodes and four times the tokens.
+# On both recorded seeds success rises at least about as far as GRPO's did in chapter 04, on the same number of episodes and three times the tokens.
 #
 # ### Take it home
 #

@@ -479,13 +479,13 @@ views.in_english(
 # %%
 pretrained = experiments.pretrained_run("rredcot", "word_problems")
 if pretrained.command:  # The text below describes the recording.
-    assert pretrained.after.gain_over(pretrained.before).low > 0
+    assert min(gain.low for gain in pretrained.gains()) > 0
 
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
 # %% [markdown]
-# In the recorded run RREDCoT does learn.
+# On both recorded seeds RREDCoT does learn, about as much as GRPO did in chapter 04.
 #
 # ### Take it home
 #

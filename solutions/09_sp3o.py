@@ -508,13 +508,14 @@ views.in_english(
 # %%
 pretrained = experiments.pretrained_run("sp3o", "word_problems")
 if pretrained.command:  # The text below describes the recording.
-    assert pretrained.after.gain_over(pretrained.before).low > 0
+    assert min(gain.low for gain in pretrained.gains()) > 0
+    assert max(pretrained.curve["explained_variance"][-5:]) < 0.05
 
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
 # %% [markdown]
-# The recorded run gains, and PPO's did not, but do not credit the anchors for it. Each is one seed of 240 episodes.
+# Both recorded seeds gain, but do not credit the anchors for it. After 320 episodes the first one's critic explains next to none of the variance, so it serves as little more than a constant baseline.
 #
 # ### Take it home
 #

@@ -504,14 +504,15 @@ views.in_english(
 # %%
 pretrained = experiments.pretrained_run("agentprm", "word_problems")
 if pretrained.command:  # The text below describes the recording.
-    assert pretrained.after.gain_over(pretrained.before).high < 0
-    assert max(map(abs, pretrained.sample.credit)) < 0.001
+    assert max(gain.high for gain in pretrained.gains()) < 0
+    assert (sum(pretrained.curve["pairs_in_order"]), sum(pretrained.curve["pairs"])) == (24, 84)
+    assert max(map(abs, pretrained.sample.credit)) < 0.01
 
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
 # %% [markdown]
-# The recorded run made the model **worse**. Its scorer had only 24 updates, on 12 problems, and gives a wrong reply a score within 0.001 of its group's mean. Such small credit is not harmless. Adam divides by the size of the gradient, so it follows a faint and meaningless signal at full speed, and the real reward is not there to correct it. Grade a scorer before you train on it. The `gpu` profile fits its scorer five times as long, and we have not been able to test whether that is enough.
+# On both recorded seeds it made the model **worse**, and the log says why. The scorer had 96 updates, on 48 problems, and did not learn to check arithmetic. On the first seed, training met 84 pairs of a right and a wrong reply to one problem, and the scorer put only 24 of them in order. Its scores hardly differ, but such small credit is not harmless. Adam divides by the size of the gradient, so it follows a faint and wrong signal at full speed, and the real reward is not there to correct it. Grade a scorer before you train on it, and watch `pairs_in_order` while you do. We have not been able to test how long a fit would be enough.
 #
 # ### Take it home
 #

@@ -539,13 +539,13 @@ views.in_english(
 # %%
 pretrained = experiments.pretrained_run("delta", "word_problems")
 if pretrained.command:  # The text below describes the recording.
-    assert pretrained.after.gain_over(pretrained.before).value < 0
+    assert min(gain.low for gain in pretrained.gains()) > 0
 
 # %% tags=["drawing"]
 views.progress_of(pretrained)
 
 # %% [markdown]
-# The recorded run, with the first proxy, did not help and may have done harm. Its credit is nearly GRPO's, which gained in chapter 04's run of twice the length. So one short run says little.
+# Both recorded seeds gain, with the first proxy, whose credit is nearly GRPO's. They leave out DAPO's penalty for long replies. That falls on the last fifth of the limit, and our limit is so tight that right replies reach into it. In a dead group, standardising would then make brevity the whole signal.
 #
 # ### Take it home
 #

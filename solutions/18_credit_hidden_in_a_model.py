@@ -278,7 +278,7 @@ views.progress_of(pretrained)
 views.credit_of(pretrained)
 
 # %% [markdown]
-# In the recorded runs the model improves without ever being told a reward. But this teacher differs from the first in one way that matters. It knows where the reply *should* be. After a slip it may object to a sound line, merely because that line is not in its hint.
+# In the recorded runs the model improves without ever being told a reward. The lens shows the price. The teacher blames the wrong 9, but it blames the harmless first token more, since the hint has also changed how it would begin. And it knows where the reply *should* be, so after a slip it may object to a sound line, merely because that line is not in its hint.
 #
 # ## A teacher learned from outcomes
 #

@@ -11,7 +11,7 @@ from course.experiments.pretrained import (
     require_gpu,
     use_every_core,
 )
-from course.experiments.pretrained_studies import MODEL_OPTIONS, SUMS
+from course.experiments.pretrained_studies import LONGER_SUMS, MODEL_OPTIONS
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL, current_profile, pretrained_model
 from course.training.config import RunConfig, make_config
 from course.training.difficulty import fitted_difficulty
@@ -83,14 +83,17 @@ def _routes() -> dict[str, Route]:
         Route(
             name="cpu",
             model=SMALL_PRETRAINED_MODEL,
-            task=SUMS.task,
-            task_options=SUMS.task_options,
-            settings=SUMS.settings,
-            problems=SUMS.problems,
+            task=LONGER_SUMS.task,
+            task_options=LONGER_SUMS.task_options,
+            settings=LONGER_SUMS.settings | {"steps": 30},
+            problems=LONGER_SUMS.problems,
             samples=4,
-            rollouts=SUMS.rollouts,
+            rollouts=LONGER_SUMS.rollouts,
             model_options=MODEL_OPTIONS,
-            warm_up=SUMS.warm_up,
+            warm_up=LONGER_SUMS.warm_up,
+            # The limit is so tight that DAPO's penalty on length would fall on right replies.
+            options_by_method=FOR_A_SHORT_RUN
+            | {m: {"overlong_buffer": 0} for m in ("dapo", "delta")},
         ),
         Route(
             name="gpu",

@@ -1,6 +1,8 @@
 """The exercises' answers, and the mistakes that get a hint."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, tensor
@@ -40,6 +42,12 @@ def _loss(
     logprobs: Tensor, old: Tensor, advantages: Tensor, weights: Tensor, settings: LossSettings
 ) -> Tensor:
     return policy_loss(logprobs, old, None, advantages, weights, settings)
+
+
+def _always(**fixed: Any) -> Callable[..., Tensor]:
+    return lambda new, old, credit, weights, settings: _loss(
+        new, old, credit, weights, replace(settings, **fixed)
+    )
 
 
 @torch.enable_grad()
@@ -131,10 +139,10 @@ EXERCISES = {
         ],
         {
             "You always took each token's own ratio. Look at `settings.ratio`.": (
-                lambda *given: _loss(*given[:4], replace(given[4], ratio="token"))
+                _always(ratio="token")
             ),
             "You always clipped as PPO does. Look at `settings.clipping`.": (
-                lambda *given: _loss(*given[:4], replace(given[4], clipping="ppo"))
+                _always(clipping="ppo")
             ),
             "That is the objective. The loss is its negative.": lambda *given: -_loss(*given),
         },
@@ -165,7 +173,7 @@ EXERCISES = {
                 lambda own, sampler, *rest: _corrections(sampler, own, *rest)
             ),
             "You gave each token its own weight, even when `whole` is true.": (
-                lambda *given: _corrections(*given[:4], False)  # type: ignore[call-arg]
+                lambda own, sampler, mask, cap, whole: _corrections(own, sampler, mask, cap, False)
             ),
         },
     ),
