@@ -127,9 +127,9 @@ kit.run_a_search(credits_at)
 # > 2. Standardise all the group's gains together, and its outcomes together.
 # > 3. Credit each turn with the sum from there to the end.
 #
-# ### Exercise 2: your own IGPO (15 minutes, 9 lines)
+# ### Exercise 2: your own IGPO (15 minutes, 10 lines)
 #
-# Here each turn is one column, and the last holds the outcome. Like the authors, divide by `std(correction=0) + 1e-6`.
+# `IGPO().answer_chances(Timeline(episodes), context)` gives every $p_t$. Each turn is one column, and the last holds the outcome. Like the authors, divide by `std(correction=0) + 1e-6`.
 #
 # <details><summary>Hint</summary>
 #
@@ -142,8 +142,8 @@ kit.run_a_search(credits_at)
 class YourIGPO(Method):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
         """The batch may hold several groups. Return (episodes, turns)."""
-        chances = IGPO().answer_chances(Timeline(episodes), context)
         ### BEGIN SOLUTION
+        chances = IGPO().answer_chances(Timeline(episodes), context)
         pairs = zip(chances, episodes.rewards.tolist(), strict=True)
         rewards = torch.stack([information_gains(*pair) for pair in pairs])
         scores = torch.zeros_like(rewards)

@@ -18,8 +18,8 @@ def test_a_click_shows_the_methods_card(monkeypatch):
     cells = [cell for cell in shown[0].children if isinstance(cell, ipywidgets.HBox)]
     buttons = {button.description: button for cell in cells for button in cell.children}
     assert len(buttons) == len(load_map())
-    buttons["QLLM"].click()
-    assert "2504.12961" in widget.view.value and "not built here" in widget.view.value
+    buttons["CARL"].click()
+    assert "2512.04949" in widget.view.value and "not built here" in widget.view.value
     buttons["GiGPO · 11"].click()
     assert "11, as gigpo" in widget.view.value
 

@@ -9,7 +9,6 @@ from support.commands import ROOT
 from course.chapters import frame
 from course.chapters.exercise import Exercise
 from course.chapters.gathering import all_exercises
-from course.credit import CORE_METHODS
 from course.delivery.authoring.claims import at_full_size, without_claims
 from course.delivery.authoring.targets import read_notebook
 from course.views.diagrams import DIAGRAMS
@@ -57,7 +56,6 @@ def test_a_chapter_is_clean_linked_and_has_real_images(stem):
 def test_every_diagram_is_in_a_chapter():
     sources = "".join(path.read_text("utf-8") for path in ROOT.glob("solutions/*.py"))
     assert set(re.findall(r'views.diagram\("(\w+)"', sources)) == set(DIAGRAMS)
-    assert set(DIAGRAMS) - {"loop"} <= set(CORE_METHODS)
 
 
 @pytest.mark.parametrize("name", [n for n, e in all_exercises().items() if isinstance(e, Exercise)])

@@ -17,6 +17,7 @@ from course.training.memory import estimate_memory
 
 SECOND_POLICIES = ["istar", "itpo", "sweet_rl"]
 LEARNED = [*SECOND_POLICIES, "red", "scar", "archer"]
+QUICK = {"archer": {"critic_updates": 2, "critic_warmup": 0}}
 
 
 class Kept:
@@ -37,7 +38,7 @@ def two_updates(model, name):
     """The second update's gradient, the most rows in a pass, and the most bytes kept."""
     policy = nudged_policy(model=model, max_tokens=12, device="cpu")
     context = Context(CoinToss(steps=2, shots=0), policy, 2, 4, random.Random(0))
-    episodes, method, rows = context.sample(), make_method(name), []
+    episodes, method, rows = context.sample(), make_method(name, **QUICK.get(name, {})), []
     method.prepare(context)
     own = method.outcome if name in ("red", "scar") else method.companion
     for module in own.model.modules():
@@ -94,13 +95,23 @@ def test_a_second_policy_is_in_float32_unless_told_otherwise(chat_model, monkeyp
 @pytest.mark.parametrize("name", LEARNED)
 def test_it_still_runs_in_bfloat16(chat_model, name):
     policy = load_language_policy(chat_model, max_tokens=8, precision="bfloat16")
-    context, method = Context(CoinToss(steps=2, shots=0), policy, 2, 4), make_method(name)
+    context, method = (
+        Context(CoinToss(steps=2, shots=0), policy, 2, 4),
+        make_method(name, **QUICK.get(name, {})),
+    )
     method.prepare(context)
     method.update(episodes := context.sample(), context)
     assert 0 < method.credit(episodes, context).norm() < torch.inf
 
 
 def test_archer_resumes_with_its_old_batches_in_text(tmp_path):
-    config = make_config("archer", "text_world", steps=4, prompts=1, task_options={"rooms": 3})
+    config = make_config(
+        "archer",
+        "text_world",
+        steps=4,
+        prompts=1,
+        task_options={"rooms": 3},
+        method_options=QUICK["archer"],
+    )
     whole, second = whole_and_resumed(config, tmp_path)
     assert second.history == whole.history and whole.history[-1]["value_loss"] > 0

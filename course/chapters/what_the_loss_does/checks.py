@@ -170,7 +170,7 @@ EXERCISES = {
         ],
         {
             "Your ratio is upside down. It is the trainer's probability over the sampler's.": (
-                lambda own, sampler, *rest: _corrections(sampler, own, *rest)
+                lambda own, sampler, mask, cap, whole: _corrections(sampler, own, mask, cap, whole)
             ),
             "You gave each token its own weight, even when `whole` is true.": (
                 lambda own, sampler, mask, cap, whole: _corrections(own, sampler, mask, cap, False)
