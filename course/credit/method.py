@@ -27,7 +27,7 @@ class Method(ABC):
     departs = ""  # How it differs from its source, for the manual. A subclass starts afresh.
     loss = LossSettings()
     loss_options: Mapping[str, Any] = {}  # Those of its settings that were asked for by name.
-    rewrites_prompts = False  # It shows the model prompts of its own, which a TRL script cannot.
+    rewrites_prompts = False  # It shows the model texts of its own, which a TRL script cannot.
     # A subclass may do more, and so does not inherit these two.
     never_reads_the_model = False  # Nor a token's probability. That saves a TRL script a pass.
     broadcasts = False  # All the tokens of an episode get one number.

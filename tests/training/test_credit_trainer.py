@@ -300,7 +300,28 @@ def test_every_method_runs_or_is_refused_at_once(chat_model, tmp_path, adapter):
         else:
             assert len(trained(trainer).gradients) == 2
             running.append(name)
-    assert len(running) > len(METHODS) / 2
+    assert len(running) >= 27
+
+
+@pytest.mark.parametrize(
+    ("name", "config"),
+    [
+        ("gspo", {"importance_sampling_level": "sequence", "epsilon": 3e-4, "epsilon_high": 4e-4}),
+        ("cispo", {"loss_type": "cispo", "epsilon_high": 5.0}),
+    ],
+)
+def test_a_method_that_is_a_loss_names_the_settings_that_it_needs(
+    chat_model, tmp_path, name, config
+):
+    with pytest.raises(CourseError) as refusal:
+        script(chat_model, tmp_path, METHODS[name]())
+    assert all(f"{key}={value!r}" in str(refusal.value) for key, value in config.items())
+    assert trained(script(chat_model, tmp_path, METHODS[name](), config)).gradients[0].any()
+
+
+def test_stepagent_is_refused_before_training(chat_model, tmp_path):
+    with pytest.raises(CourseError, match="StepAgent cannot run"):
+        script(chat_model, tmp_path, METHODS["stepagent"]())
 
 
 def test_a_second_policy_learns_apart_from_the_first(chat_model, tmp_path):

@@ -32,6 +32,7 @@ class StepAgent(WithCompanion):
         "In text the expert is the reference solution, whose wording gets credit too."
     )
     loss = LossSettings(average="token")
+    rewrites_prompts = True
 
     def extra_work(self, size: RunSize) -> ExtraWork:
         return ExtraWork(adapters=1, critic_rows=2 * size.rows, passes=6)
