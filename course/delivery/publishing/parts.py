@@ -28,15 +28,11 @@ def solved_chapters(root: Path, chapters: Sequence[str] = ()) -> dict[str, Noteb
         if isinstance(target, Solution):
             if target.state() != "current" or not (notebook := read_notebook(target.path)):
                 raise CourseError(f"{target.path} does not match its source. Run: course build")
-            solved[target.path.stem] = with_figures(notebook)
+            for cell in notebook.cells:
+                if cell.cell_type == "code":
+                    cell.outputs = _with_captions(cell.outputs)
+            solved[target.path.stem] = notebook
     return solved
-
-
-def with_figures(notebook: NotebookNode) -> NotebookNode:
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = _with_captions(cell.outputs)
-    return notebook
 
 
 def _with_captions(outputs: list[NotebookNode]) -> list[NotebookNode]:

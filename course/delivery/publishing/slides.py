@@ -1,11 +1,9 @@
 """`course slides`: a reveal.js deck for each chapter, with everything that it needs beside it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
-
-from nbformat import NotebookNode
 
 from course.chapters.contents import Chapter, read_contents
 from course.delivery.publishing.decks import Slide, read_deck
@@ -30,13 +28,9 @@ _SCRIPTS = ("reveal.js", "notes.js", "lens.js", "playback.js", "slides.js", MATH
 
 def build_slides(root: Path, folder: Path, chapters: Sequence[str] = ()) -> Path:
     """Return the page that lists the decks."""
-    return write_decks(root, folder, solved_chapters(root, chapters))
-
-
-def write_decks(root: Path, folder: Path, solved: Mapping[str, NotebookNode]) -> Path:
     decks = {
         name: read_deck((root / f"solutions/{name}.py").read_text("utf-8-sig"), notebook, name)
-        for name, notebook in solved.items()
+        for name, notebook in solved_chapters(root, chapters).items()
     }
     prepare_folder(folder)
     reveal = installed_file("sphinx-revealjs", "sphinx_revealjs/_static/revealjs")
