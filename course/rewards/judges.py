@@ -92,6 +92,18 @@ def read_verdict(reply: str) -> bool | None:
     return "yes" in said if len(said) == 1 else None
 
 
+def ask(reader: LanguagePolicy, questions: list[str], max_tokens: int, seed: int) -> list[str]:
+    """A chat model's reply to each question, with its thinking turned off."""
+    texts = reader.tokenizer.apply_chat_template(
+        [[{"role": "user", "content": question}] for question in questions],
+        tokenize=False,
+        add_generation_prompt=True,
+        enable_thinking=False,
+    )
+    prompts = list(map(reader.encode, texts))
+    return list(reader.replies_of(sample(reader.model, prompts, max_tokens, reader.end_ids, seed)))
+
+
 class ChatJudge(Judge):
     """Any chat model, from the hub or a folder. It is shown the work up to each step in turn."""
 
@@ -112,7 +124,7 @@ class ChatJudge(Judge):
 
     def __call__(self, task: Task, policy: Policy, episodes: Episodes, seed: int) -> Verdicts:
         assert isinstance(policy, LanguagePolicy) and episodes.observations
-        real, prompts = episodes.step_lengths > 0, []
+        real, questions = episodes.step_lengths > 0, []
         for row, step in real.nonzero().tolist():
             tokens, steps = (
                 episodes.tokens[row, episodes.mask[row]],
@@ -126,13 +138,8 @@ class ChatJudge(Judge):
                 f"Work so far:\n{earlier}\nNext step:\n{last}\n"
                 "Is the next step correct and useful? Answer yes or no."
             )
-            chat = [{"role": "user", "content": question.strip()}]
-            text = self.reader.tokenizer.apply_chat_template(
-                chat, tokenize=False, add_generation_prompt=True, enable_thinking=False
-            )
-            prompts.append(self.reader.encode(text))
-        said = sample(self.reader.model, prompts, VERDICT_TOKENS, self.reader.end_ids, seed)
-        verdicts = [read_verdict(reply) for reply in self.reader.replies_of(said)]
+            questions.append(question.strip())
+        verdicts = list(map(read_verdict, ask(self.reader, questions, VERDICT_TOKENS, seed)))
         fine = torch.tensor([float(verdict is not False) for verdict in verdicts])
         return Verdicts(torch.zeros(real.shape).masked_scatter(real, fine), verdicts.count(None))
 

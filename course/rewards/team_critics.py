@@ -9,8 +9,7 @@ import torch
 from course.episodes import Episodes
 from course.errors import CourseError, require_number
 from course.policies import LanguagePolicy, Policy, load_language_policy
-from course.policies.sampler import sample
-from course.rewards.judges import Judge, Verdicts
+from course.rewards.judges import Judge, Verdicts, ask
 from course.tasks import Task, TeamTask
 from course.tasks.team import MESSAGES, PASS
 
@@ -65,15 +64,7 @@ class ChatCritic(TeamCritic):
     def answers(self, questions: list[str], seed: int) -> list[str]:
         if callable(self.model):
             return list(map(self.model, questions))
-        texts = self.reader.tokenizer.apply_chat_template(
-            [[{"role": "user", "content": question}] for question in questions],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-        )
-        prompts = list(map(self.reader.encode, texts))
-        said = sample(self.reader.model, prompts, REPLY_TOKENS, self.reader.end_ids, seed)
-        return list(self.reader.replies_of(said))
+        return ask(self.reader, questions, REPLY_TOKENS, seed)
 
     def __call__(self, task: Task, policy: Policy, episodes: Episodes, seed: int) -> Verdicts:
         assert isinstance(task, TeamTask) and episodes.problems

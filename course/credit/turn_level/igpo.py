@@ -6,7 +6,7 @@ import torch
 
 from course.credit.advantages import returns_to_go
 from course.credit.context import Context
-from course.credit.groups import GroupIds, PerEpisode, centred, over_steps
+from course.credit.groups import GroupIds, PerEpisode, centred, group_sizes, over_steps
 from course.credit.method import Method
 from course.credit.needs import require
 from course.credit.step_level.spro import against_position
@@ -26,7 +26,7 @@ def information_gains(chances: Along, rewards: PerEpisode, mask: StepMask) -> Al
 
 def z_scores(values: PerEpisode, group_ids: GroupIds) -> PerEpisode:
     """The code divides by the deviation without Bessel's correction."""
-    deviations, sizes = centred(values, group_ids), sum_within(torch.ones_like(values), group_ids)
+    deviations, sizes = centred(values, group_ids), group_sizes(group_ids)
     spreads = (sum_within(deviations**2, group_ids) / sizes + 1e-8).sqrt()
     return deviations / torch.where(sizes > 1, spreads + 1e-6, torch.inf)
 
