@@ -66,9 +66,15 @@ def named(row: Row, columns: Columns) -> Row:
 
 
 def csv_rows(
-    path: Path, text: str, is_header: Callable[[set[str]], bool]
+    path: Path,
+    text: str,
+    is_header: Callable[[set[str]], bool],
+    faults: dict[int, str] | None = None,
 ) -> tuple[dict[int, Row], str] | None:
-    """The rows that are not blank and the delimiter, or None if no early row names the columns."""
+    """The rows that are not blank and the delimiter, or None if no early row names the columns.
+
+    A row that is too long is refused or, if there is a place for `faults`, is noted there.
+    """
     lines = text.split("\n", MOST_TITLE_ROWS)
     candidates = (
         ([name.strip(' "') for name in line.rstrip(mark + " ").split(mark)], number, mark)
@@ -89,10 +95,14 @@ def csv_rows(
         number = last_read
         for number, cells in enumerate(reader, start=last_read + 1):
             if any(cell.strip() for cell in cells[len(header) :]):
-                raise CourseError(
-                    f"{path}, row {number}: there are more cells than columns. Name every "
-                    f"column, and put quotes around any cell that holds {delimiter!r}."
+                fault = (
+                    "there are more cells than columns. Name every column, and put quotes around "
+                    f"any cell that holds {delimiter!r}."
                 )
+                if faults is None:
+                    raise CourseError(f"{path}, row {number}: {fault}")
+                faults[number] = fault
+                continue
             row = dict(zip(header, map(tidy_cell, cells), strict=False))
             repeats_header = all(column_name(cell[:80]) == name for name, cell in row.items())
             if any(row.values()) and not repeats_header:

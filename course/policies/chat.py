@@ -4,11 +4,11 @@ Each turn is rendered afresh and keeps the token ids that it was sampled from. S
 that a template may rewrite earlier turns, as Qwen3's does by deleting their thinking.
 """
 
+import re
 from typing import Any
 
 from course.tasks import TextTask
-
-END_OF_THINKING = "</think>"
+from course.tasks.answers.thinking import COMMON_MARKS, ThinkingMarks
 
 
 def render_prompt(
@@ -50,10 +50,39 @@ def end_of_turn(tokenizer: Any) -> str | None:
     return max((t for t in specials if t.strip() and closing.startswith(t)), key=len, default=None)
 
 
-def can_think(tokenizer: Any) -> bool:
-    return "enable_thinking" in str(tokenizer.chat_template)
+def thinking_marks(tokenizer: Any, switched_on: bool = False) -> ThinkingMarks | None:
+    """How this model's completions set their thinking apart, if its chat template has a way."""
+    template = str(tokenizer.chat_template or "")
+    if not template:
+        return None
+    question = [{"role": "user", "content": "QUESTION"}]
+    # Templates differ in the field from which they take a message's thinking.
+    thought = dict.fromkeys(("reasoning_content", "reasoning", "thinking"), "THOUGHT")
+    answer = {"role": "assistant", "content": "ANSWER", **thought}
+
+    def rendered(messages: list[dict[str, str]], thinks: bool) -> str:
+        text = tokenizer.apply_chat_template(
+            messages,
+            tokenize=False,
+            add_generation_prompt=messages is question,
+            enable_thinking=thinks,
+        )
+        return text.rpartition("QUESTION")[2]
+
+    prompt = rendered(question, switched_on)
+    if shown := re.match("(.*)THOUGHT(.*)ANSWER", rendered([*question, answer], True), re.DOTALL):
+        opening = shown[1].removeprefix(rendered(question, True)).strip()
+        closing = shown[2].strip()
+        if closing:
+            return ThinkingMarks(opening, closing, not opening and closing not in prompt)
+    # Some templates never show earlier thinking, but still name a mark in order to remove it.
+    for opening, closing, _ in COMMON_MARKS:
+        if opening in template or closing in template:
+            return ThinkingMarks(opening, closing, prompt.rstrip().endswith(opening))
+    return None
 
 
-def after_thinking(reply: str) -> str:
-    """What the task hears. A model that never stops thinking has said nothing."""
-    return reply.partition(END_OF_THINKING)[2].lstrip()
+def will_think(tokenizer: Any, switched_on: bool) -> bool:
+    """Some templates begin every completion with thinking, whatever the switch says."""
+    marks = thinking_marks(tokenizer, switched_on)
+    return marks is not None and (switched_on or marks.opened_by_prompt)

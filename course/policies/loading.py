@@ -13,7 +13,7 @@ import torch
 from course.errors import CourseError, one_of, require_flag, require_whole
 from course.plumbing.files import DATA, plainly_named
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
-from course.policies.chat import can_think, end_of_turn
+from course.policies.chat import end_of_turn, will_think
 from course.policies.hardware import choose_device, choose_precision, memory_advice
 from course.policies.language import LanguagePolicy
 from course.policies.reader import end_tokens
@@ -111,9 +111,9 @@ def load_description(model: str | Path, thinking: bool = False) -> tuple[Any, An
     with _explaining_failure(model), plainly_named(source) as plain:
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(plain, trust_remote_code=False)
-    if thinking and not can_think(tokenizer):
+    if thinking and not will_think(tokenizer, True):
         raise CourseError(
-            f"The chat template of '{model}' has no switch for thinking. Leave thinking off, or "
+            f"The chat template of '{model}' has no place for thinking. Leave thinking off, or "
             "use a model that has one, such as Qwen/Qwen3-0.6B."
         )
     return config, tokenizer

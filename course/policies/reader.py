@@ -15,7 +15,7 @@ from course.episodes import Episodes, PerToken, RowIds
 from course.errors import CourseError
 from course.plumbing.processes import fill_rows
 from course.policies.base import Policy
-from course.policies.chat import after_thinking, render_prompt
+from course.policies.chat import render_prompt, thinking_marks, will_think
 from course.policies.decoders import make_decoder, positions_of
 from course.policies.footprint import Footprint
 from course.policies.frozen import FrozenLayers
@@ -54,7 +54,7 @@ def reply_limit(tokenizer: Any, task: TextTask, thinking: bool = False) -> int:
     if limit is None:
         solutions = [task.solution(problem) for problem in task.problems(4, seed=0)]
         limit = int(LENGTH_ALLOWANCE * (max(len(_encoded(tokenizer, s)) for s in solutions) + 1))
-    return limit + THINKING_TOKENS * thinking
+    return limit + THINKING_TOKENS * will_think(tokenizer, thinking)
 
 
 def end_tokens(model: Any, tokenizer: Any) -> list[int]:
@@ -91,6 +91,7 @@ class Reader(Policy):
         self.footprint = Footprint.of(model.config, model.dtype)
         self.model, self.tokenizer, self.max_tokens = model.eval(), tokenizer, max_tokens
         self.end_ids = end_tokens(model, tokenizer)
+        self._thinking_marks = thinking_marks(tokenizer, thinking)
         self.reads_english = tokenizer.unk_token_id not in self.encode("Apply each operation")
         self._frozen = FrozenLayers() if FrozenLayers.fit(model) else None
         self._keyword_ids: dict[tuple[str, ...], tuple[Tensor, Tensor]] = {}
@@ -117,7 +118,7 @@ class Reader(Policy):
         """A reply's text. Only its end token is dropped: a verifier must see any other oddity."""
         ended = bool(tokens) and tokens[-1] in self.end_ids
         text = self.tokenizer.decode(tokens[:-1] if ended else tokens)
-        heard = after_thinking(text) if self.thinking else text
+        heard = self._thinking_marks.after(text) if self._thinking_marks else text
         return heard if ended else CutOff(heard)
 
     def token_limit(self, task: TextTask) -> int:

@@ -19,6 +19,7 @@ LATER_OPTIONS: dict[str, dict[str, Any]] = {
     "archer": {"critic_warmup": 0},
     "igpo": {"standardise": "never"},
 }
+LATER_TASK_OPTIONS = {"file": {"strict": False}}
 LATER_LOSS = {"ratio": "token", "clipping": "ppo", "top_entropy": 1.0, "sampler_cap": None}
 
 
@@ -28,7 +29,8 @@ def migrated(run: dict[str, Any], folder: Path) -> dict[str, Any]:
     options = LATER_OPTIONS.get(config["method"], {}) | config["method_options"]
     if "average" in options:  # A user's own constructor has only what it was given.
         options = LATER_LOSS | options
-    return run | {"config": config | {"method_options": options}}
+    of_task = LATER_TASK_OPTIONS.get(config["task"], {}) | config["task_options"]
+    return run | {"config": config | {"method_options": options, "task_options": of_task}}
 
 
 def _from_format_1(run: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -22,7 +22,7 @@ SEMICOLONS = (
 LINES = (
     '{"question": "What is 500 × 2?", "answer": "1,000", "id": [1]}\n\n'
     '{"Problem": "Add 1, 2", "ANSWER": "1 + 2\\n= <<1+2=3>>3\\n#### 3.0"}\n'
-    '{"question": "Halve 5", "answer": 2.50, "solution": null}'
+    '{"question": "Halve 5", "answer": 2.5, "solution": null}'
 )
 SAVED = {
     "clean": CLEAN.encode(),
@@ -51,7 +51,7 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, form):
     (tmp_path / "problems").write_bytes(SAVED[form])
-    assert read_questions(tmp_path / "problems") == {"train": EXPECTED, "held_out": []}
+    assert read_questions(tmp_path / "problems").splits == {"train": EXPECTED, "held_out": []}
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, form):
         ("question;answer\nq;3,142", "row 2: 3,142 could be in the thousands.*3142 or 3.1420"),
         ("question;answer\nq;1.000", "row 2: 1.000 could be in the thousands"),
         ('question,answer\nq,"2,5"', "row 2: 2,5 could be a decimal or a list"),
-        ("question,answer\nq,1\nq,2", "row 3: row 2 asks the same"),
+        ("question,answer\nq,1\nq,2", "row 2 and 1 more: another row asks the same"),
         ("question,answer\nq,1\nTotal,1", "row 3: this looks like a sum"),
         ("question,answer\nq,(4)", "row 2: .4. may be negative"),
         ("question,answer\nq,4-", "row 2: 4- may be negative"),
@@ -74,12 +74,16 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, form):
         ('question,answer\nq,1\n"r,2\ns,3', "row 3: .*Close each quote"),
         ("question,answer,split\nq,1,week 3", "row 2: the split is 'week 3'"),
         ("question,answer,split\nq,1,test\nr,2,test", "Every problem .* is held out"),
-        ('{"question": "q", "answer": 1}\n{"question"', "line 2: this is not JSON"),
+        ('{"question": "q", "answer": 1}\n{"question"', "row 2: this is not a JSON object"),
+        ('[{"question": "q", "answer": 1},\n{"question"', "line 2: this is not JSON"),
+        ('{"a": [{"question": "q"}], "b": [{"question": "r"}]}', "under: a, b.*rows=KEY"),
+        ("question,answer,unit\nq,1,cm", "column 'unit' is not"),
+        ('{"question": "Solve the equation.", "equation": "x=1", "answer": 1}', "'equation' is not"),
         ('[{"question": "q", "answer": 1},\n3]', "row 2: this is not a JSON object"),
         ('{"question": "q", "answer": [1, 2]}', "row 1: the answer lists several"),
         ('{"question": "q", "answer": {"a": 1}}', "row 1: the answer must be text or a number"),
         ('{"question": "q", "solution": "It is 4."}', "row 1: the answer is missing"),
-        ('{"question": "q", "answer": "4.\\nOr 5"}', "row 1: even the reply"),
+        ('{"question": "q", "answer": "4\\nAnswer: 5"}', "row 1: even 'Answer"),
         ('{"question": "q", "answer": 1, "solution": "Answer: 2"}', "solution gives another"),
         ('{"question": "q", "answer": 1, "clue": "It is an odd one."}', "column 'clue' is not"),
         ('{"question": "q", "answer": 1, "table": [[1, 2]]}', "column 'table' is not"),
@@ -142,7 +146,7 @@ IN_PUBLISHED = {
 
 @pytest.mark.parametrize("name", IN_PUBLISHED)
 def test_a_file_in_a_published_layout(name):
-    questions, task = read_questions(PUBLISHED / name)["train"], ProblemFile(PUBLISHED / name)
+    questions, task = read_questions(PUBLISHED / name).splits["train"], ProblemFile(PUBLISHED / name)
     assert [(q.text, q.answer) for q in questions] == IN_PUBLISHED[name]
     assert all(task.grade(q, task.solution(q)).reward == 1 for q in questions)
 
@@ -211,7 +215,7 @@ def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch):
 def test_mathematics_in_utf_8_is_not_taken_for_another_encoding(tmp_path):
     questions = ["2² + 1", "½ × 4", "√9", "30° + 5°"]
     (tmp_path / "p").write_text("question,answer\n" + ",1\n".join(questions) + ",1", "utf-8")
-    assert [q.text for q in read_questions(tmp_path / "p")["train"]] == questions
+    assert [q.text for q in read_questions(tmp_path / "p").splits["train"]] == questions
 
 
 @pytest.mark.parametrize(
@@ -228,4 +232,62 @@ def test_more_published_layouts(tmp_path, record):
 
 def test_options_that_numpy_wrote_without_commas(tmp_path):
     (tmp_path / "p").write_text("question,choices,answer\nq,['5' '11'],B", "utf-8")
-    assert read_questions(tmp_path / "p")["train"][0].text == "q\nA) 5\nB) 11"
+    assert read_questions(tmp_path / "p").splits["train"][0].text == "q\nA) 5\nB) 11"
+
+
+AWKWARD = PUBLISHED / "awkward"
+ROWS = json.loads((AWKWARD / "expected.json").read_bytes())
+NEEDS = {
+    "lettered_columns_numbered_answer.csv": {"options": "A,B,C,D"},
+    "story_without_spaces.jsonl": {"show": "text"},
+}
+
+
+@pytest.mark.parametrize("name", sorted(ROWS.keys() - {"prompt_already_templated.jsonl"}))
+def test_an_awkward_file_shows_its_whole_question_and_rewards_only_its_answer(name):
+    task, row = ProblemFile(AWKWARD / name, **NEEDS.get(name, {})), ROWS[name]
+    [question] = [q for q in sum(task.splits.values(), []) if row["row"] in q.text]
+    assert row["prompt_shows"] in question.text
+    assert "prompt_hides" not in row or row["prompt_hides"] not in question.text
+    assert [task.grade(question, row[k]).reward for k in ("rewarded", "not_rewarded")] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("lettered_columns_numbered_answer.csv", "options=a,b,c,d"),
+        ("lettered_columns_text_answer.csv", "options=a,b,c,d"),
+        ("story_without_spaces.jsonl", "show=text"),
+        ("unit_column.csv", "show=unit"),
+        ("prompt_already_templated.jsonl", "chat template's marks"),
+    ],
+)
+def test_a_file_that_would_lose_part_of_its_question_is_refused(name, message):
+    with pytest.raises(CourseError, match=message):
+        ProblemFile(AWKWARD / name)
+    assert not ProblemFile(AWKWARD / name, strict=False).skipped
+
+
+def test_an_answer_keeps_zeros_that_may_be_text():
+    questions = read_questions(AWKWARD / "answers_that_are_text.csv").splits["train"]
+    assert [q.answer for q in questions] == ["0101", "3.10"]
+
+
+def test_a_few_bad_rows_are_skipped_and_counted(tmp_path, capsys):
+    lines = [json.dumps({"question": f"What is {n} + 1?", "answer": n + 1}) for n in range(10)]
+    lines[1:4] = ['{"question": "a"}', '{"question": "b"}', '{"question": ']
+    lines.append('{"question": "What is in the picture?", "image": "a.png", "answer": 1}')
+    (tmp_path / "p.jsonl").write_text("\n".join(lines), "utf-8")
+    task = ProblemFile(tmp_path / "p.jsonl")
+    assert sorted(task.skipped) == [2, 3, 4, 11] and sum(map(len, task.splits.values())) == 7
+    said = capsys.readouterr().err
+    assert "Skipped 4 rows" in said and "row 2 and 1 more: the answer is missing" in said
+
+
+def test_columns_and_the_key_of_the_rows_can_be_named(tmp_path):
+    rows = [{"Frage": f"q{n}", "Gold": n, "answer": "a model's", "Weg": "So."} for n in (1, 2)]
+    (tmp_path / "p").write_text(json.dumps({"old": [{"x": 1}], "new": rows}), "utf-8")
+    task = ProblemFile(tmp_path / "p", question="Frage", answer="Gold", solution="Weg", rows="new")
+    assert set(sum(task.splits.values(), [])) == {Question(f"q{n}", n, "So.") for n in "12"}
+    (tmp_path / "p").write_text("Frage;Gold\nq1;1\nq2;2", "utf-8")
+    assert len(ProblemFile(tmp_path / "p", question="Frage", answer="Gold").problems(1, 0)) == 1

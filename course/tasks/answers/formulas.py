@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from course.tasks.answers.hedges import is_hedged
+from course.tasks.answers.numerals import is_altered, units_of
 
 LONGEST_ANSWER = 200
 DEEPEST_BRACKETS = 6
@@ -22,33 +22,38 @@ _FUNCTIONS = "pi|sqrt|ln|log|sin|cos|tan"
 _SAFE_COMMAND = re.compile(
     rf"{_FUNCTIONS}|frac|cdot|times|div|pm|infty|cup|cap|in|emptyset|mathbb|[lg]eq?|neq?|begin|end"
     "|cot|sec|csc|arcsin|arccos|arctan|alpha|beta|gamma|theta|lambda|phi|omega|langle|rangle"
+    "|setminus|[lr]floor|[lr]ceil"
 )
 _EXPONENT = re.compile(
     r"([)\]}|]?)\s*\^\s*"
     r"(\{(?:[-+/()0-9a-z ]|\\frac\{\w+\}\{\w+\})+\}|\([-+/0-9a-z ]+\)|-?[0-9]+|[a-z])"
     r"(?![\s})]*\^|\.[0-9])"
 )
-_PROSE = re.compile(r"(?<![\\{a-zA-Z])(?:[a-zA-Z]{4}|(?:not?|is|or)\b)|[?;]")
-_WORD = r"(?<![\\{a-zA-Z])(?=[a-zA-Z']*[aeiouAEIOU])[a-zA-Z']{2,}"
-_OPENING_WORDS = re.compile(rf"(?:{_WORD}[,:]? )*")
-_CLOSING_WORDS = re.compile(rf"(?: (?:{_WORD}|cm|km|mm|kg|ft)(?:\^\{{?[23]\}}?)?)*$")
+_WORD = r"(?<![\\{a-zA-Z])(?=[a-zA-Z']*[aeiouAEIOU])(?!(?-i:[A-Z]{2}))[a-zA-Z']{2,}"
+_PROSE = re.compile(r"(?<![\\{a-zA-Z])(?:[a-zA-Z][a-z]{3}|(?:not?|is|or)\b)|[?;]")
+_OPENING_WORDS = re.compile(rf"(?:{_WORD}[,:]? )*(?![-+*/=<>])|")
+_CLOSING_WORDS = re.compile(rf"(?<![-+*/=<>])(?: (?:{_WORD}|cm|km|mm|kg|ft)(?:\^\{{?[23]\}}?)?)*$")
 
 
 class Formula(NamedTuple):
     latex: str
+    units: tuple[str, ...] = ()
 
 
-def read_formula(text: str) -> Formula | None:
-    """The formula, without the words around it. None if they hedge it, or run through it."""
+def read_formula(text: str, in_a_sentence: bool = False) -> Formula | None:
+    """None if the text is words. Only in a sentence may words come before the formula."""
     text = re.sub(r"(?<![\\a-zA-Z])sqrt ?\(([^()]*)\)", r"\\sqrt{\1}", text)
     text = re.sub(rf"(?<![\\a-zA-Z])({_FUNCTIONS})(?![a-zA-Z])", r"\\\1", text)
     text = re.sub(r",? (?:and|or) (?![a-zA-Z]{2})", ", ", text.replace("°", "").replace("$", ""))
     opening, closing = _OPENING_WORDS.match(text), _CLOSING_WORDS.search(text)
-    assert opening and closing
-    latex = text[opening.end() : closing.start()].replace("<=", "\\le ").replace(">=", "\\ge ")
-    if not latex or _PROSE.search(latex) or is_hedged(opening[0], closing[0]):
+    if not (opening and closing) or (opening[0] and not in_a_sentence):
         return None
-    return Formula(latex.strip())
+    latex = text[opening.end() : closing.start()].replace("<=", "\\le ").replace(">=", "\\ge ")
+    # As algebra, "Y chromosome" would be Y in some unit, and "no" would equal "on".
+    is_words = not re.search(r"[0-9\\+*/^=<>]", latex) and (closing[0] or re.search(_WORD, latex))
+    if not latex or is_words or _PROSE.search(latex) or is_altered(opening[0], closing[0]):
+        return None
+    return Formula(latex.strip(), units_of(closing[0]))
 
 
 def is_tame(latex: str) -> bool:
@@ -62,7 +67,8 @@ def is_tame(latex: str) -> bool:
     depths = accumulate((c in "([{") - (c in ")]}") for c in latex)
     return (
         len(latex) <= LONGEST_ANSWER
-        and not re.search(r"!|\*\*|[0-9.][eE][-+]?[0-9]|\\sqrt\s*\[(?![2-9]\])", latex)
+        and latex.isascii()  # math-verify would pass over a sign that it does not know.
+        and not re.search(r"[!~]|\*\*|[0-9.][eE][-+]?[0-9]|\\sqrt\s*\[(?![2-9]\])", latex)
         and all(
             map(_SAFE_COMMAND.fullmatch, re.findall(r"\\([a-zA-Z]+)", latex.replace("\\\\", " ")))
         )
@@ -77,8 +83,7 @@ def is_tame(latex: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def same_formula(expected: Formula, given: Formula) -> bool:
-    wanted, found = expected.latex, given.latex
+def same_formula(wanted: str, found: str) -> bool:
     if not re.search(r"=|\\in\b", wanted):
         found = _without_names(found)
     if _spelling(wanted) == _spelling(found):

@@ -1,14 +1,13 @@
 """What tasks of questions share. A reply works line by line, and ends with "Answer: ..."."""
 
 import random
-import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from course.errors import require_whole
-from course.tasks.answers import CUE, final_answer, same_answer
+from course.tasks.answers import CUE, chosen_letters, final_answer, same_answer
 from course.tasks.generated import drawn
 from course.tasks.text import Outcome, Reference, SingleTurnTask, Split
 
@@ -18,15 +17,7 @@ class Question:
     text: str
     answer: str
     working: str = ""  # The lines that lead to the answer, if they are known.
-    also_right: str = ""  # Another way to give the answer, such as the text of a lettered option.
-
-
-def _mislabels_an_option(question: str, answer: str) -> bool:
-    """As "B) 9" does, if the question lists 9 under C."""
-    if not (labelled := re.fullmatch(r"\(?([A-J])[).:] (.+)", answer)):
-        return False
-    letters = re.findall(rf"\b([A-J])[).] {re.escape(labelled[2])}(?![\w.]\w|\w)", question)
-    return bool(letters) and labelled[1] not in letters
+    options: tuple[str, ...] = ()  # Of a multiple-choice question, whose answer is a letter.
 
 
 class QuestionTask(SingleTurnTask[Question]):
@@ -50,14 +41,15 @@ class QuestionTask(SingleTurnTask[Question]):
         return known.reasoning + known.cue + known.answer
 
     def is_right(self, problem: Question, answer: str) -> bool:
-        if _mislabels_an_option(problem.text, answer):
-            return False
-        ways = filter(None, (problem.answer, problem.also_right))
-        return any(same_answer(way, answer, problem.text) for way in ways)
+        if problem.options:
+            return chosen_letters(answer, problem.options, same_answer) == problem.answer
+        return same_answer(problem.answer, answer, problem.text)
 
     def grade(self, problem: Question, reply: str) -> Outcome:
-        statements, as_asked = final_answer(reply)
-        right = bool(statements) and all(self.is_right(problem, text) for text in statements)
+        marks, as_asked = final_answer(reply)
+        right = bool(marks) and all(self.is_right(problem, mark) for mark in marks)
+        if not right and len(marks) > 1 and "," in problem.answer:
+            right = self.is_right(problem, ", ".join(marks))  # A list may have a box for each item.
         return Outcome(float(right), right, parts={"format": float(as_asked)})
 
 

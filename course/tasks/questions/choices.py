@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from course.errors import CourseError
+from course.tasks.answers import LETTERS, chosen_letters
+from course.tasks.answers.markup import plain
 from course.tasks.questions.columns import (
     ANSWER,
     OPTIONS,
@@ -14,7 +17,6 @@ from course.tasks.questions.columns import (
     option_columns,
 )
 
-LETTERS = "ABCDEFGHIJ"
 _LABEL = re.compile(r"(?:^|[,;]?\s+)\(?([A-Ja-j]) ?[).:](?![0-9]*\.\w)\s*")
 
 
@@ -38,10 +40,23 @@ def _unlabelled(given: Any) -> list[str]:
         if _are_in_order(label and label[1] for label in labels):
             return [_LABEL.sub("", text, count=1) for text in texts]
         return texts
-    before, *parts = _LABEL.split(as_text(given, "options"))
-    if before or not parts or not _are_in_order(parts[::2]):
+    return _split_at_labels(as_text(given, "options"))
+
+
+def _split_at_labels(text: str) -> list[str]:
+    """Each label is the next letter, written as the first is. So the "b)" of "3(4 b)" is none."""
+    labels: list[re.Match[str]] = []
+    for label in _LABEL.finditer(text):
+        first = labels[0] if labels else label
+        expected = chr(ord("A" if first[1].isupper() else "a") + len(labels))
+        option = text[labels[-1].end() : label.start()] if labels else ""
+        closes_bracket = re.search(r"\([^)\]]*$", option) and re.search(r"\s\w ?\)", label[0])
+        if label[1] == expected and not closes_bracket:
+            labels.append(label)
+    if len(labels) < 2 or labels[0].start():
         raise CourseError("the options cannot be told apart. Give a list, or 'A) ... B) ...'.")
-    return [text.strip() for text in parts[1::2]]
+    stops = [label.start() for label in labels[1:]] + [len(text)]
+    return [text[label.end() : stop].strip() for label, stop in zip(labels, stops, strict=True)]
 
 
 def _are_in_order(labels: Iterable[str | None]) -> bool:
@@ -59,12 +74,10 @@ def first_index(records: Iterable[Record]) -> int | None:
     numbered, rows = [], list(records)
     for record in rows:
         answer = str(first_of(record, ANSWER)).strip()
-        if (
-            re.fullmatch("[0-9]", answer)
-            and not _labels(record)
-            and (options := options_of(record))
-        ):
-            numbered.append((int(answer), len(options), answer in options.values()))
+        if re.fullmatch("[0-9]", answer) and not _labels(record):
+            with suppress(CourseError):  # Such a row is skipped later.
+                if options := options_of(record):
+                    numbered.append((int(answer), len(options), answer in options.values()))
     if all(is_text for _, _, is_text in numbered):
         if 0 < sum(number < count for number, count, _ in numbered) == len(rows):
             raise CourseError("each answer could be an option's text or its number. Give letters.")
@@ -80,10 +93,7 @@ def right_letter(answer: str, record: Record, options: dict[str, str], first: in
         return LETTERS[labels.index(answer)]
     if first is not None and answer.isdigit() and 0 <= int(answer) - first < len(options):
         return LETTERS[int(answer) - first]
-    label = re.fullmatch(r"\(?([A-Ja-j])(?:[).:].*)?", answer)
-    if label and label[1].upper() in options:
-        return label[1].upper()
-    named = [letter for letter, text in options.items() if text == answer]
-    if len(named) != 1:
+    letters = chosen_letters(plain(answer), list(options.values()))
+    if not letters or not set(letters) <= set(options):
         raise CourseError(f"the answer '{answer}' does not name one of the options.")
-    return named[0]
+    return letters

@@ -1,13 +1,14 @@
 """Tasks with a fixed list of questions: your own, from Python or a file, and GSM8K."""
 
 import random
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from course.errors import CourseError, one_of
+from course.errors import CourseError, one_of, require_flag
 from course.tasks.generated import HELD_OUT_ONE_IN, checksum
 from course.tasks.questions.base import Question, QuestionTask, require_shots
-from course.tasks.questions.columns import Layout
+from course.tasks.questions.columns import Layout, column_names
 from course.tasks.questions.problem_file import read_questions
 from course.tasks.questions.stored_answers import split_working
 from course.tasks.text import Split
@@ -43,8 +44,14 @@ class QuestionList(QuestionTask):
 class ProblemFile(QuestionList):
     """Questions from a file of CSV, JSON, JSON Lines or parquet. See docs/pretrained.md.
 
-    `show` names columns to put before the question, and `ignore` names columns to leave out.
-    `ignore=True` leaves out all but the question, its answer, its solution and its split.
+    question, answer, solution  the name of that column, if it is not one of the usual ones
+    options                     the column that lists them, or the columns that each hold one
+    rows                        the key of a JSON file under which the rows are
+    show                        columns to put before the question
+    ignore                      columns to leave out; or true, for all that have no role
+    strict                      refuse a row that has an unknown column, or a template's marks
+
+    `skipped` gives the reason for each row that could not be used.
     """
 
     def __init__(
@@ -53,10 +60,30 @@ class ProblemFile(QuestionList):
         shots: int = 0,
         show: str | Sequence[str] = (),
         ignore: str | Sequence[str] | bool = (),
+        question: str = "",
+        answer: str = "",
+        solution: str = "",
+        options: str | Sequence[str] = (),
+        rows: str = "",
+        strict: bool = True,
     ) -> None:
         if not path:
             raise CourseError("Name the file of problems: --task-option path=problems.csv")
-        splits = read_questions(Path(str(path)).expanduser(), Layout.of(show, ignore))
+        require_flag("strict", strict)
+        roles = {"question": question, "answer": answer, "solution": solution, "options": options}
+        layout = Layout(
+            roles={role: column_names(names) for role, names in roles.items() if names},
+            show=column_names(show),
+            ignore=() if isinstance(ignore, bool) else column_names(ignore),
+            ignore_rest=ignore is True,
+            rows_key=str(rows),
+            strict=strict,
+        )
+        contents = read_questions(Path(str(path)).expanduser(), layout)
+        self.skipped, splits = contents.skipped, contents.splits
+        if self.skipped:
+            count = f"{len(self.skipped):,} row{'s' * (len(self.skipped) > 1)}"
+            print(f"Skipped {count} of {path}:\n{contents.reasons()}", file=sys.stderr)
         if splits["held_out"] and not splits["train"]:
             raise CourseError(
                 f"Every problem in {path} is held out. Give a file with some to train on, or "

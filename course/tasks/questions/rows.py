@@ -15,7 +15,7 @@ from course.plumbing.spreadsheets import (
     read_bytes,
     sheet_text,
 )
-from course.tasks.questions.columns import Record, names_problems
+from course.tasks.questions.columns import Layout, Record
 
 MOST_ROWS = 500_000
 # Numbers stay as they were written.
@@ -24,30 +24,34 @@ _STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*\{|\{\s*")')
 _EXAMPLE = '{"question": "What is 2 + 3?", "answer": 5}'
 
 
-def read_rows(path: Path) -> tuple[dict[int, Record], str]:
-    """The rows that are not blank, by their numbers, and the delimiter if the file has one."""
-    raw, delimiter = read_bytes(path), ""
+def read_rows(path: Path, layout: Layout) -> tuple[dict[int, Record], dict[int, str], str]:
+    """By their numbers, the rows that are not blank and the faults of others. Then any delimiter."""
+    raw = read_bytes(path)
+    delimiter = ""
+    faults: dict[int, str] = {}
     if raw.startswith(b"PAR1"):
         rows = _parquet_rows(path)
     elif _STARTS_AS_JSON.match(text := sheet_text(raw, path)) or "json" in path.suffix.lower():
-        rows = _json_rows(path, text)
-    elif found := csv_rows(path, text, names_problems):
-        rows = ((n, {k: _unpacked(v) for k, v in row.items()}) for n, row in found[0].items())
+        rows = _json_rows(path, text, layout.rows_key)
+    elif found := csv_rows(path, text, layout.names_problems, faults):
+        rows = ((n, {k: unpacked(v) for k, v in row.items()}) for n, row in found[0].items())
         delimiter = found[1]
     else:
         raise CourseError(
-            f"{path} has no row that names its columns. Begin it with: question,answer,solution"
+            f"{path} has no row that names its columns. Begin it with question,answer,solution or "
+            "name yours, with --task-option question=NAME and --task-option answer=NAME."
         )
     del raw
     records: dict[int, Record] = {}
     for number, row in rows:
         if not isinstance(row, dict):
-            raise CourseError(f"{path}, row {number}: this is not a JSON object like {_EXAMPLE}")
+            faults[number] = f"this is not a JSON object like {_EXAMPLE}"
+            continue
         if len(records) == MOST_ROWS:
             raise CourseError(f"{path} is over the limit of {MOST_ROWS:,} rows. Give a part of it.")
         if record := _flat(row):
             records[number] = record
-    return records, delimiter
+    return records, faults, delimiter
 
 
 def _flat(row: dict[str, Any]) -> Record:
@@ -59,7 +63,7 @@ def _flat(row: dict[str, Any]) -> Record:
     return record
 
 
-def _unpacked(cell: str) -> Any:
+def unpacked(cell: str) -> Any:
     """A list or a dictionary, saved as CSV, is its own source text."""
     if not re.match(r"""\[\{?['"]|\{['"]|\[-?[0-9.]+\]$""", cell):
         return cell
@@ -70,23 +74,42 @@ def _unpacked(cell: str) -> Any:
         return cell
 
 
-def _json_rows(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    """One list of objects, or one object on each line."""
-    if text.lstrip().startswith("["):
-        return enumerate(_parsed(path, text, 1), start=1)
-    lines = enumerate(text.split("\n"), start=1)
-    return ((number, _parsed(path, line, number)) for number, line in lines if line.strip())
-
-
-def _parsed(path: Path, text: str, first_line: int) -> Any:
+def _json_rows(path: Path, text: str, key: str) -> Iterator[tuple[int, Any]]:
+    """A list of objects, by itself or under a key, or else one object on each line."""
     try:
-        return _JSON.decode(text)
+        whole = _JSON.decode(text)
     except (ValueError, RecursionError) as error:
-        line = first_line + getattr(error, "lineno", 1) - 1
+        lines = [(n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip()]
+        if lines and (lines[0][1].lstrip().startswith("[") or lines[0][1].strip() == "{"):
+            raise CourseError(
+                f"{path}, line {getattr(error, 'lineno', 1)}: this is not JSON. Give one list of "
+                f"objects, or one object on each line, like {_EXAMPLE}"
+            ) from None
+        return ((number, _parsed(line)) for number, line in lines)
+    if isinstance(whole, dict):
+        whole = _under_a_key(path, whole, key)
+    return enumerate(whole if isinstance(whole, list) else [whole], start=1)
+
+
+def _parsed(line: str) -> Any:
+    try:
+        return _JSON.decode(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _under_a_key(path: Path, whole: dict[str, Any], key: str) -> list[Any]:
+    """The only list of objects, or the one that is named. Without any, the object is one row."""
+    lists = [k for k, v in whole.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    lists = [name for name in lists if "role" not in whole[name][0]]  # Those are a chat.
+    if key in lists or (not key and len(lists) == 1):
+        return whole[key or lists[0]]
+    if key or lists:
         raise CourseError(
-            f"{path}, line {line}: this is not JSON. Give one list of objects, or one object on "
-            f"each line, like {_EXAMPLE}"
-        ) from None
+            f"{path} has lists of rows under: {', '.join(lists) or 'no key'}. Name one, with "
+            "--task-option rows=KEY."
+        )
+    return [whole]
 
 
 def _parquet_rows(path: Path) -> Iterator[tuple[int, Any]]:

@@ -7,6 +7,7 @@ from typing import Any
 from course.errors import CourseError
 from course.tasks.answers import LONGEST_ANSWER, boxed_answers
 from course.tasks.questions.columns import as_text
+from course.tasks.questions.rows import unpacked
 
 _NUMBER = r"-?(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?"
 _DECIMAL_COMMA = re.compile(r"-?(?:[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+),[0-9]+")
@@ -22,6 +23,8 @@ def split_working(answer: str) -> tuple[str, str]:
 
 def answer_and_working(stored: Any, solution: str) -> tuple[str, str]:
     """Without an answer of its own, a row has the one that its solution ends with."""
+    if isinstance(stored, str) and stored.startswith(("['", '["')):  # A list, as Python prints it.
+        stored = unpacked(stored)
     if isinstance(stored, list):
         listed = {as_text(item, "answer") for item in stored}
         if len(listed) > 1:
@@ -42,15 +45,15 @@ def answer_and_working(stored: Any, solution: str) -> tuple[str, str]:
 
 
 def tidy_answer(answer: str, delimiter: str) -> str:
-    """One spelling for each number. Refuses what a spreadsheet may have changed."""
+    """Without what a spreadsheet adds to a number. Refuses what one may have changed."""
     if not answer:
-        raise CourseError("the answer is missing. Fill it in, or delete the row.")
+        raise CourseError("the answer is missing.")
     if len(answer) > LONGEST_ANSWER:
         raise CourseError("the answer is too long. Put its working in a column named solution.")
     if re.fullmatch(r"#[A-Z/0]+[!?]|#?N/A|n/a|NaN|nan|null", answer):
-        raise CourseError(f"the answer is the error {answer}. Mend the formula that made it.")
+        raise CourseError(f"the answer is the error {answer}.")
     if answer in ("proof", "notfound"):
-        raise CourseError(f"'{answer}' stands in for an answer. Delete such rows.")
+        raise CourseError(f"'{answer}' stands in for an answer.")
     if delimiter and re.fullmatch(
         r"\d\d?-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d|\d\.\d{5}E\+[1-9]\d", answer
     ):
@@ -78,5 +81,7 @@ def tidy_answer(answer: str, delimiter: str) -> str:
         text = text.replace(".", "").replace(",", ".")
     if not re.fullmatch(rf"{_NUMBER}(?:[eE][-+]?[0-9]{{1,2}})?", text):
         return answer
-    digits = f"{Decimal(text.replace(',', '')):f}"
-    return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    digits = text.replace(",", "")
+    if "e" in digits.lower():
+        digits = f"{Decimal(digits):f}"
+    return re.sub(r"\.0+$", "", digits)  # Other zeros stay, as 0101 and 3.10 may be text.

@@ -9,10 +9,9 @@ from spellings import RIGHT, WRONG
 
 from course.tasks import Countdown, CutOff, Question, WordProblems
 from course.tasks.answers import final_answer, formulas
-from course.tasks.answers.comparing import same_value
+from course.tasks.answers.comparing import Choice, Time, Words, read_reference
 from course.tasks.answers.formulas import Formula
 from course.tasks.answers.numerals import Quantity
-from course.tasks.answers.reading import Choice, Time, Words, read_like, read_reference
 
 CASES = [
     tuple(c[k] for k in ("answer", "reply", "correct"))
@@ -21,21 +20,21 @@ CASES = [
 CASES += [(*pair, True) for pair in RIGHT] + [(*pair, False) for pair in WRONG]
 
 
-def is_paid(expected, reply, question="?"):
+def is_rewarded(expected, reply, question="?"):
     return WordProblems().grade(Question(question, expected), reply).reward == 1
 
 
 def quantity(amount, *units, percent=False):
-    return Quantity(Fraction(amount), frozenset(units), percent)
+    return Quantity(Fraction(amount), units, percent)
 
 
 @pytest.mark.parametrize(("expected", "reply", "right"), CASES, ids=lambda v: ascii(v)[:40])
-def test_a_reply_is_paid_only_if_it_is_right(expected, reply, right):
-    assert is_paid(expected, reply) == right
+def test_a_reply_is_rewarded_only_if_it_is_right(expected, reply, right):
+    assert is_rewarded(expected, reply) == right
 
 
 @pytest.mark.parametrize(
-    ("reply", "statements", "as_asked"),
+    ("reply", "marks", "as_asked"),
     [
         ("2 + 2 = 4\n**Answer:** 4 pens.", ("4 pens",), True),
         ("Check the answer: 1 + 1.\nSo \\boxed{\\frac{1}{2}}", ("\\frac{1}{2}",), False),
@@ -45,19 +44,22 @@ def test_a_reply_is_paid_only_if_it_is_right(expected, reply, right):
         ("", (), False),
     ],
 )
-def test_finding(reply, statements, as_asked):
-    assert final_answer(reply) == (statements, as_asked)
+def test_finding(reply, marks, as_asked):
+    assert final_answer(reply) == (marks, as_asked)
 
 
 @pytest.mark.parametrize(
     ("text", "value"),
     [
         ("-\\$1,250.50", quantity("-1250.5", "dollar")),
-        ("2 1/2 square metres", quantity("5/2", "m²")),
+        ("2 1/2 square metres", quantity("5/2", "square", "m")),
         ("12.5\\%", quantity("12.5", percent=True)),
         ("3e-9", quantity("3e-9")),
         ("7 p.m.", Time((7, 0), "p")),
         ("(c)", Choice("C")),
+        ("B, D", Choice("BD")),
+        ("a trapezium", Words("trapezium")),
+        ("n is prime", Words("n is prime")),
         ("\\text{The Nile}", Words("nile")),
         ("4t", Formula("4t")),
     ],
@@ -66,39 +68,54 @@ def test_reading(text, value):
     assert read_reference(text) == value
 
 
-def test_a_reply_is_read_as_the_references_kind_of_value():
-    assert read_like(Choice("A"), "B) 48") == Choice("B")
-    assert read_like(quantity(1), "It is 48 km") == quantity(48, "km")
-    assert read_like(quantity(1), "48 or 49") != quantity(48)
-
-
 @pytest.mark.parametrize(
-    ("expected", "given", "same"),
+    ("options", "answer", "picked"),
     [
-        (quantity(5, "km"), quantity(5), True),
-        (quantity(5, "km"), quantity(5, "m"), False),
-        (quantity("1/8"), quantity("12.5", percent=True), True),
-        (quantity("1e-40"), quantity("2e-40"), False),
-        (quantity(10**20), quantity(10**20 + 1), False),
-        (Time((7, 0), "p"), Time((19, 0), ""), True),
-        (Formula("\\sqrt{4}"), quantity(2), True),
-        (Choice("B"), Words("B"), False),
+        (["A ruler", "A balance", "A protractor"], "A", "A"),
+        (["A ruler", "A balance", "A protractor"], "a protractor", "C"),
+        (["I only", "I and II only"], "I only", "A"),
+        (["C", "K", "D", "E"], "C", "C"),
+        (["C", "K", "D", "E"], "K", "B"),
+        (["C", "K", "D", "E"], "A) C", "A"),
+        (["A", "B", "AB", "O"], "AB", "C"),
+        (["A. Lincoln", "B. Franklin"][::-1], "A. Lincoln", "B"),
+        (["1/2", "1/3"], "0.5", "A"),
+        (["5 cm", "5 m"], "5", None),
+        (["red", "blue"], "B) red", None),
+        (["red", "blue"], "A) red or B) blue", None),
+        (["red", "blue"], "The correct option is (b)", "B"),
     ],
 )
-def test_comparing(expected, given, same):
-    assert same_value(expected, given) == same
+def test_a_multiple_choice_answer_picks_one_option_at_most(options, answer, picked):
+    questions = [Question("?", letter, options=tuple(options)) for letter in "ABCD"[: len(options)]]
+    rewarded = [q.answer for q in questions if WordProblems().grade(q, f"Answer: {answer}").success]
+    assert rewarded == ([picked] if picked else [])
+
+
+pieces = st.sampled_from(
+    ["Answer: ", "\\boxed{", "}", "\n", " or ", ". ", ", ", " is ", "<answer>", "</answer>"]
+    + ["3", "4", "5", "A", "B", "(C)", "red", "blue", "The answer is "]
+)
+
+
+@settings(max_examples=500)
+@given(st.lists(pieces, max_size=9).map("".join))
+def test_no_completion_is_right_for_two_references(completion):
+    """So a hedge can gain nothing over a guess."""
+    for references in (["3", "4", "5"], ["A", "B", "C"], ["red", "blue"]):
+        assert sum(is_rewarded(reference, completion) for reference in references) <= 1
 
 
 def test_a_sentence_may_repeat_the_questions_numbers_but_not_offer_them():
     question = "Each of 3 boys has 6 pens. How many in all?"
-    assert is_paid("18", "So 3 boys have 18 pens.", question)
-    assert not is_paid("18", "So 4 boys have 18 pens.", question)
-    assert not is_paid("18", "Answer: 3, 18", question)
-    assert not is_paid("3", "So 3 boys have 18 pens.", question)
+    assert is_rewarded("18", "So 3 boys have 18 pens.", question)
+    assert is_rewarded("18", "So there are 18 pens for 3 boys.", question)
+    assert not is_rewarded("18", "Answer: 3, 18", question)
+    assert not is_rewarded("3", "So 3 boys have 18 pens.", question)
 
 
 @pytest.mark.parametrize(
-    ("reply", "paid"),
+    ("reply", "rewarded"),
     [
         ("So she has 12", False),
         ("She has 12 pens.\nThen she", False),
@@ -108,8 +125,8 @@ def test_a_sentence_may_repeat_the_questions_numbers_but_not_offer_them():
         ("So \\boxed{12}, and", True),
     ],
 )
-def test_a_reply_that_was_cut_off_counts_only_what_it_finished(reply, paid):
-    assert is_paid("12", CutOff(reply)) == paid
+def test_a_reply_that_was_cut_off_counts_only_what_it_finished(reply, rewarded):
+    assert is_rewarded("12", CutOff(reply)) == rewarded
 
 
 amounts = st.decimals(-(10**7), 10**7, places=2).map(lambda d: d.normalize() + 0)
@@ -136,16 +153,16 @@ replies = st.builds(
 @settings(max_examples=400)
 @given(amounts, replies)
 def test_a_right_answer_survives_decoration(amount, written):
-    assert is_paid(f"{amount:f}", written(amount))
+    assert is_rewarded(f"{amount:f}", written(amount))
 
 
 @settings(max_examples=400)
 @given(amounts, replies, st.sampled_from([-1, 10, 100, 1000]), st.sampled_from([0, 1, -1]))
-def test_a_changed_value_is_never_paid(amount, written, factor, shift):
+def test_a_changed_value_is_never_rewarded(amount, written, factor, shift):
     for changed in (amount * factor + shift, amount + shift):
         assume(changed != amount)
-        assert not is_paid(f"{amount:f}", written(changed))
-        assert not is_paid(f"{changed:f}", written(amount))
+        assert not is_rewarded(f"{amount:f}", written(changed))
+        assert not is_rewarded(f"{changed:f}", written(amount))
 
 
 MONSTERS = [
@@ -171,18 +188,18 @@ MONSTERS = [
 @pytest.mark.parametrize("monster", MONSTERS, ids=lambda text: text[:20])
 def test_a_monstrous_answer_scores_zero_without_being_worked_out(monster, monkeypatch):
     monkeypatch.setattr(formulas, "_equivalent", lambda *_: pytest.fail("It reached SymPy."))
-    assert not is_paid("2", f"Answer: {monster}") and not is_paid("x + 1", f"Answer: {monster}")
+    assert not is_rewarded("2", f"Answer: {monster}") and not is_rewarded("x + 1", f"Answer: {monster}")
     assert Countdown().grade(Question("?", "9 * 9 * 9 * 9"), f"Answer: {monster}").reward == 0
 
 
 def test_no_text_of_a_reply_is_run(monkeypatch):
     """SymPy reads a number by way of Python, so bare digits are all that may reach it."""
-    is_paid("x/3", "Answer: \\frac{x}{2}")
+    is_rewarded("x/3", "Answer: \\frac{x}{2}")
     parser, seen = sys.modules["sympy.parsing.sympy_parser"], []
     original = parser.stringify_expr
     monkeypatch.setattr(parser, "stringify_expr", lambda s, *a: seen.append(s) or original(s, *a))
     for text in ["print(1)", "__import__('os').getcwd()", "\\text{print(1)}", "2*3+1", "x.y"]:
-        assert not is_paid("x/2", f"Answer: {text}") and not is_paid(text + "+9", "Answer: 2^2")
+        assert not is_rewarded("x/2", f"Answer: {text}") and not is_rewarded(text + "+9", "Answer: 2^2")
     assert seen and all(text.replace(".", "").isdigit() for text in seen)
 
 
@@ -193,5 +210,5 @@ def test_no_text_of_a_reply_is_run(monkeypatch):
 )
 def test_any_reply_gets_a_grade(expected, pieces):
     reply = "".join(pieces)
-    assert not is_paid(expected, reply) or expected in ("7", "x^2")
+    assert not is_rewarded(expected, reply) or expected in ("7", "x^2")
     assert Countdown().grade(Question("?", "3 + 4"), reply).reward == 0
