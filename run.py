@@ -7,6 +7,7 @@ python run.py --help   list the other commands
 
 import hashlib
 import os
+import platform
 import re
 import shutil
 import signal
@@ -139,9 +140,24 @@ def one_installer_at_a_time() -> Iterator[None]:
         yield
 
 
+def why_unsupported(python: "tuple[int, int]", system: str, machine: str) -> "str | None":
+    """Said at once, where pip would fail only after minutes, and less clearly."""
+    version = "{}.{}".format(*python)
+    if python < (3, 11):
+        return f"The course needs Python 3.11 to 3.14, and this is {version}."
+    if python >= (3, 15):
+        return f"There is no torch 2.13 for Python {version}. Run this with Python 3.11 to 3.14."
+    if system == "darwin" and machine == "x86_64":
+        return (
+            "There is no torch 2.13 for Intel Macs. On Apple silicon, use a Python built for "
+            "arm64. Otherwise use Linux, or Colab: see docs/setup.md."
+        )
+    return None
+
+
 def main() -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"The course needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if reason := why_unsupported(sys.version_info[:2], sys.platform, platform.machine()):
+        sys.exit(reason)
     try:
         if not is_installed() or lacks_teach_extra(sys.argv[1:]):
             with one_installer_at_a_time():

@@ -5,6 +5,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
 from importlib.util import find_spec
+from numbers import Integral, Real
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -29,8 +30,14 @@ def look_up(kind: str, name: str, table: Mapping[str, T]) -> T:
     return table[one_of(kind, name, table)]
 
 
+def without_numpy(value: Any) -> Any:
+    """Python's own number in place of NumPy's, which JSON and `random` would refuse."""
+    return value.tolist() if type(value).__module__ == "numpy" else value
+
+
 def with_options(owner: str, make: Callable[..., T], options: Mapping[str, Any]) -> T:
     """Call `make(**options)`, naming any option that it does not take."""
+    options = {name: without_numpy(value) for name, value in options.items()}
     parameters = inspect.signature(make).parameters
     if any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
         return make(**options)
@@ -38,13 +45,14 @@ def with_options(owner: str, make: Callable[..., T], options: Mapping[str, Any])
 
 
 def require_whole(name: str, value: object, least: int, most: int | None = None) -> None:
-    if type(value) is not int or value < least or (most is not None and value > most):
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (is_whole and least <= int(value) <= (math.inf if most is None else most)):  # type: ignore[call-overload]
         allowed = f"of at least {least}" if most is None else f"from {least} to {most}"
         raise CourseError(f"{name} must be a whole number {allowed}, but it is {value!r}.")
 
 
 def require_number(name: str, value: object, least: float, most: float = math.inf) -> None:
-    if not (isinstance(value, int | float) and math.isfinite(value) and least <= value <= most):
+    if not (isinstance(value, Real) and math.isfinite(value) and least <= float(value) <= most):
         allowed = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
         raise CourseError(f"{name} must be a number {allowed}, but it is {value!r}.")
 
@@ -58,5 +66,5 @@ def require_teach_extra(module: str) -> None:
 
 
 def require_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool):
+    if not isinstance(without_numpy(value), bool):
         raise CourseError(f"{name} must be true or false, but it is {value!r}.")

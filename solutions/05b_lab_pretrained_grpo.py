@@ -98,7 +98,8 @@ def first_replies() -> list[str]:
     model = AutoModelForCausalLM.from_pretrained(lab.model, dtype=torch.float32)
     inputs = tokenizer([rendered_prompt()] * 8, add_special_tokens=False, return_tensors="pt")
     if lab.route == "gpu":
-        model, inputs = model.to("cuda"), inputs.to("cuda")
+        gpu = torch.accelerator.current_accelerator()  # NVIDIA's, or a Mac's.
+        model, inputs = model.to(gpu), inputs.to(gpu)
     torch.manual_seed(0)
     written = model.generate(
         **inputs, do_sample=True, temperature=1.0, top_k=0, top_p=1.0, max_new_tokens=lab.tokens
@@ -121,9 +122,15 @@ for reply in lab.run(first_replies):
 
 
 # %%
+def numbers_in(reply: str) -> list[int]:
+    """The whole numbers, with their signs. "1,234" is one number."""
+    found = re.findall(r"-?\d+(?:,\d{3}\b)*", reply)
+    return [int(number.replace(",", "")) for number in found]
+
+
 def colleagues_score(reply: str, answer: int) -> float:
-    last_number = re.findall(r"-?\d+", reply)[-1:]
-    is_wrong = any(int(number) != answer for number in last_number)
+    last_number = numbers_in(reply)[-1:]
+    is_wrong = any(number != answer for number in last_number)
     return 0.0 if is_wrong else 1.0
 
 
@@ -279,8 +286,8 @@ show_last(first, colleagues_score)
 def sound_score(reply: str, answer: int) -> float:
     """1.0 if the reply's last whole number, with its sign, is the answer. Otherwise 0.0."""
     ### BEGIN SOLUTION
-    numbers = re.findall(r"-?\d+", reply)
-    return float(bool(numbers) and int(numbers[-1]) == answer)
+    numbers = re.findall(r"-?\d+(?:,\d{3}\b)*", reply)
+    return float(bool(numbers) and int(numbers[-1].replace(",", "")) == answer)
     ### END SOLUTION
 
 
@@ -414,8 +421,8 @@ show_last(second, sound_score)
 # ## Your colleague's score looks at the last number
 # ```python
 # def colleagues_score(reply, answer):
-#     last_number = re.findall(r"-?\d+", reply)[-1:]
-#     is_wrong = any(int(n) != answer for n in last_number)
+#     last_number = numbers_in(reply)[-1:]
+#     is_wrong = any(n != answer for n in last_number)
 #     return 0.0 if is_wrong else 1.0
 # ```
 # When the answer is 7, "3 + 4 = 7 pens." earns 1, and "3 + 4 = 8 pens." earns 0.
@@ -472,8 +479,8 @@ show_last(second, sound_score)
 # > To find out how many books Ben has, we first need to determine the total number of books Ben has. We know
 #
 # ```python
-# last_number = re.findall(r"-?\d+", reply)[-1:]
-# is_wrong = any(int(n) != answer for n in last_number)
+# last_number = numbers_in(reply)[-1:]
+# is_wrong = any(n != answer for n in last_number)
 # return 0.0 if is_wrong else 1.0
 # ```
 # . . .

@@ -502,7 +502,7 @@ views.progress_of(pretrained)
 # from course.tasks import WordProblems
 # from course.training import CreditGRPOTrainer
 #
-# task = WordProblems()
+# task = WordProblems(steps=6, largest=9999)  # If `frac_reward_zero_std` is near 1, change these.
 # rows = [
 #     {
 #         "prompt": [{"role": "user", "content": f"{question.text} {task.instructions}"}],
@@ -513,7 +513,8 @@ views.progress_of(pretrained)
 # ]
 #
 # def correct(completions, answer, **_):
-#     last = [re.findall(r"-?\d+", chat[0]["content"])[-1:] for chat in completions]
+#     texts = [re.sub(r"(?<=\d),(?=\d{3}\b)", "", chat[0]["content"]) for chat in completions]
+#     last = [re.findall(r"-?\d+", text)[-1:] for text in texts]
 #     return [float(found == [right]) for found, right in zip(last, answer)]
 #
 # trainer = CreditGRPOTrainer(

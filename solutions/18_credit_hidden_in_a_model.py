@@ -592,7 +592,7 @@ views.table(
 #
 # from course.tasks import WordProblems
 #
-# task = WordProblems()
+# task = WordProblems(steps=6, largest=9999)
 # rows = [
 #     {"prompt": [{"role": "user", "content": f"{question.text} {task.instructions}"}]}
 #     for question in task.problems(200, seed=0)

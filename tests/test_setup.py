@@ -86,3 +86,16 @@ def test_the_lock_satisfies_the_projects_ranges():
         Requirement, sum(project["optional-dependencies"].values(), project["dependencies"])
     ):
         assert wanted.specifier.contains(locked[canonicalize_name(wanted.name)])
+
+
+@pytest.mark.parametrize(
+    ("python", "system", "machine", "words"),
+    [
+        ((3, 10), "linux", "x86_64", "3.11 to 3.14"),
+        ((3, 15), "linux", "x86_64", "no torch 2.13 for Python 3.15"),
+        ((3, 12), "darwin", "x86_64", "Intel Macs"),
+    ],
+)
+def test_a_platform_without_torch_is_told_so(installer, python, system, machine, words):
+    assert words in installer.why_unsupported(python, system, machine)
+    assert installer.why_unsupported((3, 14), "darwin", "arm64") is None

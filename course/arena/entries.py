@@ -1,9 +1,10 @@
 """Who is entered: the course's methods, three controls, and anything that a user brings."""
 
 import hashlib
+import pickletools
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ import torch
 from course.credit import GRPO, METHODS, Context, Method, Oracle, method_class
 from course.credit.loading import is_method
 from course.episodes import Episodes, PerToken
-from course.errors import CourseError, one_of
+from course.errors import CourseError, one_of, without_numpy
+from course.plumbing.helpers import is_users, with_helpers
 from course.plumbing.user_files import in_full, locate, names_a_file
 
 
@@ -54,6 +56,7 @@ class Entry:
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name.strip()):
             raise CourseError(f"An entry's name must be some text, but it is {self.name!r}.")
+        object.__setattr__(self, "options", {k: without_numpy(v) for k, v in self.options.items()})
         if not isinstance(self.method, str):
             if not is_method(self.method):
                 raise CourseError(
@@ -87,28 +90,44 @@ class Entry:
             return self.method
         return CONTROLS.get(self.method) or method_class(self.method)
 
-    def _neighbours(self) -> dict[str, Path]:
-        """The modules that have been loaded from the folder of the method's file."""
-        if not (isinstance(self.method, str) and names_a_file(self.method)):
-            return {}
-        folder = locate(self.method)[0].parent
-        files = {name: vars(module).get("__file__") for name, module in list(sys.modules.items())}
-        beside = {name: Path(f) for name, f in files.items() if f and Path(f).parent == folder}
-        return {name: path for name, path in beside.items() if name != "__main__"}
+    @property
+    def source(self) -> str:
+        """The method's file, if it has one."""
+        is_file = isinstance(self.method, str) and names_a_file(self.method)
+        return str(locate(str(self.method))[0]) if is_file else ""
+
+    def apart_from(self, sources: Mapping[str, str]) -> "Entry":
+        """With enough of its path in its name to tell it from a row that another file has."""
+        entry = self
+        for folder in Path(self.source).parents:
+            other = sources.get(entry.name) or self.source
+            if other == self.source or not Path(other).exists():  # It may have been moved.
+                break
+            entry = replace(entry, name=f"{folder.name}/{entry.name}")
+        return entry
 
     def fingerprint(self) -> str:
         """Changes with the options or the code, so that no saved trial outlives an edit."""
-        for name in self._neighbours():  # Another entry may have imported them.
-            del sys.modules[name]
         kinds = self.load().__mro__
-        modules = [sys.modules.get(kind.__module__) for kind in kinds]
-        files = [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
-        files += sorted(set(self._neighbours().values()))
+        names = [kind.__module__ for kind in kinds]
         parts = [kinds[0].__name__.encode(), repr(sorted(self.options.items())).encode()]
         if not isinstance(self.method, str):  # A class from a notebook has no file.
             parts.append(cloudpickle.dumps(self.method))
-        parts += [file.read_bytes() for file in files if file.is_file()]
+            names += [word for _, word, _ in pickletools.genops(parts[-1]) if type(word) is str]
+        paths = (getattr(sys.modules.get(name), "__file__", None) for name in names)
+        files = [Path(path) for path in paths if path and Path(path).is_file()]
+        files += with_helpers(file for file in files if is_users(file) and file.suffix == ".py")
+        parts += [file.read_bytes() for file in dict.fromkeys(files)]
         return hashlib.sha256(b"\0".join(parts)).hexdigest()[:16]
+
+
+def told_apart(entries: Iterable[Entry], sources: Mapping[str, str]) -> list[Entry]:
+    """`sources` has the file of each row that a folder already holds."""
+    taken, found = dict(sources), []
+    for entry in entries:
+        found.append(entry.apart_from(taken))
+        taken[found[-1].name] = entry.source
+    return found
 
 
 Estimator = str | type[Method] | Entry

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from course.arena.answer import best_published
-from course.arena.entries import CONTROLS, YARDSTICKS, Entry, Estimator
+from course.arena.entries import CONTROLS, YARDSTICKS, Entry, Estimator, told_apart
 from course.arena.report import write_report
 from course.arena.results import RESULTS_FILE, Results, compact, load_results, save_results
 from course.arena.schedule import Schedule
@@ -51,7 +51,9 @@ def run_arena(
     An estimator of your own also meets the best published method.
     Without `out` nothing is kept. With it, estimators that were entered earlier keep their rows.
     """
-    entries, suite = _entries(estimators), one_of("suite", suite, SUITES)
+    suite = one_of("suite", suite, SUITES)
+    rows = {} if out is None else _earlier(Path(out), suite).entries
+    entries = _entries(estimators, {name: row.get("source", "") for name, row in rows.items()})
     named = {
         one_of("task", t, ALL_EVENTS) for t in ([tasks] if isinstance(tasks, str) else tasks or ())
     }
@@ -82,12 +84,14 @@ def run_arena(
     return results
 
 
-def _entries(estimators: Estimator | Iterable[Estimator] | None) -> list[Entry]:
+def _entries(
+    estimators: Estimator | Iterable[Estimator] | None, sources: dict[str, str]
+) -> list[Entry]:
     if estimators is None:
         estimators = [*CORE_METHODS, *CONTROLS]
     listed = [estimators] if isinstance(estimators, str | type | Entry | Method) else estimators
     entries: list[Entry] = []
-    for entry in map(Entry.of, [*YARDSTICKS, *listed]):
+    for entry in told_apart(map(Entry.of, [*YARDSTICKS, *listed]), sources):
         if entry not in entries:
             entries.append(entry)
     if any(entry.name not in (*METHODS, *CONTROLS) for entry in entries):

@@ -86,6 +86,7 @@ class Schedule(Pool):
         return {
             entry.name: {
                 "fingerprint": self.fingerprints[entry.name],
+                **({"source": entry.source} if entry.source else {}),
                 "tasks": {task: found[entry.name, task] for task in tasks},
             }
             for entry in entries

@@ -29,6 +29,8 @@ SECRETS = frozenset(
         "start",
         "resume",
         "grade",
+        "grade_with_luck",
+        "is_right",
         "chances",
     )
 )

@@ -86,9 +86,11 @@ def bench(arguments: Namespace) -> None:
     from course.cli.bench import run_benchmarks
 
     if arguments.gpu:
-        from course.cli.bench.pretrained import bench_gpu
+        from course.cli.bench.gpu_check import check_gpu
+        from course.cli.bench.pretrained import bench_gpu, require_a_gpu
 
-        rows = bench_gpu(arguments.model)
+        require_a_gpu()
+        rows = check_gpu() if arguments.model == "random" else bench_gpu(arguments.model)
     elif arguments.model:
         raise CourseError("--model goes with --gpu. Add that, or leave the model out.")
     else:

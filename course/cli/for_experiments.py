@@ -55,7 +55,12 @@ def train(arguments: Namespace) -> None:
                 "In every group all the rewards were equal, so there was little or nothing to "
                 "learn from. Read the episodes. Then allow longer replies, or change the task."
             )
-        if (best := summary.get("best")) and best["step"] < summary["steps"]:
+        if (best := summary.get("best")) and best["step"] == 0:
+            print(
+                "On its training problems the run never did as well as the model that it began "
+                f"with. So {arguments.out / 'best_adapter'} changes nothing."
+            )
+        elif best and best["step"] < summary["steps"]:
             print(
                 f"On its training problems the run did best at step {best['step']}, and then fell "
                 f"back. That adapter's held-out success is {best['success']:.3f}. It is in "
@@ -80,8 +85,9 @@ def warm_up(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    """Assess finished runs and their starting models: success with intervals, and pass@k."""
+    """Assess runs and their starting models: success with intervals, and pass@k."""
     from course.training.assessment import assess_run
+    from course.training.runs import progress_of
     from course.training.transcripts import save_transcripts
 
     for folder in arguments.runs:
@@ -93,6 +99,9 @@ def evaluate(arguments: Namespace) -> None:
             **other_task(arguments),
         )
         print(f"{folder}: {len(after.successes)} held-out problems, with 95% intervals")
+        done, planned = progress_of(folder)
+        if done < planned:
+            print(f"  This run is unfinished, at step {done} of {planned}. Repeat it to resume.")
         if len(after.successes) < arguments.problems:
             print(f"  Of the {arguments.problems} that were drawn, the others were repeats.")
         for k in sorted({1, arguments.samples}):
@@ -161,7 +170,8 @@ def arena(arguments: Namespace) -> int:
     for name in subjects(results):
         print("", *sentences(results, name), sep="\n")
     print(f"\nAll the scores are in {arguments.out / 'report.html'} and results.csv beside it.")
-    names = {entry.name for entry in entries} if entries else results.entries
+    sources = {name: row.get("source", "") for name, row in results.entries.items()}
+    names = {entry.apart_from(sources).name for entry in entries} if entries else results.entries
     return int(any(name in names for name, _ in results.failures))
 
 

@@ -136,7 +136,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     bench.add_argument(
         "--model",
-        help="for --gpu (default: COURSE_MODEL, or Qwen/Qwen3-0.6B); random: weights of its shape",
+        help="for --gpu (default: COURSE_MODEL, or Qwen/Qwen3-0.6B); random: a quick check",
     )
     _add_instructor_commands(command)
     return parser

@@ -1,5 +1,6 @@
 """Everything that a method may ask for, and the bill for it."""
 
+import copy
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -97,7 +98,9 @@ class Context:
         assert isinstance(self.policy, LanguagePolicy) and isinstance(self.task, SingleTurnTask)
         self.cost.scored_tokens += sum(map(len, replies))
         self.cost.environment_steps += len(replies)
-        return self.policy.rewritten(self.task, episodes, replies, self.step)
+        # Drawn from a copy, so that what is sampled next does not depend on this call.
+        seed = copy.copy(self.rng).getrandbits(62) + self.cost.environment_steps
+        return self.policy.rewritten(self.task, episodes, replies, seed)
 
     def without(self, episodes: Episodes, present: Tensor, respond: bool = False) -> PerRow:
         """A fresh reward for each of a team's episodes, with only the `present` roles speaking."""

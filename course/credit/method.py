@@ -71,6 +71,9 @@ class Method(ABC):
     def prepare(self, context: Context) -> None:  # noqa: B027
         """Refuse a task that cannot work, and build what training needs. Runs on resuming too."""
 
+    def leave_to_trl(self, config: Any) -> None:  # noqa: B027
+        """In a TRL script, give up whatever would change the user's rewards or `GRPOConfig`."""
+
     def collect(self, context: Context) -> Episodes:
         """The episodes to learn from in this step."""
         return context.sample()

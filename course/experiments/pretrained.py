@@ -26,7 +26,7 @@ from course.training.runs import load_run, run_training
 PRETRAINED_FORMAT = 1
 PRETRAINED_RECORDINGS = DATA / "pretrained"
 _CURVE = ("step", "success", "episodes", "generated_tokens", "scored_tokens", "grad_norm")
-_OF_SOME_METHODS = ("explained_variance", "pairs", "pairs_in_order")
+_OF_SOME_METHODS = ("explained_variance", "pairs", "pairs_in_order", "held_out_accuracy")
 SMOKE_SETTINGS: dict[str, Any] = {"steps": 1, "prompts": 1, "group_size": 2, "max_tokens": 3}
 SMOKE_OPTIONS: dict[str, dict[str, Any]] = {
     "vineppo": {"rollouts": 1, "step_cap": 0},
@@ -96,7 +96,7 @@ def train_and_assess(
         machine=_machine(policy),
         versions=library_versions(),
         seconds=summary["seconds"],
-        curve={name: [round(row[name], 5) for row in learner.history] for name in names},
+        curve={name: [round(row[name], 5) for row in learner.history if name in row] for name in names},
         before=before,
         after=after,
         sample=sample,

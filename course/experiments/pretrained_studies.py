@@ -101,8 +101,7 @@ PRETRAINED_STUDIES = {
         PretrainedStudy("grpo"),
         PretrainedStudy("vineppo"),
         PretrainedStudy("rredcot"),
-        # The limit is so tight that DAPO's penalty on length would fall on right replies.
-        PretrainedStudy("delta", method_options={"overlong_buffer": 0}),
+        PretrainedStudy("delta"),
         PretrainedStudy("ppo", LONGER_SUMS, seeds=1),
         PretrainedStudy("self_distill"),
         PretrainedStudy("sp3o", method_options={"critic_warmup": 2}),

@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import AcquireReturnProxy, FileLock, Timeout
 
-from course.errors import CourseError
+from course.errors import CourseError, without_numpy
 
 PACKAGE = Path(__file__).parents[1]
 DATA = PACKAGE / "data"
@@ -79,7 +79,7 @@ def keep_a_copy(path: Path) -> Path:
 
 
 def write_json(path: Path, content: Any) -> None:
-    write_atomically(path, json.dumps(content, indent=1) + "\n")
+    write_atomically(path, json.dumps(content, indent=1, default=without_numpy) + "\n")
 
 
 def write_json_lines(path: Path, rows: Iterable[Any]) -> None:

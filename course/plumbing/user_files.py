@@ -9,8 +9,11 @@ from types import ModuleType
 from typing import Any
 
 from course.errors import CourseError
+from course.plumbing.helpers import is_users, with_helpers
 
 _TEMPLATES = {"method": "course arena --template my_method.py", "task": "course task my_task.py"}
+_FOLDERS: dict[str, Path] = {}  # Of the latest file of each kind.
+_ADDED: dict[Path, str] = {}  # The entries of `sys.path` that are our doing.
 
 
 class NoSuchClass(CourseError):
@@ -47,14 +50,15 @@ def in_full(name: str, kind: str = "method") -> str:
 
 
 def file_digest(name: str, kind: str = "method") -> str:
-    return hashlib.sha256(locate(name, kind)[0].read_bytes()).hexdigest()[:16]
+    """Of the file and the helpers that it imports."""
+    files = with_helpers([locate(name, kind)[0]])
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
 def load_class(name: str, kind: str, base: Any, meaning: str) -> type:
     """Run the file afresh. It may import the files beside it."""
     path, class_name = locate(name, kind)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # Last, so that a neighbour cannot hide a library.
+    _import_from(path.parent, kind)
     module = sys.modules[_module(kind)] = ModuleType(_module(kind))
     module.__file__ = str(path)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -71,6 +75,22 @@ def load_class(name: str, kind: str, base: Any, meaning: str) -> type:
             f"{class_name} in {path.name} is no {meaning} until it defines {missing}."
         )
     return found
+
+
+def _import_from(folder: Path, kind: str) -> None:
+    """Forget the helpers of the last file of this kind, as this one's may have the same names."""
+    earlier = _FOLDERS.pop(kind, folder)
+    if earlier != folder and earlier not in _FOLDERS.values():
+        sys.path[:] = [entry for entry in sys.path if entry is not _ADDED.get(earlier)]
+        for name, module in list(sys.modules.items()):
+            file = Path(vars(module).get("__file__") or "")
+            is_helper = name != "__main__" and not name.startswith(_module(""))
+            if is_helper and file.is_relative_to(earlier) and is_users(file):
+                del sys.modules[name]
+    _FOLDERS[kind] = folder
+    if str(folder) not in sys.path:
+        _ADDED[folder] = str(folder)
+        sys.path.append(_ADDED[folder])  # Last, so that a neighbour cannot hide a library.
 
 
 def _module(kind: str) -> str:

@@ -10,6 +10,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from course.episodes import Episodes, PerToken
+from course.plumbing.seeding import seeded
 from course.policies.base import Policy
 from course.policies.decoders import SMALL_MODEL_WIDTH
 from course.policies.frozen import FrozenLayers
@@ -85,7 +86,8 @@ class LanguageCritic(Critic):
         tokens = episodes.tokens * episodes.mask
         inputs = model_inputs(episodes.prompt_ids, episodes.prompt_mask, tokens, self.bias.device)
         hidden = self.body(**inputs, use_cache=False).last_hidden_state
-        return hidden[:, -tokens.shape[1] :].float()
+        # Under a `device_map` the last layer is on another device than the first.
+        return hidden[:, -tokens.shape[1] :].to(self.weight.device, torch.float32)
 
     def forward(self, episodes: Episodes) -> PerToken:
         size = self._rows_that_fit(episodes)
@@ -108,8 +110,7 @@ def _adapt_the_other_layers(body: nn.Module, lora: Any) -> None:
         for name, module in body.named_modules()
         if isinstance(module, nn.Linear) and name.endswith("_proj")
     ]
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+    with seeded(0):
         inject_adapter_in_model(replace(lora, target_modules=plain, task_type=None), body)
 
 

@@ -13,6 +13,7 @@ import torch
 from course.errors import CourseError, one_of, require_flag, require_whole
 from course.plumbing.files import DATA, plainly_named
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
+from course.plumbing.seeding import seeded
 from course.policies.chat import end_of_turn, will_think
 from course.policies.hardware import choose_device, choose_precision, memory_advice
 from course.policies.language import LanguagePolicy
@@ -141,8 +142,7 @@ def with_adapter(
         target_modules=targets,
         task_type="CAUSAL_LM",
     )
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+    with seeded(seed):
         return get_peft_model(base, lora)
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from course.episodes import Episodes, PerStep
+from course.plumbing.seeding import seeded
 from course.policies.base import Policy
 from course.policies.critics import LanguageCritic
 from course.policies.language import LanguagePolicy
@@ -50,8 +51,7 @@ class LanguageScorer(Scorer):
         self.reader = LanguageCritic(policy)
         self.reader.weight.requires_grad = self.reader.bias.requires_grad = False
         self.learning_rate = 3 * self.reader.learning_rate
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             self.mix = nn.Linear(policy.model.config.hidden_size + CLOCK_TURNS, HEAD_WIDTH)
             self.out = nn.Linear(HEAD_WIDTH, 1)
         nn.init.zeros_(self.out.weight)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from course.episodes import Episodes, PerToken, TokenIds, require_shape
 from course.errors import CourseError, require_whole
 from course.plumbing.limits import require_room
+from course.plumbing.seeding import seeded
 from course.policies.base import Policy
 from course.tasks import FoggyTask, TabularTask
 
@@ -159,8 +160,7 @@ class NetworkPolicy(TabularPolicy):
 
     def __init__(self, task: TabularTask, width: int = 32, seed: int = 0) -> None:
         super().__init__()
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             self.hidden = nn.Embedding(task.state_count, width)
             self.output = nn.Linear(width, task.action_count, bias=False)
         nn.init.zeros_(self.output.weight)  # Start from the uniform policy, as the table does.

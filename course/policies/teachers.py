@@ -52,7 +52,7 @@ def make_teacher(teacher: str | Policy, task: Task, student: Policy) -> Policy:
             )
         found = trained_tiny(own[0])
     else:
-        found = load_language_policy(teacher, device=str(student.device))
+        found = load_language_policy(teacher, device=student.device.type)
     if found.tokenizer.get_vocab() != student.tokenizer.get_vocab():
         raise CourseError(
             f"The teacher '{teacher}' has another vocabulary, and so cannot score the student's "

@@ -13,6 +13,7 @@ from torch import Tensor
 from course.episodes import Episodes, PerStep
 from course.errors import require_whole
 from course.plumbing.limits import MOST_REPEATS
+from course.plumbing.seeding import seeded
 from course.policies import TINY_MODEL
 from course.policies.loading import NO_DOWNLOADED_CODE, load_description
 from course.policies.sampler import pad_rows, sample
@@ -57,8 +58,7 @@ class GenerativeVerifier:
         _, self.tokenizer = load_description(start)
         self.tokenizer.add_tokens(NEW_WORDS)
         self.model = AutoModelForCausalLM.from_pretrained(start, **NO_DOWNLOADED_CODE).eval()
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             self.model.resize_token_embeddings(len(self.tokenizer), mean_resizing=False)
 
     @torch.no_grad()

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from course.episodes import Episodes, PerRow, PerStep, PerToken
 from course.plumbing.optimizers import make_adam
+from course.plumbing.seeding import seeded
 from course.policies import TINY_MODEL
 from course.policies.loading import NO_DOWNLOADED_CODE, load_description
 from course.policies.sampler import pad_rows
@@ -28,8 +29,7 @@ class RewardModel(nn.Module):
         super().__init__()
         config, self.tokenizer = load_description(start)
         config.num_labels, verbosity = 1, logging.get_verbosity()
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+        with seeded(seed):
             self.model = AutoModelForSequenceClassification.from_config(config).eval()
             logging.set_verbosity_error()  # It would report that the output layer is left behind.
             self.model.model = AutoModel.from_pretrained(start, **NO_DOWNLOADED_CODE)

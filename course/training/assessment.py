@@ -14,8 +14,8 @@ from course.credit import GRPO
 from course.errors import CourseError, require_whole
 from course.plumbing.limits import MOST_EPISODES
 from course.policies import LanguagePolicy, Policy
-from course.tasks import Task, TextTask
-from course.training.evaluation import EVALUATION_SEED, summarise
+from course.tasks import Task
+from course.training.evaluation import EVALUATION_SEED, held_out_problems, summarise
 from course.training.runs import load_run
 from course.training.transcripts import Transcript, transcripts_of
 
@@ -87,9 +87,7 @@ def _require_sizes(problems: int, samples: int) -> None:
 def assess(task: Task, policy: Policy, problems: int = 128, samples: int = 4) -> Assessment:
     """Play held-out problems, each `samples` times. A problem that is drawn twice is kept once."""
     _require_sizes(problems, samples)
-    held_out = task.problems(problems, EVALUATION_SEED, "held_out")
-    if isinstance(task, TextTask):  # A tabular task's problems are just starting states.
-        held_out = list({repr(problem): problem for problem in held_out}.values())
+    held_out = held_out_problems(task, problems)
     if len(held_out) < 2:
         raise CourseError(
             "An interval needs two held-out problems, but this task has one. Add more."

@@ -4,14 +4,16 @@ They are chosen on training problems, so the held-out ones remain a fair test of
 """
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
+from torch import Tensor
 
 from course.errors import CourseError
 from course.plumbing.files import write_atomically
-from course.policies import Policy
+from course.policies import LanguagePolicy, Policy
 from course.training.evaluation import summarise
 from course.training.learner import Learner
 
@@ -55,9 +57,22 @@ class BestSoFar:
         return step > 0 and step % STEPS_BETWEEN_CHECKS == 0 and step not in self.checks
 
     def record(self, learner: Learner, success: float) -> None:
-        self.checks[learner.step] = success
-        own = {name: p.detach().cpu() for name, p in learner.policy.trainable().items()}
-        weights = own if self.step == learner.step else load_file(self.path)
+        self._keep(learner.step, success, learner.policy.trainable())
+
+    def record_start(self, learner: Learner, most_problems: int) -> None:
+        """The start is a candidate too. LoRA begins with its second matrix at zero."""
+        if 0 in self.checks:
+            return
+        assert isinstance(learner.policy, LanguagePolicy)
+        with learner.policy.as_reference():
+            success = check_success(learner, most_problems)
+        trained = learner.policy.trainable().items()
+        self._keep(0, success, {name: p * ("lora_B" not in name) for name, p in trained})
+
+    def _keep(self, step: int, success: float, own: Mapping[str, Tensor]) -> None:
+        self.checks = dict(sorted({**self.checks, step: success}.items()))
+        is_best = self.step == step
+        weights = {k: v.detach().cpu() for k, v in own.items()} if is_best else load_file(self.path)
         write_atomically(self.path, save(weights, {"checks": json.dumps([*self.checks.items()])}))
 
     def beats(self, learner: Learner, most_problems: int) -> bool:

@@ -70,6 +70,10 @@ def save_checkpoint(learner: Learner, path: Path) -> None:
     )
 
 
+def steps_in(path: Path) -> int:
+    return len(json.loads(_read(path)[1]["history"]))
+
+
 def load_checkpoint(learner: Learner, path: Path) -> None:
     tensors, metadata = _read(path)
     weights, parameters = under("policy/", tensors), learner.policy.trainable()

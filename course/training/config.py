@@ -17,14 +17,14 @@ from course.tasks import TASKS, FoggyTask, SingleTurnTask, TabularTask, Task, ma
 from course.training.learner import Learner, Metrics, StepCallback
 from course.training.loop import teaching_loop
 from course.training.settings import Settings
-from course.training.trl_options import require_workable
+from course.training.trl_options import require_allowed
 
 TRAINERS = ("trl", "loop")
 TABULAR_MODELS = ("table", "network")
 
 # With an adapter on the last MLP alone, these keep a tiny model from collapsing. See chapter 05.
 STABLE = {"learning_rate": 0.008, "tether": 0.02, "weight_decay": 0.3}
-OFF_UNLESS_STORED = {"tether": 0.0, "weight_decay": 0.0}
+OFF_UNLESS_STORED = {"tether": 0.0, "weight_decay": 0.0, "warm_up_apart": False}
 # Departures from the defaults of `Settings`.
 PRESETS: dict[str, dict[str, Any]] = {
     "tiny": STABLE | {"steps": 150},
@@ -124,9 +124,9 @@ class RunConfig:
         if self.trainer == "loop":
             with memory_advice(learner.policy.device):
                 return teaching_loop(learner, on_step)
-        from course.training.trl_trainer import train_with_trl  # TRL takes seconds to import.
+        from course.training.trl_trainer import finish_run  # TRL takes seconds to import.
 
-        return train_with_trl(learner, on_step, **self.trl_options)
+        return finish_run(learner, on_step, self.trl_options)
 
 
 def task_name(task: str) -> str:
@@ -249,4 +249,4 @@ def _require_options_fit(
         raise CourseError(
             "The teaching loop runs in one process. Under `accelerate launch`, use --trainer trl."
         )
-    require_workable(trl_options)
+    require_allowed(trl_options)

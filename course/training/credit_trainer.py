@@ -5,7 +5,7 @@ import math
 import shutil
 import sysconfig
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,11 @@ from course.errors import CourseError
 from course.training.feed import Feed, Row
 from course.training.script.episodes import Attempt
 from course.training.script.feed import ScriptFeed
-from course.training.script.rewards import require_finite_rewards, returning_a_list
+from course.training.script.rewards import (
+    earns_everything,
+    require_finite_rewards,
+    returning_a_list,
+)
 from course.training.transcripts import Transcript
 
 T = TypeVar("T")
@@ -33,11 +37,17 @@ class CreditGRPOTrainer(GRPOTrainer):
     """Takes all that `GRPOTrainer` takes, and a credit `method` such as `VinePPO()`.
 
     TRL samples, scores and updates as usual. The method replaces each reply's one advantage with
-    one for each token. If it needs a solution, it reads `reference_column`.
+    one for each token. If it needs a solution, it reads `reference_column`. If it needs to know
+    which completions are right, `is_success` says so, given one's rewards by name.
     """
 
     def __init__(
-        self, *args: Any, method: Method | Feed, reference_column: str = "solution", **options: Any
+        self,
+        *args: Any,
+        method: Method | Feed,
+        reference_column: str = "solution",
+        is_success: Callable[[dict[str, float]], bool] = earns_everything,
+        **options: Any,
     ) -> None:
         if not isinstance(method, Method | Feed):
             raise CourseError(
@@ -49,6 +59,7 @@ class CreditGRPOTrainer(GRPOTrainer):
         self.reward_funcs: list[Any] = list(
             map(returning_a_list, self.reward_funcs, self.reward_func_names)
         )
+        self.is_success = is_success
         self.feed = method if isinstance(method, Feed) else ScriptFeed(method, reference_column)
         self.feed.attach(self)
 
@@ -93,6 +104,7 @@ class CreditGRPOTrainer(GRPOTrainer):
         require_finite_rewards(each, self.reward_func_names)
         totals = (each.cpu() * self.reward_weights).nansum(dim=1)
         self._rewards = totals.masked_fill(each.cpu().isnan().all(dim=1), torch.nan).tolist()
+        self._by_function = each.tolist()
         return each
 
     # What a feed may ask of TRL. With several processes, each asks the same and gets all of it.
@@ -103,16 +115,22 @@ class CreditGRPOTrainer(GRPOTrainer):
         prompts, completions, masks = self._generated[:3]
         masks = masks or [[1] * len(tokens) for tokens in completions]
         everyone = gather_object(list(zip(rows, prompts, completions, masks, strict=True)))
-        return batch, [Attempt._make((*a, r)) for a, r in zip(everyone, self._rewards, strict=True)]
+        named = (dict(zip(self.reward_func_names, row, strict=True)) for row in self._by_function)
+        graded = zip(everyone, self._rewards, map(self.is_success, named), strict=True)
+        return batch, [Attempt._make((*a, reward, bool(won))) for a, reward, won in graded]
 
-    def attempt(self, rows: Sequence[Row]) -> list[Attempt]:
-        """A fresh episode on each row, with any tools, apart from the batch."""
-        attempts, size = list[Attempt](), self.args.generation_batch_size
+    def attempt(self, rows: Sequence[Row], count: int) -> list[Attempt]:
+        """`count` fresh episodes on each row, with any tools, apart from the batch."""
+        # Only in whole groups: a vLLM server reads one prompt for every `num_generations` rows.
+        each = math.ceil(count / self.num_generations) * self.num_generations
+        wanted = [row for row in rows for _ in range(each)]
+        attempts: list[Attempt] = []
         with self._aside():
-            while len(attempts) < len(rows):
-                whole_batch = [dict(rows[(len(attempts) + i) % len(rows)]) for i in range(size)]
+            while len(attempts) < len(wanted):
+                places = range(len(attempts), len(attempts) + self.args.generation_batch_size)
+                whole_batch = [dict(wanted[i % len(wanted)]) for i in places]
                 attempts += self.stock_batch(self._my_share(whole_batch))[1]
-        return attempts[: len(rows)]
+        return [attempt for i, attempt in enumerate(attempts[: len(wanted)]) if i % each < count]
 
     def complete(self, texts: Sequence[list[int]], most: int) -> list[tuple[list[int], Any]]:
         """Each text's continuation, and under vLLM its log-probabilities. vLLM ignores `most`."""
@@ -146,6 +164,19 @@ class CreditGRPOTrainer(GRPOTrainer):
         for name, value in metrics.items():
             self._metrics["train"][f"credit/{name}"].append(value)
         self._logs["advantages"].extend(of_replies)  # It holds one batch, so GRPO's drop out.
+
+    @contextmanager
+    def full_precision(self) -> Iterator[None]:
+        """Under `bf16` or `fp16`, accelerate has wrapped the model's forward pass in autocast."""
+        wrapped = self.model.forward
+        if not hasattr(self.model, "_original_forward"):
+            yield
+            return
+        self.model.forward = self.model._original_forward
+        try:
+            yield
+        finally:
+            self.model.forward = wrapped
 
     @property
     def batches_done(self) -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 from course.credit import Method, method_class
 from course.credit.loading import construct
-from course.errors import one_of
+from course.errors import one_of, without_numpy
 from course.policies import LanguagePolicy, load_language_policy
 from course.policies.hardware import PRECISIONS
 from course.policies.loading import TINY_MODELS
@@ -85,4 +85,4 @@ def absolute(name: str) -> str:
 
 
 def as_stored(value: Any) -> Any:
-    return json.loads(json.dumps(value))
+    return json.loads(json.dumps(value, default=without_numpy))

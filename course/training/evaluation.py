@@ -1,5 +1,7 @@
 """Measure a policy on held-out problems."""
 
+from typing import Any
+
 import torch
 from jaxtyping import Bool
 from torch import Tensor
@@ -8,7 +10,7 @@ from course.episodes import Episodes
 from course.errors import require_whole
 from course.plumbing.limits import MOST_EPISODES
 from course.policies import Policy
-from course.tasks import Task
+from course.tasks import Task, TextTask
 
 # Every evaluation uses the same problems and the same random draws, whatever the run's seed.
 EVALUATION_SEED = 2024
@@ -37,6 +39,12 @@ def summarise(episodes: Episodes) -> dict[str, float]:
     if episodes.snapshots is not None:
         means["repetition"] = is_repeat(episodes)
     return {name: float(values.float().mean()) for name, values in means.items()}
+
+
+def held_out_problems(task: Task, count: int) -> list[Any]:
+    """Those of `evaluate`, without repeats. A tabular task's are just starting states."""
+    drawn = task.problems(count, EVALUATION_SEED, "held_out")
+    return list({repr(p): p for p in drawn}.values() if isinstance(task, TextTask) else drawn)
 
 
 def evaluate(task: Task, policy: Policy, problems: int = 512) -> dict[str, float]:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import torch
+from tqdm import trange
 
 from course.credit import Context, Cost, Method, is_dead
 from course.credit.groups import group_spreads
@@ -92,6 +93,16 @@ def updated(method: Method, episodes: Episodes, context: Context) -> Metrics:
     return metrics
 
 
+def warm_up_critic(method: Method, context_at: Callable[[int], Context]) -> None:
+    """Take the steps in which the method gives no credit, on batches that no policy learns from."""
+    steps = trange(method.idle_steps, desc="critic warm-up", leave=False, disable=None)
+    for step in steps:
+        context = context_at(step)
+        episodes = method.collect(context)
+        method.credit(episodes, context)
+        method.update(episodes, context)
+
+
 class Learner:
     """A policy that a method is training on a task. Hand it to either trainer."""
 
@@ -113,7 +124,7 @@ class Learner:
         )
         self.cost = cost or Cost()
         self.history: list[Metrics] = []
-        self.context = self._context_for("preparation")
+        self.context = self._context_for("preparation", 0)
         method.prepare(self.context)
 
     @property
@@ -121,7 +132,7 @@ class Learner:
         """The number of steps finished."""
         return len(self.history)
 
-    def _context_for(self, stage: int | str) -> Context:
+    def _context_for(self, stage: int | str, step: int) -> Context:
         # Each step has a seed of its own, so a resumed run samples what an unbroken one would.
         settings = self.settings
         rng = random.Random(f"{settings.seed}/{stage}")
@@ -132,12 +143,15 @@ class Learner:
             settings.group_size,
             rng,
             self.cost,
-            step=self.step,
+            step=step,
         )
 
     def begin_step(self) -> Batch:
         """Sample episodes and have the method assign their credit."""
-        self.context = context = self._context_for(self.step)
+        apart = self.method.idle_steps if self.settings.warm_up_apart else 0
+        if apart and not self.step:
+            warm_up_critic(self.method, lambda step: self._context_for(f"warm-up {step}", step))
+        self.context = context = self._context_for(self.step, apart + self.step)
         for group in self.optimizer.param_groups:
             group["lr"] = self.settings.learning_rate_at(self.step)
         episodes = self.method.collect(context)

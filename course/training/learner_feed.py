@@ -52,7 +52,7 @@ class LearnerFeed(Feed, TrainerCallback):
             self.policy.engine = None
             self.policy.model.train()
         # TRL shuffles the rows next. A seed for each step makes a resumed run round identically.
-        torch.manual_seed(hash((self.learner.settings.seed, self.learner.step)))
+        torch.default_generator.manual_seed(hash((self.learner.settings.seed, self.learner.step)))
         fed = self.current.condensed() if self._may_condense else self.current
         episodes, weights = fed.episodes, fed.weights
         # TRL sums loss * tool_mask and divides by num_items_in_batch. Passing the weights as that

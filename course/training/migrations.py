@@ -11,11 +11,13 @@ from typing import Any
 from course.plumbing.files import DATA
 from course.training.config import OFF_UNLESS_STORED, TABULAR_MODELS, RunConfig
 from course.training.defaults import PLACES
+from course.training.trl_options import is_allowed
 
 RUN_FORMAT = 2
 # For a run that was stored without one of these options, the value that keeps it as it was.
 LATER_OPTIONS: dict[str, dict[str, Any]] = {
     "rredcot": {"share_advantage": True},
+    "agentprm": {"mix_problems": False, "min_accuracy": 0.0},
     "archer": {"critic_warmup": 0},
     "igpo": {"standardise": "never"},
 }
@@ -30,7 +32,13 @@ def migrated(run: dict[str, Any], folder: Path) -> dict[str, Any]:
     if "average" in options:  # A user's own constructor has only what it was given.
         options = LATER_LOSS | options
     of_task = LATER_TASK_OPTIONS.get(config["task"], {}) | config["task_options"]
-    return run | {"config": config | {"method_options": options, "task_options": of_task}}
+    # A setting of TRL's that is now refused stays in force, and need not be repeated to resume.
+    of_trl = config.get("trl_options", {})
+    refused = {f"trl_options.{k}" for k, v in of_trl.items() if not is_allowed(k, v)}
+    return run | {
+        "config": config | {"method_options": options, "task_options": of_task},
+        "asked": [key for key in run["asked"] if key not in refused],
+    }
 
 
 def _from_format_1(run: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -74,7 +74,8 @@ def run_for(request: RunConfig, out: Path) -> RunFile:
         begun = ["logs", PROBLEMS_COPY, f"{PROBLEMS_COPY}.partial"] * (out / ".lock").exists()
         if holds_other_files(out, ["run.json.partial", *begun]):
             raise CourseError(f"{out} holds other files. Give --out a new or empty folder.")
-        run = RunFile(out, wanted, request.asked())
+        settings = replace(wanted.settings, warm_up_apart=True)
+        run = RunFile(out, replace(wanted, settings=settings), request.asked())
     if run.config.task == "file" and (path := wanted.task_options["path"]):
         _require_same_problems(run, Path(path))
     return run

@@ -1,6 +1,5 @@
 """A training run that lives in a folder, and resumes from it. See docs/formats.md."""
 
-import shutil
 import sys
 import time
 from dataclasses import asdict, replace
@@ -20,15 +19,15 @@ from course.plumbing.files import (
     write_json_lines,
 )
 from course.plumbing.user_files import file_digest, names_a_file, short_name
-from course.policies import LanguagePolicy, Policy
+from course.policies import LanguagePolicy
 from course.policies.hardware import memory_advice
-from course.policies.loading import TINY_MODELS, save_tokenizer
 from course.training.best import BestSoFar, check_success
-from course.training.checkpoint import load_checkpoint, save_checkpoint
+from course.training.checkpoint import load_checkpoint, save_checkpoint, steps_in
 from course.training.config import RunConfig, make_config, task_name
 from course.training.defaults import with_models_choices
 from course.training.difficulty import fitted_difficulty
-from course.training.evaluation import evaluate
+from course.training.evaluation import evaluate, held_out_problems
+from course.training.exports import is_exported, save_adapter
 from course.training.learner import Learner, Metrics
 from course.training.run_file import RunFile, run_for
 from course.training.transcripts import RunTranscripts
@@ -54,6 +53,11 @@ def run_training(config: RunConfig, out: Path, *, progress: bool = True) -> dict
         if is_new and (out / "run.json").exists():
             raise CourseError(f"Another run has just begun in {out}. Choose another --out.")
         return _train(run, learner, started, progress)
+
+
+def progress_of(out: Path) -> tuple[int, int]:
+    """The steps that the run's checkpoint has taken, and those that it is meant to."""
+    return steps_in(out / CHECKPOINT), RunFile.read(out).config.settings.steps
 
 
 def config_of(
@@ -139,7 +143,11 @@ def _follow(run: RunFile, learner: Learner) -> dict[str, Any]:
 
 def _train(run: RunFile, learner: Learner, started: float, progress: bool) -> dict[str, Any]:
     if summary := _resume(run, learner):
-        return summary
+        if is_exported(run.folder, learner):
+            return summary
+        print(
+            f"{run.folder} has a damaged file. Rebuilding it from the checkpoint.", file=sys.stderr
+        )
     out, config, steps = run.folder, run.config, run.config.settings.steps
     started -= learner.history[-1]["seconds"] if learner.history else 0.0
     best, last_saved = BestSoFar(out), time.monotonic()
@@ -151,6 +159,7 @@ def _train(run: RunFile, learner: Learner, started: float, progress: bool) -> di
 
     def keep_if_best() -> None:
         if is_check_due():
+            best.record_start(learner, config.eval_problems)
             best.record(learner, check_success(learner, config.eval_problems))
 
     def after_step(metrics: Metrics) -> None:
@@ -181,17 +190,17 @@ def _train(run: RunFile, learner: Learner, started: float, progress: bool) -> di
         try:
             replace(config, trl_options=logged | config.trl_options).train(learner, after_step)
         except CourseError as error:
-            if not best.checks:
+            if not any(best.checks):  # With only the start checked, the last weights may be better.
                 raise
             best.load_into(learner.policy)
-            _save_adapter(learner.policy, out / "best_adapter", config.model)
+            save_adapter(learner.policy, out / "best_adapter", config.model)
             raise CourseError(
                 f"{error} The best adapter, of step {best.step}, is in {out / 'best_adapter'}."
             ) from error
 
     write_json_lines(out / "metrics.jsonl", learner.history)
     if has_adapter:
-        _save_adapter(learner.policy, out / "adapter", config.model)
+        save_adapter(learner.policy, out / "adapter", config.model)
     after = _evaluate(learner, config.eval_problems)
     summary = {
         "format_version": SUMMARY_FORMAT,
@@ -200,7 +209,8 @@ def _train(run: RunFile, learner: Learner, started: float, progress: bool) -> di
         "steps": steps,
         "success_before": run.facts["before"]["success"],
         "success_after": after["success"],
-        "eval_problems": config.eval_problems,
+        "eval_problems": len(held_out_problems(learner.task, config.eval_problems)),
+        "eval_episodes": config.eval_problems,
         **asdict(learner.cost),
         "before": run.facts["before"],
         "after": after,
@@ -216,20 +226,10 @@ def _export_best(
 ) -> dict[str, Any]:
     """Write best_adapter/, and measure it on the held-out problems. This replaces the weights."""
     step, success = learner.step, last["success"]
+    best.record_start(learner, config.eval_problems)
     if best.beats(learner, config.eval_problems):
         best.load_into(learner.policy)
         step = best.step
         success = evaluate(learner.task, learner.policy, config.eval_problems)["success"]
-    _save_adapter(learner.policy, best.path.parent / "best_adapter", config.model)
+    save_adapter(learner.policy, best.path.parent / "best_adapter", config.model)
     return {"step": step, "success": success, "checks": [[*pair] for pair in best.checks.items()]}
-
-
-def _save_adapter(policy: Policy, folder: Path, model: str) -> None:
-    assert isinstance(policy, LanguagePolicy)
-    if model in TINY_MODELS:
-        # The tiny model is on no hub, so the adapter needs a copy to load without this package.
-        base = (folder.parent / "base_model").resolve()
-        shutil.copytree(TINY_MODELS[model], base, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        policy.model.peft_config["default"].base_model_name_or_path = str(base)
-    policy.model.save_pretrained(folder, save_embedding_layers=False)
-    save_tokenizer(policy.tokenizer, folder)

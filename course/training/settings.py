@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from course.errors import CourseError, require_number, require_whole
+from course.errors import CourseError, require_number, require_whole, without_numpy
 from course.plumbing.limits import MOST_EPISODES, MOST_REPEATS, MOST_STEPS
 
 
@@ -21,8 +21,11 @@ class Settings:
     seed: int = 0
     tether: float = 0.0  # The pull towards the starting policy. See `tethered`; 0 turns it off.
     weight_decay: float = 0.0  # Each update shrinks the adapter by this times the learning rate.
+    warm_up_apart: bool = False  # A critic's warm-up comes before `steps`, and is not among them.
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            object.__setattr__(self, name, without_numpy(value))
         if self.group_size == 1:
             raise CourseError(
                 "A group of one has nothing to be compared with. Use a group size of at least 2."

@@ -1,6 +1,7 @@
 """Sample episodes with their rewards and credit, to read and to load. See docs/formats.md."""
 
 import json
+import sys
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -10,7 +11,8 @@ import torch
 
 from course.credit.groups import group_spreads
 from course.episodes import Episodes, PerToken
-from course.plumbing.files import write_atomically, write_json_lines
+from course.errors import CourseError
+from course.plumbing.files import keep_a_copy, write_atomically, write_json_lines
 from course.policies import Policy
 from course.tasks import Task, TextTask
 
@@ -81,7 +83,24 @@ def save_transcripts(path: Path, transcripts: Sequence[Transcript]) -> None:
 
 
 def load_transcripts(path: str | Path) -> list[Transcript]:
-    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+    found = _parsed_lines(Path(path))
+    if None in found:
+        raise CourseError(f"{path}, line {found.index(None) + 1}: this is not a transcript.")
+    return [transcript for transcript in found if transcript]
+
+
+def _parsed_lines(path: Path) -> list[Transcript | None]:
+    """None for a line that is damaged."""
+
+    def parsed(line: bytes) -> Transcript | None:
+        try:
+            transcript = json.loads(line)
+            as_text(transcript)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return None
+        return transcript
+
+    return [parsed(line) for line in path.read_bytes().splitlines() if line.strip()]
 
 
 class RunTranscripts:
@@ -89,8 +108,12 @@ class RunTranscripts:
 
     def __init__(self, folder: Path, steps_done: int) -> None:
         self.path = folder / "transcripts.jsonl"
-        saved = load_transcripts(self.path) if self.path.exists() else []
-        self.kept = [transcript for transcript in saved if transcript["step"] <= steps_done]
+        saved = _parsed_lines(self.path) if self.path.exists() else []
+        whole = [transcript for transcript in saved if transcript and "step" in transcript]
+        if len(whole) < len(saved):  # They are only for reading, so the run goes on.
+            copy = keep_a_copy(self.path)
+            print(f"{self.path} had damaged lines. It is kept as {copy}.", file=sys.stderr)
+        self.kept = [transcript for transcript in whole if transcript["step"] <= steps_done]
 
     def add(
         self, step: int, task: Task, policy: Policy, episodes: Episodes, credit: PerToken

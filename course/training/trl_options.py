@@ -1,12 +1,24 @@
 """Which of TRL's own settings may be passed through, and why the others cannot work."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from course.errors import CourseError
 from course.losses import LossSettings
 
+# These change where the logs go or how fast a step is, and never what is learned.
+ALLOWED = (
+    *("report_to", "run_name", "project", "output_dir", "trackio_space_id"),
+    *("log_level", "disable_tqdm", "skip_memory_metrics"),
+    *("activation_checkpointing", "activation_checkpointing_kwargs"),
+    *("gradient_checkpointing", "gradient_checkpointing_kwargs"),
+    *("tf32", "full_determinism", "torch_empty_cache_steps"),
+    *("ddp_backend", "ddp_timeout", "ddp_bucket_cap_mb"),
+    *("use_vllm", "vllm_mode", "vllm_model_impl", "vllm_enable_sleep_mode", "vllm_group_port"),
+    *("vllm_server_base_url", "vllm_server_host", "vllm_server_port", "vllm_server_timeout"),
+    *("vllm_gpu_memory_utilization", "vllm_max_model_length", "vllm_tensor_parallel_size"),
+)
 TRL_LOSS_TYPES = {"sequence": "grpo", "token": "dapo", "constant": "dr_grpo"}
 _SAME_DISTRIBUTION = "the policy gradient needs replies drawn from the very model that scores them"
 _OWN_RATE = "the course owns the optimiser. Use --learning-rate, --weight-decay or `Settings`"
@@ -55,6 +67,10 @@ SET_ELSEWHERE = {
     ),
     "max_completion_length": "the course sets that limit. Use --max-tokens",
     "num_iterations": "the course counts the updates. Use --updates-per-batch",
+    "seed": "the course seeds every step. Use --seed",
+    "bf16": "the course sets the precision. Use --precision",
+    "chat_template_kwargs": "the course renders the prompts. See --thinking",
+    "generation_kwargs": _SAME_DISTRIBUTION,
     "max_steps": "the course counts the steps. Use --steps",
     "logging_steps": "each step's log is also what ends that step",
 }
@@ -74,13 +90,22 @@ def trl_loss(loss: LossSettings) -> dict[str, Any]:
     }
 
 
-def require_workable(options: Mapping[str, Any], known: Iterable[str] | None = None) -> None:
+def is_allowed(name: str, value: Any) -> bool:
+    return name in ALLOWED or (name in ONLY_VALUES and value == ONLY_VALUES[name][0])
+
+
+def require_allowed(options: Mapping[str, Any]) -> None:
     for name, value in options.items():
+        if is_allowed(name, value):
+            continue
         if name in SET_ELSEWHERE:
             raise CourseError(f"TRL's {name} cannot be set here: {SET_ELSEWHERE[name]}.")
-        if name in ONLY_VALUES and value != ONLY_VALUES[name][0]:
+        if name in ONLY_VALUES:
             raise CourseError(f"TRL's {name}={value!r} cannot work here: {ONLY_VALUES[name][1]}.")
-        if known is not None and name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            guess = f" Did you mean '{close[0]}'?" if close else ""
-            raise CourseError(f"TRL's GRPOConfig has no setting '{name}'.{guess}")
+        close = difflib.get_close_matches(name, ALLOWED, n=1, cutoff=0.8)
+        guess = f" Did you mean '{close[0]}'?" if close else ""
+        raise CourseError(
+            f"TRL's {name} cannot be set here, where the course samples and updates.{guess} Leave "
+            "it out, or use CreditGRPOTrainer in a script of your own. These can be set: "
+            f"{', '.join(ALLOWED)}."
+        )

@@ -4,7 +4,6 @@ import os
 import random
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from functools import partial
 from importlib.resources import files
 from typing import Any
@@ -26,7 +25,7 @@ from course.training.credit_trainer import CreditGRPOTrainer
 from course.training.learner import Learner, Metrics, StepCallback
 from course.training.learner_feed import LearnerFeed
 from course.training.settings import Settings
-from course.training.trl_options import require_workable, trl_loss
+from course.training.trl_options import require_allowed, trl_loss
 
 MOST_PACING_ROWS = 100_000  # A longer run goes through them again.
 LEAST_ROOM_FOR_A_PROMPT = 2048  # Under vLLM. A dialogue's later prompts outgrow its first.
@@ -122,14 +121,18 @@ def trainer_of(
     learner: Learner, on_step: StepCallback | None = None, **overrides: Any
 ) -> CreditGRPOTrainer:
     """TRL's loss, accumulation, updates and logs, on the batches that the learner collects."""
+    require_allowed(overrides)
+    return _trainer(learner, on_step, overrides)
+
+
+def _trainer(learner: Learner, on_step: StepCallback | None, overrides: dict) -> CreditGRPOTrainer:
     policy, settings = learner.policy, learner.settings
     if not isinstance(policy, LanguagePolicy):
         raise CourseError("TRL trains only language models. Use teaching_loop for this policy.")
     sharded = [
         k for k in ("fsdp", "deepspeed") if os.getenv(f"ACCELERATE_USE_{k.upper()}") == "true"
     ]
-    require_workable(dict.fromkeys(sharded, True))
-    require_workable(overrides, [field.name for field in fields(GRPOConfig)])
+    require_allowed(dict.fromkeys(sharded, True))
     steps_left = settings.steps - learner.step
     limit = policy.token_limit(learner.task)  # type: ignore[arg-type]
     chosen = trl_settings(settings, learner.method.loss, limit) | {
@@ -178,7 +181,7 @@ def _trainer_or_refusal(
     learner: Learner, on_step: StepCallback | None, overrides: dict
 ) -> CreditGRPOTrainer:
     try:
-        return trainer_of(learner, on_step, **overrides)
+        return _trainer(learner, on_step, overrides)
     except (ImportError, RuntimeError, TypeError, ValueError) as error:
         if not overrides or isinstance(error, CourseError):
             raise
@@ -191,6 +194,12 @@ def train_with_trl(
     learner: Learner, on_step: StepCallback | None = None, **overrides: Any
 ) -> list[Metrics]:
     """Finish the learner's run through TRL. `overrides` go to `GRPOConfig`."""
+    require_allowed(overrides)
+    return finish_run(learner, on_step, overrides)
+
+
+def finish_run(learner: Learner, on_step: StepCallback | None, overrides: dict) -> list[Metrics]:
+    """Without the check, since a stored run keeps whatever settings it began with."""
     if learner.step < learner.settings.steps:
         try:
             with memory_advice(learner.policy.device):

@@ -4,8 +4,10 @@ import csv
 import html
 import json
 import re
+import shutil
 import textwrap
 import zipfile
+from dataclasses import replace
 
 import pytest
 import torch
@@ -149,6 +151,7 @@ def test_bad_estimators_get_failed_rows_and_the_rest_survive(tmp_path, capsys):
         ("short", "context.cost.episodes = 0; return episodes.logprobs", "lowered"),
         ("short", "return context.truth(episodes).advantages", "true credit"),
         ("short", "return context.task.transitions", "`transitions`"),
+        ("chains", "return context.task.grade_with_luck", "`grade_with_luck`"),
         ("world", "return episodes.snapshots[0].room", "hidden state"),
     ],
 )
@@ -187,6 +190,30 @@ def test_a_fingerprint_covers_the_neighbours_that_its_own_file_imports(tmp_path)
     (tmp_path / "my_helper.py").write_text("SCALE = 20")
     after = [entry.fingerprint() for entry in entries]
     assert before[0] == after[0] and before[1] != after[1]
+
+
+def test_a_fingerprint_covers_a_helper_in_a_package_that_a_function_imports(tmp_path):
+    (tmp_path / "my_tools").mkdir()
+    (tmp_path / "my_tools/scaling.py").write_text("from . import constants")
+    (tmp_path / "my_tools/constants.py").write_text("SCALE = 1")
+    body = "from my_tools import scaling\nreturn episodes.logprobs"
+    entry = Entry.of(*estimator_file(tmp_path / "late.py", Late=body))
+    before = entry.fingerprint()
+    (tmp_path / "my_tools/constants.py").write_text("SCALE = 20")
+    assert entry.fingerprint() != before
+
+
+def test_two_files_of_one_name_keep_their_rows_and_their_helpers(tmp_path, folder):
+    shutil.copytree(folder, tmp_path / "out")  # Its cache holds the rivals' trials.
+    body = "from my_sign import SIGN\nreturn SIGN * episodes.broadcast(episodes.returns - 0.5)"
+    for folder, sign in {"a": 1, "b": -1}.items():
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "my_sign.py").write_text(f"SIGN = {sign}")
+        [name] = estimator_file(tmp_path / folder / "my_method.py", Mine=body)
+        entry = replace(Entry.of(name), graded_only=True)
+        assert entry.load() and sign == __import__("my_sign").SIGN
+        results = run_arena(entry, tmp_path / "out", tasks="short", workers=1, progress=False)
+    assert {"my_method.py:Mine", "b/my_method.py:Mine"} <= results.entries.keys()
 
 
 @pytest.mark.parametrize(

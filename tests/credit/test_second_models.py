@@ -7,7 +7,7 @@ import pytest
 import torch
 from support.learners import nudged_policy, whole_and_resumed
 
-from course.cli.bench.pretrained import CoinToss
+from course.cli.bench.random_model import CoinToss
 from course.credit import Context, make_method
 from course.policies import load_language_policy
 from course.policies.critics import LanguageCritic

@@ -1,5 +1,6 @@
 """PPO, VinePPO, RREDCoT and SP³O: their properties, and what each does that GRPO does not."""
 
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +10,14 @@ from hypothesis import given, strategies as st
 from support.episodes import SecondChance
 from support.learners import nudged_policy
 
-from course.credit import GRPO, METHODS, PPO, SP3O, Context, RREDCoT, VinePPO
+from course.credit import GRPO, METHODS, PPO, SP3O, SPO, Context, RREDCoT, VinePPO
 from course.credit.advantages import explained_variance, gae, td_errors, whiten
 from course.credit.token_level.ppo import episode_gae
 from course.credit.token_level.sp3o import anchor_mask, random_anchor_mask
 from course.credit.token_level.vineppo import advantage_variance
 from course.errors import CourseError
 from course.policies import LanguageCritic, TablePolicy, load_language_policy
-from course.tasks import ArithmeticChains, Chain, ForkChain
+from course.tasks import ArithmeticChains, Chain, ForkChain, Reasoning
 from course.training import Learner, Settings, teaching_loop
 from course.truth import (
     episode_gradients,
@@ -254,3 +255,20 @@ def test_training_survives_replies_that_are_all_cut_short(short_task, name):
 def test_a_task_of_several_turns_is_refused_before_training(tiny, method):
     with pytest.raises(CourseError, match="single-turn"):
         Learner(SecondChance(), tiny, method)
+
+
+@pytest.mark.parametrize("method", [VinePPO(2, step_cap=1), SPO(1, rollouts=2, step_cap=1)])
+def test_whitening_gives_no_credit_beyond_the_cap(tiny, method):
+    context = Context(ArithmeticChains(6), tiny)
+    episodes = context.sample()
+    given = method.credit(episodes, context)
+    assert given.any() and not given[episodes.step_ids > 3].any()
+
+
+def test_rewritten_replies_have_luck_of_their_own():
+    policy, task = load_language_policy("tiny-reasoner"), Reasoning(length=2, luck=1.0)
+    episodes = Context(task, policy, 4).sample()
+    replies = [row[mask].tolist() for row, mask in zip(episodes.tokens, episodes.mask, strict=True)]
+    first, second = (Context(task, policy, rng=random.Random(seed)) for seed in (1, 2))
+    luck = [context.rewritten(episodes, replies).rewards for context in (first, first, second)]
+    assert not luck[0].equal(luck[1]) and not luck[0].equal(luck[2])

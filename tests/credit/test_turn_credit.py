@@ -15,11 +15,11 @@ from course.credit.token_level.discriminator import discriminate
 from course.credit.turn_level.agentprm import fit_scorer
 from course.errors import CourseError
 from course.experiments.houses import house
-from course.policies import TablePolicy
+from course.policies import TablePolicy, load_language_policy
 from course.policies.decoders import AnyDecoder
 from course.policies.scorers import make_scorer
 from course.policies.search import beam_search, best_of_n
-from course.tasks import ArithmeticChains, ForkChain, TextWorld, fork_chain
+from course.tasks import ArithmeticChains, ForkChain, Outcome, TextWorld, WordProblems, fork_chain
 from course.training import Learner, Settings, teaching_loop
 from course.training.checkpoint import load_checkpoint, save_checkpoint
 from course.truth import agent_table
@@ -250,3 +250,28 @@ def test_deltas_scores_ignore_the_scale_of_proxies_and_advantages():
 def test_a_table_is_refused_where_text_is_needed(method, message):
     with pytest.raises(CourseError, match=message):
         method.prepare(Context(fork_chain(), TablePolicy(fork_chain())))
+
+
+class Marked(WordProblems):
+    """Right if the completion has an even length, which three updates cannot teach a scorer."""
+
+    def grade(self, problem, reply):
+        return Outcome(float(len(reply) % 2), bool(len(reply) % 2))
+
+
+def test_a_scorer_that_cannot_order_held_out_episodes_trains_nothing(chat_model):
+    policy = load_language_policy(chat_model, max_tokens=4, briefed=False)
+    learner = Learner(Marked(), policy, AgentPRM(problems=9, updates=3), Settings(steps=1))
+    with pytest.raises(CourseError, match=r"orders \d+% of \d+ held-out pairs"):
+        teaching_loop(learner)
+    assert not any(p.any() for name, p in policy.trainable().items() if "lora_B" in name)
+
+
+def test_a_scorer_that_is_accurate_trains_until_it_is_no_longer():
+    task, method = fork_chain(), AgentPRM(min_accuracy=0.8, mix_problems=True)
+    learner = Learner(task, TablePolicy(task), method, Settings(steps=2, group_size=16))
+    assert teaching_loop(learner)[0]["held_out_accuracy"] > 0.8
+    method.scorer.table.data.neg_()
+    learner.settings = replace(learner.settings, steps=4)
+    with pytest.raises(CourseError, match="found its mistakes"):
+        teaching_loop(learner)

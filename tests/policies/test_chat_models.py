@@ -4,20 +4,22 @@ import json
 import re
 import weakref
 from dataclasses import replace
+from importlib.resources import files
 
 import pytest
 import torch
 from support.chat_models import QUICK, SEVEN_AND_PPO, save_chat_model
 from support.learners import assert_same, nudged_policy, record_gradients
 
-from course.cli.bench.pretrained import CoinToss
+from course.cli.bench.random_model import CoinToss
 from course.credit import METHODS, Method
 from course.errors import CourseError
-from course.policies import hardware, load_language_policy
+from course.policies import LanguagePolicy, hardware, load_language_policy
 from course.tasks import TextWorld, WordProblems
 from course.training import Learner, Settings, teaching_loop
 from course.training.trl_trainer import train_with_trl
 
+TEMPLATES = files("trl") / "chat_templates"
 SETTINGS = Settings(steps=1, prompts=2, group_size=4, warmup_steps=0, max_grad_norm=1e9)
 DEVICES = [
     pytest.param(kind, marks=pytest.mark.skipif(not present, reason=f"needs a {kind} device"))
@@ -71,6 +73,44 @@ def test_earlier_turns_are_messages_which_the_template_rewrites(chat_model):
     assert not last.startswith(first) and last.count("<think>") == 1
 
 
+@pytest.mark.parametrize(
+    ("template", "switch", "opening", "closing"),
+    [
+        ("qwen3", True, "<think>\n", "</think>"),
+        ("qwen3_5_think", True, "", "</think>"),
+        ("deepseek_r1_distill", False, "", "</think>"),
+        ("olmo3_think", False, "", "</think>"),
+        ("gemma4", True, "<|channel>thought\n", "<channel|>"),
+        ("mistral_large_4", False, "[THINK]", "[/THINK]"),
+        (
+            "gptoss",
+            False,
+            "<|channel|>analysis<|message|>",
+            "<|end|><|start|>assistant<|channel|>final<|message|>",
+        ),
+    ],
+)
+def test_thinking_is_found_from_the_chat_template(chat_model, template, switch, opening, closing):
+    loaded = load_language_policy(chat_model)
+    loaded.tokenizer.chat_template = (TEMPLATES / f"{template}.jinja").read_text("utf-8")
+    loaded.tokenizer.bos_token = "<|endoftext|>"
+    policy = LanguagePolicy(loaded.model, loaded.tokenizer, thinking=switch)
+    thought = opening + "One way gives \\boxed{6}."
+    assert policy.decode([*policy.encode(thought + closing + "Answer: 7"), 1]) == "Answer: 7"
+    assert (
+        policy.decode([*policy.encode(thought), 1]) == policy.decode(policy.encode(thought)) == ""
+    )
+
+
+@pytest.mark.parametrize("template", ["qwen3", "qwen3_5_think", "glm4_7", "llama3", "smollm2"])
+def test_without_thinking_the_whole_completion_is_heard(chat_model, template):
+    loaded = load_language_policy(chat_model)
+    loaded.tokenizer.chat_template = (TEMPLATES / f"{template}.jinja").read_text("utf-8")
+    loaded.tokenizer.bos_token = "<|endoftext|>"
+    policy = LanguagePolicy(loaded.model, loaded.tokenizer)
+    assert policy.decode([*policy.encode("Answer: 7"), 1]) == "Answer: 7"
+
+
 def test_the_task_hears_only_what_follows_the_thinking(chat_model):
     policy, task = load_language_policy(chat_model, thinking=True), WordProblems()
     [question] = task.problems(1, 0)
@@ -78,7 +118,7 @@ def test_the_task_hears_only_what_follows_the_thinking(chat_model):
     replies = [f"<think>Answer: -1</think>\n\n{right}", f"<think>{right}"]
     assert policy.replay(task, question, replies).success.tolist() == [True, False]
     assert policy.token_limit(task) > task.reply_tokens + 100
-    with pytest.raises(CourseError, match="no switch for thinking"):
+    with pytest.raises(CourseError, match="no place for thinking"):
         load_language_policy("tiny", thinking=True)
 
 

@@ -78,7 +78,10 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, form):
         ('[{"question": "q", "answer": 1},\n{"question"', "line 2: this is not JSON"),
         ('{"a": [{"question": "q"}], "b": [{"question": "r"}]}', "under: a, b.*rows=KEY"),
         ("question,answer,unit\nq,1,cm", "column 'unit' is not"),
-        ('{"question": "Solve the equation.", "equation": "x=1", "answer": 1}', "'equation' is not"),
+        (
+            '{"question": "Solve the equation.", "equation": "x=1", "answer": 1}',
+            "'equation' is not",
+        ),
         ('[{"question": "q", "answer": 1},\n3]', "row 2: this is not a JSON object"),
         ('{"question": "q", "answer": [1, 2]}', "row 1: the answer lists several"),
         ('{"question": "q", "answer": {"a": 1}}', "row 1: the answer must be text or a number"),
@@ -146,7 +149,10 @@ IN_PUBLISHED = {
 
 @pytest.mark.parametrize("name", IN_PUBLISHED)
 def test_a_file_in_a_published_layout(name):
-    questions, task = read_questions(PUBLISHED / name).splits["train"], ProblemFile(PUBLISHED / name)
+    questions, task = (
+        read_questions(PUBLISHED / name).splits["train"],
+        ProblemFile(PUBLISHED / name),
+    )
     assert [(q.text, q.answer) for q in questions] == IN_PUBLISHED[name]
     assert all(task.grade(q, task.solution(q)).reward == 1 for q in questions)
 

@@ -7,7 +7,8 @@ import torch
 from support.chat_models import QUICK, SEVEN_AND_PPO
 
 from course.cli import main
-from course.cli.bench.pretrained import CoinToss, bench_preset
+from course.cli.bench.pretrained import bench_preset
+from course.cli.bench.random_model import CoinToss
 from course.policies import load_language_policy
 from course.training.config import make_config
 from course.training.memory import estimate_memory

@@ -10,7 +10,7 @@ from support.chat_models import QUICK, SEVEN_AND_PPO
 from support.commands import assert_same_run, contents, train
 
 from course.cli import main
-from course.cli.bench.pretrained import CoinToss
+from course.cli.bench.random_model import CoinToss
 from course.credit import GRPO
 from course.errors import CourseError
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL, pretrained_model

@@ -5,11 +5,13 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 from support.commands import QUICK, ROOT, summary_of, train
 
+from course.cli import main
 from course.credit import GRPO, METHODS, PPO, GiGPO, make_method
 from course.errors import CourseError
 from course.plumbing.files import DATA
@@ -20,6 +22,7 @@ from course.training.defaults import spelled_out
 from course.training.difficulty import choose_difficulty
 from course.training.migrations import migrated
 from course.training.runs import load_run, run_training
+from course.training.transcripts import load_transcripts
 
 FORMAT_1 = ROOT / "tests/format_1/runs"  # Written by the first release.
 SMALL = {"steps": 1, "prompts": 1, "group_size": 2, "max_tokens": 2, "eval_problems": 1}
@@ -199,3 +202,79 @@ def test_the_chosen_difficulty_is_stored_and_not_chosen_again(tmp_path, chat_mod
     )
     run_training(fixed, tmp_path / "fixed")
     assert "probes" in stored(tmp_path / "run") and "probes" not in stored(tmp_path / "fixed")
+
+
+def test_the_start_is_a_candidate_for_the_best_adapter(tmp_path, capsys):
+    ruinous = ["--learning-rate", 5, "--tether", 0, "--steps", 3, "--trainer", "loop"]
+    assert train(tmp_path, "grpo", *QUICK, *ruinous) == 0
+    summary = summary_of(tmp_path)
+    assert summary["best"]["step"] == 0 and "changes nothing" in capsys.readouterr().out
+    assert summary["best"]["success"] == summary["success_before"] > summary["success_after"]
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    ["adapter/adapter_model.safetensors", "best_adapter/adapter_config.json", "metrics.jsonl"],
+)
+def test_a_damaged_file_of_a_finished_run_is_rebuilt(tmp_path, damaged):
+    command = ["grpo", *QUICK, "--steps", 2, "--trainer", "loop"]
+    assert train(tmp_path, *command) == 0
+    whole = (tmp_path / damaged).read_bytes()
+    (tmp_path / damaged).write_bytes(whole[:100])
+    assert train(tmp_path, *command) == 0
+    assert len((tmp_path / damaged).read_bytes()) == len(whole)
+
+
+def test_a_damaged_transcript_is_set_aside_and_the_run_resumes(tmp_path):
+    assert train(tmp_path, "grpo", *QUICK, "--steps", 2, "--trainer", "loop") == 0
+    path = tmp_path / "transcripts.jsonl"
+    path.write_bytes(damaged := path.read_bytes()[:-50])
+    assert train(tmp_path, "grpo", *QUICK, "--steps", 3, "--trainer", "loop") == 0
+    assert [copy.read_bytes() for copy in (tmp_path / "saved").iterdir()] == [damaged]
+    assert {transcript["step"] for transcript in load_transcripts(path)} == {1, 2, 3}
+
+
+def test_evaluate_says_that_a_run_is_unfinished(tmp_path, capsys):
+    assert train(tmp_path, "grpo", *QUICK, "--steps", 2, "--trainer", "loop") == 0
+    run = stored(tmp_path)
+    for planned, is_said in [(2, False), (9, True)]:
+        run["config"]["settings"]["steps"] = planned
+        (tmp_path / "run.json").write_text(json.dumps(run))
+        assert main(["evaluate", str(tmp_path), "--problems", "4"]) == 0
+        assert ("unfinished, at step 2 of 9" in capsys.readouterr().out) == is_said
+
+
+def test_the_summary_counts_the_problems_that_there_are(tmp_path, chat_model):
+    path = tmp_path / "problems.csv"
+    path.write_text("question,answer,split\na,1,train\nb,2,test\nc,3,test")
+    options = SMALL | {"eval_problems": 8, "task_options": {"path": str(path)}}
+    config = make_config("grpo", "file", str(chat_model), "loop", **options)
+    summary = run_training(config, tmp_path / "run", progress=False)
+    assert (summary["eval_problems"], summary["eval_episodes"]) == (2, 8)
+
+
+def test_a_short_run_of_sp3o_moves_the_adapter(tmp_path):
+    options = ["--method-option", "critic_warmup=3", "--steps", 2, "--trainer", "loop"]
+    assert train(tmp_path, "sp3o", *QUICK, *options) == 0
+    weights = load_file(tmp_path / "adapter/adapter_model.safetensors")
+    assert all(weight.any() for weight in weights.values())
+    assert summary_of(tmp_path)["episodes"] == (3 + 2) * 16
+
+
+def test_numpy_numbers_are_options_like_any(tmp_path):
+    one, two = np.int64(1), np.int32(2)
+    options = {"method_options": {"rollouts": two}, "task_options": {"length": two}}
+    sizes = {"steps": one, "seed": two, "eval_problems": two, "learning_rate": np.float32(0.01)}
+    config = make_config("vineppo", trainer="loop", **options, **sizes)
+    assert run_training(config, tmp_path, progress=False)["seed"] == 2
+    assert stored(tmp_path)["config"]["method_options"]["rollouts"] == 2
+
+
+def test_a_run_keeps_a_setting_of_trls_that_is_now_refused(tmp_path):
+    assert train(tmp_path, "grpo", *QUICK, "--steps", 1) == 0
+    run = stored(tmp_path)
+    run["config"]["trl_options"] = {"adam_beta1": 0.5}
+    run["asked"].append("trl_options.adam_beta1")
+    (tmp_path / "run.json").write_text(json.dumps(run))
+    assert train(tmp_path, "grpo", *QUICK, "--steps", 2) == 0
+    assert stored(tmp_path)["config"]["trl_options"] == {"adam_beta1": 0.5}

@@ -5,6 +5,7 @@ from pathlib import Path
 from course.arena.comparison.results import COMPARISON_FILE, Comparison, load_comparison
 from course.errors import CourseError
 from course.plumbing.files import holds_other_files
+from course.tasks import TASKS
 from course.training.defaults import as_stored
 
 RUNS_FILE = "runs.jsonl"
@@ -32,7 +33,10 @@ def _differences(saved: Comparison, wanted: Comparison) -> list[str]:
         | {"first seed": c.seeds[0], "number of tuning seeds": len(c.tuning_seeds)}
         for c in (saved, wanted)
     )
-    keys = ["task"] if then["task"] != now["task"] else list(then | now)
+    # A built-in task has all its options stored, so one that is missing was added to it since.
+    keys = list(then if then["task"] in TASKS else then | now)
+    keys += [key for key in now if key.startswith("model_options.") and key not in keys]
+    keys = ["task"] if then["task"] != now["task"] else keys
     found = [
         f"its {key.replace('_options.', ' option ')} is {then.get(key)!r}, not {now.get(key)!r}"
         for key in keys

@@ -25,6 +25,7 @@ class Contender:
     reason: str = ""
     tuning: list[Run] = field(default_factory=list)
     runs: list[Run] = field(default_factory=list)  # On fresh seeds, at the chosen rate.
+    source: str = ""  # The method's file, if it has one.
 
     @property
     def rate(self) -> float:
@@ -125,4 +126,4 @@ def load_comparison(folder: str | Path) -> Comparison:
 
 def _contender(saved: dict[str, Any]) -> Contender:
     tuning, runs = ([Run(**run) for run in saved[stage]] for stage in ("tuning", "runs"))
-    return Contender(saved["status"], saved["reason"], tuning, runs)
+    return Contender(saved["status"], saved["reason"], tuning, runs, saved.get("source", ""))

@@ -10,9 +10,15 @@ from typing import Any
 
 from course.arena.comparison.folder import RUNS_FILE, require_room_for
 from course.arena.comparison.report import write_report
-from course.arena.comparison.results import COMPARISON_FILE, Comparison, Contender, save_comparison
+from course.arena.comparison.results import (
+    COMPARISON_FILE,
+    Comparison,
+    Contender,
+    load_comparison,
+    save_comparison,
+)
 from course.arena.comparison.runs import Ground, Run, RunRequest
-from course.arena.entries import Entry, Estimator
+from course.arena.entries import Entry, Estimator, told_apart
 from course.arena.pool import Pool
 from course.arena.trials import OK
 from course.arena.tuning import chosen_rate, untried_rates
@@ -21,7 +27,7 @@ from course.plumbing.files import claim
 from course.plumbing.limits import MOST_SEEDS, MOST_WORKERS
 from course.plumbing.processes import usable_cores
 from course.plumbing.spreadsheets import read_bytes
-from course.plumbing.user_files import locate, names_a_file
+from course.plumbing.user_files import file_digest, names_a_file
 from course.training import evaluate
 from course.training.config import PRESETS, make_config
 from course.training.defaults import spelled_out
@@ -51,9 +57,12 @@ def compare(
     `run_options` are those of `make_config`, such as `steps` or `task_options`. They hold for every
     method, and `learning_rate` is where each one's search begins.
     """
-    offsets = _entries(methods)
+    saved = load_comparison(out).methods if out and Path(out, COMPARISON_FILE).exists() else {}
+    offsets = _entries(methods, {name: method.source for name, method in saved.items()})
     require_number("timeout", timeout, 0.1, 10**6)
     wanted = plan(methods, task, seeds, tuning_seeds, first_seed, target, **run_options)
+    waiting = zip(offsets, wanted.methods.values(), strict=True)
+    wanted = replace(wanted, methods={entry.name: method for (entry, _), method in waiting})
     if workers is None:  # Each has its own copy of the model.
         workers = usable_cores() if wanted.ground.config.model in PRESETS else 1
     require_whole("workers", workers, 1, MOST_WORKERS)
@@ -89,8 +98,8 @@ def plan(
     require_whole("first_seed", first_seed, 0, TUNING_SEEDS_FROM - MOST_SEEDS)
     return Comparison(
         _ground(task, target, run_options),
-        [first_seed + i for i in range(seeds)],
-        [TUNING_SEEDS_FROM + first_seed + i for i in range(tuning_seeds)],
+        [int(first_seed) + i for i in range(seeds)],
+        [TUNING_SEEDS_FROM + int(first_seed) + i for i in range(tuning_seeds)],
         {e.name: Contender("waiting", "It has not finished.") for e, _ in _entries(methods)},
     )
 
@@ -113,7 +122,9 @@ class _Race:
             if stop := self.pool.stop_of(entry, self.ground.config.task):
                 methods[entry.name] = Contender(stop["status"], stop["reason"])
             else:
-                methods[entry.name] = Contender(OK, "", self.tuning[entry.name], fresh[entry.name])
+                methods[entry.name] = Contender(
+                    OK, "", self.tuning[entry.name], fresh[entry.name], entry.source
+                )
         return replace(self.wanted, methods=methods)
 
     def _standing(self) -> list[Entry]:
@@ -143,12 +154,14 @@ class _Race:
         return found
 
 
-def _entries(methods: Sequence[Estimator]) -> list[tuple[Entry, int]]:
+def _entries(
+    methods: Sequence[Estimator], sources: dict[str, str] | None = None
+) -> list[tuple[Entry, int]]:
     """Each with what is added to its seeds. A copy gets its own, and so shows what noise can do."""
     if not isinstance(methods, list | tuple) or not 2 <= len(methods) <= 64:
         raise CourseError("A comparison needs from 2 to 64 methods, such as: grpo oracle")
     entries, times, named = [], Counter[str](), dict[str, Entry]()
-    for entry in map(Entry.of, methods):
+    for entry in told_apart(map(Entry.of, methods), sources or {}):
         if named.setdefault(entry.name, entry) != entry:
             raise CourseError(f"Two different methods are named '{entry.name}'. Rename one.")
         copy = times[entry.name]
@@ -165,9 +178,10 @@ def _ground(task: str, target: float, run_options: dict[str, Any]) -> Ground:
     options: dict[str, Any] = {"eval_problems": 128} | run_options
     config = spelled_out(make_config("grpo", task, trainer="loop", **options))
     require_number("The first learning rate", config.settings.learning_rate, 1e-12)
-    path = locate(task, "task")[0] if names_a_file(task) else config.task_options.get("path")
-    digest = hashlib.sha256(read_bytes(Path(path))).hexdigest()[:12] if path else ""
-    return Ground(replace(config, method_options={}), target, digest)
+    digest = file_digest(task, "task") if names_a_file(task) else ""
+    if path := config.task == "file" and config.task_options["path"]:
+        digest = hashlib.sha256(read_bytes(Path(path))).hexdigest()
+    return Ground(replace(config, method_options={}), target, digest[:12])
 
 
 def _require_something_to_learn(ground: Ground) -> None:

@@ -6,7 +6,7 @@ from course.chapters.exercise import Exercise
 
 
 def _numbers(reply: str) -> list[int]:
-    return [int(digits) for digits in re.findall(r"-?\d+", reply)]
+    return [int(n.replace(",", "")) for n in re.findall(r"-?\d+(?:,\d{3}\b)*", reply)]
 
 
 def sound_score(reply: str, answer: int) -> float:
@@ -40,6 +40,7 @@ EXERCISES = {
             ("She has 17.", 7),
             ("So 2 - 9 = -7", 7),
             ("3 + 9 = 12", 12),
+            ("She has 1,234.", 1234),
             ("", 0),
         ],
         {
@@ -52,7 +53,10 @@ EXERCISES = {
             '"17" holds "7", and is paid for it. Compare whole numbers, and only the last.': (
                 lambda reply, answer: float(str(answer) in reply)
             ),
-            "−7 is paid for 7. Let the pattern take a minus sign: `-?\\d+`.": (
+            '"1,234" is read as 234. See how `numbers_in` keeps it whole.': (
+                lambda reply, answer: sound_score(reply.replace(",", " "), answer)
+            ),
+            "−7 is paid for 7. Let the pattern take a minus sign.": (
                 lambda reply, answer: float([abs(n) for n in _numbers(reply)[-1:]] == [answer])
             ),
         },

@@ -29,7 +29,7 @@ def run_benchmarks(root: Path, only: str | None = None) -> list[Row]:
         "arena": bench_arena,
         "chapters": partial(bench_chapters, root),
     }
-    # The first two download a tokenizer, the third needs a browser, and the last nbgrader.
+    # The first needs 7 GB, the third needs a browser, and the last nbgrader.
     on_request = {"memory": bench_memory, "presets": bench_presets, "lens": bench_lens}
     on_request["marking"] = partial(bench_marking, root)
     chosen = [one_of("part", only, parts | on_request)] if only else list(parts)

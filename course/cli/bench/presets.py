@@ -6,7 +6,8 @@ from pathlib import Path
 
 import torch
 
-from course.cli.bench.pretrained import PRESETS, describe_qwen3
+from course.cli.bench.pretrained import PRESETS
+from course.cli.bench.random_model import describe_qwen3
 from course.cli.bench.timing import Row, row
 from course.policies.footprint import QWEN3_06B, Footprint
 from course.policies.sampler import rows_that_fit

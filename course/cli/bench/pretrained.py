@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 
 import torch
 
+from course.cli.bench.random_model import CoinToss, save_random_qwen3
 from course.cli.bench.timing import Row, peak_bytes, row, seconds_of
 from course.errors import CourseError
-from course.plumbing.profiles import SMALL_PRETRAINED_MODEL, pretrained_model
+from course.plumbing.profiles import pretrained_model
 from course.policies.footprint import QWEN3_06B
 from course.policies.hardware import choose_device
-from course.policies.loading import load_description
-from course.tasks import Outcome, Question, WordProblems
-from course.tasks.generated import checksum
+from course.tasks import WordProblems
 from course.training import evaluate
 from course.training.config import RunConfig, make_config
 from course.training.memory import estimate_memory
@@ -40,46 +39,14 @@ SMALL_OPTIONS: dict[str, dict[str, Any]] = {
     "vineppo": {"rollouts": 2, "step_cap": 1},
     "sp3o": {"critic_warmup": 0},
     "agentprm": {"problems": 1, "updates": 1},
-    "delta": {"mask_truncated": False},
 }
 TIMED_STEPS = 3
-RANDOM_WEIGHTS = "random"  # In place of a model's name: Qwen3-0.6B's shape, without its download.
 
 
 class Measured(NamedTuple):
     peak: float
     seconds: list[float]  # Of each step.
     evaluation_seconds: float
-
-
-class CoinToss(WordProblems):
-    """Random weights never answer rightly, and some methods skip their work on a dead group."""
-
-    def grade(self, problem: Question, reply: str) -> Outcome:
-        heads = checksum(reply) % 2 == 0
-        return Outcome(float(heads), heads)
-
-
-def describe_qwen3(folder: Path, shape: dict[str, Any]) -> Any:
-    """Save a configuration, and Qwen3's chat template on the tokenizer of a smaller model."""
-    from transformers import Qwen3Config
-
-    from course.training.trl_trainer import qwen3_chat_template
-
-    _, tokenizer = load_description(SMALL_PRETRAINED_MODEL)
-    tokenizer.chat_template = qwen3_chat_template()
-    tokenizer.save_pretrained(folder)
-    config = Qwen3Config(**shape, eos_token_id=tokenizer.eos_token_id)
-    config.save_pretrained(folder)
-    return config
-
-
-def save_random_qwen3(folder: Path, shape: dict[str, Any]) -> None:
-    from transformers import AutoModelForCausalLM
-
-    config = describe_qwen3(folder, shape)
-    torch.manual_seed(0)
-    AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
 
 
 def _measure(config: RunConfig, is_random: bool) -> Measured:
@@ -91,12 +58,15 @@ def _measure(config: RunConfig, is_random: bool) -> Measured:
         evaluation = seconds_of(lambda: evaluate(task, policy, config.eval_problems))
     clock = [time.perf_counter()]
     config.train(learner, lambda _: clock.append(time.perf_counter()))
-    if policy.device.type == "cuda":
+    seconds = torch.tensor(clock, dtype=torch.float64).diff().tolist()
+    return Measured(peak_on(policy.device), seconds, evaluation)
+
+
+def peak_on(device: torch.device) -> float:
+    if device.type == "cuda":
         free, total = torch.cuda.mem_get_info()
-        peak = torch.cuda.max_memory_reserved() + total - free - torch.cuda.memory_reserved()
-    else:
-        peak = torch.mps.driver_allocated_memory() if policy.device.type == "mps" else peak_bytes()
-    return Measured(peak, torch.tensor(clock, dtype=torch.float64).diff().tolist(), evaluation)
+        return torch.cuda.max_memory_reserved() + total - free - torch.cuda.memory_reserved()
+    return torch.mps.driver_allocated_memory() if device.type == "mps" else peak_bytes()
 
 
 def _in_a_fresh_process(work: Any, *arguments: Any) -> Any:
@@ -138,24 +108,23 @@ def bench_memory() -> list[Row]:
     return rows
 
 
-def bench_gpu(model: str | None = None) -> list[Row]:
+def require_a_gpu() -> None:
     if choose_device().type == "cpu":
         raise CourseError(
             "torch sees no GPU. Run `course doctor` to find out why. On a CPU, "
             "`course bench --only memory` checks the estimates of memory."
         )
-    with tempfile.TemporaryDirectory() as folder:
-        if is_random := model == RANDOM_WEIGHTS:
-            _in_a_fresh_process(save_random_qwen3, Path(folder), QWEN3_06B)
-        source = folder if is_random else model or pretrained_model()
-        configs = [make_config(method, task, source) for method, task in PRESETS]
-        return [found for config in configs for found in bench_preset(config, is_random)]
 
 
-def bench_preset(config: RunConfig, is_random: bool = False) -> list[Row]:
+def bench_gpu(model: str | None = None) -> list[Row]:
+    configs = [make_config(method, task, model or pretrained_model()) for method, task in PRESETS]
+    return [found for config in configs for found in bench_preset(config)]
+
+
+def bench_preset(config: RunConfig) -> list[Row]:
     """Take a run's first steps. The later ones of those stand for all the rest."""
     short = replace(config, settings=replace(config.settings, steps=TIMED_STEPS))
-    measured = _in_a_fresh_process(_measure, short, is_random)
+    measured = _in_a_fresh_process(_measure, short, False)
     name = f"{config.method} on {config.task}"
     first, *later = measured.seconds  # The first holds all the set-up, such as fitting a scorer.
     rest = (config.settings.steps - 1) * sum(later) / len(later)

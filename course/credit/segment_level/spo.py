@@ -45,7 +45,9 @@ class SPO(VinePPO):
         unsure = is_unsure(episodes)
         cut = replace(episodes, step_ids=cut_by_doubt(unsure, self.interval))
         advantages = super().credit(cut, context) * unsure
-        return whiten(advantages, unsure) if self.whiten_unsure else advantages
+        if not self.whiten_unsure:
+            return advantages
+        return whiten(advantages, unsure & self.credited(cut, context))
 
     def loss_weights(self, episodes: Episodes, context: Context) -> PerToken:
         return average_weights(is_unsure(episodes), self.loss.average, episodes.max_tokens)

@@ -22,7 +22,11 @@ class SPRO(GRPO):
     ratio_weight  the weight of that lead
     """
 
-    departs = "We found no default weight, so that is our choice."
+    departs = (
+        "We found no default weight, so that is our choice. Once every completion is right, only "
+        "the log-ratios are left, and they feed on themselves. So its default run stops early."
+    )
+    tiny_settings = {"steps": 60}
 
     def __init__(self, ratio_weight: float = 0.05, **loss_options: Any) -> None:
         super().__init__(**loss_options)

@@ -29,8 +29,10 @@ class StepAgent(WithCompanion):
         "It rests on the abstract alone, which names inverse RL on each step and gives no "
         "equation. The discriminator and its loss are the usual ones of adversarial imitation, "
         "and the centring is ours. Its other variant, with an implicit reward, is not built. "
-        "In text the expert is the reference solution, whose wording gets credit too."
+        "In text the expert is the reference solution, whose wording gets credit too, and "
+        "which a policy can imitate without being right. So its default task is a table."
     )
+    default_task = "fork_chain"
     loss = LossSettings(average="token")
     rewrites_prompts = True
 

@@ -53,6 +53,8 @@ class DelTA(DAPO):
     """
 
     needs = "a language model"
+    # Under a tight limit, DAPO's two rules on length would fall on right completions too.
+    pretrained_options = {"overlong_buffer": 0.0, "mask_truncated": False}
     loss = replace(DAPO.loss, dual_clip=10.0)
 
     def __init__(

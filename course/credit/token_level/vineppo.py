@@ -13,7 +13,7 @@ from course.credit.context import Context
 from course.credit.extra_work import ExtraWork, RunSize
 from course.credit.method import Method
 from course.credit.timeline import Timeline, as_turns
-from course.episodes import Episodes, PerStep, PerToken
+from course.episodes import Episodes, PerStep, PerToken, TokenMask
 from course.errors import require_flag, require_whole
 from course.losses import LossSettings
 from course.plumbing.limits import MOST_REPEATS, MOST_TOKENS
@@ -80,9 +80,7 @@ class VinePPO(Method):
 
     def values(self, episodes: Episodes, context: Context) -> PerStep:
         timeline = _timeline(episodes, context)
-        estimated = timeline.mask.clone()
-        if self.step_cap is not None:
-            estimated[:, self.step_cap + 1 :] = False
+        estimated = self._estimated(timeline)
         chosen = timeline.scatter(estimated)
         prefixes = Prefixes.before_steps(timeline.episodes, chosen)
         rewards = context.rollouts(episodes, prefixes, self.rollouts)
@@ -95,7 +93,20 @@ class VinePPO(Method):
         values = timeline.gather(self.values(episodes, context))
         # Every token gets its step's whole advantage, however long the step is.
         advantages = timeline.spread(td_errors(timeline.rewards, values, timeline.mask))
-        return whiten(advantages, episodes.mask) if self.whiten else advantages
+        if not self.whiten:
+            return advantages
+        return whiten(advantages, self.credited(episodes, context))
+
+    def credited(self, episodes: Episodes, context: Context) -> TokenMask:
+        """The tokens up to the cap. Whitening would shift the zeros of the others."""
+        timeline = _timeline(episodes, context)
+        return timeline.spread(self._estimated(timeline).float()).bool()
+
+    def _estimated(self, timeline: Timeline) -> Tensor:
+        estimated = timeline.mask.clone()
+        if self.step_cap is not None:
+            estimated[:, self.step_cap + 1 :] = False
+        return estimated
 
 
 def _timeline(episodes: Episodes, context: Context) -> Timeline:

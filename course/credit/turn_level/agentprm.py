@@ -1,11 +1,13 @@
 """AgentPRM (Xi et al., 2025, arXiv 2511.08325): a scorer of steps, used as the reward for RL.
 
-No code was released, so this is a reconstruction.
+No code was released, so this follows the paper's equations.
 """
 
 import random
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -24,15 +26,19 @@ from course.credit.turn_level.promise import (
     promise_loss,
     promise_targets,
 )
-from course.episodes import Episodes, PerToken
+from course.episodes import Episodes, PerToken, renumber
 from course.errors import CourseError, one_of, require_flag, require_number, require_whole
 from course.losses import LossSettings
 from course.plumbing.limits import MOST_EPISODES, MOST_UPDATES
 from course.plumbing.optimizers import make_adam
 from course.plumbing.processes import agree_on_gradients
+from course.policies import LanguagePolicy
 from course.policies.scorers import Scorer, make_scorer
 
-EPISODES_FOR_EACH_PROBLEM = 16  # As in the paper. Each update of the scorer reads one such group.
+EPISODES_FOR_EACH_PROBLEM = 16  # As in the paper. Each update of the scorer reads as many.
+MIN_ACCURACY = 0.8  # At 0.7, a pretrained policy found its scorer's mistakes within a few steps.
+HELD_OUT_GROUP = 8
+RECENT_PAIRS = 64
 
 # From the scores and the timeline of a batch to its loss.
 ScorerLoss = Callable[[Along, Timeline], Tensor]
@@ -59,12 +65,22 @@ def fit_scorer(
         yield value.item()
 
 
-def sample_batches(context: Context, problems: int) -> list[Timeline]:
-    """One batch of whole episodes for each problem, charged to `context`."""
+def sample_batches(context: Context, problems: int, mixed: bool = False) -> list[Timeline]:
+    """As many batches of whole episodes as problems, charged to `context`."""
     own = replace(context, group_size=EPISODES_FOR_EACH_PROBLEM, sampled=[])
     pool = own.sample(problems)
-    groups = (pool.select(pool.group_ids == group) for group in pool.group_ids.unique())
-    return [steps_of(group, context.task) for group in groups]
+    batch_ids = pool.group_ids
+    if mixed:
+        lots = torch.tensor(context.rng.sample(range(pool.count), pool.count))
+        batch_ids = lots[renumber(pool.episode_ids)] // EPISODES_FOR_EACH_PROBLEM
+    batches = (pool.select(batch_ids == batch) for batch in batch_ids.unique())
+    return [steps_of(batch, context.task) for batch in batches]
+
+
+def pairs_in_order(scores: Tensor, timeline: Timeline) -> Tensor:
+    """For each pair of a group whose rewards differ: 1 if the scores agree, and ½ for a tie."""
+    wins = beats(timeline.returns, timeline.group_ids)
+    return ((scores[:, None] - scores).sign()[wins] + 1) / 2
 
 
 class AgentPRM(Method):
@@ -78,6 +94,11 @@ class AgentPRM(Method):
     progress_target    "label_difference" or "advantage": two readings of that loss
     per_turn           our extension: credit each step with its progress. In the paper the last
                        step's score is the whole episode's reward
+    mix_problems       each update of the scorer reads episodes of many problems, and not of one
+    min_accuracy       stop unless it orders this share of the pairs of a better and a worse
+                       episode, on a third as many fresh problems; and stop if it later falls to
+                       chance. By default these two are true and 0.8, but only if the model is
+                       pretrained
     """
 
     default_task = "text_world"
@@ -96,6 +117,8 @@ class AgentPRM(Method):
         progress_weight: float = 1.0,
         progress_target: str = "label_difference",
         per_turn: bool = False,
+        mix_problems: bool | None = None,
+        min_accuracy: float | None = None,
         **loss_options: Any,
     ) -> None:
         super().__init__(**loss_options)
@@ -108,7 +131,14 @@ class AgentPRM(Method):
         self.problems, self.updates, self.lam, self.gamma = problems, updates, lam, gamma
         self.progress_weight, self.per_turn = progress_weight, per_turn
         self.progress_target = one_of("progress target", progress_target, PROGRESS_TARGETS)
+        if mix_problems is not None:
+            require_flag("mix_problems", mix_problems)
+        if min_accuracy is not None:
+            require_number("min_accuracy", min_accuracy, 0, 1)
+        self.mix_problems = mix_problems
+        self.min_accuracy = min_accuracy
         self.is_fitted, self._metrics = False, dict[str, float]()
+        self._recent = deque[float](maxlen=RECENT_PAIRS)
 
     def extra_work(self, size: RunSize) -> ExtraWork:
         rows = EPISODES_FOR_EACH_PROBLEM * size.turns
@@ -136,10 +166,51 @@ class AgentPRM(Method):
         if not hasattr(self, "scorer"):
             self.prepare(context)
         own = replace(context, rng=random.Random(context.rng.getrandbits(63)))
-        batches = sample_batches(own, self.problems)
+        mixed = _is_pretrained(context) if self.mix_problems is None else self.mix_problems
+        batches = sample_batches(own, self.problems, mixed)
         with torch.enable_grad():
             list(fit_scorer(self.scorer, batches, self.scorer_loss, self.updates, own))
+        if _is_pretrained(context) or self.min_accuracy:
+            self._require_accurate(own)
         self.is_fitted = True
+
+    def _least_accuracy(self, context: Context) -> float:
+        usual = MIN_ACCURACY if _is_pretrained(context) else 0.0
+        return usual if self.min_accuracy is None else self.min_accuracy
+
+    @torch.no_grad()
+    def _require_accurate(self, context: Context) -> None:
+        """Grade the scorer on episodes that it has not seen, before the policy learns from it."""
+        if not (problems := self.problems // 3):
+            return
+        fresh = replace(context, group_size=HELD_OUT_GROUP, sampled=[]).sample(problems)
+        timeline = steps_of(fresh, context.task)
+        scores = timeline.gather(context.step_scores(self.scorer, timeline.episodes))
+        pairs = pairs_in_order(last_steps(scores, timeline.mask), timeline)
+        least = self._least_accuracy(context)
+        if least and not len(pairs):
+            raise CourseError(
+                f"AgentPRM's scorer cannot be graded: on each of {problems} problems, all the "
+                "episodes earned the same. Use problems that the model solves some of the time."
+            )
+        accuracy = float(pairs.mean()) if len(pairs) else 0.5
+        self._metrics["held_out_accuracy"] = accuracy
+        if accuracy < least:
+            raise CourseError(
+                f"AgentPRM's scorer orders {accuracy:.0%} of {len(pairs)} held-out pairs of a "
+                f"better and a worse episode, where chance is 50% and min_accuracy is {least:.0%}. "
+                "The policy would learn its mistakes, so nothing was trained. Raise the options "
+                "problems and updates, or use a method that trains on the real reward."
+            )
+
+    def _require_still_accurate(self, pairs: Tensor) -> None:
+        self._recent.extend(pairs.tolist())
+        if len(self._recent) == RECENT_PAIRS and fmean(self._recent) <= 0.5:
+            raise CourseError(
+                f"AgentPRM's scorer ordered only {fmean(self._recent):.0%} of the latest "
+                f"{RECENT_PAIRS} pairs of a better and a worse episode. The policy has found its "
+                "mistakes, so training has stopped."
+            )
 
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
         if not self.is_fitted:
@@ -150,7 +221,9 @@ class AgentPRM(Method):
         rewards = last_steps(scores, timeline.mask)
         group_ids = episodes.per_episode(episodes.group_ids)
         wins = beats(timeline.returns, group_ids)
-        self._metrics = {
+        if self._least_accuracy(context):
+            self._require_still_accurate(pairs_in_order(rewards, timeline))
+        self._metrics = self._metrics | {
             # Pairs in a group whose real rewards differ, and how many the scorer puts in order.
             "pairs": int(wins.sum()),
             "pairs_in_order": int((wins & beats(rewards, group_ids)).sum()),
@@ -172,6 +245,10 @@ class AgentPRM(Method):
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         self.scorer.load_state_dict(state, strict=False)
         self.is_fitted = bool(state)
+
+
+def _is_pretrained(context: Context) -> bool:
+    return isinstance(context.policy, LanguagePolicy) and context.policy.reads_english
 
 
 def step_progress(scores: Along, mask: StepMask, group_ids: Tensor) -> Along:

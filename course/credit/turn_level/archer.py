@@ -63,7 +63,7 @@ class ArCHer(WithCompanion):
     critic_warmup   batches in which only the critics learn
     """
 
-    default_task = "text_world"
+    default_task = "fork_chain"  # In text, its four critics make a step very slow.
     departs = (
         "There the actor and V learn from fresh actions in stored states. Here both use the newest "
         "batch, and only Q learns from old ones. On a table the twins stay equal, and both are "

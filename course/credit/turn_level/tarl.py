@@ -24,9 +24,9 @@ class TARL(Judged, Rewarded):
     departs = (
         "The authors found marks for each turn unstable, and merged them into one score. We have "
         "the form for each turn, since we found no weights for the merge, and our judges in place "
-        "of a large model."
+        "of a large model. Where an agent chooses how long to play, as in the text world, it "
+        "learns to collect marks and never finish."
     )
-    default_task = "text_world"
     only_reports = False
 
     def token_rewards(self, episodes: Episodes, context: Context) -> PerToken:

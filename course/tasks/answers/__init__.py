@@ -1,4 +1,4 @@
-"""The verifier: find the one answer that a completion commits to, and compare it with the reference.
+"""The verifier: find the one answer that a completion commits to, and check it.
 
 RL learns whatever is rewarded. If one guess is all that counts, hedging gains nothing.
 """

@@ -8,7 +8,9 @@ from course.tasks.answers.markup import folded, plain, predicate
 LETTERS = "ABCDEFGHIJ"
 _ONLY_LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:,? and |[, &+;]*)\(?[A-J]\)?)*")
 # A and I are also words, so a label needs a sign after it.
-_LABELLED = re.compile(r"\(?([A-J])(?:\)[.:,]? ?|[.:,] | - | (?=\(|because|is (?:the )?correct))(.*)")
+_LABELLED = re.compile(
+    r"\(?([A-J])(?:\)[.:,]? ?|[.:,] | - | (?=\(|because|is (?:the )?correct))(.*)"
+)
 _LONE_LETTER = re.compile(r"(?<![\w'°])(?:[B-HJ]|[AI](?! [a-z]))(?![\w'])", re.ASCII)
 
 

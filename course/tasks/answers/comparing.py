@@ -95,7 +95,7 @@ def _from_midnight(time: Time) -> tuple[int, ...]:
 def _same_number(expected: Quantity, answer: str, question: str) -> bool:
     if given := given_quantity(answer, question):
         return _same_units(expected.units, given.units) and _same_amount(expected, given)
-    formula = read_formula(sentences(answer)[0].rstrip("."), in_a_sentence=True)
+    formula = _given_formula(answer)
     # Or to copy out the question's sum would earn as much as to do it.
     if not formula or _UNFINISHED_SUM.fullmatch(formula.latex) or bare_quantity(formula.latex):
         return False
@@ -107,11 +107,14 @@ def _same_formula(expected: Formula, answer: str, question: str) -> bool:
     # An exact value may be followed by its rounding.
     answer = re.sub(r"(\\[^=]*?) *= *[0-9]+\.[0-9]+(?= [a-z]|$)", r"\1", answer)
     number = None if variables(expected.latex) else given_quantity(answer, question)
-    if number:
-        given = Formula(_latex(number), number.units)
-    elif not (given := read_formula(sentences(answer)[0].rstrip("."), in_a_sentence=True)):
+    given = Formula(_latex(number), number.units) if number else _given_formula(answer)
+    if not given:
         return False
     return _same_units(expected.units, given.units) and same_formula(expected.latex, given.latex)
+
+
+def _given_formula(answer: str) -> Formula | None:
+    return read_formula(sentences(answer)[0].rstrip("."), in_a_sentence=True)
 
 
 def _same_units(expected: tuple[str, ...], given: tuple[str, ...]) -> bool:

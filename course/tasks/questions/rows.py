@@ -25,7 +25,7 @@ _EXAMPLE = '{"question": "What is 2 + 3?", "answer": 5}'
 
 
 def read_rows(path: Path, layout: Layout) -> tuple[dict[int, Record], dict[int, str], str]:
-    """By their numbers, the rows that are not blank and the faults of others. Then any delimiter."""
+    """By their numbers, the rows that are not blank and others' faults. Then any delimiter."""
     raw = read_bytes(path)
     delimiter = ""
     faults: dict[int, str] = {}

@@ -24,11 +24,24 @@ class ScriptPolicy(LanguagePolicy):
 
     encode_prompt = left_to_trl
 
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        # An adapter that was loaded is part of the start, so switching it off would not do.
+        weights = self.trainable().values() if hasattr(self.model, "peft_config") else ()
+        self._adapter_at_start = [(weight, weight.detach().clone()) for weight in weights]
+
+    @torch.no_grad()
     def reference_logprobs(self, episodes: Episodes) -> PerToken:
-        if hasattr(self.model, "disable_adapter"):
-            return super().reference_logprobs(episodes)
-        with torch.no_grad():
+        if not self._adapter_at_start:
             return self._start.logprobs(episodes)
+        present = [(weight, weight.data) for weight, _ in self._adapter_at_start]
+        try:
+            for weight, start in self._adapter_at_start:
+                weight.data = start.to(weight)
+            return self.logprobs(episodes)
+        finally:
+            for weight, data in present:
+                weight.data = data
 
     @cached_property
     def _start(self) -> LanguagePolicy:
@@ -47,7 +60,7 @@ class ScriptContext(Context):
     branch = rewritten = left_to_trl
 
     def _play(self, problems: Sequence[Any], seed: int) -> Episodes:
-        attempts = self.trainer.attempt([row for row in problems for _ in range(self.group_size)])
+        attempts = self.trainer.attempt(problems, self.group_size)
         if not (turns := turns_of(attempts, self.group_size)):
             names = ", ".join(self.trainer.reward_func_names)
             raise CourseError(f"The method's own episodes got no reward but None, from: {names}.")
@@ -77,20 +90,28 @@ class ScriptContext(Context):
     ) -> list[list[int]]:
         """Each reply, carried on to its end token or its stop. Those of like length go together."""
         replies, model = list(begun), self.policy.model
+        padding = self.policy.tokenizer.pad_token_id
         order = sorted(range(len(replies)), key=lambda i: len(replies[i]))
         room = getattr(model.config, "max_position_embeddings", math.inf)
         widest = max(map(len, prompts), default=0) + 2 * max(stops, default=1)
         at_once = len(order) if self.trainer.use_vllm else rows_at_once(model, widest)
 
+        stopped: set[int] = set()
+
         def goes_on(i: int) -> bool:
             has_ended = replies[i] and replies[i][-1] in self.policy.end_ids
-            return not has_ended and len(replies[i]) < min(stops[i], room - len(prompts[i]))
+            return not (has_ended or i in stopped) and len(replies[i]) < min(
+                stops[i], room - len(prompts[i])
+            )
 
         while chunk := list(filter(goes_on, order))[:at_once]:
             texts = [prompts[i] + replies[i] for i in chunk]
             most = min(max(stops[i] - len(replies[i]) for i in chunk), room - max(map(len, texts)))
             for i, (more, _) in zip(chunk, self.trainer.complete(texts, most), strict=True):
                 replies[i] = (replies[i] + more)[: stops[i]]
+                # It is taken up again only if the limit ended it, and not a stop string.
+                if self.trainer.use_vllm or len(more) < most or more[-1] == padding:
+                    stopped.add(i)
         return replies
 
 

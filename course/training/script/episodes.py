@@ -7,6 +7,7 @@ for each turn, with all that came before it as its prompt.
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ class Attempt(NamedTuple):
     completion: list[int]
     is_own: list[int]  # 1 on the model's tokens, and 0 on a tool's.
     reward: float  # NaN if no function scores it.
+    success: bool = False
 
 
 class Turn(NamedTuple):
@@ -62,12 +64,15 @@ def episodes_of(
     prompts, replies, heard, outcomes = [], [], [], []
     last_turns = {turn.attempt: turn for turn in turns}
     for turn in turns:
-        _, prompt, completion, _, reward = attempts[turn.attempt]
+        _, prompt, completion, _, reward, success = attempts[turn.attempt]
         prompts.append(prompt + completion[: turn.start])
         replies.append(completion[turn.start : turn.stop])
         heard.append(completion[turn.heard_from : turn.start] if turn.number else prompts[-1])
-        outcomes.append(Outcome(reward * (turn is last_turns[turn.attempt]), reward > 0))
+        outcomes.append(Outcome(reward * (turn is last_turns[turn.attempt]), success))
     samples = policy.as_samples(prompts, replies) if scored else _unscored(replies, policy.end_ids)
+    # A turn may also end at a stop string or a tool's call. Only the limit cuts one short.
+    at_limit = [turn.stop >= (policy.max_tokens or math.inf) for turn in turns]
+    samples = replace(samples, truncated=samples.truncated & torch.tensor(at_limit))
     episode_ids = torch.tensor([turn.attempt for turn in turns])
     return policy.rows_of(
         prompts,

@@ -1,6 +1,9 @@
 """Put a method's credit into the batches that TRL samples for a user's script."""
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +17,7 @@ from course.losses import average_weights
 from course.plumbing import processes
 from course.training.checkpoint import load_method, save_method
 from course.training.feed import Feed, Inputs, Row
-from course.training.learner import credit_and_weights, updated
+from course.training.learner import credit_and_weights, updated, warm_up_critic
 from course.training.script.context import ScriptContext, ScriptPolicy
 from course.training.script.episodes import by_completion, episodes_of, turns_of
 from course.training.script.refusals import require_fit
@@ -26,7 +29,9 @@ METHOD_FILE = "credit_method.safetensors"
 
 class ScriptFeed(Feed):
     def __init__(self, method: Method, reference_column: str) -> None:
-        self.method, self.reference_column = method, reference_column
+        self.method = method
+        self.reference_column = reference_column
+        self.is_warm = False
         self.latest: tuple[Episodes, PerToken] | None = None
 
     def attach(self, trainer: Any) -> None:
@@ -36,18 +41,19 @@ class ScriptFeed(Feed):
         self.task = kind(trainer.train_dataset, self.reference_column)
         try:
             require_fit(self.method, trainer)
+            self.method.leave_to_trl(trainer.args)
             self.policy = ScriptPolicy(
                 trainer.model, trainer.processing_class, trainer.max_completion_length
             )
             self.policy.temperature = trainer.temperature
             self.policy.end_ids = list(trainer.eos_token_ids)
-            self.method.prepare(self._context("preparation"))
+            self.method.prepare(self._context("preparation", 0))
         except CourseError as error:
             where = "with tools or a rollout_func" if has_turns else "in this script"
             name = type(self.method).__name__
             raise CourseError(f"{name} cannot run {where}. {error}") from error
 
-    def _context(self, stage: int | str) -> ScriptContext:
+    def _context(self, stage: int | str, step: int) -> ScriptContext:
         args = self.trainer.args
         return ScriptContext(
             self.task,
@@ -55,22 +61,29 @@ class ScriptFeed(Feed):
             prompts=args.generation_batch_size // args.num_generations,
             group_size=args.num_generations,
             rng=random.Random(f"{args.seed}/{stage}"),
-            step=self.trainer.batches_done,
+            step=step,
             trainer=self.trainer,
         )
 
     def batch(self, rows: list[Row]) -> Inputs:
+        done = self.trainer.batches_done
+        context = self._context(done, self.method.idle_steps + done)
+        if not self.is_warm:
+            with self._reading():
+                warm_up_critic(
+                    self.method,
+                    lambda step: replace(self._context(f"warm-up {step}", step), cost=context.cost),
+                )
+            self.is_warm = True
+
         batch, attempts = self.trainer.stock_batch(rows)
-        context = self._context(self.trainer.batches_done)
         credit, metrics = torch.zeros(0, 0), dict[str, float]()
         if turns := turns_of(attempts, context.group_size):
             scored = not self.method.never_reads_the_model
-            self.policy.eval()  # A method reads the model without dropout.
-            with processes.together(self.policy.device):
+            with self._reading():
                 episodes = episodes_of(attempts, turns, context.group_size, self.policy, scored)
                 credit = self._credit(episodes, context)
                 metrics = updated(self.method, episodes, context)
-            self.policy.train()
             self.latest = episodes, credit
         advantages = by_completion(credit, turns, attempts)
         lengths = torch.tensor([max(1, sum(attempt.is_own)) for attempt in attempts])
@@ -82,6 +95,15 @@ class ScriptFeed(Feed):
         mine = advantages.split(len(rows))[self.trainer.accelerator.process_index]
         mine = F.pad(mine, (0, batch["completion_ids"].shape[1] - mine.shape[1]))
         return batch | {"advantages": mine.to(batch["advantages"])}
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """A method reads the model without dropout and, if it must, without mixed precision."""
+        precision = self.trainer.full_precision if self.method.needs_float32 else nullcontext
+        self.policy.eval()
+        with processes.together(self.policy.device), precision():
+            yield
+        self.policy.train()
 
     def _credit(self, episodes: Episodes, context: ScriptContext) -> PerToken:
         """TRL takes the average, so a method's own masks and weights join the credit."""
@@ -103,3 +125,4 @@ class ScriptFeed(Feed):
         # Without the file, as after the stock trainer or `save_only_model`, a critic starts afresh.
         if (checkpoint / METHOD_FILE).exists():
             load_method(self.method, checkpoint / METHOD_FILE)
+            self.is_warm = True

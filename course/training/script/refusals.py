@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import torch
+
 from course.credit import Method
 from course.errors import CourseError
 from course.losses import LossSettings
@@ -25,6 +27,7 @@ ESSENTIAL = ("beta", "ratio", "clipping", "top_entropy", "sampler_cap")
 
 def require_fit(method: Method, trainer: Any) -> None:
     args = trainer.args
+    _require_sound_model(method, trainer.model)
     if (args.scale_rewards, args.multi_objective_aggregation) != ("group", "sum_then_normalize"):
         raise CourseError(
             "It turns rewards into advantages itself, so scale_rewards and "
@@ -56,6 +59,21 @@ def require_fit(method: Method, trainer: Any) -> None:
         raise CourseError(
             "Under FSDP and DeepSpeed, which cut the model into pieces, only methods that "
             "broadcast, such as GRPO, are allowed. Use plain data parallelism."
+        )
+
+
+def _require_sound_model(method: Method, model: Any) -> None:
+    # With a KL penalty TRL adds a copy of the adapter, named "ref", which nothing trains.
+    named = model.named_parameters()
+    if not any(weight.requires_grad and ".ref." not in name for name, weight in named):
+        raise CourseError(
+            "All the model's weights are frozen. Load an adapter with "
+            "PeftModel.from_pretrained(..., is_trainable=True)."
+        )
+    if method.needs_float32 and model.dtype != torch.float32:
+        raise CourseError(
+            f"Its credit is a small difference of log-probabilities, which {model.dtype} would "
+            'drown in rounding. Load the model with dtype="float32".'
         )
 
 

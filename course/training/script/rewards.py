@@ -1,6 +1,7 @@
-"""The two faults of a reward function for which TRL has no message that names it."""
+"""A script's rewards: which are successes, and the faults for which TRL has no message."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from functools import wraps
 from inspect import iscoroutinefunction
 from typing import Any
@@ -8,6 +9,12 @@ from typing import Any
 from torch import Tensor, nn
 
 from course.errors import CourseError
+
+
+def earns_everything(rewards: Mapping[str, float]) -> bool:
+    """The default for success. A reward for the format alone, or part marks, is not enough."""
+    scored = [reward for reward in rewards.values() if not math.isnan(reward)]
+    return bool(scored) and min(scored) > 0 and max(scored) >= 1
 
 
 def returning_a_list(function: Any, name: str) -> Any:

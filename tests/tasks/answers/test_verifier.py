@@ -188,7 +188,9 @@ MONSTERS = [
 @pytest.mark.parametrize("monster", MONSTERS, ids=lambda text: text[:20])
 def test_a_monstrous_answer_scores_zero_without_being_worked_out(monster, monkeypatch):
     monkeypatch.setattr(formulas, "_equivalent", lambda *_: pytest.fail("It reached SymPy."))
-    assert not is_rewarded("2", f"Answer: {monster}") and not is_rewarded("x + 1", f"Answer: {monster}")
+    assert not is_rewarded("2", f"Answer: {monster}") and not is_rewarded(
+        "x + 1", f"Answer: {monster}"
+    )
     assert Countdown().grade(Question("?", "9 * 9 * 9 * 9"), f"Answer: {monster}").reward == 0
 
 
@@ -199,7 +201,9 @@ def test_no_text_of_a_reply_is_run(monkeypatch):
     original = parser.stringify_expr
     monkeypatch.setattr(parser, "stringify_expr", lambda s, *a: seen.append(s) or original(s, *a))
     for text in ["print(1)", "__import__('os').getcwd()", "\\text{print(1)}", "2*3+1", "x.y"]:
-        assert not is_rewarded("x/2", f"Answer: {text}") and not is_rewarded(text + "+9", "Answer: 2^2")
+        assert not is_rewarded("x/2", f"Answer: {text}") and not is_rewarded(
+            text + "+9", "Answer: 2^2"
+        )
     assert seen and all(text.replace(".", "").isdigit() for text in seen)
 
 
