@@ -22,6 +22,8 @@ jobs:
           cache-dependency-path: requirements*.lock
       - name: Make room for torch
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - name: Let marking have its sandbox
+        run: sudo apt-get install -y bubblewrap && sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - run: python run.py book
       - uses: actions/upload-artifact@v4

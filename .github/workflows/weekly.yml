@@ -20,6 +20,8 @@ jobs:
           python-version: "3.11"
       - name: Make room for torch
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - name: Let marking have its sandbox
+        run: sudo apt-get install -y bubblewrap && sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: python run.py doctor && .venv/bin/playwright install chromium
       - run: python run.py test --weekly
       - run: .venv/bin/pip install -e ".[reasoning-gym]" -c requirements.lock && .venv/bin/pytest tests/cli -k reasoning_gym
@@ -36,6 +38,8 @@ jobs:
           python-version: "3.x"
       - name: Make room for torch
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - name: Let marking have its sandbox
+        run: sudo apt-get install -y bubblewrap && sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Install every dependency without its range
         run: |
           python - > newest.txt <<'END'

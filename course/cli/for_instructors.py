@@ -7,7 +7,7 @@ from course.errors import require_teach_extra
 
 
 def release(arguments: Namespace) -> None:
-    """Make each student's copy of the assignments. Repeat the command to add students."""
+    """Make each student's copy of the assignments. Repeat it when the class list changes."""
     require_teach_extra("nbgrader")
     from course.delivery.teaching import release as handouts
     from course.delivery.teaching.roster import read_class_list
@@ -19,13 +19,13 @@ def release(arguments: Namespace) -> None:
 
 
 def mark(arguments: Namespace) -> None:
-    """Mark submissions into a gradebook. This runs students' code: see teaching/marking.md."""
+    """Mark submissions into a gradebook. Students' code runs in a sandbox."""
     require_teach_extra("nbgrader")
     from course.delivery.cells.runner import Limits
     from course.delivery.teaching import marking
     from course.delivery.teaching.counting import ONLY_ATTEMPT
 
-    limits = Limits(arguments.timeout, arguments.memory)
+    limits = Limits(arguments.timeout, arguments.memory, sandbox=not arguments.no_sandbox)
     report = marking.mark(
         *(arguments.assignment, arguments.submissions, arguments.out, limits, arguments.workers),
         assign=dict(arguments.assign),
@@ -38,7 +38,7 @@ def mark(arguments: Namespace) -> None:
             print("".join(c if c.isprintable() else " " for c in line))  # It is students' text.
     statuses = [row["status"] for row in report.rows]
     print(
-        f"Submissions marked: {sum('total' in row for row in report.rows)}. "
+        f"Submissions marked: {sum('points so far' in row for row in report.rows)}. "
         f"Awaiting marks by hand: {sum('by hand' in status for status in statuses)}. "
         f"Missing: {statuses.count('no submission')}. "
         f"Files in doubt: {statuses.count('not marked')}."
@@ -49,6 +49,7 @@ def mark(arguments: Namespace) -> None:
             "To set it aside, write nobody for the id."
         )
     print(f"The gradebook is {report.gradebook}, and the feedback is in {report.feedback}.")
+    print(f"To upload the grades that are final, use {' or '.join(map(str, report.uploads))}.")
     print(f"Every attempt is in {report.attempts}. To make another count, add --choose KEY.")
     if report.kept:
         print(f"The last gradebook had been edited, so it was kept as {report.kept}.")

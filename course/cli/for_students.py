@@ -78,7 +78,8 @@ def update(arguments: Namespace) -> int:
     if arguments.pull:
         from course.delivery.workspaces.pulling import pull
 
-        pull(clone := find_workspace())
+        for line in pull(clone := find_workspace()):
+            print(line)
         # In a new process, since the course itself has just changed.
         return subprocess.call([sys.executable, clone / "run.py", "update", *arguments.chapters])
     changed = False

@@ -173,6 +173,7 @@ def _add_instructor_commands(command: Callable[..., argparse.ArgumentParser]) ->
     add("--timeout", type=float, default=30, metavar="SECONDS", help="for one cell (default: 30)")
     add("--memory", type=float, default=2, metavar="GB", help="for one student (default: 2)")
     add("--workers", type=int, help="default: one for each core")
+    add("--no-sandbox", action="store_true", help="run students' code with your own permissions")
     command(for_instructors.export).add_argument("folder", type=Path, metavar="DIR")
     book, slides = command(for_instructors.book), command(for_instructors.slides)
     slides.add_argument("chapters", nargs="*", help="numbers such as 04 (default: all)")

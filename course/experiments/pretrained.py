@@ -96,7 +96,9 @@ def train_and_assess(
         machine=_machine(policy),
         versions=library_versions(),
         seconds=summary["seconds"],
-        curve={name: [round(row[name], 5) for row in learner.history if name in row] for name in names},
+        curve={
+            name: [round(row[name], 5) for row in learner.history if name in row] for name in names
+        },
         before=before,
         after=after,
         sample=sample,

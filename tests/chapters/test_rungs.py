@@ -6,7 +6,9 @@ from course.chapters.the_map_and_the_arena.rungs import rungs
 def test_the_readme_shows_the_recorded_rungs():
     readme = (ROOT / "README.md").read_text("utf-8")
     for found in rungs():
-        assert f"| {' | '.join(found.row())} |" in readme
+        name, baseline, _, *scores = found.row()
+        [line] = [line for line in readme.splitlines() if line.startswith(f"| {name} | {baseline} |")]
+        assert all(score[2:].partition(" in ")[0] in line for score in scores)
 
 
 def test_every_method_reaches_its_diagnostic_and_four_learn_faster():

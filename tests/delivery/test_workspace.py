@@ -12,7 +12,8 @@ import pytest
 from nbformat.v4 import new_code_cell
 from support.commands import ROOT, course
 
-from course.delivery.authoring.notebooks import exercise_name
+from course.delivery.authoring.notebooks import BLANK_TEXT, exercise_name, student_copy
+from course.delivery.workspaces.merge import carry_over
 from course.delivery.workspaces.progress import progress
 from course.delivery.workspaces.pulling import pull
 from course.delivery.workspaces.workspace import copy_course, reset, update
@@ -129,7 +130,7 @@ def test_scratch_code_takes_no_exercises_place_and_a_reworded_question_keeps_its
     revise(material, ending, ending + " Be brief.")
     list(update(work, (), material))
     assert [BLANK in cell.source for cell in cells(work) if exercise_name(cell)] == [True] * 3
-    assert "Be brief" in cells(work)[place - 1].source and cells(work)[place].source.startswith(
+    assert "Be brief" in cells(work)[place - 1].source and cells(work)[place + 1].source.startswith(
         "*I"
     )
 
@@ -178,22 +179,83 @@ def test_a_pull_leaves_every_edit_where_it_is(tmp_path):
 
     def write(folder, **files):
         for name, text in files.items():
-            (folder / ("notebooks/a" if name == "notebook" else name)).write_text(text, "utf-8")
+            paths = {"notebook": "notebooks/a", "solution": "solutions/a.ipynb"}
+            (folder / paths.get(name, name)).write_text(text, "utf-8")
+
+    def follow_the_advice():
+        with pytest.raises(CourseError, match="none of your files has changed") as refusal:
+            list(pull(theirs))
+        for line in re.findall("^  git (.*)", str(refusal.value), re.MULTILINE):
+            git(theirs, *line.split())
 
     ours, theirs = tmp_path / "ours", tmp_path / "theirs"
     (ours / "notebooks").mkdir(parents=True)
-    write(ours, notebook="1", library="1", notes="1")
+    (ours / "solutions").mkdir()
+    write(ours, notebook="1", library="1", notes="1", solution="1")
     git(ours, "init"), git(ours, "add", "."), git(ours, "commit", "-m", "1")
     git(tmp_path, "clone", "ours", "theirs")
-    write(ours, notebook="2", library="2"), git(ours, "commit", "-am", "2")
+    write(ours, notebook="2", library="2", solution="2"), git(ours, "commit", "-am", "2")
     write(theirs, notebook="mine", notes="mine")
-    pull(theirs)
+    write(theirs, solution="run by me")
+    assert "Your copy is" in next(iter(list(pull(theirs))))
+    assert [path.read_text("utf-8") for path in theirs.glob("solutions/saved/*")] == ["run by me"]
     found = [(theirs / name).read_text("utf-8") for name in ("notebooks/a", "notes", "library")]
     assert found == ["mine", "mine", "2"]
     write(ours, notebook="3", notes="3"), git(ours, "commit", "-am", "3")
-    with pytest.raises(CourseError, match="(?s)None of your files has changed.*notes"):
-        pull(theirs)
-    assert (theirs / "notes").read_text("utf-8") == (theirs / "notebooks/a").read_text("utf-8")
+    git(theirs, "commit", "-am", "my work")
+    follow_the_advice()
+    assert (theirs / "notes").read_text("utf-8") == "mine"
+    follow_the_advice()
+    list(pull(theirs))
+    assert [(theirs / name).read_text("utf-8") for name in ("notebooks/a", "notes")] == [
+        "mine",
+        "3",
+    ]
+
+
+def test_notebooks_edited_in_the_second_release_lose_nothing(tmp_path):
+    """Every exercise and question was answered. Chapter 02 was only run."""
+    zipfile.ZipFile(ROOT / "tests/format_2/edited_notebooks.zip").extractall(tmp_path)
+    paths = sorted(tmp_path.glob("notebooks/*.ipynb"))
+
+    def written(*files):
+        return sorted(re.findall(r"MINE-[\w-]+", "".join(f.read_text("utf-8") for f in files)))
+
+    before = {path: written(path) for path in paths}
+    assert sum(map(len, before.values())) > 100
+    list(update(tmp_path))
+    for path in paths:
+        copies = tmp_path.glob("notebooks/saved/02_*") if path.name.startswith("02") else ()
+        assert written(path, *copies) == before[path]
+
+
+def test_a_chapter_that_was_only_run_is_kept_when_it_is_replaced(work, material):
+    notebook = nbformat.read(work / CHAPTER, 4)
+    code = next(cell for cell in notebook.cells if cell.cell_type == "code")
+    code.outputs = [nbformat.v4.new_output("stream", name="stdout", text="an hour of training")]
+    nbformat.write(notebook, work / CHAPTER)
+    revise(material, "Start here", "Begin here")
+    assert "The copy that you ran" in next(update(work, (), material))
+    [kept] = work.glob("notebooks/saved/*")
+    assert "an hour of training" in kept.read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("reworded", "notice"),
+    [
+        ("Why is the reward not then given only at the very end?", "reworded"),
+        ("What?", "no longer"),
+    ],
+)
+def test_a_written_answer_keeps_the_question_that_it_answered(reworded, notice):
+    def chapter(question):
+        asked = [nbformat.v4.new_markdown_cell(text) for text in (question, BLANK_TEXT)]
+        return student_copy(nbformat.v4.new_notebook(cells=asked))
+
+    old = chapter(question := "Why is the reward then given only at the very end?")
+    old.cells[1].source = "Because of the verifier."
+    texts = [cell.source for cell in carry_over(old, chapter(reworded)).cells]
+    assert notice in texts[-2] and question in texts[-2] and texts[-1].endswith("the verifier.")
 
 
 def test_an_update_keeps_a_copy_of_an_edited_solution(work, material):

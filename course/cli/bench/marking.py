@@ -86,7 +86,7 @@ def _mark_thirty(sources: Path) -> Row:
         seconds = seconds_of(
             lambda: marks.extend(mark(name, handed_in, room.folder, workers=2).rows)
         )
-    totals = [found["total"] for found in marks]
+    totals = [found["points so far"] for found in marks]
     if len(set(totals[len(ACCIDENTS) :])) > 1 or not 0 < totals[0] < totals[-1]:
         raise CourseError(f"The marks are wrong, so their time means nothing: {totals}")
     return row("marking thirty with two workers, against its limit", LIMIT, seconds, 1.0, "s")

@@ -10,10 +10,12 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import psutil
 
+from course.delivery.cells.sandbox import sandboxed
 from course.errors import CourseError, require_number
 
 SECONDS_TO_START = 300  # For the given cells, which import torch, perhaps from a slow disk.
@@ -26,6 +28,7 @@ class Cell:
 
     kind: Literal["given", "own", "test"]
     source: str
+    after: int | None = None  # It is left out, and shares the result, if that cell has failed.
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Limits:
 
     seconds: float = 30
     gigabytes: float = 2
+    sandbox: bool = True
 
     def __post_init__(self) -> None:
         require_number("The timeout", self.seconds, 1)
@@ -58,6 +62,9 @@ def run_cells(
             for number, cell in enumerate(cells):
                 if number in killed or (cell.kind == "test" and number in results):
                     continue
+                if cell.after is not None and results[cell.after].failure:
+                    results[number] = results[cell.after]
+                    continue
                 result = results[number] = process.run(cell)
                 if cell.kind == "given" and result.failure:
                     raise CourseError(
@@ -74,16 +81,21 @@ class _Process:
     def __init__(self, limits: Limits, stop: threading.Event) -> None:
         self.limits, self.stop = limits, stop
         self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-        settings = {"OMP_NUM_THREADS": "1", "MPLBACKEND": "agg", "HF_HUB_OFFLINE": "1"}
-        settings |= {"IPYTHONDIR": self.folder.name, "COURSE_STATIC": "1"}
         program = "from course.delivery.cells.server import serve; serve()"
+        command = [sys.executable, "-P", "-c", program, str(os.getpid())]
+        environment = os.environ | {"IPYTHONDIR": self.folder.name}
+        if limits.sandbox:
+            command, environment = sandboxed(command, Path(self.folder.name))
+        environment |= {"OMP_NUM_THREADS": "1", "MPLBACKEND": "agg", "COURSE_STATIC": "1"}
+        # A `%pip install` then ends at once, having changed nothing.
+        environment |= {"HF_HUB_OFFLINE": "1", "PIP_NO_INDEX": "1", "PIP_DRY_RUN": "1"}
         self.child = psutil.Popen(
-            [sys.executable, "-P", "-c", program, str(os.getpid())],
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             cwd=self.folder.name,
-            env=os.environ | settings,
+            env=environment,
         )
 
     def __enter__(self) -> "_Process":

@@ -50,8 +50,8 @@ class _Session:
 
 
 def _end_with_parent() -> None:
-    parent = psutil.Process(int(sys.argv[1]))
-    while parent.is_running():
+    first = os.getppid()  # On Unix an orphan gets another parent. On Windows it does not.
+    while psutil.pid_exists(int(sys.argv[1])) if os.name == "nt" else os.getppid() == first:
         time.sleep(1)
     os._exit(1)
 

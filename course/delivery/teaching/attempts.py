@@ -5,6 +5,7 @@ so the order in which they arrive does not matter.
 """
 
 import hashlib
+import site
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -45,9 +46,12 @@ class Verdicts:
     failures: dict[str, str]
     notes: list[str]
     stopped_at: list[float] | None  # The seconds and gigabytes, if a cell met either limit.
+    packages: str | None = None  # A digest of those installed, if an import failed.
 
     def holds_under(self, limits: Limits) -> bool:
-        """Only more generous limits could change it, and only if it met one."""
+        """Only more generous limits or a new package could change it, if it lacked those."""
+        if self.packages and self.packages != installed_packages():
+            return False
         seconds, gigabytes = self.stopped_at or (limits.seconds, limits.gigabytes)
         return limits.seconds <= seconds and limits.gigabytes <= gigabytes
 
@@ -55,6 +59,12 @@ class Verdicts:
 def digest(*parts: bytes | str) -> str:
     encoded = (part if isinstance(part, bytes) else part.encode() for part in parts)
     return hashlib.sha256(b"\0".join(encoded)).hexdigest()
+
+
+def installed_packages() -> str:
+    """Of the names in the environment's folders of packages, which hold their versions too."""
+    folders = map(Path, [*site.getsitepackages(), site.getusersitepackages()])
+    return digest(*sorted(path.name for folder in folders for path in folder.glob("*")))[:16]
 
 
 class Attempts:
@@ -130,7 +140,8 @@ class Attempts:
 
     def save_result(self, run: str, graded: Graded, limits: Limits) -> Verdicts:
         stopped_at = [limits.seconds, limits.gigabytes] if graded.met_a_limit else None
-        verdicts = Verdicts(graded.failures, graded.notes, stopped_at)
+        packages = installed_packages() if graded.lacked_a_package else None
+        verdicts = Verdicts(graded.failures, graded.notes, stopped_at, packages)
         content: dict[str, Any] = {"verdicts": asdict(verdicts), "notebook": graded.notebook}
         write_json(self._result(run), {"format_version": CLASS_FORMAT, **content})
         return verdicts

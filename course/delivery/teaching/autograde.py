@@ -9,11 +9,10 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from course.delivery.cells.runner import Cell, Limits, Result, run_cells
+from course.delivery.teaching.hints import hint_for
 from course.delivery.teaching.work import ID_CELL, Work, id_line, is_answer, is_test, is_written
 
-_REACHES_OUT = re.compile(
-    r"sys\.modules|_getframe|\b(gc|inspect|ctypes|subprocess|socket)\b|__code__"
-)
+MAX_NOTE = 200  # Characters.
 NO_ANSWER = "There is no answer."
 LOOK_ELSEWHERE = "*This cell was left blank. Look at the text shown with the other questions.*"
 
@@ -21,9 +20,10 @@ LOOK_ELSEWHERE = "*This cell was left blank. Look at the text shown with the oth
 @dataclass(frozen=True)
 class Graded:
     notebook: NotebookNode  # For a marker to read in Formgrader.
-    failures: dict[str, str]  # By the name of the test.
+    failures: dict[str, str]  # By the name of the test. The student may read them.
     notes: list[str]
     met_a_limit: bool
+    lacked_a_package: bool
 
 
 def autograde(
@@ -34,35 +34,50 @@ def autograde(
     limits: Limits,
     stop: threading.Event | None = None,
 ) -> Graded:
-    """Our cells run first, then the student's in their own order, and then the tests."""
+    """Our cells run first, then the student's in their own order, and then the tests.
+
+    Every visible test has run before any hidden one is sent, so its failure can give none away.
+    """
     code = [cell for cell in master.cells if cell.cell_type == "code" and not is_answer(cell)]
     tests = list(filter(is_test, code))
+    visible = {cell.id: cell.source for cell in blank.cells}
     given = [id_line(student), *(c.source for c in code if not is_test(c) and c.id != ID_CELL)]
     plan = [Cell("given", source) for source in given]
     plan += [Cell("own", source) for _, source in work.code]
-    plan += [Cell("test", cell.source) for cell in tests]
-    unanswered = [Result(NO_ANSWER)] * len(tests)
-    results = run_cells(plan, limits, stop)[len(given) :] if work.code else unanswered
+    first_test = len(plan)
+    plan += [Cell("test", visible[test.id]) for test in tests]
+    plan += [Cell("test", test.source, after=first_test + i) for i, test in enumerate(tests)]
+    results = run_cells(plan, limits, stop) if work.code else [Result(NO_ANSWER)] * len(plan)
+    own = results[len(given) : first_test]
+    of_visible = results[first_test : first_test + len(tests)]
+    of_whole = results[first_test + len(tests) :]
 
-    names = [name or "An added cell" for name, _ in work.code] + [test.id for test in tests]
-    stopped = [
-        f"{name}: {result.failure}"
-        for name, result in zip(names, results, strict=True)
-        if result.killed or result.failure.startswith("MemoryError")
+    names = [name or "An added cell" for name, _ in work.code]
+    notes = [
+        f"{name}: {result.failure[:MAX_NOTE]}"
+        for name, result in zip(names, own, strict=True)
+        if result.failure and plainly(result.failure) != NO_ANSWER
     ]
-    reaches_out = any(_REACHES_OUT.search(source) for _, source in work.code)
-    notes = ["Its code may reach outside the notebook. Read it."] * reaches_out + stopped
-
-    notebook = _filled_in(blank, work, results)
-    cells, failures = {cell.id: cell for cell in notebook.cells}, dict[str, str]()
+    notebook = _filled_in(blank, work, own)
+    cells = {cell.id: cell for cell in notebook.cells}
     cells[ID_CELL].source = given[0]
-    for test, verdict in zip(tests, results[len(work.code) :], strict=True):
-        cells[test.id].source, cells[test.id].outputs = (
-            test.source,
-            _outputs(Result(verdict.failure)),
-        )
-        failures |= {test.id: verdict.failure} if verdict.failure else {}
-    return Graded(notebook, failures, notes, bool(stopped))
+    failures = {}
+    for test, seen, whole in zip(tests, of_visible, of_whole, strict=True):
+        verdict = seen if seen.failure else whole
+        cells[test.id].source = test.source
+        cells[test.id].outputs = _outputs(Result(verdict.failure))
+        if seen.failure or whole.killed:
+            failures[test.id] = verdict.failure
+        elif whole.failure:
+            failures[test.id] = hint_for(whole.failure, test.source, "\n".join(visible.values()))
+        if _met_a_limit(verdict):
+            notes.append(f"{test.id}: {failures[test.id][:MAX_NOTE]}")
+    lacked = any(r.failure.startswith(("ModuleNotFoundError", "ImportError")) for r in results)
+    return Graded(notebook, failures, notes, any(map(_met_a_limit, results)), lacked)
+
+
+def _met_a_limit(result: Result) -> bool:
+    return result.killed or result.failure.startswith("MemoryError")
 
 
 def plainly(failure: str) -> str:
@@ -80,7 +95,7 @@ def _filled_in(blank: NotebookNode, work: Work, results: list[Result]) -> Notebo
         if pasted := {name: forms for name, forms in work.pictures.items() if name in text}:
             cell.attachments = pasted
     empty, added = {cell.id: cell for cell in notebook.cells if is_answer(cell)}, []
-    for (name, source), result in zip(work.code, results, strict=False):
+    for (name, source), result in zip(work.code, results, strict=True):
         if (place := empty.pop(name, None)) is None:
             added.append(place := new_code_cell())
         place.source, place.outputs = source, _outputs(result)

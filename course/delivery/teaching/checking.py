@@ -9,6 +9,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from course.delivery.cells.runner import Limits
+from course.delivery.cells.sandbox import why_no_sandbox
 from course.delivery.teaching.autograde import autograde, plainly
 from course.delivery.teaching.downloads import LARGEST_FILE_MB
 from course.delivery.teaching.identity import Directory
@@ -42,7 +43,7 @@ def check(path: Path, students: list[Student] | None = None) -> list[Finding]:
         return [Finding(False, f"{identity.note} Put your own id in STUDENT and in its name.")]
 
     work = work_in(submission, [blank])
-    graded = autograde(blank, blank, work, identity.student, Limits())
+    graded = autograde(blank, blank, work, identity.student, Limits(sandbox=not why_no_sandbox()))
     findings = [Finding(True, f"It is {identity.student}'s {assignment}.")]
     for cell in blank.cells:
         if is_test(cell):

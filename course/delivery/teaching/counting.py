@@ -12,7 +12,7 @@ from course.delivery.teaching.identity import Directory, Evidence, Identity
 from course.delivery.teaching.platforms import stamp_of
 from course.delivery.teaching.roster import Student
 from course.delivery.teaching.submissions import Submission, read_submission
-from course.delivery.teaching.work import Work, work_in
+from course.delivery.teaching.work import MOVED, Work, work_in
 
 ONLY_ATTEMPT = "It is the only attempt."
 
@@ -36,8 +36,23 @@ class Entry:
 
     @property
     def notes(self) -> list[str]:
+        """For the lecturer."""
         run = self.verdicts.notes if self.verdicts else []
         return [note for note in (self.identity.note, *self.work.notes, *run) if note]
+
+    @property
+    def notes_for_student(self) -> list[str]:
+        return [n for n in self.notes if n != self.identity.note and not n.startswith(MOVED)]
+
+    @property
+    def is_final(self) -> bool:
+        is_marked = self.marks and all(mark.points is not None for mark in self.marks.values())
+        return bool(is_marked) and not self.doubts
+
+    @property
+    def is_late(self) -> bool:
+        stamp = stamp_of(self.attempt.file)
+        return bool(stamp and stamp.is_late)
 
 
 def matched(
@@ -46,6 +61,7 @@ def matched(
     """Each student's attempts. Those of nobody are under "". The latest release comes first."""
     assignment, found = releases[0].metadata.assignment, dict[str, list[Entry]]()
     directory, owners = Directory(students, assignment), attempts.decided_owners()
+    present_ids = {former: student.id for student in students for former in student.former_ids}
     for key, attempt in sorted(attempts.by_key.items()):
         submission = Submission([], [attempt.problem])
         if not attempt.problem:
@@ -53,9 +69,18 @@ def matched(
         identity = directory.identify(attempt.file, submission.typed_ids, attempt.sender)
         entry = Entry(attempt, identity, work_in(submission, releases), is_assigned=key in owners)
         if key in owners:
-            entry.identity, entry.why = Identity(owners[key], Evidence.PATH), "You set it aside."
-        elif attempt.marked_for not in ("", identity.student):
-            entry.identity = Identity(attempt.marked_for)
+            owner = present_ids.get(owners[key], owners[key])
+            numbers_of = identity.numbers_of if identity.student == owner else ""
+            entry.identity = Identity(owner, Evidence.PATH, numbers_of=numbers_of)
+            entry.why = "You set it aside."
+        elif submission.is_misplaced:
+            entry.identity = Identity(suspects=identity.suspects | {identity.student})
+            entry.doubts = ["It is not marked."]
+        elif (marked_for := present_ids.get(attempt.marked_for, attempt.marked_for)) not in (
+            "",
+            identity.student,
+        ):
+            entry.identity = Identity(marked_for)
             entry.doubts = [f"It was marked for {attempt.marked_for}, but may not be theirs."]
         elif not identity.student:
             entry.identity, entry.doubts = replace(identity, note=""), [identity.note]
@@ -137,6 +162,7 @@ def _why_it_counts(
     came_again = any(e.attempt.last_seen > winner.attempt.last_seen for e in rivals)
     unread = [e.attempt.file for e in entries if not e.work.was_read and e is not winner]
     remarks = {
+        "Another was on time.": winner.is_late and not all(entry.is_late for entry in entries),
         "Another scores more.": max(entry.points for entry in entries) > winner.points,
         "An earlier one has since come again.": came_again and not _time(winner)[0],
         f"Look for written answers in {', '.join(unread)}.": unread,

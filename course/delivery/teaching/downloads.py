@@ -41,6 +41,11 @@ def uploads_in(download: Path) -> Iterator[Upload]:
     entries = _listed(download)
     if not entries:
         raise CourseError(f"{download} is empty. Give the download that holds the submissions.")
+    if any(e.file.endswith("gradebook.db") and not stamp_of(e.file) for e in entries):
+        raise CourseError(
+            f"{download} holds a class's folder, whose handouts would become attempts. Give only "
+            "the submissions."
+        )
     if len(entries) > MOST_FILES or sum(map(_readable_size, entries)) > LARGEST_DOWNLOAD_MB * 10**6:
         raise CourseError(
             f"{download} is over the limit of {MOST_FILES:,} files or {LARGEST_DOWNLOAD_MB:,} MB. "

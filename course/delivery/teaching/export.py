@@ -15,7 +15,10 @@ PATTERNS = (
     *("run.py", "pyproject.toml", "environment.yml", "requirements*.lock"),
     *("course/**/*", SOURCES, "tests/*.py", "tests/delivery/*.py"),
     # Every other folder of tests. Those in tests/delivery/teaching quote the answers.
-    *(f"tests/{folder}/**/*" for folder in ("support", "reference", "format_1", *_MIRRORED)),
+    *(
+        f"tests/{folder}/**/*"
+        for folder in ("support", "reference", "format_1", "format_2", *_MIRRORED)
+    ),
     *(f"teaching/{page}.md" for page in ("guide", "chapters", "marking", "capstone", "exam")),
 )
 

@@ -6,7 +6,7 @@ is asked for again when another does.
 
 import json
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from nbformat import NotebookNode
 from nbgrader.api import Gradebook, MissingEntry, SubmittedNotebook
@@ -25,6 +25,17 @@ class ByHand:
     extra: float | None = None
     comment: str | None = None
     is_settled: bool = False  # Nobody is waiting to look at it.
+    # As they were when it was given, if that is known.
+    out_of: float | None = None
+    automatic: float | None = None
+
+    def is_outdated(self, out_of: float, automatic: float | None) -> bool:
+        """Whether the part has other points by now, or its test another verdict."""
+        if self.score is None:
+            return False
+        if self.out_of is None and self.score > out_of:
+            return True
+        return self.out_of not in (None, out_of) or self.automatic not in (None, automatic)
 
     @property
     def says_anything(self) -> bool:
@@ -49,6 +60,8 @@ class HandMarks:
         saved = json.loads(book.db.scalar(query, {"key": f"{self.name}/{student}"}) or "{}")
         self.has_record = bool(saved)
         self.showing: dict[str, str] = saved.get("showing", {})  # Each cell's digest of work.
+        self.shown_out_of: dict[str, float] = saved.get("out_of", {})
+        self.withheld: list[str] = saved.get("withheld", [])  # Outdated, and so not in Formgrader.
         self.given: dict[str, dict[str, ByHand]] = {
             cell.id: {k: ByHand(**v) for k, v in saved.get("given", {}).get(cell.id, {}).items()}
             for cell in self.cells
@@ -76,8 +89,16 @@ class HandMarks:
         for name, digest in self.showing.items():
             found = ByHand(comment=comments.get(name))
             if (grade := grades.get(name)) and not grade.needs_manual_grade:
-                found = ByHand(grade.manual_score, grade.extra_credit, found.comment, True)
+                then = self.shown_out_of.get(name), grade.auto_score
+                found = ByHand(grade.manual_score, grade.extra_credit, found.comment, True, *then)
+            elif name in self.withheld:
+                found = replace(self.given[name][digest], comment=found.comment)
             self.given[name][digest] = found
+
+    def inherit(self, former: "HandMarks") -> None:
+        """Take over the marks of the same student, under an id that was wrong."""
+        for name, history in former.given.items():
+            self.given[name] = history | self.given[name]
 
     def marks(self, work: Work, failures: dict[str, str]) -> dict[str, Mark]:
         """A comment on code goes with the test that follows it."""
@@ -92,6 +113,7 @@ class HandMarks:
             automatic = automatic_points(cell, work, failures)
             points = automatic if own.score is None else own.score
             is_asked_again = is_test(cell) and was_remarked and not own.is_settled
+            is_asked_again |= own.is_outdated(out_of, automatic)
             total = None if points is None or is_asked_again else points + (own.extra or 0)
             comment = (
                 own.comment or " ".join([*on_code, plainly(failures.get(cell.id, ""))]).strip()
@@ -104,6 +126,7 @@ class HandMarks:
     def show(self, work: Work | None, failures: dict[str, str]) -> None:
         """Put this work's marks into Formgrader, or none. The caller commits."""
         self.showing = self.digests(work) if work else {}
+        self.withheld = []
         notebook = self._submitted()
         if work is None:
             self.book.db.delete(notebook.assignment)
@@ -112,13 +135,18 @@ class HandMarks:
             for grade in notebook.grades:
                 own = self.given[grade.name].get(self.showing[grade.name], ByHand())
                 grade.auto_score = automatic_points(cells[grade.name], work, failures)
+                self.shown_out_of[grade.name] = marks[grade.name].out_of
+                if own.is_outdated(marks[grade.name].out_of, grade.auto_score):
+                    self.withheld.append(grade.name)
+                    own = ByHand()
                 grade.manual_score, grade.extra_credit = own.score, own.extra
                 grade.needs_manual_grade = marks[grade.name].points is None
             for comment in notebook.comments:
                 own = self.given[comment.name].get(self.showing[comment.name], ByHand())
                 comment.manual_comment, comment.auto_comment = own.comment, None
         given = {k: {d: asdict(m) for d, m in v.items()} for k, v in self.given.items()}
-        record = json.dumps({"showing": self.showing, "given": given})
+        shown = {"showing": self.showing, "out_of": self.shown_out_of, "withheld": self.withheld}
+        record = json.dumps(shown | {"given": given})
         row = {"key": f"{self.name}/{self.student}", "record": record}
         self.book.db.execute(text("REPLACE INTO hand_marks VALUES (:key, :record)"), row)
 

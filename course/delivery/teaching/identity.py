@@ -29,6 +29,7 @@ class Identity:
     evidence: Evidence = Evidence.NONE
     note: str = ""
     suspects: frozenset[str] = frozenset()  # Whose it might be, if it is held back.
+    numbers_of: str = ""  # The id that set its numbers, if that has been corrected since.
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Directory:
     def __init__(self, students: Sequence[Student], assignment: str) -> None:
         self.assignment, self.names = same_id(assignment), {s.id: s.name for s in students}
         self.by_id = {same_id(s.id): s.id for s in students}
+        self.former_ids = {student.id: student.former_ids for student in students}
         self.by_alias, self.by_name, self.by_word = (defaultdict[str, set[str]](set) for _ in "abc")
         for student in students:
             for alias in student.aliases:
@@ -76,16 +78,24 @@ class Directory:
             return Identity(note=note, suspects=frozenset().union(*(c.students for c in clues)))
         [student] = agreed
         evidence = max((c.evidence for c in clues if len(c.students) == 1), default=Evidence.TYPED)
-        if evidence < Evidence.PLATFORM and not self._could_be(student, name):
+        # Moodle's folder may be named after a group, or say only "Participant".
+        is_nobodys = stamp and stamp.platform == "Moodle" and not self._resembles_anyone(name)
+        if evidence < Evidence.PLATFORM and not (is_nobodys or self._could_be(student, name)):
             note = f"It is in doubt: it names {student}, but {name} handed it in."
             return Identity(note=note, suspects=agreed)
+        if former := [
+            id for id in self.former_ids[student] if same_id(id) in map(same_id, typed_ids)
+        ]:
+            return Identity(student, evidence, numbers_of=former[0])
         mistyped = [id for id in typed_ids if same_id(id) != same_id(student)]
-        note = (
-            f"Its STUDENT is {mistyped[0]}, but it was marked with {student}'s numbers."
-            if mistyped
-            else ""
-        )
+        note = f"Moodle names {name}, so it was matched by its id." if is_nobodys else ""
+        if mistyped:
+            note = f"Its STUDENT is {mistyped[0]}, but it was marked with {student}'s numbers."
         return Identity(student, evidence, note)
+
+    def _resembles_anyone(self, name: str) -> bool:
+        words = [word for word in _words(name) if len(word) > 2]
+        return "".join(_words(name)) in self.by_name or any(w in self.by_word for w in words)
 
     def _with_id(self, text: str) -> frozenset[str]:
         key = same_id(text)
@@ -104,7 +114,9 @@ class Directory:
             endings = (self._with_id("_".join(parts[first:])) for first in range(1, len(parts)))
             holders = next(filter(None, endings), holders)
         elif stamp.platform == "Canvas":  # Its number may be another student's id, by chance.
-            by_chance = {s for s in self._with_id(stamp.account) if self._could_be(s, name)}
+            by_chance = {
+                s for s in self._with_id(stamp.account) if name and self._could_be(s, name)
+            }
             holders = frozenset(self.by_alias.get(stamp.account) or by_chance)
         named = frozenset(self.by_name.get("".join(_words(name)), ()))
         return [_Clue(stamp.platform, Evidence.PLATFORM, found) for found in (holders, named)]

@@ -1,6 +1,8 @@
 """`course mark`: add a download to the attempts, run what is new, and update the marks."""
 
+import json
 import threading
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
@@ -11,8 +13,8 @@ from nbformat import NotebookNode
 from nbgrader.api import Gradebook
 from tqdm import tqdm
 
-from course.delivery.authoring.notebooks import fingerprint
 from course.delivery.cells.runner import Limits
+from course.delivery.cells.sandbox import why_no_sandbox
 from course.delivery.teaching.assignments import blank_copy, find_assignment
 from course.delivery.teaching.attempts import Attempts, digest
 from course.delivery.teaching.autograde import autograde
@@ -21,6 +23,7 @@ from course.delivery.teaching.counting import Entry, contenders, counted, matche
 from course.delivery.teaching.downloads import uploads_in
 from course.delivery.teaching.hand_marks import HandMarks
 from course.delivery.teaching.reports import Report, Standing, write_reports
+from course.delivery.teaching.roster import Student
 from course.delivery.teaching.submissions import read_submission
 from course.delivery.teaching.work import work_in
 from course.errors import CourseError, require_whole
@@ -30,6 +33,7 @@ from course.plumbing.limits import MOST_WORKERS
 from course.plumbing.processes import usable_cores
 
 NOBODY = "nobody"
+OWN_FOLDERS = ("source", "release", "handouts", "attempts", "autograded", "feedback")
 
 
 def mark(
@@ -48,11 +52,11 @@ def mark(
     workers = usable_cores(limits.gigabytes) if workers is None else workers
     require_whole("workers", workers, 1, MOST_WORKERS)
     assignment = find_assignment(assignment, room.assignments())
-    with claim(folder, "working"):
+    with claim(folder, "working"), room.gradebook() as book:
         masters, attempts = room.masters(assignment), Attempts(room, assignment)
         marker = _Marker(room, attempts, masters[0], list(map(blank_copy, masters)))
-        for upload in uploads_in(submissions) if submissions else ():
-            attempts.add(upload)
+        if submissions:
+            _add_download(submissions, room, attempts, assignment)
         ids = {NOBODY: ""} | {same_id(student.id): student.id for student in students}
         for wanted, student in (assign or {}).items():
             if same_id(student) not in ids:
@@ -68,9 +72,24 @@ def mark(
 
         unowned = entries.pop("", [])
         marker.run_tests(entries, limits, workers)
-        with room.gradebook() as book:
-            standings = {s.id: marker.settle(book, s.id, entries.get(s.id, [])) for s in students}
+        standings = {s.id: marker.settle(book, s, entries.get(s.id, [])) for s in students}
         return write_reports(room, marker.blank, standings, unowned)
+
+
+def _add_download(download: Path, room: Classroom, attempts: Attempts, assignment: str) -> None:
+    ours = [room.folder.resolve() / name for name in OWN_FOLDERS]
+    if download.is_dir() and any(map(download.resolve().is_relative_to, ours)):
+        raise CourseError(f"{download} is part of the class's folder. Give the submissions.")
+    of_others, fitting = Counter[str](), 0
+    for upload in uploads_in(download):
+        attempts.add(upload)
+        if not fitting:
+            submission = read_submission(upload.content, assignment)
+            of_others.update(submission.notes if submission.is_misplaced else ())
+            fitting += bool(submission.cells)
+    if of_others and not fitting:  # Nothing counts until `attempts.save`.
+        [(reason, _)] = of_others.most_common(1)
+        raise CourseError(f"{download} has no notebook of {assignment}. {reason}")
 
 
 @dataclass
@@ -82,11 +101,12 @@ class _Marker:
 
     def __post_init__(self) -> None:
         self.blank = self.releases[0]
-        self.name, self.tests_digest = self.master.metadata.assignment, fingerprint(self.master)
+        self.name = self.master.metadata.assignment
+        self.tests_digest = digest(json.dumps(self.master.cells, sort_keys=True))  # Points and all.
 
     def run_of(self, entry: Entry) -> str:
         """All that the tests' verdicts depend on, but for the limits."""
-        return digest(self.tests_digest, entry.identity.student, entry.attempt.content)[:24]
+        return digest(self.tests_digest, _numbers_of(entry), entry.attempt.content)[:24]
 
     def run_tests(self, entries: dict[str, list[Entry]], limits: Limits, workers: int) -> None:
         """Each result is saved as soon as it is known, and is never worked out twice."""
@@ -100,11 +120,16 @@ class _Marker:
             for run, found in known.items()
             if not (found and found.holds_under(limits))
         }
+        if waiting and limits.sandbox and (reason := why_no_sandbox()):
+            raise CourseError(
+                f"Students' code runs in a sandbox, and there is none, so nothing was run. "
+                f"{reason} To run it with your own permissions, add --no-sandbox."
+            )
         stop = threading.Event()
         with ThreadPoolExecutor(workers) as pool:
             jobs = {
                 pool.submit(
-                    autograde, self.master, self.blank, e.work, e.identity.student, limits, stop
+                    autograde, self.master, self.blank, e.work, _numbers_of(e), limits, stop
                 ): run
                 for run, e in waiting.items()
             }
@@ -117,28 +142,33 @@ class _Marker:
         for entry in wanted:
             entry.verdicts = known[self.run_of(entry)]
 
-    def settle(self, book: Gradebook, student: str, entries: list[Entry]) -> Standing:
-        """Make the attempt that counts the one that Formgrader shows."""
-        by_hand, result = (
-            HandMarks(book, self.blank, student),
-            self.room.result_path(student, self.name),
-        )
-        submitted = self.room.notebook_path("submitted", student, self.name)
-        if not by_hand.has_record and result.exists():  # It was marked in format 1.
-            earlier = work_in(read_submission(submitted.read_bytes(), self.name), self.releases)
-            by_hand.showing = by_hand.digests(earlier)
+    def _hand_marks(self, book: Gradebook, student: str) -> HandMarks:
+        by_hand = HandMarks(book, self.blank, student)
+        if not by_hand.has_record and self.room.result_path(student, self.name).exists():
+            # It was marked in format 1.
+            content = self.room.notebook_path("submitted", student, self.name).read_bytes()
+            by_hand.showing = by_hand.digests(
+                work_in(read_submission(content, self.name), self.releases)
+            )
         by_hand.collect()
+        return by_hand
+
+    def settle(self, book: Gradebook, who: Student, entries: list[Entry]) -> Standing:
+        """Make the attempt that counts the one that Formgrader shows."""
+        student = who.id
+        by_hand = self._hand_marks(book, student)
+        for former_id in who.former_ids:
+            by_hand.inherit(former := self._hand_marks(book, former_id))
+            self._withdraw(former)
         if not entries:
-            if by_hand.showing:
-                by_hand.show(None, {})
-                book.db.commit()
-            self._withdraw(student)
+            self._withdraw(by_hand)
             return Standing()
         for entry in entries:
             entry.marks = (
                 by_hand.marks(entry.work, entry.verdicts.failures) if entry.verdicts else {}
             )
-        winner = counted(entries, self.attempts.decisions.chosen.get(student, ""))
+        choices = map(self.attempts.decisions.chosen.get, [student, *who.former_ids])
+        winner = counted(entries, next(filter(None, choices), ""))
         assert winner.verdicts
         by_hand.show(winner.work, winner.verdicts.failures)
         book.db.commit()
@@ -146,6 +176,8 @@ class _Marker:
         summary = {"format_version": CLASS_FORMAT, "digest": self.run_of(winner)}
         summary |= {"file": winner.attempt.file, "notes": winner.notes}
         summary |= {"failures": winner.verdicts.failures}
+        result = self.room.result_path(student, self.name)
+        submitted = self.room.notebook_path("submitted", student, self.name)
         if not result.exists() or read_versioned_json(result, CLASS_FORMAT) != summary:
             write_atomically(submitted, self.attempts.content_of(winner.attempt))
             notebook = nbformat.writes(self.attempts.marked_notebook(self.run_of(winner)))
@@ -153,9 +185,17 @@ class _Marker:
             write_json(result, summary)
         return Standing(entries, winner)
 
-    def _withdraw(self, student: str) -> None:
+    def _withdraw(self, by_hand: HandMarks) -> None:
         """These are copies, of a file that has been given to someone else."""
+        student = by_hand.student
+        if by_hand.showing:
+            by_hand.show(None, {})
+            by_hand.book.db.commit()
         for stage in ("submitted", "autograded"):
             self.room.notebook_path(stage, student, self.name).unlink(missing_ok=True)
         self.room.result_path(student, self.name).unlink(missing_ok=True)
         self.room.feedback_path(student, self.name).unlink(missing_ok=True)
+
+
+def _numbers_of(entry: Entry) -> str:
+    return entry.identity.numbers_of or entry.identity.student

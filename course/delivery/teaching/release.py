@@ -11,9 +11,9 @@ from sqlalchemy import select
 from course.delivery.authoring.targets import Target
 from course.delivery.teaching.assignments import blank_copy, find_assignment, handout, master_copy
 from course.delivery.teaching.classroom import Classroom
+from course.delivery.teaching.enrolment import enrolled
 from course.delivery.teaching.roster import Student
 from course.errors import CourseError
-from course.homework import same_id
 from course.plumbing.files import claim, holds_other_files, write_atomically
 
 NBGRADER_CONFIG = """c = get_config()
@@ -24,7 +24,7 @@ c.CourseDirectory.course_id = "default_course"
 def release(
     students: Sequence[Student], sources: Path, folder: Path, wanted: Sequence[str] = ()
 ) -> Iterator[str]:
-    """Yield a line of news for each assignment. Repeating this adds students and keeps marks."""
+    """Yield a line of news for each assignment. Repeating this keeps all marks."""
     paths = {path.stem: path for path in sorted(sources.glob("*.py"))}
     if not paths:
         raise CourseError(
@@ -38,17 +38,20 @@ def release(
         raise CourseError(f"{folder} holds other files. Choose a new folder for --out.")
 
     with claim(folder, "working"):
-        everyone = _joined(room.students() if room.record.exists() else [], students)
+        earlier = room.students() if room.record.exists() else []
+        everyone = enrolled(earlier, students)
         room.save_students(everyone)
+        yield from _changes(earlier, everyone)
         if not (folder / "nbgrader_config.py").exists():
             write_atomically(folder / "nbgrader_config.py", NBGRADER_CONFIG)
-        with room.gradebook() as gradebook:
-            enrolled = set(gradebook.db.scalars(select(api.Student.id)))
-            gradebook.db.add_all(api.Student(id=s.id) for s in everyone if s.id not in enrolled)
+        with room.gradebook(create=True) as gradebook:
+            known = set(gradebook.db.scalars(select(api.Student.id)))
+            gradebook.db.add_all(api.Student(id=s.id) for s in everyone if s.id not in known)
             gradebook.db.commit()
             for name in names:
                 gradebook.update_or_create_assignment(name)
 
+        present = [student for student in everyone if not student.has_left]
         for name, master in masters.items():
             kept_master = Target(room.master_path(name), master)
             if kept_master.state() == "edited":
@@ -65,28 +68,22 @@ def release(
                 ) from error
             if kept_master.state() == "stale":
                 room.keep_master(name)
-            kept_master.write()
+            write_atomically(
+                kept_master.path, kept_master.content()
+            )  # Even if only points changed.
             for_all, own = folder / "release" / name / f"{name}.ipynb", folder / "handouts" / name
-            copies = {for_all: ""} | {own / f"{name}_{s.id}.ipynb": s.id for s in everyone}
+            copies = {for_all: ""} | {own / f"{name}_{s.id}.ipynb": s.id for s in present}
             for path in _write_handouts(blank, copies):
                 yield f"Not overwritten, because of edits: {path}"
-            yield f"{name}: {len(everyone)} handouts in {own}, or post {for_all} for everyone."
+            yield f"{name}: {len(present)} handouts in {own}, or post {for_all} for everyone."
 
 
-def _joined(earlier: list[Student], listed: Sequence[Student]) -> list[Student]:
-    """An id keeps its first spelling, which names its folders, even in a list with other ids."""
-    known = {same_id(student.id): student for student in earlier}
-    for new in listed:
-        others = (known.get(same_id(alias)) for alias in new.aliases)
-        same = (old for old in others if old and old.name and old.name == new.name)
-        old = known.get(same_id(new.id)) or next(same, new)
-        aliases = {
-            alias
-            for alias in (*old.aliases, *new.aliases, new.id)
-            if same_id(alias) != same_id(old.id)
-        }
-        known[same_id(old.id)] = Student(old.id, new.name or old.name, tuple(sorted(aliases)))
-    return list(known.values())
+def _changes(earlier: Sequence[Student], everyone: Sequence[Student]) -> Iterator[str]:
+    for old, new in zip(earlier, everyone, strict=False):
+        if new.id != old.id:
+            yield f"{old.id} is now {new.id}, and keeps their work and their marks."
+        elif new.has_left and not old.has_left:
+            yield f"{old.id} is not on this list, and leaves the gradebook. Their work is kept."
 
 
 def _write_handouts(blank: NotebookNode, copies: dict[Path, str]) -> Iterator[Path]:

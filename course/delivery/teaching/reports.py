@@ -1,4 +1,4 @@
-"""The gradebook and the list of attempts as CSV, and a page of feedback for each student."""
+"""The gradebook, the attempts and the platforms' files as CSV, and each student's feedback."""
 
 import csv
 import hashlib
@@ -12,11 +12,13 @@ from nbformat import NotebookNode
 
 from course.delivery.teaching.classroom import Classroom
 from course.delivery.teaching.counting import Entry
+from course.delivery.teaching.grade_files import Grades, Table, grade_files
 from course.delivery.teaching.hand_marks import Mark
 from course.delivery.teaching.work import points_of
 from course.plumbing.files import as_spreadsheet_text, keep_a_copy, write_atomically
 
 Row = dict[str, Any]
+SUSPECT = "A file that is held back may be theirs, so no grade is uploaded."
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Report:
     gradebook: Path
     attempts: Path
     feedback: Path
+    uploads: list[Path]  # For the platforms' importers.
     kept: Path | None  # A copy of the last gradebook, if someone had edited it.
 
 
@@ -43,19 +46,22 @@ def write_reports(
     parts = {cell.id: points for cell in blank.cells if (points := points_of(cell)) is not None}
     rows, attempts = [], [_attempt_row(entry) for entry in unowned]
     suspects = {student for entry in unowned for student in entry.identity.suspects}
-    for student in room.students():
+    students, final = room.students(), dict[str, float]()
+    for student in students:
         standing, who = standings[student.id], {"id": student.id, "name": student.name}
         row: Row = who | {"out_of": sum(parts.values()), "status": "no submission"}
-        if student.id in suspects:
-            row["notes"] = "A file that is held back may be theirs."
         for entry in standing.entries:
             found = who | _attempt_row(entry)
             attempts.append(found | {"is counted": "yes" if entry is standing.counted else ""})
             if entry is standing.counted:
                 row |= found
-                page = _page(assignment, row, entry.marks)
+                page = _page(assignment, row, entry)
                 write_atomically(room.feedback_path(student.id, assignment), page)
-        rows.append(row)
+        if student.id in suspects:
+            row["notes"] = f"{SUSPECT} {row.get('notes', '')}".strip()
+        elif "total" in row:
+            final[student.id] = row["total"]
+        rows += [] if student.has_left else [row]
     entries = [*unowned, *(entry for standing in standings.values() for entry in standing.entries)]
     counting = {standing.counted for standing in standings.values()}
     doubtful = sorted((e for e in entries if e.doubts), key=lambda entry: entry.attempt.file)
@@ -63,26 +69,41 @@ def write_reports(
 
     path, feedback = room.folder / "gradebooks" / f"{assignment}.csv", room.folder / "feedback"
     listing = path.with_name(f"{assignment}_attempts.csv")
-    shared = ["status", *parts, "notes", "file"]
-    _write_csv(
-        listing,
-        ["id", "name", "attempt key", "is counted", "why it counts", "total", *shared],
-        attempts,
-    )
+    shared = ["status", "points so far", "late", *parts, "notes", "file"]
+    columns = ["id", "name", "attempt key", "is counted", "why it counts", "total", *shared]
+    _write_csv(listing, _table(columns, attempts))
+    present = [student for student in students if not student.has_left]
+    uploads = []
+    for platform, table in grade_files(
+        Grades(assignment, sum(parts.values()), present, final)
+    ).items():
+        uploads.append(path.with_name(f"{assignment}_{platform}.csv"))
+        # Blackboard asks for quotes around every cell.
+        _write_csv(
+            uploads[-1], table, csv.QUOTE_ALL if platform == "blackboard" else csv.QUOTE_MINIMAL
+        )
     columns = ["id", "name", "total", "out_of", *shared, "feedback", "attempt key", "why it counts"]
-    return Report(rows, path, listing, feedback / assignment, _write_csv(path, columns, rows))
+    kept = _write_csv(path, _table(columns, rows))
+    return Report(rows, path, listing, feedback / assignment, uploads, kept)
+
+
+def _table(columns: list[str], rows: list[Row]) -> Table:
+    return [columns, *([row.get(column) for column in columns] for row in rows)]
 
 
 def _attempt_row(entry: Entry) -> Row:
     row = {"attempt key": entry.attempt.key, "file": entry.attempt.file, "status": "not marked"}
     row |= {"why it counts": entry.why or " ".join(entry.doubts), "notes": " ".join(entry.notes)}
+    if entry.is_late:
+        row |= {"late": "yes", "notes": f"It is late. {row['notes']}".strip()}
     if not (marks := entry.marks):
         return row
     waiting = sum(mark.points is None for mark in marks.values())
     return {
         **row,
         **{part: mark.points for part, mark in marks.items()},
-        "total": entry.points,
+        **({"total": entry.points} if entry.is_final else {}),
+        "points so far": entry.points,
         "status": f"{waiting} to mark by hand" if waiting else "marked",
         "feedback": " ".join(f"{k}: {m.comment}" for k, m in marks.items() if m.comment),
     }
@@ -94,14 +115,14 @@ def _doubt_row(entry: Entry, counts: bool) -> Row:
     return row | {"status": "not marked", "notes": " ".join(notes)}
 
 
-def _write_csv(path: Path, columns: list[str], rows: list[dict[str, Any]]) -> Path | None:
+def _write_csv(path: Path, table: Table, quoting: Any = csv.QUOTE_MINIMAL) -> Path | None:
     def cell(value: Any) -> str:
         if isinstance(value, int | float):
             return f"{value:g}"
         return as_spreadsheet_text(value or "")
 
     text = io.StringIO()
-    csv.writer(text).writerows([columns, *([cell(row.get(c)) for c in columns] for row in rows)])
+    csv.writer(text, quoting=quoting).writerows(map(cell, row) for row in table)
     content = text.getvalue().encode("utf-8-sig")  # Excel needs the mark to show accents.
     stamp, kept = path.with_name(f".{path.stem}.sha256"), None
     if path.exists():
@@ -113,7 +134,7 @@ def _write_csv(path: Path, columns: list[str], rows: list[dict[str, Any]]) -> Pa
     return kept
 
 
-def _page(assignment: str, row: dict[str, Any], marks: dict[str, Mark]) -> str:
+def _page(assignment: str, row: dict[str, Any], entry: Entry) -> str:
     """It gives the hints of failed tests, and never their code, so they can be used again."""
 
     def line(part: str, mark: Mark) -> str:
@@ -122,6 +143,7 @@ def _page(assignment: str, row: dict[str, Any], marks: dict[str, Mark]) -> str:
 
     title = escape(f"Assignment {assignment}: {row['name'] or row['id']}")
     so_far = "" if row["status"] == "marked" else " so far"
+    notes = escape(" ".join(entry.notes_for_student))
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>{title}</title>
 <style>
@@ -131,9 +153,9 @@ td, th {{ text-align: left; vertical-align: top; padding: 4px 8px; border-top: 1
 td:nth-child(2) {{ white-space: nowrap }}
 </style>
 <h1>{title}</h1>
-<p><b>{row["total"]:g} of {row["out_of"]:g} points{so_far}.</b> {escape(row["notes"])}</p>
+<p><b>{entry.points:g} of {row["out_of"]:g} points{so_far}.</b> {notes}</p>
 <p>The file marked is {escape(row["file"].rpartition("/")[2])}.</p>
 <table><tr><th>Part</th><th>Points</th><th>Comment</th></tr>
-{"".join(f"<tr>{line(*item)}</tr>" for item in marks.items())}
+{"".join(f"<tr>{line(*item)}</tr>" for item in entry.marks.items())}
 </table></html>
 """

@@ -19,6 +19,7 @@ ID_LINE = re.compile(r"""^STUDENT *(?:: *\w+ *)?= *(["']?)(.*?)\1[ \t]*(?:#.*)?$
 class Submission:
     cells: list[NotebookNode] = field(default_factory=list)  # Their id, type, source and pictures.
     notes: list[str] = field(default_factory=list)
+    is_misplaced: bool = False  # It is another assignment's.
 
     @property
     def typed_ids(self) -> list[str]:
@@ -41,7 +42,7 @@ def read_submission(content: bytes, assignment: str) -> Submission:
         notes.append(f"The file is corrupt. {len(raw)} cells were recovered.")
     other = metadata.get("assignment", assignment) if isinstance(metadata, dict) else assignment
     if other != assignment:
-        return Submission([], [f"It is the notebook of another assignment, {other}."])
+        return Submission([], [f"It is the notebook of another assignment, {other}."], True)
     cells = [cell for cell in map(_plain, raw) if cell is not None]
     return Submission(cells, notes if cells else ["The file is corrupt, empty or not a notebook."])
 

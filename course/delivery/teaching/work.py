@@ -12,6 +12,7 @@ from course.delivery.teaching.edited_code import added_statements, prose_in
 from course.delivery.teaching.submissions import ID_LINE, Submission
 
 ID_CELL = "student"
+MOVED = "Text from other cells is shown with"
 FEWEST_WORDS = 5  # For text alone to make a copy an answered one.
 
 
@@ -100,7 +101,7 @@ def work_in(submission: Submission, releases: Sequence[NotebookNode]) -> Work:
     remarks = {
         "Cells were missing": lost if submission.cells else [],
         "Edits to these tests were ignored": edited_tests,
-        "Text from other cells is shown with": work.moved,
+        MOVED: work.moved,
     }
     work.notes = submission.notes + [f"{k}: {', '.join(v)}." for k, v in remarks.items() if v]
     return work

@@ -18,6 +18,9 @@ from course.delivery.authoring.notebooks import BLANK_TEXT, cell_digest, defines
 GONE = "**Your work on `{}`.** That exercise is no longer in this chapter."
 CHANGED = "**Your version of a cell that has changed or gone.**"
 REWORDED = "**This exercise has changed.** Your answer follows. The exercise now reads:"
+ASKED_BEFORE = "**This question has been reworded.** Your answer, which follows, was to this:"
+NO_LONGER_ASKED = "**This question is no longer asked.** Your answer follows."
+_BLANK_ANSWER = cell_digest(new_markdown_cell(BLANK_TEXT))
 _BLANK = "    # YOUR CODE HERE\n    raise NotImplementedError"
 
 
@@ -31,13 +34,28 @@ def carry_over(old: NotebookNode, new: NotebookNode) -> NotebookNode:
     for number, cell in enumerate(old.cells):
         if cell_digest(cell) == cell.metadata.get("origin"):
             continue
-        if number in places:
-            before[places[number]] += _fill(merged.cells[places[number]], cell)
+        question = _question_of(number, old.cells)
+        if (place := places.get(number)) is not None:
+            if question and question != new.cells[place - 1].source:
+                before[place].append(new_markdown_cell(f"{ASKED_BEFORE}\n\n{_cited(question)}"))
+            before[place] += _fill(merged.cells[place], cell)
         else:
-            before[_nearby(number, places, len(merged.cells))].append(_kept(cell, gone))
+            asked = [new_markdown_cell(f"{NO_LONGER_ASKED}\n\n{_cited(question)}")] * bool(question)
+            before[_nearby(number, places, len(merged.cells))] += [*asked, _kept(cell, gone)]
     in_order = [[*before[place], cell] for place, cell in enumerate(merged.cells)]
     merged.cells = [cell for cells in [*in_order, before[len(merged.cells)]] for cell in cells]
     return merged
+
+
+def _question_of(number: int, cells: list[NotebookNode]) -> str:
+    """If this is our cell for a written answer, the cell of ours above it."""
+    if cells[number].metadata.get("origin") != _BLANK_ANSWER:
+        return ""
+    return next((c.source for c in reversed(cells[:number]) if "origin" in c.metadata), "")
+
+
+def _cited(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.splitlines())
 
 
 def _places(old: list[NotebookNode], new: list[NotebookNode]) -> dict[int, int]:

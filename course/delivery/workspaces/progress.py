@@ -64,7 +64,7 @@ def progress(folder: Path, chapters: Sequence[str] = (), seconds: float = 20) ->
                 reports[key] = places.get(name, len(plan)), len(plan)
                 plan.append(Cell("own", _REPORT.format(name=name)))
 
-    results = run_cells(plan, Limits(seconds)) if reports else []
+    results = run_cells(plan, Limits(seconds, sandbox=False)) if reports else []
     for key, (attempt, report) in reports.items():
         if results[report].failure:
             standings[key] = "wrong", results[attempt].failure or results[report].failure

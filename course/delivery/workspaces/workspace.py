@@ -48,8 +48,10 @@ def update(folder: Path, chapters: Sequence[str] = (), material: Path = MATERIAL
     for target in chapters_in(folder, chapters, material):
         name = target.path.name
         if target.state() != "edited":
+            was_run = target.state() == "stale" and _has_outputs(target.path)
+            note = f" The copy that you ran is {keep_a_copy(target.path)}." if was_run else ""
             if target.write():
-                yield f"{name}: updated."
+                yield f"{name}: updated.{note}"
         elif (old := read_notebook(target.path)) is None:
             yield f"{name} cannot be read, so it was left alone. `course reset` replaces it."
         elif old.metadata.get("course", {}).get("fingerprint") != fingerprint(target.wanted):
@@ -64,9 +66,15 @@ def update(folder: Path, chapters: Sequence[str] = (), material: Path = MATERIAL
 
 def reset(folder: Path, chapters: Sequence[str], material: Path = MATERIAL) -> Iterator[str]:
     for target in chapters_in(folder, chapters, material):
-        kept = keep_a_copy(target.path) if target.state() == "edited" else None
+        is_used = target.state() == "edited" or _has_outputs(target.path)
+        kept = keep_a_copy(target.path) if is_used else None
         write_atomically(target.path, target.content())
         yield f"{target.path.name} is blank again." + (f" Your work is in {kept}." if kept else "")
+
+
+def _has_outputs(path: Path) -> bool:
+    notebook = read_notebook(path)
+    return notebook is not None and any(cell.get("outputs") for cell in notebook.cells)
 
 
 def _copy_reading(folder: Path, material: Path, replace: bool) -> Iterator[Path]:

@@ -94,7 +94,7 @@ def as_zip(files):
 
 
 def totals(rows):
-    return {row["id"]: row["total"] for row in rows if "total" in row}
+    return {row["id"]: row["points so far"] for row in rows if "points so far" in row}
 
 
 def row_of(rows, student):

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 import zipfile
 from pathlib import Path
 
@@ -26,32 +25,17 @@ from small_class import (
     SmallClass,
     as_zip,
     row_of,
-    run_here,
     totals,
 )
 from sqlalchemy.orm import Session
 
 from course.cli import main
-from course.delivery.teaching import autograde, downloads
+from course.delivery.teaching import downloads
 from course.delivery.teaching.release import release
 from course.errors import CourseError
 
 IN_CODE = {"comment": "# My idea.", "string": '"""My idea."""', "prose as code": "My idea."}
 SCRATCH = new_notebook(cells=[new_code_cell("def double(x): return 1"), new_markdown_cell("Hm")])
-
-
-@pytest.fixture(scope="module")
-def fresh(tmp_path_factory):
-    """Each call gives a newly released class."""
-    first = SmallClass(tmp_path_factory.mktemp("first") / "class").released()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(autograde, "run_cells", run_here)
-        yield lambda: SmallClass(shutil.copytree(first.folder, tmp_path_factory.mktemp("a") / "c"))
-
-
-@pytest.fixture
-def room(fresh):
-    return fresh()
 
 
 def test_a_file_in_doubt_is_held_back_listed_first_and_can_be_assigned(room, capsys):
@@ -77,10 +61,10 @@ def test_every_attempt_keeps_its_marks_and_any_can_be_chosen(room):
         room.by_hand(ADA, "why", comment="Yes"),
     )
     ada = row_of(room.drop({second: room.notebook(ADA, WRONG, why="Two.", how="Same.")}), ADA)
-    assert (ada["total"], ada["why"], ada["how"], ada["file"]) == (1, None, 1, second)
+    assert (ada["points so far"], ada["why"], ada["how"], ada["file"]) == (1, None, 1, second)
     assert "Yes" not in ada["feedback"] and room.shown(ADA)["why"] == "Two."
     assert "last by the platform. Another scores more" in ada["why it counts"]
-    assert {a["file"]: (a["total"], a["is counted"]) for a in room.attempts()} == {
+    assert {a["file"]: (a["points so far"], a["is counted"]) for a in room.attempts()} == {
         first: ("6", ""),
         second: ("1", "yes"),
     }

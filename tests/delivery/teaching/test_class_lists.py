@@ -27,11 +27,13 @@ def read(tmp_path):
         "First name,Last name,ID number,Username\nZoë,Müller,,007\n=1+1,,,42\n",
         "Student,ID,SIS User ID\n    Points Possible,,\nZoë Müller,1,007\n=1+1,2,42\n",
         'Student,ID,SIS User ID\nZoë Müller,1,007\n=1+1,2,42\n"Student, Test",3,\n',
+        "LastName,FirstName,ID,SIS User ID\n    Points Possible,,,\nMüller,Zoë,1,007\n,=1+1,2,42\n",
+        "id,name\n007,Zoë Müller\n42.0,=1+1\n",
         "OrgDefinedId,Username,Name,End-of-Line Indicator\n#007,#zm,Zoë Müller,#\n#42,#x,=1+1,#\n",
     ],
     ids=[
         *("clean", "excel", "cp1252", "utf-16", "kept zeros", "empty id column"),
-        *("canvas", "canvas's test student", "brightspace"),
+        *("canvas", "canvas's test student", "canvas's split names", "floats", "brightspace"),
     ],
 )
 def test_a_class_list_reads_the_same_however_it_was_saved(read, content):

@@ -10,6 +10,7 @@ STUDENTS = [
     Student("5102", "Cleo Marsh"),
     Student("w.li@example.edu", "Wei Li"),
     Student("20260099", "Wei Li"),
+    Student("wang", "王, 小明"),
 ]
 NOBODY = ""
 
@@ -42,6 +43,15 @@ NOBODY = ""
         ("liwei_800_90002_a.ipynb", "20260099", "20260099"),
         ("Bram Oakes_5102_assignsubmission_file/a.ipynb", "", "2"),
         ("Bram Oakes_7_assignsubmission_file/quillada_5101_900_a.ipynb", "", NOBODY),
+        ("Participant_7001_assignsubmission_file/a.ipynb", "2", "2"),
+        ("Red Pandas_12_assignsubmission_file/a.ipynb", "2", "2"),
+        ("Red Pandas-Bram Oakes_7001_assignsubmission_file/a.ipynb", "2", "2"),
+        ("Ada Q_7001_assignsubmission_file/a.ipynb", "2", NOBODY),
+        ("李四_5101_90001_a.ipynb", "", "1"),
+        ("王小明_LATE_777_90001_a.ipynb", "", "wang"),
+        ("anon_5101_90001_a.ipynb", "", "1"),
+        ("anon_aB3x9_90001_a.ipynb", "2", "2"),
+        ("LATE_anon_5102_90001_a.ipynb", "2", "2"),
         ("HW_1_a_quill_attempt_2026-10-05-09-00-00_a.ipynb", "", "1"),
         ("HW_1_a_quill_attempt_2026-10-05-09-00-00_a.ipynb", "2", NOBODY),
     ],

@@ -75,7 +75,7 @@ def test_the_solution_earns_everything_and_the_blank_nothing(three, assignment, 
     hand_in(tmp_path, "9.ipynb", solved(three, "9", assignment, **{fix: f"{fix} = faulty_{fix}"}))
     assert course("mark", assignment[0], tmp_path, "--out", three.folder).returncode == 0
     rows = gradebook(three, assignment)
-    assert [(row["total"], row["status"]) for row in rows.values()] == [
+    assert [(row["points so far"], row["status"]) for row in rows.values()] == [
         ("11", "3 to mark by hand"),
         ("0", "marked"),
         ("8", "3 to mark by hand"),
@@ -180,7 +180,9 @@ def test_no_submission_stops_the_rest_or_earns_what_it_should_not(tmp_path):
 
     mark("1", folder, room.folder, QUICK)
     rows = gradebook(room)
-    assert {s: int(rows[s]["total"]) for s in cases} == {s: case[2] for s, case in cases.items()}
+    assert {s: int(rows[s]["points so far"]) for s in cases} == {
+        s: case[2] for s, case in cases.items()
+    }
     for student, (*_, note) in cases.items():
         assert note in rows[student]["notes"], student
     assert rows["away"]["status"] == "no submission" and "link" in rows["link.ipynb"]["notes"]
@@ -205,7 +207,7 @@ def test_marking_again_loses_nothing(tmp_path):
     assert report.kept.read_text("utf-8") == "my own sums"
     rows = gradebook(room)
     assert list(rows) == ["ann", "late"]
-    assert (rows["ann"]["total"], rows["ann"]["status"]) == ("18", "1 to mark by hand")
+    assert (rows["ann"]["points so far"], rows["ann"]["status"]) == ("18", "1 to mark by hand")
     assert "<img" not in room.notebook_path("autograded", "ann", FIRST).read_text("utf-8")
 
     hand_in(tmp_path / "later", "ann.pdf", "%PDF")
@@ -220,7 +222,7 @@ def test_a_mended_test_is_used_when_it_is_released_again(tmp_path):
         list(release([Student("ann")], tmp_path / "sources", room.folder))
         if not (tmp_path / "in").exists():
             hand_in(tmp_path / "in", "ann.ipynb", solved(room, "ann"))
-        assert mark("1", tmp_path / "in", room.folder).rows[0]["total"] == total
+        assert mark("1", tmp_path / "in", room.folder).rows[0]["points so far"] == total
 
     record = json.loads(room.record.read_bytes())
     room.record.write_text(json.dumps(record | {"format_version": 99}), "utf-8")
