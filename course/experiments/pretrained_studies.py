@@ -105,7 +105,7 @@ PRETRAINED_STUDIES = {
         PretrainedStudy("ppo", LONGER_SUMS, seeds=1),
         PretrainedStudy("self_distill"),
         PretrainedStudy("sp3o", method_options={"critic_warmup": 2}),
-        PretrainedStudy("agentprm", method_options={"problems": 48, "updates": 96}),
+        PretrainedStudy("agentprm"),
     )
 }
 

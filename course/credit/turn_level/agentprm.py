@@ -103,7 +103,7 @@ class AgentPRM(Method):
 
     default_task = "text_world"
     loss = LossSettings(average="token")
-    pretrained_options = {"problems": 32, "updates": 128}
+    pretrained_options = {"problems": 96, "updates": 256}
     world_settings = {"steps": 16}
     world_options = {"problems": 4, "updates": 12}
     scorer: Scorer
