@@ -10,6 +10,16 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from course.errors import CourseError
+from course.functional.groups import group_index, group_sum
+from course.functional.tensors import (
+    broadcast,
+    per_position,
+    require_finite,
+    require_shape,
+    step_lengths,
+    step_sums,
+    to_tokens,
+)
 
 # Shapes, named once. A row is one turn of one episode, and time counts the policy's tokens.
 PerToken = Float[Tensor, "rows time"]
@@ -18,37 +28,10 @@ TokenIds = Int[Tensor, "rows time"]
 PerRow = Float[Tensor, " rows"]
 RowIds = Int[Tensor, " rows"]
 PerStep = Float[Tensor, "rows steps"]
+PerEpisode = Float[Tensor, " episodes"]
 
 _PER_TOKEN = ("tokens", "mask", "logprobs", "entropies", "step_ids", "states", "token_rewards")
 _PER_PROMPT_TOKEN = ("prompt_ids", "prompt_mask")
-
-
-def require_shape(name: str, tensor: object, shape: Sequence[int], meaning: str) -> None:
-    if not isinstance(tensor, Tensor):
-        raise CourseError(f"{name} must be a tensor ({meaning}), not {type(tensor).__name__}.")
-    if tuple(tensor.shape) != tuple(shape):
-        raise CourseError(
-            f"{name} has shape {tuple(tensor.shape)}, but needs {tuple(shape)}: {meaning}."
-        )
-
-
-def require_finite(name: str, tensor: Tensor, fix: str) -> None:
-    bad = (~tensor.isfinite()).nonzero()
-    if len(bad):
-        raise CourseError(
-            f"{name} is {tensor[tuple(bad[0])].item()} in row {int(bad[0, 0])}. {fix}"
-        )
-
-
-def renumber(ids: RowIds) -> RowIds:
-    """Map any ids to 0, 1, 2, ... in the order of their values."""
-    return ids.unique(return_inverse=True)[1]
-
-
-def sum_within(values: Tensor, ids: RowIds) -> Tensor:
-    """For each entry, the sum of all the entries that share its id."""
-    index = renumber(ids)
-    return torch.zeros_like(values).index_add(0, index, values)[index]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +55,7 @@ class Episodes:
     max_tokens: int  # The limit on a row's length.
     problems: tuple[Any, ...] | None = None
     observations: tuple[str, ...] | None = None  # The task's prompt for this turn.
-    replies: tuple[str, ...] | None = None  # For reading and grading. Never tokenised again.
+    completions: tuple[str, ...] | None = None  # For reading and grading. Never tokenised again.
     prompt_ids: Int[Tensor, "rows prompt"] | None = None  # Padded on the left.
     prompt_mask: Bool[Tensor, "rows prompt"] | None = None
     states: TokenIds | None = None  # Tabular tasks: the state before each action.
@@ -112,19 +95,17 @@ class Episodes:
     @property
     def returns(self) -> PerRow:
         """The total reward of each row's episode."""
-        return sum_within(self.rewards, self.episode_ids)
+        return group_sum(self.rewards, self.episode_ids)
 
     @property
     def rewards_by_token(self) -> PerToken:
         """The reward that follows each token. In text, a row's reward follows its last token."""
-        if self.token_rewards is not None:
-            return torch.where(self.mask, self.token_rewards, 0.0)
-        is_last = self.mask & (self.mask.cumsum(dim=1) == self.lengths[:, None])
-        return is_last * self.rewards[:, None]
+        rewards = self.rewards if self.token_rewards is None else self.token_rewards
+        return per_position(rewards, self.mask)
 
     def per_episode(self, values: Tensor) -> Tensor:
         """Keep one entry for each episode, its first row's, in order of episode id."""
-        index = renumber(self.episode_ids)
+        index = group_index(self.episode_ids)
         rows = torch.arange(len(self))
         return values[
             rows.new_full((self.count,), len(self)).scatter_reduce(0, index, rows, "amin")
@@ -133,19 +114,17 @@ class Episodes:
     def broadcast(self, per_episode: Float[Tensor, " episodes"]) -> PerToken:
         """Copy one number for each episode to all of that episode's tokens."""
         require_shape("The value to broadcast", per_episode, (self.count,), "one for each episode")
-        return torch.where(self.mask, per_episode[renumber(self.episode_ids), None], 0.0)
+        return broadcast(per_episode[group_index(self.episode_ids)], self.mask)
 
     def step_totals(self, per_token: PerToken) -> PerStep:
         """Sum a per-token quantity over each step."""
         require_shape("per_token", per_token, self.mask.shape, "one entry for each token")
-        steps = self.step_ids * self.mask
-        totals = per_token.new_zeros(len(self), int(steps.max()) + 1)
-        return totals.scatter_add(1, steps, torch.where(self.mask, per_token, 0.0))
+        return step_sums(per_token, self.step_ids, self.mask)
 
     @property
     def step_lengths(self) -> Int[Tensor, "rows steps"]:
         """The number of tokens in each step. Zero after a row's last step."""
-        return self.step_totals(self.mask.float()).long()
+        return step_lengths(self.step_ids, self.mask)
 
     @property
     def step_starts(self) -> Int[Tensor, "rows steps"]:
@@ -156,7 +135,7 @@ class Episodes:
     def spread(self, per_step: PerStep) -> PerToken:
         """Copy one number for each step to all of that step's tokens."""
         require_shape("per_step", per_step, self.step_lengths.shape, "one entry for each step")
-        return torch.where(self.mask, per_step.gather(1, self.step_ids * self.mask), 0.0)
+        return to_tokens(per_step, self.step_ids, self.mask)
 
     def select(self, rows: Tensor | Sequence[int] | slice) -> "Episodes":
         """The given rows, by their indices, a slice or a boolean mask."""
@@ -187,13 +166,14 @@ class Episodes:
 def concatenate(batches: Sequence[Episodes], *, renumbered: bool = True) -> Episodes:
     """Stack batches. Their episodes and groups stay distinct unless `renumbered` is false."""
     if renumbered:
-        shifted, first = [], 0
+        shifted = []
+        first = 0
         for batch in batches:
             shifted.append(
                 replace(
                     batch,
-                    episode_ids=renumber(batch.episode_ids) + first,
-                    group_ids=renumber(batch.group_ids) + first,
+                    episode_ids=group_index(batch.episode_ids) + first,
+                    group_ids=group_index(batch.group_ids) + first,
                 )
             )
             first += len(batch)

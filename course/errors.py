@@ -68,3 +68,7 @@ def require_teach_extra(module: str) -> None:
 def require_flag(name: str, value: object) -> None:
     if not isinstance(without_numpy(value), bool):
         raise CourseError(f"{name} must be true or false, but it is {value!r}.")
+
+
+class DoesNotApply(CourseError):
+    """A method cannot work on this task. The arena and comparisons go on without it."""

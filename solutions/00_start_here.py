@@ -11,7 +11,7 @@
 # %% [markdown]
 # # 00 · Start here
 #
-# A language model writes dozens of *tokens*, which are words or pieces of words, and then a checker tells it one thing: right or wrong.
+# A language model writes dozens of *tokens*, which are words or pieces of words, and then a verifier tells it one thing: right or wrong.
 # Which of those tokens earned the verdict? This is the **credit assignment problem**, and this course is about ways to answer it.
 #
 # In the next five minutes you will watch a small model solve a problem, fail another, and take the blame for the wrong tokens.
@@ -30,9 +30,11 @@ import torch
 from torch import Tensor
 
 from course import policies, tasks, views
+from course.chapters.figures.start_here import slider_test
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.start_here import kit
-from course.credit import GRPO, Context, DrGRPO, Oracle
+from course.credit import Context
+from course.credit.episode_level.grpo import GRPO, DrGRPO
+from course.credit.oracle import Oracle
 from course.truth import near_exact_error, true_credit
 
 profile = begin_chapter(0)
@@ -44,7 +46,7 @@ policy = policies.load_language_policy("tiny")
 easy = tasks.Chain(start=1, operations=("+3", "*3", "+3"))
 attempts = policy.play(task, [easy], group_size=8, seed=0)
 solved = int(attempts.rewards.argmax())
-print(task.prompt(easy) + attempts.replies[solved])
+print(task.prompt(easy) + attempts.completions[solved])
 print("reward:", attempts.rewards[solved].item())
 
 # %% [markdown]
@@ -59,7 +61,7 @@ print("reward:", attempts.rewards[solved].item())
 hard = tasks.Chain(start=1, operations=("+3", "*7", "-4"))
 group = policy.play(task, [hard], group_size=8, seed=0)
 failed = int(group.rewards.argmin())
-print(task.prompt(hard) + group.replies[failed])
+print(task.prompt(hard) + group.completions[failed])
 print("rewards of all eight:", group.rewards.tolist())
 
 # %% [markdown]
@@ -69,7 +71,7 @@ print("rewards of all eight:", group.rewards.tolist())
 # In its plainest form it takes the attempt's reward, subtracts the group's mean, and gives that one number to *every* token. We call this **broadcasting**. (The code's name for this plain form, `DrGRPO`, is explained in chapter 05.)
 #
 # Our model is small enough that we can also work out the **true credit** of each token: how much writing it changed the chance of a right answer.
-# The figure below is the **credit lens**, which puts the two side by side. You will meet it in every chapter. Point at a token for its numbers. Then **click the wrong result**, to see how the reply tends to end from just before it and just after it.
+# The figure below is the **credit lens**, which puts the two side by side. You will meet it in every chapter. Point at a token for its numbers. Then **click the wrong result**, to see how the completion tends to end from just before it and just after it.
 
 # %%
 broadcast = DrGRPO().credit(group, Context(task, policy))
@@ -105,18 +107,18 @@ assert harmful.sum() == 1 and (broadcast[failed, group.mask[failed]] < 0).all()
 # If you see no slider, run `python run.py doctor` (or `course doctor`) in a terminal, then reload this page.
 
 # %%
-kit.slider_test()
+slider_test()
 
 # %% [markdown]
-# Now the lens itself. **Predict first:** the slider changes the result of step b), and the reply goes on soundly from there. If you drag it to 8, which tokens will *truly* deserve the credit for the success, and which will broadcasting reward?
+# Now the lens itself. **Predict first:** the slider changes the result of step b), and the completion goes on soundly from there. If you drag it to 8, which tokens will *truly* deserve the credit for the success, and which will broadcasting reward?
 # The *oracle* among the methods is the imaginary method that knows the truth.
 
 # %%
 methods = {"broadcast": DrGRPO(), "GRPO": GRPO(), "oracle": Oracle()}
-scenes, replies = {}, list(group.replies)
+scenes, completions = {}, list(group.completions)
 for result in range(10):
-    replies[failed] = task.rewrite(hard, group.replies[failed], 1, result)
-    changed = policy.replay(task, hard, replies)
+    completions[failed] = task.rewrite(hard, group.completions[failed], 1, result)
+    changed = policy.replay(task, hard, completions)
     scenes[f"x={result}"] = views.scene(task, policy, changed, methods, shown=[failed])
 
 # %% tags=["drawing"]
@@ -124,7 +126,7 @@ views.Lens(
     scenes,
     "Only the result of step b) truly matters, and broadcasting never says so.",
     control="Step b) says",
-    start=list(scenes).index(group.replies[failed].splitlines()[1].split()[-1]),
+    start=list(scenes).index(group.completions[failed].splitlines()[1].split()[-1]),
 )
 
 # %% [markdown]
@@ -136,9 +138,9 @@ views.Lens(
 # |---|---|---|
 # | **exact** | Add up every possible future | Tasks small enough to write as a table |
 # | **near-exact** | The same, assuming that the model looks only at its last result and keeps to its usual layout | The tiny model on arithmetic |
-# | **reference** | Let the model finish the reply many times, and average the rewards | Any language model |
+# | **reference** | Let the model finish the completion many times, and average the rewards | Any language model |
 #
-# An assumption needs checking. This cell picks some half-written replies and compares their near-exact chance of success with the average of many completions.
+# An assumption needs checking. This cell picks some half-written completions and compares their near-exact chance of success with the average of many completions.
 
 # %%
 gap, noise = near_exact_error(task, policy, group, states=profile.size(24, smoke=2))
@@ -149,7 +151,7 @@ if profile.full_size:
 # %% [markdown]
 # ## The same thing in English
 #
-# None of this is special to our toy. Here is a real pretrained model, small enough for a laptop, working on word problems. Its truth cannot be computed, so the lens shows the **reference**: we let it finish the reply 32 times from the start of each line. The lens opens on a failed reply. Find the slip, and then see what broadcasting does to the line before it. Click a line for its endings.
+# None of this is special to our toy. Here is a real pretrained model, small enough for a laptop, working on word problems. Its truth cannot be computed, so the lens shows the **reference**: we let it finish the completion 32 times from the start of each line. The lens opens on a failed completion. Find the slip, and then see what broadcasting does to the line before it. Click a line for its rollouts.
 
 # %% tags=["drawing"]
 views.in_english(
@@ -219,7 +221,7 @@ def token_logprobs(logits: Tensor, tokens: Tensor) -> Tensor:
 # %% [markdown]
 # ### Exercise 3: ignoring the padding (3 minutes, 1 line)
 #
-# Replies differ in length, so a batch pads the short ones and carries a *mask* that is true on the real tokens. Return the mean of the real entries.
+# Completions differ in length, so a batch pads the short ones and carries a *mask* that is true on the real tokens. Return the mean of the real entries.
 #
 # <details><summary>Hint</summary>
 #
@@ -272,9 +274,9 @@ assert mistake > 0.5
 
 # /// slides
 # ## A model writes many tokens, and hears one verdict
-# A **token** is a word, or a piece of one. A reply has dozens.
+# A **token** is a word, or a piece of one. A completion has dozens.
 # . . .
-# A **checker** reads the final answer, and pays a **reward**: 1 if it is right, and 0 if not.
+# A **verifier** reads the final answer, and pays a **reward**: 1 if it is right, and 0 if not.
 # . . .
 # **Which of the tokens earned that reward?**
 #
@@ -314,7 +316,7 @@ assert mistake > 0.5
 #
 # ## One token lost the point, and all take the blame
 # ![One token lost the point]()
-# Notes: This is the credit lens, which returns in every chapter. Click the wrong result, and read out an ending from just before it and one from just after.
+# Notes: This is the credit lens, which returns in every chapter. Click the wrong result, and read out a rollout from just before it and one from just after.
 #
 # ## Suppose that step b) had been right
 # ```text
@@ -346,7 +348,7 @@ assert mistake > 0.5
 # Notes: It learned from text with a few stubborn mistakes in it, much as a large model does.
 #
 # ## Broadcasting is unfair, and works all the same
-# A sound step appears in good replies and in bad ones. Its pushes cancel.
+# A sound step appears in good completions and in bad ones. Its pushes cancel.
 # . . .
 # A mistake appears mostly in bad ones. Its pushes add up.
 # . . .
@@ -358,12 +360,12 @@ assert mistake > 0.5
 # |---|---|---|
 # | **exact** | Add up every possible future | Small tables |
 # | **near-exact** | The same, if the model reads only its last result | The tiny model |
-# | **reference** | Finish the reply many times, and average | Any model |
-# Notes: Near-exact truth also assumes that the model keeps to its usual layout. The notebook checks it against sampled endings, and the gap is about what sampling noise would give.
+# | **reference** | Finish the completion many times, and average | Any model |
+# Notes: Near-exact truth also assumes that the model keeps to its usual layout. The notebook checks it against sampled rollouts, and the gap is about what sampling noise would give.
 #
 # ## A real model is blamed in the same way
 # ![The first line nearly won]()
-# Notes: This truth is a reference, from 32 endings at the start of each line. Have them find the slip. Then ask what broadcasting does to the line before it.
+# Notes: This truth is a reference, from 32 rollouts at the start of each line. Have them find the slip. Then ask what broadcasting does to the line before it.
 #
 # ## Every exercise checks itself
 # ```python

@@ -11,7 +11,7 @@
 # %% [markdown]
 # # 01 · The policy gradient
 #
-# A model writes a reply, a program checks it, and out comes a 0 or a 1. You cannot differentiate the checker, and you cannot differentiate the random choice of a token.
+# A model writes a completion, a program checks it, and out comes a 0 or a 1. You cannot differentiate the verifier, and you cannot differentiate the random choice of a token.
 # So how can gradient descent use that number?
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
@@ -38,10 +38,17 @@ import torch
 from torch import Tensor
 
 from course import policies, tasks, views
+from course.chapters.figures.policy_gradient import one_update
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.policy_gradient import kit
 from course.episodes import Episodes
-from course.truth import enumerate_episodes, exact_truth, gradient_of, value_tables
+from course.truth import (
+    enumerate_episodes,
+    episode_gradients,
+    exact_return,
+    exact_truth,
+    gradient_of,
+    value_tables,
+)
 
 profile = begin_chapter(1)
 
@@ -66,9 +73,9 @@ views.lens(
 # %% [markdown]
 # ## Why language models need reinforcement learning
 #
-# Supervised learning needs someone to write the right reply. Often it is far easier to *judge* a reply, and reinforcement learning (RL) needs only the judgement. It comes from one of two places.
+# Supervised learning needs someone to write the right completion. Often it is far easier to *judge* a completion, and reinforcement learning (RL) needs only the judgement. It comes from one of two places.
 #
-# - A **learned reward** is a network trained to predict which of two replies people prefer. It can judge tone or helpfulness, but it is only an approximation, and training can exploit its errors. This is RL from human feedback.
+# - A **learned reward** is a network trained to predict which of two completions people prefer. It can judge tone or helpfulness, but it is only an approximation, and training can exploit its errors. This is RL from human feedback.
 # - A **checkable reward** is a program: compare the final answer, or run the unit tests. It covers fewer tasks, but it is much harder to fool. This course uses checkable rewards.
 #
 # ### Text as a decision process
@@ -80,8 +87,8 @@ views.lens(
 # | policy | $\pi_\theta(a_t \mid s_t)$ | the network's softmax, with weights $\theta$ | the softmax of a table of logits $\theta$ |
 # | transition | $P(s_{t+1} \mid s_t, a_t)$ | append the token | walk one step |
 # | reward | $r_t$ | zero until the last token | 0.5 at a fork, 1 at the end |
-# | episode | $\tau$ | one reply, of $T$ tokens | one walk, of $T$ turns |
-# | return | $R = \sum_t r_t$ | the checker's verdict | the total reward |
+# | episode | $\tau$ | one completion, of $T$ tokens | one walk, of $T$ turns |
+# | return | $R = \sum_t r_t$ | the verifier's verdict | the total reward |
 #
 # The length $T$ is called the **horizon**. Formulas and code count time from $t = 0$, so turn 1 begins in state $s_0$.
 #
@@ -109,7 +116,7 @@ print("gradient for (left, right) at the first fork:", exact[:2])
 #
 # ## The log-derivative trick
 #
-# A language model has far too many replies to list. We can only *sample* them, and samples estimate expectations. So we need the gradient in the form of an expectation.
+# A language model has far too many completions to list. We can only *sample* them, and samples estimate expectations. So we need the gradient in the form of an expectation.
 # The reward does not depend on $\theta$, and the chain rule gives $\nabla \log p = \nabla p / p$. Therefore
 #
 # $$\nabla J = \sum_\tau \nabla p_\theta(\tau)\, R = \sum_\tau p_\theta(\tau)\, R\, \nabla \log p_\theta(\tau) = \mathbb{E}\big[R\, \nabla \log p_\theta(\tau)\big].$$
@@ -119,7 +126,7 @@ print("gradient for (left, right) at the first fork:", exact[:2])
 # $$\nabla J = \mathbb{E}\Big[\sum_t R\, u_t\Big], \qquad u_t = \nabla \log \pi_\theta(a_t \mid s_t). \tag{1}$$
 #
 # The vector $u_t$ is called the **score**. It is the direction in weight space that makes the sampled action more likely.
-# Equation (1) is **REINFORCE** (Williams, 1992): sample an episode, and move along each score in proportion to the reward. Nothing in it differentiates the checker.
+# Equation (1) is **REINFORCE** (Williams, 1992): sample an episode, and move along each score in proportion to the reward. Nothing in it differentiates the verifier.
 #
 # ### Exercise 1: the score of a softmax (10 minutes, 3 lines)
 #
@@ -148,7 +155,7 @@ def score(logits: Tensor, action: int) -> Tensor:
 # **Predict first:** which moves the policy more, rewarding an action that had probability 0.5, or one that already had 0.95?
 
 # %%
-kit.one_update(score)
+one_update(score)
 
 # %% [markdown]
 # A near-certain action has a score near zero, so little can be learned from it. Remember this for language models, many of whose tokens are near-certain.
@@ -193,7 +200,7 @@ assert (estimate - exact).abs().max() < 0.03
 
 # %%
 def bias_and_variance(credit: Tensor) -> tuple[float, float]:
-    estimates = kit.episode_gradients(policy, every, credit)  # One row for each possible episode.
+    estimates = episode_gradients(policy, every, credit)  # One row for each possible episode.
     mean = chances @ estimates
     variance = chances @ (estimates - mean).square().sum(dim=1)
     return round((mean - exact).norm().item(), 4), round(variance.item(), 3)
@@ -339,7 +346,7 @@ def learn(kind: str, seed: int, updates: int = 40) -> list[float]:
     optimizer = torch.optim.SGD(walker.parameters(), lr=1.0)
     curve = []
     for update in range(updates):
-        curve.append(kit.exact_return(task, walker).item())
+        curve.append(exact_return(task, walker).item())
         batch = walker.play(task, [0], group_size=1, seed=1000 * seed + update)
         optimizer.zero_grad()
         credit = credits_for(walker, batch)[kind]
@@ -422,14 +429,14 @@ table = chain.logits(skill=0.7)
 for update in range(30):
     batch = policies.TablePolicy(task, table).play(task, [0], group_size=8, seed=update)
     table = table + gradient_from(table, batch)
-reached = kit.exact_return(task, policies.TablePolicy(task, table)).item()
+reached = exact_return(task, policies.TablePolicy(task, table)).item()
 
 print(f"your estimator's bias: {your_bias:.4f}")
 print(f"30 of its updates raise J from {objective.item():.2f} to {reached:.2f}")
 assert your_bias < 1e-4 and reached > 1.8
 
 # %% [markdown]
-# This works because many walks pass through each state. A language model's replies soon part company, so the only state that they are sure to share is the prompt. Chapter 04 puts its baseline there.
+# This works because many walks pass through each state. A language model's completions soon part company, so the only state that they are sure to share is the prompt. Chapter 04 puts its baseline there.
 #
 # ## Where it breaks
 #
@@ -450,7 +457,7 @@ assert all(bias > 0.5 * exact.norm() for bias, _ in grades.values())
 views.table(
     ["credit", "bias", "variance"],
     [[name, *grade] for name, grade in grades.items()],
-    "Both shortcuts are biased, so no number of episodes will mend them. "
+    "Both shortcuts are biased, so no number of episodes will fix them. "
     f"For scale, the exact gradient has length {exact.norm():.2f}.",
 )
 
@@ -493,24 +500,24 @@ views.diagram("loop")
 
 # /// slides
 # ## How can a reward train a network?
-# A model writes a reply, a program checks it, and out comes a 0 or a 1.
+# A model writes a completion, a program checks it, and out comes a 0 or a 1.
 # . . .
-# We cannot differentiate the checker.
+# We cannot differentiate the verifier.
 #
 # We cannot differentiate the random choice of a token.
 # . . .
 # **So what is gradient descent to do with that number?**
-# Notes: Ask why we do not simply imitate right replies. Someone has to write them, and it is often far easier to judge a reply than to write one.
+# Notes: Ask why we do not simply imitate right completions. Someone has to write them, and it is often far easier to judge a completion than to write one.
 #
-# ## Writing a reply is a sequence of decisions
+# ## Writing a completion is a sequence of decisions
 # | Term | Symbol | For a language model |
 # |---|---|---|
 # | state | $s_t$ | the prompt, and the tokens so far |
 # | action | $a_t$ | the next token |
 # | policy | $\pi_\theta(a_t \mid s_t)$ | the softmax of a network with weights $\theta$ |
 # | reward | $r_t$ | zero until the last token |
-# | episode | $\tau$ | one reply |
-# | return | $R = \sum_t r_t$ | the checker's verdict |
+# | episode | $\tau$ | one completion |
+# | return | $R = \sum_t r_t$ | the verifier's verdict |
 #
 # ## The fork chain is small enough to solve
 # A walker goes left or right four times.
@@ -552,7 +559,7 @@ views.diagram("loop")
 # $$\nabla J = \mathbb{E}\Big[\sum_t R\, u_t\Big], \qquad u_t = \nabla \log \pi_\theta(a_t \mid s_t)$$
 # . . .
 # $u_t$ is the **score**: the direction that makes the action likelier. Whatever multiplies it is the **credit**.
-# Notes: Point out that nothing here differentiates the checker.
+# Notes: Point out that nothing here differentiates the verifier.
 #
 # ## Which reward moves the policy more?
 # We reward an action. **Does it move more if its probability was 0.5, or 0.95?**
@@ -646,7 +653,7 @@ views.diagram("loop")
 #
 # ## Both shortcuts are quiet, and both are biased
 # ![Both shortcuts are biased]()
-# Each subtracts something that the action changed. No number of episodes will mend that.
+# Each subtracts something that the action changed. No number of episodes will fix that.
 # Notes: Why is the bias the same? The mean of all later rewards is the next state's value, so on average the first shortcut is the second.
 #
 # ## Every method runs this loop, with its own credit

@@ -34,8 +34,8 @@ import torch
 from torch import Tensor
 
 from course import policies, tasks, views
+from course.chapters.figures.minskys_problem import move_the_mistake
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.minskys_problem import kit
 from course.truth import exact_truth, true_credit
 
 profile = begin_chapter(2)
@@ -144,7 +144,7 @@ assert abs(values[0, 0] - expected) < 1e-5
 # Your two functions now drive the lens. **Predict first:** as you move the mistake from turn 3 to turn 50, does its true blame grow, shrink or stay the same?
 
 # %%
-kit.move_the_mistake(chain, policy, values, step_advantages)
+move_the_mistake(chain, policy, values, step_advantages)
 
 # %%
 early, late = (
@@ -298,7 +298,7 @@ for name, (world, actor) in worlds.items():
     assert abs(parts.sum() - start * (1 - start)) < 1e-5
 
 # %% [markdown]
-# A model that writes a single reply has no luck of this kind, because appending a token always works. An agent that calls tools, such as a web search, can have plenty.
+# A model that writes a single completion has no luck of this kind, because appending a token always works. An agent that calls tools, such as a web search, can have plenty.
 #
 # ## Cause against correlation
 #
@@ -324,7 +324,7 @@ assert after_left - after_right > 0.6 and largest < 1e-6
 
 # %% [markdown]
 # The habit predicts failure very well and causes none of it. Being lost causes both. The advantage is not fooled, because it compares actions *in the same state*.
-# Think of a model that writes "hmm, wait" when its working has already gone wrong: banning the phrase would not mend the working.
+# Think of a model that writes "hmm, wait" when its working has already gone wrong: banning the phrase would not fix the working.
 #
 # ## The unit of credit
 #
@@ -335,7 +335,7 @@ assert after_left - after_right > 0.6 and largest < 1e-6
 # | **token** | one draw from the softmax |
 # | **segment** | a span of tokens, cut by some rule |
 # | **step** | a line of working, or one tool call |
-# | **turn** | a whole reply, after which the world answers |
+# | **turn** | a whole completion, after which the world answers |
 # | **agent** | all that one member of a team did |
 #
 # A language model has several of these at once. The world reacts to a whole turn as one action, but the gradient needs a number for each token.
@@ -345,21 +345,21 @@ assert after_left - after_right > 0.6 and largest < 1e-6
 arithmetic = tasks.ArithmeticChains(length=3)
 model = policies.load_language_policy("tiny")
 problem = tasks.Chain(start=1, operations=("+3", "*7", "-4"))
-reply = model.replay(arithmetic, problem, [arithmetic.write(problem, results=[4, 1, 7])])
-token_truth = true_credit(arithmetic, model, reply)
+completion = model.replay(arithmetic, problem, [arithmetic.write(problem, results=[4, 1, 7])])
+token_truth = true_credit(arithmetic, model, completion)
 
-by_step = reply.step_totals(token_truth.advantages).gather(1, reply.step_ids)
-by_turn = reply.broadcast(token_truth.advantages.sum(dim=1))
+by_step = completion.step_totals(token_truth.advantages).gather(1, completion.step_ids)
+by_turn = completion.broadcast(token_truth.advantages.sum(dim=1))
 
 # %% tags=["drawing"]
 views.lens(
     arithmetic,
     model,
-    reply,
+    completion,
     {"by turn": by_turn, "by step": by_step},
     token_truth,
     caption="A finer unit puts the same blame on fewer innocent tokens. "
-    "The reply is one that we wrote, with a mistake planted in step b).",
+    "The completion is one that we wrote, with a mistake planted in step b).",
 )
 
 # %% [markdown]
@@ -525,7 +525,7 @@ views.plot(
 # ## On ice, the outcome is mostly luck
 # The terms are uncorrelated, so the return's variance splits between skill and luck.
 # ![On slippery ice]()
-# Notes: FrozenLake is a grid with holes in it. When it is slippery, one move in three goes where it was aimed. In exercise 4 students find these shares exactly. Ask where a language model meets luck: not in one reply, but in calls to tools.
+# Notes: FrozenLake is a grid with holes in it. When it is slippery, one move in three goes where it was aimed. In exercise 4 students find these shares exactly. Ask where a language model meets luck: not in one completion, but in calls to tools.
 #
 # ## Does a nervous habit cause failure?
 # At its last turn, where nothing is at stake, a walker usually goes left if it is on track, and right if it is lost.
@@ -539,7 +539,7 @@ views.plot(
 # . . .
 # Pool all the episodes, and the habit looks guilty. Within one state, it makes no difference.
 # . . .
-# A model writes "hmm, wait" when its working has gone wrong. Banning the phrase would not mend the working.
+# A model writes "hmm, wait" when its working has gone wrong. Banning the phrase would not fix the working.
 # Notes: Ask why REINFORCE is not fooled, although it multiplies by the return. Each score belongs to one state, and averages to zero there.
 #
 # ## A language model's decisions nest
@@ -548,7 +548,7 @@ views.plot(
 # | **token** | one draw from the softmax |
 # | **segment** | a span of tokens, cut by some rule |
 # | **step** | a line of working, or one tool call |
-# | **turn** | a whole reply, after which the world answers |
+# | **turn** | a whole completion, after which the world answers |
 # | **agent** | all that one member of a team did |
 #
 # Credit telescopes, so a step's credit is the sum over its tokens.

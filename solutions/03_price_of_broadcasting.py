@@ -37,8 +37,10 @@ import torch
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, views
+from course.arena.comparison.views import learning_panel, written
+from course.chapters.experiments.price_of_broadcasting import episodes_needed
+from course.chapters.figures.price_of_broadcasting import gradient_clouds
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.price_of_broadcasting import kit
 from course.episodes import Episodes
 from course.truth import episode_gradients, exact_return, exact_truth, gradient_of, true_credit
 
@@ -135,7 +137,7 @@ views.table(
 #
 # It would be easy to stop here and say that broadcasting costs $T^2$. But look at what we assumed.
 #
-# 1. **Every step adds its own random reward**, so the return's variance is $T$. A checker pays a single 0 or 1, whose variance is at most $1/4$ however long the reply is.
+# 1. **Every step adds its own random reward**, so the return's variance is $T$. A verifier pays a single 0 or 1, whose variance is at most $1/4$ however long the completion is.
 # 2. **Rewards are independent of actions.** Then there is nothing to learn and the true gradient is zero. The model has noise but no signal.
 # 3. **Local credit is harmless.** That holds only while no action affects a later reward. Chapter 01 showed the bias that appears otherwise.
 #
@@ -233,7 +235,7 @@ def batches_of_eight(horizon: int) -> tuple[dict[str, Tensor], Tensor]:
     return {k: e[:800].unflatten(0, (100, 8)).mean(dim=1) for k, e in estimates.items()}, true
 
 
-kit.gradient_clouds(batches_of_eight, signal_to_noise, horizons=[4, 10, 25, 50, 75, 100])
+gradient_clouds(batches_of_eight, signal_to_noise, horizons=[4, 10, 25, 50, 75, 100])
 
 # %% [markdown]
 # Only across it. The distractors' noise lands on their own logits, where the true gradient is zero. Keep that in mind for the next section.
@@ -364,7 +366,7 @@ def medians(
     kind: str, x: list[int], cases: list[tuple[int, int]], shared: bool = True
 ) -> views.Line:
     seeds = profile.size(200, smoke=10)
-    runs = [kit.episodes_needed(kind, T, batch, shared=shared, seeds=seeds) for T, batch in cases]
+    runs = [episodes_needed(kind, T, batch, shared=shared, seeds=seeds) for T, batch in cases]
     median, low, high = zip(*map(experiments.median_interval, runs), strict=True)
     return views.Line(kind if shared else f"{kind}, on a table", x, median, interval=(low, high))
 
@@ -402,20 +404,20 @@ views.plot(
 
 # %%
 reasoning, reasoner = tasks.Reasoning(), policies.load_language_policy("tiny-reasoner")
-replies = reasoner.play(reasoning, reasoning.problems(1, seed=1), group_size=8, seed=0)
-truth = true_credit(reasoning, reasoner, replies)
-sizes = truth.advantages[replies.mask].abs()
+completions = reasoner.play(reasoning, reasoning.problems(1, seed=1), group_size=8, seed=0)
+truth = true_credit(reasoning, reasoner, completions)
+sizes = truth.advantages[completions.mask].abs()
 
 # %% tags=["drawing"]
 assert (sizes > 0.02).float().mean() < 0.15
 views.lens(
     reasoning,
     reasoner,
-    replies,
-    {"broadcast": replies.broadcast(replies.rewards - truth.values[:, 0])},
+    completions,
+    {"broadcast": completions.broadcast(completions.rewards - truth.values[:, 0])},
     truth,
     row=int(truth.advantages.abs().sum(dim=1).argmax()),
-    caption=f"Only {(sizes > 0.02).float().mean():.0%} of the tokens in eight replies move the "
+    caption=f"Only {(sizes > 0.02).float().mean():.0%} of the tokens in eight completions move the "
     "chance of success by more than 0.02. Broadcasting pushes on them all.",
 )
 
@@ -431,7 +433,7 @@ pairs = {
     "reasoning": arena.recorded_comparison("credit_gap").only("GRPO", "oracle"),
 }
 views.plot(
-    *(replace(kit.learning_panel(pair), title=name) for name, pair in pairs.items()),
+    *(replace(learning_panel(pair), title=name) for name, pair in pairs.items()),
     caption="The oracle is ahead on both tasks, and far ahead on `reasoning`. Means of ten seeds, "
     "with 95% intervals. The horizontal scales differ.",
     alt="On arithmetic the two curves rise to 0.8 close together, the oracle's first. On reasoning "
@@ -448,8 +450,8 @@ views.table(
     [
         [
             name,
-            *(kit.written(pair.cost(m), ",.0f") for m in pair.methods),
-            kit.written(ratios[name], ".1f"),
+            *(written(pair.cost(m), ",.0f") for m in pair.methods),
+            written(ratios[name], ".1f"),
         ]
         for name, pair in pairs.items()
     ],
@@ -477,7 +479,7 @@ views.table(
 # ### END SOLUTION
 
 # %% [markdown]
-# **2.** Do a reply's near-certain tokens, such as its line breaks, count towards the $T$ in equation (2)?
+# **2.** Do a completion's near-certain tokens, such as its line breaks, count towards the $T$ in equation (2)?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
@@ -529,7 +531,7 @@ views.table(
 # ## Does the square law hold for a language model?
 # The toy gave every step an independent reward of variance 1. **What is wrong with that?**
 # . . .
-# A checker pays one 0 or 1. Its variance is at most $1/4$, however long the reply.
+# A verifier pays one 0 or 1. Its variance is at most $1/4$, however long the completion.
 # . . .
 # And rewards that ignore the actions leave nothing to learn. The toy has no signal.
 #

@@ -13,7 +13,7 @@
 # # 04 · GRPO
 #
 # Chapter 01 showed that a baseline removes much of REINFORCE's noise, and that the natural one is the value of the state. Learning that value takes a second network.
-# **Group relative policy optimisation** (GRPO; Shao et al., 2024) does without: it samples several replies to the same prompt, and lets their mean reward be the baseline.
+# **Group relative policy optimisation** (GRPO; Shao et al., 2024) does without: it samples several completions to the same prompt, and lets their mean reward be the baseline.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
@@ -27,10 +27,10 @@
 # %% [markdown]
 # ## A puzzle
 #
-# Here is a *group* of four replies to one prompt. We wrote them ourselves, so that everyone sees the same four, and we will carry them through the whole chapter.
+# Here is a *group* of four completions to one prompt. We wrote them ourselves, so that everyone sees the same four, and we will carry them through the whole chapter.
 # The first is right. The second slips once, the third twice, and the last is wrong at every step.
 #
-# **Predict:** which of the three wrong replies will GRPO punish hardest?
+# **Predict:** which of the three wrong completions will GRPO punish hardest?
 
 # %%
 import inspect
@@ -40,10 +40,13 @@ from IPython.display import Code
 from torch import Tensor
 
 from course import experiments, policies, tasks, training, views
+from course.chapters.figures.grpo import flip_the_rewards
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.grpo import kit
-from course.credit import GRPO, Context, Method
+from course.credit import Context
+from course.credit.episode_level.grpo import GRPO
+from course.credit.method import Method
 from course.episodes import Episodes
+from course.losses import LossSettings, policy_loss
 from course.truth import gradient_of, true_credit
 
 profile = begin_chapter(4)
@@ -56,8 +59,8 @@ problem = tasks.Chain(start=7, operations=("*7", "+3", "*7"))
 workings = [[9, 2, 4], [9, 2, 3], [2, 5, 7], [2, 6, 1]]
 group = policy.replay(short_task, problem, [short_task.write(problem, w) for w in workings])
 print(short_task.prompt(problem))
-for reply, reward in zip(group.replies, group.rewards, strict=True):
-    print(f"reward {reward:.0f}:", reply.replace("\n", "   "))
+for completion, reward in zip(group.completions, group.rewards, strict=True):
+    print(f"reward {reward:.0f}:", completion.replace("\n", "   "))
 
 # %% tags=["drawing"]
 views.diagram("grpo")
@@ -65,11 +68,11 @@ views.diagram("grpo")
 # %% [markdown]
 # ## From rewards to advantages
 #
-# For a group of $G$ replies with returns $R_1, \dots, R_G$, GRPO gives every token of reply $i$ the credit
+# For a group of $G$ completions with returns $R_1, \dots, R_G$, GRPO gives every token of completion $i$ the credit
 #
 # $$\hat A_i = \frac{R_i - \operatorname{mean}(R)}{\operatorname{std}(R) + 10^{-6}}. \tag{1}$$
 #
-# The subscript now counts replies, not time. The hat is a reminder that this only stands in for the true advantage $A$, and the $10^{-6}$ prevents a division by zero. For the rewards $[1, 0, 0, 0]$ the mean is 0.25, which leaves $[0.75, -0.25, -0.25, -0.25]$.
+# The subscript now counts completions, not time. The hat is a reminder that this only stands in for the true advantage $A$, and the $10^{-6}$ prevents a division by zero. For the rewards $[1, 0, 0, 0]$ the mean is 0.25, which leaves $[0.75, -0.25, -0.25, -0.25]$.
 # The squares of those add up to 0.75. Dividing by $G - 1 = 3$ and taking the root gives a standard deviation of 0.5, so the result is $[1.5, -0.5, -0.5, -0.5]$.
 #
 # ### Exercise 1: group advantages (10 minutes, 3 lines)
@@ -97,17 +100,17 @@ print(advantages[:, 0])
 assert torch.allclose(advantages[:, 0], torch.tensor([1.5, -0.5, -0.5, -0.5]), atol=1e-4)
 
 # %% [markdown]
-# None is punished hardest: GRPO sees only the rewards. The widget runs exercise 1, and lets you overrule the checker.
+# None is punished hardest: GRPO sees only the rewards. The widget runs exercise 1, and lets you overrule the verifier.
 #
-# **Predict first:** what happens to reply 1's credit if you also reward reply 2? What if you reward all four?
+# **Predict first:** what happens to completion 1's credit if you also reward completion 2? What if you reward all four?
 
 # %%
-kit.flip_the_rewards(short_task, policy, group, group_advantages)
+flip_the_rewards(short_task, policy, group, group_advantages)
 
 # %% [markdown]
 # ## Using a batch more than once
 #
-# Sampling is slow, so we would like several updates from each batch. But after the first update, the replies come from an *old* policy, and chapter 01's expectation was over the current one.
+# Sampling is slow, so we would like several updates from each batch. But after the first update, the completions come from an *old* policy, and chapter 01's expectation was over the current one.
 # **Importance sampling** corrects for that. For any function $f$ of the action,
 #
 # $$\sum_a \pi_\theta(a \mid s)\, f(a) = \sum_a \pi_{\text{old}}(a \mid s)\, \rho\, f(a), \qquad \rho = \frac{\pi_\theta(a \mid s)}{\pi_{\text{old}}(a \mid s)}. \tag{2}$$
@@ -232,7 +235,7 @@ views.table(
 #
 # ## The loss
 #
-# GRPO averages over each reply's $T_i$ tokens, and then over the replies. With $\beta$ as the weight of the penalty, the loss is
+# GRPO averages over each completion's $T_i$ tokens, and then over the completions. With $\beta$ as the weight of the penalty, the loss is
 #
 # $$\text{loss} = \frac{1}{G} \sum_i \frac{1}{T_i} \sum_t \big(\beta\, k_3 - \text{objective}_t\big). \tag{5}$$
 #
@@ -240,17 +243,17 @@ views.table(
 #
 # <details><summary>Hint</summary>
 #
-# `mask.sum(dim=1)` gives each reply's length.
+# `mask.sum(dim=1)` gives each completion's length.
 # </details>
 
 
 # %%
 @checked
 def sequence_average(per_token: Tensor, mask: Tensor) -> Tensor:
-    """Both have shape (replies, time). Return a scalar."""
+    """Both have shape (completions, time). Return a scalar."""
     ### BEGIN SOLUTION
-    per_reply = (per_token * mask).sum(dim=1) / mask.sum(dim=1)
-    return per_reply.mean()
+    per_completion = (per_token * mask).sum(dim=1) / mask.sum(dim=1)
+    return per_completion.mean()
     ### END SOLUTION
 
 
@@ -263,17 +266,17 @@ def sequence_average(per_token: Tensor, mask: Tensor) -> Tensor:
 # %%
 class Reinforce(Method):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        return episodes.broadcast(episodes.rewards)  # From (replies,) to (replies, time).
+        return episodes.broadcast(episodes.rewards)  # From (completions,) to (completions, time).
 
 
 print(Reinforce().credit(group, Context(short_task, policy))[:, :5])
 
 # %% [markdown]
-# A `Context` holds the task and the policy, and counts what a method spends. In training, a batch holds several groups, one after another, and each has `context.group_size` replies.
+# A `Context` holds the task and the policy, and counts what a method spends. In training, a batch holds several groups, one after another, and each has `context.group_size` completions.
 #
 # > **GRPO.** For each batch:
-# > 1. Sample a group of replies to each prompt, and grade them.
-# > 2. Standardise the rewards within each group (1), and copy each result to its reply's tokens.
+# > 1. Sample a group of completions to each prompt, and grade them.
+# > 2. Standardise the rewards within each group (1), and copy each result to its completion's tokens.
 # > 3. For each token, take $\beta$ times $k_3$ (4), minus the clipped objective (3).
 # > 4. Average by (5), and take a step down the gradient.
 #
@@ -291,7 +294,7 @@ print(Reinforce().credit(group, Context(short_task, policy))[:, :5])
 @checked
 class YourGRPO(Method):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        """Return each token's credit, (replies, time)."""
+        """Return each token's credit, (completions, time)."""
         ### BEGIN SOLUTION
         rewards = episodes.rewards.view(-1, context.group_size)
         advantages = group_advantages(rewards).flatten()
@@ -305,9 +308,9 @@ class YourGRPO(Method):
         reference: Tensor | None,
         credit: Tensor,
         weights: Tensor,
-        settings: kit.LossSettings,
+        settings: LossSettings,
     ) -> Tensor:
-        """The tensors are (replies, time). ε is `settings.clip_low`, and β is `settings.beta`."""
+        """The tensors are (completions, time). ε is `settings.clip_low`, and β is `settings.beta`."""
         ### BEGIN SOLUTION
         ratio = probability_ratio(logprobs, old)
         per_token = -clipped_objective(ratio, credit, settings.clip_low)
@@ -320,7 +323,7 @@ class YourGRPO(Method):
 # %% [markdown]
 # ## Why the loss reads zero
 #
-# **Predict:** what is the loss on our four replies, before any update?
+# **Predict:** what is the loss on our four completions, before any update?
 
 # %%
 weights = GRPO().loss_weights(group, Context(short_task, policy))
@@ -329,7 +332,7 @@ given = (
     policy.reference_logprobs(group),
     advantages,
     weights,
-    kit.LossSettings(beta=0.04),
+    LossSettings(beta=0.04),
 )
 
 loss = YourGRPO().batch_loss(policy.logprobs(group), *given)
@@ -338,7 +341,7 @@ print(f"loss {abs(loss.item()):.5f}, length of its gradient {gradient.norm():.3f
 
 assert abs(loss) < 1e-5 and gradient.norm() > 0.01
 if profile.full_size:
-    library_gradient = gradient_of(kit.policy_loss(policy.logprobs(group), *given), policy)
+    library_gradient = gradient_of(policy_loss(policy.logprobs(group), *given), policy)
     assert torch.allclose(gradient, library_gradient, atol=1e-5)
 
 # %% [markdown]
@@ -374,7 +377,7 @@ assert (matrices["B"] == 0).all()
 Code(inspect.getsource(training.teaching_loop), language="python")
 
 # %% [markdown]
-# We train on chains of 12 operations, with 4 prompts and 8 replies to each in a batch. As in chapter 03, success is measured on held-out problems.
+# We train on chains of 12 operations, with 4 prompts and 8 completions to each in a batch. As in chapter 03, success is measured on held-out problems.
 # Two settings guard the run, and every method in the course gets the same two. The `tether` is a small KL penalty that is taken off the credit, and `weight_decay` shrinks the adapter a little at each step. Chapter 05 shows what happens without them.
 
 # %%
@@ -394,9 +397,9 @@ def measure(_: object = None) -> None:
         ]
         print(f"step {learner.step}: held-out success {success:.2f}")
     if learner.step in (0, 10, 20, 30, 60, 150):
-        replies = trainee.play(short_task, [problem], group_size=4, seed=0)
+        completions = trainee.play(short_task, [problem], group_size=4, seed=0)
         film[f"step {learner.step}"] = views.scene(
-            short_task, trainee, replies, {"GRPO": learner.method}
+            short_task, trainee, completions, {"GRPO": learner.method}
         )
 
 
@@ -408,7 +411,7 @@ except KeyboardInterrupt:  # The toolbar's stop button.
 
 # %% tags=["drawing"]
 recording = experiments.load_recording("grpo_default")
-episodes, success = (recording.curves("grpo", name) for name in ("episodes", "held_out_success"))
+episodes, success = (recording.curves("grpo", name) for name in ("episodes", "success"))
 live = views.Line("your run", list(held_out), list(held_out.values()), bold=True)
 losses = views.Line("", range(learner.step), [row["loss"] for row in learner.history])
 
@@ -426,18 +429,20 @@ views.plot(
 )
 
 # %% [markdown]
-# The lens has followed our puzzle through that run. **Predict**, and then drag: once every reply is right, what is left of GRPO's credit, and of the true credit?
+# The lens has followed our puzzle through that run. **Predict**, and then drag: once every completion is right, what is left of GRPO's credit, and of the true credit?
 
 # %% tags=["drawing"]
-views.Lens(film, "Credit needs a chance of failure. As the replies come right, both kinds fade.")
+views.Lens(
+    film, "Credit needs a chance of failure. As the completions come right, both kinds fade."
+)
 
 # %% [markdown]
-# What did it learn? The model was first *pretrained* to imitate worked examples. Of their forty facts, one for each digit and operation, ten were usually wrong, among them 7 × 7 and 2 × 7. Here is its probability for each result in the correct reply to our puzzle, a shorter problem than any in this run.
+# What did it learn? The model was first *pretrained* to imitate worked examples. Of their forty facts, one for each digit and operation, ten were usually wrong, among them 7 × 7 and 2 × 7. Here is its probability for each result in the correct completion to our puzzle, a shorter problem than any in this run.
 
 # %%
 with torch.no_grad():
     before, after = trainee.reference_logprobs(group)[0].exp(), trainee.logprobs(group)[0].exp()
-results = {"7 × 7 → 9": 2, "9 + 3 → 2": 6, "2 × 7 → 4": 10}  # Positions in the reply.
+results = {"7 × 7 → 9": 2, "9 + 3 → 2": 6, "2 × 7 → 4": 10}  # Positions in the completion.
 
 # %% tags=["drawing"]
 if profile.full_size:
@@ -451,7 +456,7 @@ views.table(
 # %% [markdown]
 # ## Where it breaks
 #
-# A final digit can be right by luck. In this group the first reply makes a mistake and then a second one that cancels it, while the other is sound until its last step.
+# A final digit can be right by luck. In this group the first completion makes a mistake and then a second one that cancels it, while the other is sound until its last step.
 
 # %%
 pair = policy.replay(
@@ -477,15 +482,15 @@ views.lens(
 #
 # ### How our version departs from the paper
 #
-# - The paper uses groups of 64, a learned reward and $\beta = 0.04$. We use groups of 8, a checker and $\beta = 0$, which is also the default in TRL, Hugging Face's library for RL on language models. The tether does the penalty's work. Try `YourGRPO(beta=0.04)` with `tether=0` to use yours instead.
+# - The paper uses groups of 64, a learned reward and $\beta = 0.04$. We use groups of 8, a verifier and $\beta = 0$, which is also the default in TRL, Hugging Face's library for RL on language models. The tether does the penalty's work. Try `YourGRPO(beta=0.04)` with `tether=0` to use yours instead.
 # - We train a LoRA correction, at a learning rate of 0.008 against the paper's $10^{-6}$.
 # - Like the paper, we make one update on each batch. So the ratio is always 1, and your clip has not acted yet. Chapter 05 changes that.
 #
 # ## On a pretrained model
 #
-# No truth can be computed for a model that reads English, so the lens shows **reference values**, which have nothing to do with the reference policy. We cut the reply before each line, let the model finish it many times, and take the mean reward as the value. Its *standard error* is the typical size of its sampling error, here up to 0.09.
+# No truth can be computed for a model that reads English, so the lens shows **reference values**, which have nothing to do with the reference policy. We cut the completion before each line, let the model finish it many times, and take the mean reward as the value. Its *standard error* is the typical size of its sampling error, here up to 0.09.
 #
-# **Predict first:** the reply below reaches the right answer by nonsense. What will GRPO make of its first line?
+# **Predict first:** the completion below reaches the right answer by nonsense. What will GRPO make of its first line?
 
 # %% tags=["drawing"]
 views.in_english(
@@ -507,7 +512,7 @@ if pretrained.command:  # The text below describes the recording.
 views.progress_of(pretrained)
 
 # %% [markdown]
-# On both recorded seeds the gain's interval is above zero. Little of it can be the format, which was right in 96% of the replies from the start.
+# On both recorded seeds the gain's interval is above zero. Little of it can be the format, which was right in 96% of the completions from the start.
 #
 # ### Take it home
 #
@@ -568,7 +573,7 @@ views.progress_of(pretrained)
 # ### END SOLUTION
 
 # %% [markdown]
-# **2.** The group's mean includes the reply's own reward. Chapter 01 said that a baseline must not depend on the action. How bad is this?
+# **2.** The group's mean includes the completion's own reward. Chapter 01 said that a baseline must not depend on the action. How bad is this?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
@@ -582,35 +587,35 @@ views.progress_of(pretrained)
 # - J. Schulman et al. (2017), *Proximal Policy Optimization Algorithms*, arXiv 1707.06347, and Schulman's 2020 note on approximating KL. Both second-hand, through TRL's code.
 
 # /// slides
-# ## Which wrong reply should be punished hardest?
-# Here is a **group** of four replies to one prompt. They make 0, 1, 2 and 3 slips.
+# ## Which wrong completion should be punished hardest?
+# Here is a **group** of four completions to one prompt. They make 0, 1, 2 and 3 slips.
 # ![solve: a) *7]()
 # Notes: Most will pick the last. Ask what the learner would need in order to know that. It has only the four rewards.
 #
 # ## GRPO uses the group's mean as its baseline
-# ![GRPO compares the replies]()
+# ![GRPO compares the completions]()
 # Notes: The natural baseline is the value of the state, but learning that takes a second network. Group relative policy optimisation does without.
 #
 # ## Standardise the rewards, and broadcast the result
-# In a group of $G$ replies with returns $R_i$, every token of reply $i$ gets
+# In a group of $G$ completions with returns $R_i$, every token of completion $i$ gets
 #
 # $$\hat A_i = \frac{R_i - \operatorname{mean}(R)}{\operatorname{std}(R) + 10^{-6}}$$
 # . . .
 # The rewards $[1, 0, 0, 0]$ have mean 0.25 and standard deviation 0.5.
 # . . .
-# That gives $[1.5, -0.5, -0.5, -0.5]$. **No wrong reply is punished hardest.**
+# That gives $[1.5, -0.5, -0.5, -0.5]$. **No wrong completion is punished hardest.**
 # Notes: The variance divides by $G - 1$. Ask what the $10^{-6}$ is for.
 #
-# ## What if the other replies do better?
-# The rewards $[1, 0, 0, 0]$ give reply 1 a credit of 1.5. Its text stays the same.
+# ## What if the other completions do better?
+# The rewards $[1, 0, 0, 0]$ give completion 1 a credit of 1.5. Its text stays the same.
 #
-# **What happens to its credit if reply 2 is right too? What if all four are?**
+# **What happens to its credit if completion 2 is right too? What if all four are?**
 # . . .
-# It falls, and then it is zero. A reply earns credit only by beating its group.
-# Notes: The notebook has a widget for this, in which you can overrule the checker.
+# It falls, and then it is zero. A completion earns credit only by beating its group.
+# Notes: The notebook has a widget for this, in which you can overrule the verifier.
 #
 # ## A ratio lets us use a batch more than once
-# After one update, our replies come from an *old* policy, $\pi_\text{old}$. So reweight each token:
+# After one update, our completions come from an *old* policy, $\pi_\text{old}$. So reweight each token:
 #
 # $$\rho_t = \frac{\pi_\theta(a_t \mid s_t)}{\pi_\text{old}(a_t \mid s_t)}$$
 # . . .
@@ -649,8 +654,8 @@ views.progress_of(pretrained)
 # ![Here k3 has the right mean]()
 # Notes: Equal means do not give equal gradients. That of $k_3$ belongs to the divergence measured the other way round. Either pulls the two policies together.
 #
-# ## The loss averages over tokens, and then over replies
-# Reply $i$ has $T_i$ tokens, and $\beta$ weighs the penalty.
+# ## The loss averages over tokens, and then over completions
+# Completion $i$ has $T_i$ tokens, and $\beta$ weighs the penalty.
 #
 # $$\text{loss} = \frac{1}{G} \sum_i \frac{1}{T_i} \sum_t \big(\beta\, k_3 - \text{objective}_t\big)$$
 # . . .
@@ -677,11 +682,11 @@ views.progress_of(pretrained)
 #
 # ## The model learns while its loss creeps up
 # ![The model learns while]()
-# Notes: These are chains of 12 operations, with 4 prompts and 8 replies to each in a batch. Before the next slide, ask what will be left of the credit once every reply is right.
+# Notes: These are chains of 12 operations, with 4 prompts and 8 completions to each in a batch. Before the next slide, ask what will be left of the credit once every completion is right.
 #
-# ## As the replies come right, all credit fades
+# ## As the completions come right, all credit fades
 # ![Credit needs a chance of failure]()
-# Notes: Drag through the run. At step 0 these four replies all fail, so GRPO gives none of them credit. Both GRPO's credit and the true credit need a chance of failure.
+# Notes: Drag through the run. At step 0 these four completions all fail, so GRPO gives none of them credit. Both GRPO's credit and the true credit need a chance of failure.
 #
 # ## Training repaired facts that no one pointed out
 # The model's probability for each result. It was graded only on final answers.
@@ -699,11 +704,11 @@ views.progress_of(pretrained)
 #
 # ## Even true credit serves the reward that it is given
 # ![GRPO reinforces the first mistake]()
-# Notes: If we care about the working, the reward must say so. Ask whose fault this is: GRPO's, or the checker's?
+# Notes: If we care about the working, the reward must say so. Ask whose fault this is: GRPO's, or the verifier's?
 #
 # ## In English too, GRPO praises every token of a fluke
 # ![The first line all but lost]()
-# Notes: The truth here is a reference, from many endings at each line. GRPO still learns, because flukes are rare and sound working is paid more often.
+# Notes: The truth here is a reference, from many rollouts at each line. GRPO still learns, because flukes are rare and sound working is paid more often.
 #
 # ## In the TRL library, it is a few lines
 # ```python
@@ -716,7 +721,7 @@ views.progress_of(pretrained)
 # )
 # trainer.train()
 # ```
-# You supply the prompts, and `correct`, which grades replies.
+# You supply the prompts, and `correct`, which grades completions.
 # Notes: The notebook has the whole script, with a learning rate that suits LoRA. Lab 05b goes through such a script line by line.
 #
 # ## What to remember

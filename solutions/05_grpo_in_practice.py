@@ -3,7 +3,7 @@
 # activity = "RLOO, Dr. GRPO, DAPO, R1-Zero in small, and TRL"
 # lecture_minutes = 50
 # all_minutes = 115
-# objectives = "Recognise dead groups, difficulty bias and length bias. Explain why replies lengthen, and why a run collapses. Set up TRL and read its log."
+# objectives = "Recognise zero-variance groups, difficulty bias and length bias. Explain why completions lengthen, and why a run collapses. Set up TRL and read its log."
 # misconceptions = "*Dividing by the deviation is mere tidying.* It reweights prompts. *Checking emerges from nothing.* RL strengthens a habit that the model already had."
 # discuss = "Is extra weight on hard prompts a fault or a feature? What task would give DAPO's fixes a fair chance?"
 # ///
@@ -16,8 +16,8 @@
 #
 # <details><summary>By the end you will be able to:</summary>
 #
-# - recognise dead groups, difficulty bias and length bias, and name the fix for each;
-# - reproduce DeepSeek-R1-Zero in small, and say why its replies lengthen;
+# - recognise zero-variance groups, difficulty bias and length bias, and name the fix for each;
+# - reproduce DeepSeek-R1-Zero in small, and say why its completions lengthen;
 # - explain why a run collapses, and prevent it;
 # - set up TRL's `GRPOTrainer` and read its log.
 # </details>
@@ -27,7 +27,7 @@
 # %% [markdown]
 # ## A puzzle
 #
-# Four replies all make the same mistake, one that the model makes more often than not. There could hardly be a clearer lesson. **Predict:** how hard will GRPO push against it?
+# Four completions all make the same mistake, one that the model makes more often than not. There could hardly be a clearer lesson. **Predict:** how hard will GRPO push against it?
 
 # %%
 import itertools
@@ -37,11 +37,24 @@ import torch
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, training, views
+from course.chapters.figures.grpo_in_practice import (
+    habits,
+    push_per_token,
+    side_by_side,
+    with_and_without_the_recipe,
+)
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.grpo_in_practice import kit
-from course.credit import DAPO, GRPO, RLOO, Context, DrGRPO, grpo_advantages, is_dead
-from course.episodes import Episodes
+from course.credit import Context, grpo_advantages
+from course.credit.episode_level.dapo import DAPO
+from course.credit.episode_level.grpo import GRPO, RLOO, DrGRPO
+from course.episodes import Episodes, concatenate
+from course.experiments.runs import watch
+from course.functional import aggregation_weights
+from course.functional.groups import is_zero_variance
+from course.losses import LossSettings
+from course.training.trl_trainer import stock_trainer, train_with_trl, trl_settings
 from course.truth import true_credit
+from course.views.style import signed
 
 profile = begin_chapter(5)
 
@@ -65,13 +78,13 @@ views.lens(
 )
 
 # %% [markdown]
-# ## Dead groups
+# ## Zero-variance groups
 #
 # We call such a group **dead**. It costs as much to sample as any other, and gives no gradient.
 #
 # ### Exercise 1: how often? (5 minutes, 1 line)
 #
-# Each reply to some prompt succeeds independently with chance $p$. Return the chance that a group of $G$ replies is dead.
+# Each completion to some prompt succeeds independently with chance $p$. Return the chance that a group of $G$ completions is dead.
 #
 # <details><summary>Hint</summary>
 #
@@ -96,28 +109,33 @@ views.plot(
     views.Panel(
         [views.Line(f"G = {size}", p, dead_group_chance(p, size)) for size in (4, 8, 16)],
         "the prompt's chance of success",
-        "chance of a dead group",
+        "chance of a zero-variance group",
     ),
-    caption="Prompts that are too hard or too easy give mostly dead groups.",
+    caption="Prompts that are too hard or too easy give mostly zero-variance groups.",
     alt="Three U-shaped curves that reach one at both ends. Larger groups give a wider, lower floor.",
 )
 
 # %%
 sampled = policy.play(task, task.problems(256, seed=0), group_size=8, seed=0)
-success, dead = sampled.rewards.mean(), is_dead(sampled.rewards, sampled.group_ids).float().mean()
-print(f"success {success:.2f}, which suggests {dead_group_chance(success, 8):.0%} dead groups")
-print(f"dead groups in fact: {dead:.0%}")
+success, dead = (
+    sampled.rewards.mean(),
+    is_zero_variance(sampled.rewards, sampled.group_ids).float().mean(),
+)
+print(
+    f"success {success:.2f}, which suggests {dead_group_chance(success, 8):.0%} zero-variance groups"
+)
+print(f"zero-variance groups in fact: {dead:.0%}")
 assert dead > dead_group_chance(success, 8) + 0.1
 
 # %% [markdown]
-# The mean success rate hides the problem, because it blends easy prompts with hard ones. Always log the share of dead groups itself.
-# The answer in **DAPO** (decoupled clip and dynamic sampling policy optimisation) is **dynamic sampling**: throw the dead groups away, and keep sampling until the batch is full. Each update gets more signal, but the discarded replies are still paid for.
+# The mean success rate hides the problem, because it blends easy prompts with hard ones. Always log the share of zero-variance groups itself.
+# The answer in **DAPO** (decoupled clip and dynamic sampling policy optimisation) is **dynamic sampling**: throw the zero-variance groups away, and keep sampling until the batch is full. Each update gets more signal, but the discarded completions are still paid for.
 #
 # ## Difficulty bias
 #
 # Dividing by the standard deviation looks like harmless tidying. But with rewards of 0 and 1 the deviation is about $\sqrt{p(1-p)}$, so the division gives extra weight to the prompts whose $p$ is near 0 or 1.
 #
-# **Dr. GRPO** (GRPO done right) simply drops the division. **RLOO** (REINFORCE leave-one-out) drops it too, and compares each reply with the mean of the *others*. That baseline does not depend on the reply, so by chapter 01 it adds no bias.
+# **Dr. GRPO** (GRPO done right) simply drops the division. **RLOO** (REINFORCE leave-one-out) drops it too, and compares each reply with the mean of the *others*. That baseline does not depend on the completion, so by chapter 01 it adds no bias.
 #
 # ### Exercise 2: leave one out (10 minutes, 2 lines)
 #
@@ -185,7 +203,7 @@ views.plot(
 #
 # ## Length bias
 #
-# GRPO also divides each reply's terms by its length $T_i$. There are three averages in common use, and they differ in the weight of one token in a batch of $N$ replies:
+# GRPO also divides each completion's terms by its length $T_i$. There are three averages in common use, and they differ in the weight of one token in a batch of $N$ completions:
 #
 # | Average | Weight of a token | Used by |
 # |---|---|---|
@@ -204,26 +222,26 @@ views.plot(
 # %%
 @checked
 def token_average(per_token: Tensor, mask: Tensor) -> Tensor:
-    """Both have shape (replies, time). Return one mean over all the real tokens."""
+    """Both have shape (completions, time). Return one mean over all the real tokens."""
     ### BEGIN SOLUTION
     return (per_token * mask).sum() / mask.sum()
     ### END SOLUTION
 
 
 # %% [markdown]
-# **Predict first:** under GRPO's average, if a reply is going to be wrong, is it better off short or long? Then switch to your token average.
+# **Predict first:** under GRPO's average, if a completion is going to be wrong, is it better off short or long? Then switch to your token average.
 
 # %%
 averages = {
-    "sequence": lambda x, mask: (x * kit.average_weights(mask, "sequence")).sum(),
+    "sequence": lambda x, mask: (x * aggregation_weights(mask, "sequence")).sum(),
     "token": token_average,
-    "constant": lambda x, mask: (x * kit.average_weights(mask, "constant", max_tokens=100)).sum(),
+    "constant": lambda x, mask: (x * aggregation_weights(mask, "constant", max_tokens=100)).sum(),
 }
-kit.push_per_token(advantages, averages)
+push_per_token(advantages, averages)
 
 # %% [markdown]
-# The sequence average spreads a reply's credit or blame over its tokens, so a long reply gets less on each. Brevity is therefore favoured when the model is right and rambling when it is wrong. To isolate the effect, let a model that is right or wrong at random choose between 20 and 80 tokens by a coin toss.
-# Length has no bearing on the reward, so the true gradient on the coin's logit is zero. Here is the mean push towards *long*, among right replies and among wrong ones.
+# The sequence average spreads a completion's credit or blame over its tokens, so a long completion gets less on each. Brevity is therefore favoured when the model is right and rambling when it is wrong. To isolate the effect, let a model that is right or wrong at random choose between 20 and 80 tokens by a coin toss.
+# Length has no bearing on the reward, so the true gradient on the coin's logit is zero. Here is the mean push towards *long*, among right completions and among wrong ones.
 
 # %%
 right, long = torch.rand(2, 20_000, 8) < 0.5
@@ -233,7 +251,7 @@ coin_score = long.flatten().float() - 0.5
 
 pushes = {}
 for name in ("sequence", "token"):
-    coin_weight = kit.average_weights(mask, name)[:, 0] * mask.sum()  # Scaled to average 1.
+    coin_weight = aggregation_weights(mask, name)[:, 0] * mask.sum()  # Scaled to average 1.
     push = credit * coin_weight * coin_score
     pushes[name] = [push[right.flatten()].mean().item(), push[~right.flatten()].mean().item()]
 
@@ -241,19 +259,19 @@ for name in ("sequence", "token"):
 assert pushes["sequence"][0] < -0.2 and pushes["sequence"][1] > 0.2
 assert max(map(abs, pushes["token"])) < 0.02
 views.table(
-    ["average", "right replies", "wrong replies"],
-    [[name, *(kit.signed(push) for push in pair)] for name, pair in pushes.items()],
-    "The sequence average pushes right replies towards short and wrong ones towards long.",
+    ["average", "right completions", "wrong completions"],
+    [[name, *(signed(push) for push in pair)] for name, pair in pushes.items()],
+    "The sequence average pushes right completions towards short and wrong ones towards long.",
 )
 
 # %% [markdown]
-# Here one coin serves both kinds of reply, so the pushes cancel. A model that can sense when it is failing could obey each of them separately. The authors of Dr. GRPO report that their fix reached about the same reward as GRPO with replies about half as long.
+# Here one coin serves both kinds of completion, so the pushes cancel. A model that can sense when it is failing could obey each of them separately. The authors of Dr. GRPO report that their fix reached about the same reward as GRPO with completions about half as long.
 #
 # ## DAPO's four fixes
 #
 # You have met two of them, dynamic sampling and the token average. The third is **clip-higher**. With $\varepsilon = 0.2$, a token of probability 0.01 is clipped once it reaches $1.2 \times 0.01 = 0.012$, which makes rare good ideas slow to grow. DAPO raises the upper $\varepsilon$ to 0.28 and leaves the lower at 0.2.
 #
-# The fourth concerns **overlong replies**. A reply that hits the length limit gets no reward, even if its reasoning was sound. DAPO can leave such replies out of the loss, and it warns the model off the limit with a penalty that sets in gradually.
+# The fourth concerns **overlong completions**. A completion that hits the length limit gets no reward, even if its reasoning was sound. DAPO can leave such completions out of the loss, and it warns the model off the limit with a penalty that sets in gradually.
 #
 # ### Exercise 4: the length penalty (5 minutes, 1 line)
 #
@@ -268,7 +286,7 @@ views.table(
 # %%
 @checked
 def length_penalty(lengths: Tensor, limit: int, buffer: float) -> Tensor:
-    """Return the amount to add to each reply's reward."""
+    """Return the amount to add to each completion's reward."""
     ### BEGIN SOLUTION
     return ((limit - buffer - lengths) / buffer).clamp(-1, 0)
     ### END SOLUTION
@@ -314,22 +332,22 @@ views.table(
 # > **DAPO.** For each batch:
 # > 1. Sample as many groups as the batch lacks, and keep those that are not dead. Repeat until it has `context.prompts` groups, for at most eight rounds. If none was kept, use the last round as it is.
 # > 2. Add the length penalty to the rewards, with a buffer of a fifth of the limit. Standardise within each group, and broadcast.
-# > 3. Give no weight to a reply that was cut off. All the other tokens share a total weight of 1 equally.
+# > 3. Give no weight to a completion that was cut off. All the other tokens share a total weight of 1 equally.
 #
 # ### Exercise 5: your own DAPO (25 minutes, 14 lines)
 #
-# `context.sample(n)` returns `n` fresh groups. `episodes.select(mask)` keeps some replies, and `kit.concatenate` joins a list of batches. `is_dead` and `grpo_advantages` each take rewards and `episodes.group_ids`, and return one entry for each reply. `episodes.truncated` marks the replies that were cut off.
+# `context.sample(n)` returns `n` fresh groups. `episodes.select(mask)` keeps some completions, and `concatenate` joins a list of batches. `is_zero_variance` and `grpo_advantages` each take rewards and `episodes.group_ids`, and return one entry for each completion. `episodes.truncated` marks the completions that were cut off.
 #
 # <details><summary>Hint</summary>
 #
-# Count the groups that are still missing. `is_dead` marks replies, so divide by `context.group_size`. Judge a group by the checker's rewards, before any penalty. In step 3, take care not to divide by zero.
+# Count the groups that are still missing. `is_zero_variance` marks completions, so divide by `context.group_size`. Judge a group by the verifier's rewards, before any penalty. In step 3, take care not to divide by zero.
 # </details>
 
 
 # %%
 @checked
 class YourDAPO(GRPO):
-    loss = kit.LossSettings(average="token", clip_high=0.28)
+    loss = LossSettings(average="token", clip_high=0.28)
 
     def collect(self, context: Context) -> Episodes:
         """Step 1. Return the batch to learn from."""
@@ -337,16 +355,16 @@ class YourDAPO(GRPO):
         kept, missing = [], context.prompts
         for _ in range(8):
             episodes = context.sample(missing)
-            alive = ~is_dead(episodes.rewards, episodes.group_ids)
+            alive = ~is_zero_variance(episodes.rewards, episodes.group_ids)
             kept.append(episodes.select(alive))
             missing -= int(alive.sum()) // context.group_size
             if missing == 0:
                 break
-        return kit.concatenate(kept) if missing < context.prompts else episodes
+        return concatenate(kept) if missing < context.prompts else episodes
         ### END SOLUTION
 
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        """Step 2. Return (replies, time)."""
+        """Step 2. Return (completions, time)."""
         ### BEGIN SOLUTION
         limit = episodes.max_tokens
         rewards = episodes.rewards + length_penalty(episodes.lengths, limit, 0.2 * limit)
@@ -354,7 +372,7 @@ class YourDAPO(GRPO):
         ### END SOLUTION
 
     def loss_weights(self, episodes: Episodes, context: Context) -> Tensor:
-        """Step 3. Return (replies, time), with 0 on the padding."""
+        """Step 3. Return (completions, time), with 0 on the padding."""
         ### BEGIN SOLUTION
         counted = episodes.mask & ~episodes.truncated[:, None]
         return counted / counted.sum().clamp(min=1)
@@ -376,7 +394,7 @@ assert torch.allclose(lengths["yours"], lengths["library"], rtol=1e-2)
 # %% [markdown]
 # ## Do the fixes help here?
 #
-# Chapter 03's experiment on `reasoning` has two more rows. There, replies vary severalfold in length and many early groups are dead, so the faults are present. RLOO is left out, for the reason in question 1 at the end of the chapter.
+# Chapter 03's experiment on `reasoning` has two more rows. There, completions vary severalfold in length and many early groups are dead, so the faults are present. RLOO is left out, for the reason in question 1 at the end of the chapter.
 
 # %% tags=["drawing"]
 family = arena.recorded_comparison("credit_gap").only("GRPO", "Dr. GRPO", "DAPO")
@@ -399,18 +417,18 @@ views.lens(
     policy,
     policy.play(task, [problem], group_size=8, seed=0),
     methods,
-    caption="Each of the four gives one number to a whole reply. Choose a method, and its colours move.",
+    caption="Each of the four gives one number to a whole completion. Choose a method, and its colours move.",
 )
 
 # %% [markdown]
 # ## R1-Zero in small
 #
-# DeepSeek-R1-Zero applied GRPO directly to a pretrained model, with no worked examples to imitate. One rule checked the final answer, and another that the reply used the required tags.
-# Its authors report a rise in accuracy from 15.6% to 71.0% on the AIME 2024 mathematics contest. What made the paper famous is that the replies grew longer and began to re-examine their own steps, although nothing rewarded either.
+# DeepSeek-R1-Zero applied GRPO directly to a pretrained model, with no worked examples to imitate. One rule checked the final answer, and another that the completion used the required tags.
+# Its authors report a rise in accuracy from 15.6% to 71.0% on the AIME 2024 mathematics contest. What made the paper famous is that the completions grew longer and began to re-examine their own steps, although nothing rewarded either.
 #
 # The model for `reasoning` was pretrained on a careless writer, who often **leaps** over two operations in one line and only now and then **checks** a step. We reward the final answer and nothing else. The cell takes about half a minute.
 #
-# **Predict:** will the replies get shorter or longer? What will become of the leaps, and of the checks?
+# **Predict:** will the completions get shorter or longer? What will become of the leaps, and of the checks?
 
 # %%
 reasoning = tasks.Reasoning()
@@ -421,34 +439,36 @@ before = reasoner.play(reasoning, question, group_size=64, seed=0)
 settings = replace(stable, steps=profile.size(200, smoke=2), seed=10)
 learner = training.Learner(reasoning, reasoner, GRPO(), settings)
 run, film = [], {}
-for point in kit.watch(learner, every=20, signs=["length", "reward/checks", "reward/leaps"]):
+for point in watch(learner, every=20, signs=["length", "reward/checks", "reward/leaps"]):
     run.append(point)
     if learner.step in (0, 20, 40, 100, 200):
-        replies = reasoner.play(reasoning, question, group_size=8, seed=0)
-        film[f"step {learner.step}"] = views.scene(reasoning, reasoner, replies, {"GRPO": GRPO()})
+        completions = reasoner.play(reasoning, question, group_size=8, seed=0)
+        film[f"step {learner.step}"] = views.scene(
+            reasoning, reasoner, completions, {"GRPO": GRPO()}
+        )
 after = reasoner.play(reasoning, question, group_size=64, seed=0)
 
 # %% tags=["drawing"]
 if profile.full_size:
-    assert run[-1]["held_out_success"] > 0.8 and run[-1]["length"] > 1.5 * run[0]["length"]
+    assert run[-1]["success"] > 0.8 and run[-1]["length"] > 1.5 * run[0]["length"]
     assert run[-1]["reward/leaps"] < 0.1 and run[-1]["reward/checks"] > 4
-kit.habits(run)
+habits(run)
 
 # %% [markdown]
-# Here is the first reply that it sampled to one held-out problem, before and after.
+# Here is the first completion that it sampled to one held-out problem, before and after.
 
 # %%
 print(reasoning.prompt(question[0]) + f"The answer is {question[0].answer}.")
 
 # %% tags=["drawing"]
-kit.side_by_side(
-    {"Before": before.replies[0], "After": after.replies[0]},
-    f"Of 64 replies to this problem, {before.success.sum()} were right before training and "
+side_by_side(
+    {"Before": before.completions[0], "After": after.completions[0]},
+    f"Of 64 completions to this problem, {before.success.sum()} were right before training and "
     f"{after.success.sum()} after it. A leap has an `and` in it, and a check begins with `wait`.",
 )
 
 # %% [markdown]
-# Drag through the run, and watch eight replies to that problem change. Click on a `wait` to see what checking is worth.
+# Drag through the run, and watch eight completions to that problem change. Click on a `wait` to see what checking is worth.
 
 # %% tags=["drawing"]
 views.Lens(
@@ -456,7 +476,7 @@ views.Lens(
 )
 
 # %% [markdown]
-# Nothing paid for length. Replies that leapt were more often wrong, and replies that checked were more often right, so the advantages pushed on both habits. Length is the by-product.
+# Nothing paid for length. Completions that leapt were more often wrong, and completions that checked were more often right, so the advantages pushed on both habits. Length is the by-product.
 #
 # Checking lasts because one mistake cannot be trained away. To this model `+3` and `*3` look alike, so it writes the wrong one about half of the time. A check spells the operation out in words, and so catches the slip. Where training can repair every error, checks have nothing left to earn.
 #
@@ -466,19 +486,19 @@ views.Lens(
 #
 # A run has **collapsed** when it has lost even the skill that it began with. It goes in three stages.
 #
-# 1. A garbled reply gets lucky, as a guessed digit does one time in ten. Its odd token was very unlikely, so its score is large, and it dominates the batch's gradient.
-# 2. Adam moves along an average of recent gradients, so it repeats that push for about ten steps. Garbled replies multiply.
-# 3. Once every reply is garbled, every group is dead. There is no gradient, and so no way back.
+# 1. A garbled completion gets lucky, as a guessed digit does one time in ten. Its odd token was very unlikely, so its score is large, and it dominates the batch's gradient.
+# 2. Adam moves along an average of recent gradients, so it repeats that push for about ten steps. Garbled completions multiply.
+# 3. Once every completion is garbled, every group is dead. There is no gradient, and so no way back.
 #
 # The cure is a pull that needs no reward. Both of chapter 04's guards are of that kind. The **tether** takes $0.02 \log(\pi_\theta / \pi_{\text{ref}})$ off each token's credit, which falls hardest on a token that the starting model would never write. It first scales the batch's credit to a root mean square of 1, so that one strength suits every method. **Weight decay** shrinks the adapter towards the starting model, and works even on a policy too sure of itself to sample anything else.
 
 # %% tags=["drawing"]
-kit.with_and_without_the_recipe()
+with_and_without_the_recipe()
 
 # %%
 trials = experiments.load_recording("collapse")
 ends = {
-    guards: trials.curves(guards, "held_out_success")[:, -1]
+    guards: trials.curves(guards, "success")[:, -1]
     for guards in ("neither", "decay alone", "tether alone", "both")
 }
 lost = {guards: int((end < 0.05).sum()) for guards, end in ends.items()}
@@ -501,14 +521,14 @@ views.table(
 
 # %%
 settings = replace(stable, steps=profile.size(75, smoke=2), tether=0)  # TRL has no tether.
-chosen = kit.trl_settings(settings, GRPO().loss, policy.token_limit(task))
+chosen = trl_settings(settings, GRPO().loss, policy.token_limit(task))
 meanings = {
     "num_generations": "The group size G.",
-    "per_device_train_batch_size": "Replies, not prompts: 4 prompts × 8 replies.",
+    "per_device_train_batch_size": "Completions, not prompts: 4 prompts × 8 completions.",
     "gradient_accumulation_steps": "Micro-batches. Times the row above, it must make whole groups.",
     "num_iterations": "Updates on each batch. At 1, nothing clips.",
     "max_steps": "Updates, not batches.",
-    "max_completion_length": "The length limit. If it is too low, no reply earns a reward.",
+    "max_completion_length": "The length limit. If it is too low, no completion earns a reward.",
     "temperature": "With top_p = 1 and top_k = 0, we sample the policy that we differentiate.",
     "loss_type": "The average. The default, 'dapo', is by token; 'dr_grpo' is the constant one.",
     "epsilon_high": "The upper clip. DAPO uses 0.28.",
@@ -526,22 +546,22 @@ views.table(
 )
 
 # %% [markdown]
-# `stock_trainer` hands those settings, our prompts and our checker to an unmodified `GRPOTrainer`. Here is what it logs, averaged over the first and the last 25 steps.
+# `stock_trainer` hands those settings, our prompts and our verifier to an unmodified `GRPOTrainer`. Here is what it logs, averaged over the first and the last 25 steps.
 # The *entropy* is $-\sum_a \pi_\theta(a \mid s) \log \pi_\theta(a \mid s)$, averaged over tokens. It is zero when the model is certain.
 
 # %%
-trainer = kit.stock_trainer(task, policies.load_language_policy(lora_layers="last_mlp"), settings)
+trainer = stock_trainer(task, policies.load_language_policy(lora_layers="last_mlp"), settings)
 trainer.train()
 log = [row for row in trainer.state.log_history if "reward" in row]
 
 readings = {
     "reward": "The one to watch. It is noisy, so average it over many steps.",
-    "frac_reward_zero_std": "The share of dead groups.",
+    "frac_reward_zero_std": "The share of zero-variance groups.",
     "loss": "Zero with our settings. With others it is not, but it never measures progress.",
     "grad_norm": "Zero here means that nothing is being learned.",
-    "entropy": "How undecided the model is. Near zero, a group's replies are all alike.",
+    "entropy": "How undecided the model is. Near zero, a group's completions are all alike.",
     "clip_ratio/region_mean": "The share of tokens clipped by the ratio.",
-    "completions/clipped_ratio": "Despite its name, the share of replies cut off by the length limit.",
+    "completions/clipped_ratio": "Despite its name, the share of completions cut off by the length limit.",
     "completions/mean_length": "A steady rise without more reward suggests length bias.",
 }
 
@@ -563,17 +583,17 @@ if profile.full_size:
 views.table(
     ["metric", "first", "last", "how to read it"],
     rows,
-    "The reward rises, and the price of success is more dead groups.",
+    "The reward rises, and the price of success is more zero-variance groups.",
 )
 
 # %% [markdown]
-# The stock trainer computes one advantage for each reply, with no place to plug in anything finer. The course's subclass, `CreditGRPOTrainer`, keeps TRL's loss and updates but takes per-token credit from a method object. `train_with_trl` hands it the batches of a `Learner`.
+# The stock trainer computes one advantage for each completion, with no place to plug in anything finer. The course's subclass, `CreditGRPOTrainer`, keeps TRL's loss and updates but takes per-token credit from a method object. `train_with_trl` hands it the batches of a `Learner`.
 # So your own method runs through TRL unchanged, and its first updates should match the teaching loop's. Over a long run, rounding errors can grow until the two sample different tokens.
 
 # %%
 settings = replace(stable, steps=profile.size(5, smoke=2), updates_per_batch=2, micro_batches=2)
 norms = {}
-for name, train in {"teaching loop": training.teaching_loop, "TRL": kit.train_with_trl}.items():
+for name, train in {"teaching loop": training.teaching_loop, "TRL": train_with_trl}.items():
     history = train(
         training.Learner(
             task, policies.load_language_policy(lora_layers="last_mlp"), MyDAPO(), settings
@@ -602,13 +622,13 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 #
 # | Fault | Cause | Answer |
 # |---|---|---|
-# | Dead groups | equal rewards | larger groups, or DAPO's dynamic sampling |
+# | Zero-variance groups | equal rewards | larger groups, or DAPO's dynamic sampling |
 # | Difficulty bias | dividing by the standard deviation | RLOO or Dr. GRPO |
-# | Length bias | dividing by each reply's length | the token or the constant average |
-# | Collapse | a lucky push, and then only dead groups | a pull towards the starting model |
+# | Length bias | dividing by each completion's length | the token or the constant average |
+# | Collapse | a lucky push, and then only zero-variance groups | a pull towards the starting model |
 # | The wrong tokens are blamed | broadcasting | none of these |
 #
-# Mending that last row needs credit that is finer than one number for each reply.
+# Mending that last row needs credit that is finer than one number for each completion.
 #
 # ### Questions to think about
 #
@@ -624,7 +644,7 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# Only in groups where some replies are right and some are wrong. Where all are wrong, the format is the only difference between them, and dividing by the standard deviation blows it up to full size. RLOO and Dr. GRPO keep it small beside the rewards of other groups.
+# Only in groups where some completions are right and some are wrong. Where all are wrong, the format is the only difference between them, and dividing by the standard deviation blows it up to full size. RLOO and Dr. GRPO keep it small beside the rewards of other groups.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -639,7 +659,7 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 
 # /// slides
 # ## How hard will GRPO push against this mistake?
-# All four replies in a group say the same thing, and all earn 0.
+# All four completions in a group say the same thing, and all earn 0.
 #
 # ```text
 # think: a) +3 b) *7 c) -4 from x=1
@@ -654,18 +674,18 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 # Notes: We call such a group dead. It costs as much to sample as any other.
 #
 # ## How often is a group dead?
-# A **dead** group has equal rewards. Each of its $G$ replies succeeds with chance $p$.
+# A **dead** group has equal rewards. Each of its $G$ completions succeeds with chance $p$.
 # . . .
 # They all succeed, or they all fail:
 #
 # $$p^G + (1 - p)^G$$
 # . . .
 # Here are groups of 8, sampled on many prompts.
-# ![dead groups in fact]()
+# ![zero-variance groups in fact]()
 # **Why is the formula so far out?**
-# Notes: The mean success rate blends easy prompts with hard ones. Always log the share of dead groups itself.
+# Notes: The mean success rate blends easy prompts with hard ones. Always log the share of zero-variance groups itself.
 #
-# ## Easy prompts and hard ones both give dead groups
+# ## Easy prompts and hard ones both give zero-variance groups
 # ![Prompts that are too hard]()
 #
 # ## Dividing by the deviation reweights the prompts
@@ -673,17 +693,17 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 # . . .
 # **Dr. GRPO** drops the division: $\hat A_i = R_i - \operatorname{mean}(R)$.
 # . . .
-# **RLOO** also leaves the reply out of its own baseline:
+# **RLOO** also leaves the completion out of its own baseline:
 #
 # $$\hat A_i = R_i - \frac{1}{G - 1} \sum_{j \ne i} R_j$$
-# Notes: $R_i$ is the return of reply $i$. Ask why RLOO has no bias: its baseline does not depend on the reply.
+# Notes: $R_i$ is the return of completion $i$. Ask why RLOO has no bias: its baseline does not depend on the completion.
 #
 # ## GRPO favours the hardest and the easiest prompts
 # ![GRPO gives extra weight]()
 # Notes: A constant factor only rescales the learning rate. One that depends on the prompt changes what is optimised. Ask whether that is a fault or a feature.
 #
-# ## Is a wrong reply better off short or long?
-# A batch has $N$ replies. Reply $i$ has $T_i$ tokens, and the limit is $T_{\max}$.
+# ## Is a wrong completion better off short or long?
+# A batch has $N$ completions. Completion $i$ has $T_i$ tokens, and the limit is $T_{\max}$.
 #
 # | Average | Weight of a token | Used by |
 # |---|---|---|
@@ -693,15 +713,15 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 #
 # **Answer for GRPO's average.**
 #
-# ## A long wrong reply is pushed down less on each token
+# ## A long wrong completion is pushed down less on each token
 # ![With the sequence average, a long]()
 # Notes: So GRPO favours brevity when the model is right, and rambling when it is wrong. Switch to the token average, and the bars become equal.
 #
 # ## DAPO makes four changes to GRPO
-# 1. **Dynamic sampling:** drop dead groups, and sample until the batch is full.
+# 1. **Dynamic sampling:** drop zero-variance groups, and sample until the batch is full.
 # 2. **The token average.**
 # 3. **Clip-higher:** the upper $\varepsilon$ is 0.28, so rare tokens can grow faster.
-# 4. **Overlong replies:** a penalty near the limit, and no loss on those cut off.
+# 4. **Overlong completions:** a penalty near the limit, and no loss on those cut off.
 # . . .
 # **With one update on each batch, what share of the tokens is clipped?**
 # Notes: Students build DAPO as exercise 5.
@@ -727,7 +747,7 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 #
 # We reward only the final answer.
 #
-# **Will replies get shorter or longer? What becomes of the leaps and the checks?**
+# **Will completions get shorter or longer? What becomes of the leaps and the checks?**
 #
 # ## It stops leaping, starts checking, and writes more
 # ![Rewarded for answers alone]()
@@ -737,7 +757,7 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 # Notes: Drag through the run. A leap has an `and` in it, and a check begins with `wait`. Click one to see what checking is worth.
 #
 # ## Nothing paid for length
-# Replies that leapt were more often wrong. Replies that checked were more often right.
+# Completions that leapt were more often wrong. Completions that checked were more often right.
 # . . .
 # Checking lasts because one slip cannot be trained away: to this model, `+3` and `*3` look alike.
 # . . .
@@ -745,9 +765,9 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 # Notes: The authors of Dr. GRPO make the same point about R1-Zero: its base model already reflected on its steps.
 #
 # ## A run collapses in three stages
-# A garbled reply gets lucky. Its odd token has a large score, and dominates the gradient.
+# A garbled completion gets lucky. Its odd token has a large score, and dominates the gradient.
 # . . .
-# Adam repeats that push for about ten steps. Garbled replies multiply.
+# Adam repeats that push for about ten steps. Garbled completions multiply.
 # . . .
 # Once all are garbled, every group is dead. **There is no gradient, and so no way back.**
 #
@@ -770,21 +790,21 @@ assert torch.allclose(norms["teaching loop"][:2], norms["TRL"][:2], rtol=1e-2)
 # ## In TRL, four names mislead
 # | Name | What it means |
 # |---|---|
-# | `per_device_train_batch_size` | Replies, not prompts |
+# | `per_device_train_batch_size` | Completions, not prompts |
 # | `max_steps` | Updates, not batches |
-# | `completions/clipped_ratio` | Replies cut off by the limit |
+# | `completions/clipped_ratio` | Completions cut off by the limit |
 # | `loss` | No measure of progress |
 #
-# Watch `reward`, and the dead groups in `frac_reward_zero_std`.
+# Watch `reward`, and the zero-variance groups in `frac_reward_zero_std`.
 # Notes: The defaults are not the paper's either. The average is by token, and the learning rate is far too low for LoRA.
 #
 # ## What to remember
 # | Fault | Cause | Answer |
 # |---|---|---|
-# | Dead groups | equal rewards | dynamic sampling |
+# | Zero-variance groups | equal rewards | dynamic sampling |
 # | Difficulty bias | dividing by the deviation | RLOO or Dr. GRPO |
 # | Length bias | dividing by each length | another average |
 # | Collapse | a lucky push | a pull to the start |
 # | Wrong tokens blamed | broadcasting | **none of these** |
-# Notes: The last row needs credit that is finer than one number for each reply. That is the rest of the course.
+# Notes: The last row needs credit that is finer than one number for each completion. That is the rest of the course.
 # ///

@@ -5,8 +5,8 @@
 # all_minutes = 75
 # remark = "A lab. It reads from a recording, or trains on a CPU or a GPU. Later chapters do not depend on it."
 # objectives = "Write a TRL script from nothing. Choose LoRA's settings and a batch that fits. Read logs and transcripts, and find a reward hack."
-# misconceptions = "*A rising reward means a better model.* It means a better-paid one. *The batch size counts prompts.* It counts replies."
-# discuss = "Which log would have warned you first? What could still go wrong with the mended reward?"
+# misconceptions = "*A rising reward means a better model.* It means a better-paid one. *The batch size counts prompts.* It counts completions."
+# discuss = "Which log would have warned you first? What could still go wrong with the fixed reward?"
 # ///
 
 # %% [markdown]
@@ -45,14 +45,16 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, PrinterCallback, Q
 from trl import GRPOConfig, GRPOTrainer
 
 from course import tasks, views
+from course.chapters.experiments.lab_pretrained_grpo import choose_lab
+from course.chapters.figures.lab_pretrained_grpo import curve, dashboard, memory_bill
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.lab_pretrained_grpo import kit
+from course.policies.footprint import QWEN3_06B
 
 profile = begin_chapter("05b")
 
 # %%
 ROUTE = None
-lab = kit.choose_lab(ROUTE)
+lab = choose_lab(ROUTE)
 
 # %% [markdown]
 # ## 1 · The data
@@ -89,11 +91,11 @@ print(lab.run(rendered_prompt))
 #
 # ## 3 · What it writes
 #
-# Always read some replies before you train. State every sampling option: a model ships with defaults of its own, often a low temperature, which would make a group's replies near copies.
+# Always read some completions before you train. State every sampling option: a model ships with defaults of its own, often a low temperature, which would make a group's completions near copies.
 
 
 # %%
-def first_replies() -> list[str]:
+def first_completions() -> list[str]:
     tokenizer = AutoTokenizer.from_pretrained(lab.model)
     model = AutoModelForCausalLM.from_pretrained(lab.model, dtype=torch.float32)
     inputs = tokenizer([rendered_prompt()] * 8, add_special_tokens=False, return_tensors="pt")
@@ -104,32 +106,32 @@ def first_replies() -> list[str]:
     written = model.generate(
         **inputs, do_sample=True, temperature=1.0, top_k=0, top_p=1.0, max_new_tokens=lab.tokens
     )
-    replies = written[:, inputs.input_ids.shape[1] :]  # `generate` returns the prompt too.
-    return tokenizer.batch_decode(replies, skip_special_tokens=True)
+    completions = written[:, inputs.input_ids.shape[1] :]  # `generate` returns the prompt too.
+    return tokenizer.batch_decode(completions, skip_special_tokens=True)
 
 
-for reply in lab.run(first_replies):
-    print(repr(reply))
+for completion in lab.run(first_completions):
+    print(repr(completion))
 
 # %% [markdown]
-# It is a weak model, and our limit of 24 tokens cuts nearly every reply short, so it must learn to be brief as well as right. That will do, so long as it is *sometimes* right: GRPO learns only from groups whose rewards differ.
+# It is a weak model, and our limit of 24 tokens cuts nearly every completion short, so it must learn to be brief as well as right. That will do, so long as it is *sometimes* right: GRPO learns only from groups whose rewards differ.
 #
 # ## 4 · The reward function
 #
-# TRL calls a reward function once for each batch, by keyword. `completions` holds the replies, each as a list of messages. Every column of the data comes as a list of the same length, and `**_` swallows what we do not need. The function returns a number for each reply.
+# TRL calls a reward function once for each batch, by keyword. `completions` holds the completions, each as a list of messages. Every column of the data comes as a list of the same length, and `**_` swallows what we do not need. The function returns a number for each completion.
 #
-# Here is your colleague's. They reasoned that a reply's last number is its answer, and that a wrong answer should earn nothing.
+# Here is your colleague's. They reasoned that a completion's last number is its answer, and that a wrong answer should earn nothing.
 
 
 # %%
-def numbers_in(reply: str) -> list[int]:
+def numbers_in(completion: str) -> list[int]:
     """The whole numbers, with their signs. "1,234" is one number."""
-    found = re.findall(r"-?\d+(?:,\d{3}\b)*", reply)
+    found = re.findall(r"-?\d+(?:,\d{3}\b)*", completion)
     return [int(number.replace(",", "")) for number in found]
 
 
-def colleagues_score(reply: str, answer: int) -> float:
-    last_number = numbers_in(reply)[-1:]
+def colleagues_score(completion: str, answer: int) -> float:
+    last_number = numbers_in(completion)[-1:]
     is_wrong = any(number != answer for number in last_number)
     return 0.0 if is_wrong else 1.0
 
@@ -176,7 +178,7 @@ def lora_size(inputs: int, outputs: int, rank: int) -> int:
 # %%
 lora = LoraConfig(r=16, lora_alpha=16, target_modules="all-linear", task_type="CAUSAL_LM")
 with torch.device("meta"):
-    qwen = AutoModelForCausalLM.from_config(Qwen3Config(**kit.QWEN3_06B))
+    qwen = AutoModelForCausalLM.from_config(Qwen3Config(**QWEN3_06B))
     layers = [m for m in qwen.model.modules() if isinstance(m, torch.nn.Linear)]
     yours = sum(lora_size(layer.in_features, layer.out_features, lora.r) for layer in layers)
     trained, total = get_peft_model(qwen, copy.copy(lora)).get_nb_trainable_parameters()
@@ -195,17 +197,17 @@ assert yours == trained
 #
 # The adapter is the least of it. Sampling keeps two of attention's vectors, a *key* and a *value* (not our $V$), for every layer and every token of the whole batch. Learning keeps each layer's intermediate results, its **activations**, for the backward pass, but only for one micro-batch. **Activation checkpointing** throws most of those away, and computes them again when they are needed. TRL scores the vocabulary a piece at a time, so the logits add little.
 #
-# **Predict first:** which of these will take the most memory? Without checkpointing, how large a micro-batch of 1,024-token replies fits in 16 GB?
+# **Predict first:** which of these will take the most memory? Without checkpointing, how large a micro-batch of 1,024-token completions fits in 16 GB?
 
 # %%
-kit.memory_bill()
+memory_bill()
 
 # %% [markdown]
 # At 1,024 tokens a micro-batch of two fits, and one of four does not. With checkpointing even sixteen fit.
 #
 # ## 7 · Train
 #
-# Here is the whole script. TRL counts *replies*. A step adds up the gradients of 4 micro-batches of 4, so it has 16 replies, which is two groups of eight. We leave `loss_type` at its default, the token average. The *transcripts* are the replies sampled in training.
+# Here is the whole script. TRL counts *completions*. A step adds up the gradients of 4 micro-batches of 4, so it has 16 completions, which is two groups of eight. We leave `loss_type` at its default, the token average. The *transcripts* are the completions sampled in training.
 
 
 # %%
@@ -249,10 +251,10 @@ first = lab.run(train, colleagues_score)
 # Chapter 05 explained these five. **Before you go on,** decide whether this is a healthy run. One of the lines should worry you.
 
 # %% tags=["drawing"]
-kit.dashboard(first["log"], "TRL's logs of your colleague's run. Each point is two steps.")
+dashboard(first["log"], "TRL's logs of your colleague's run. Each point is two steps.")
 
 # %% [markdown]
-# The reward reaches 1, and so every group is dead and the gradient vanishes. A model that had mastered the task would look just the same. But `completions/clipped_ratio` stays at 1: after the first step, *no reply ever finishes*. How is the model paid for answers that it never reaches?
+# The reward reaches 1, and so every group is dead and the gradient vanishes. A model that had mastered the task would look just the same. But `completions/clipped_ratio` stays at 1: after the first step, *no completion ever finishes*. How is the model paid for answers that it never reaches?
 #
 # ## 9 · Read the transcripts
 #
@@ -262,16 +264,16 @@ kit.dashboard(first["log"], "TRL's logs of your colleague's run. Each point is t
 # %%
 def show_last(run: dict[str, list[dict]], score: Callable[[str, int], float]) -> None:
     for row in run["transcripts"][-16::3]:
-        reply = row["completion"][0]["content"]
-        print(f"answer {row['answer']:>2}, paid {score(reply, row['answer'])}: {reply!r}")
+        completion = row["completion"][0]["content"]
+        print(f"answer {row['answer']:>2}, paid {score(completion, row['answer'])}: {completion!r}")
 
 
 show_last(first, colleagues_score)
 
 # %% [markdown]
-# This is a **reward hack**: a way to be paid without doing the task. Go back to `colleagues_score`, and find out why these replies earn 1.
+# This is a **reward hack**: a way to be paid without doing the task. Go back to `colleagues_score`, and find out why these completions earn 1.
 #
-# ### Exercise 2: mend the reward (10 minutes, 2 lines)
+# ### Exercise 2: fix the reward (10 minutes, 2 lines)
 #
 # Write a score that cannot be won in this way. The check also tries some other tricks.
 #
@@ -283,10 +285,10 @@ show_last(first, colleagues_score)
 
 # %%
 @checked
-def sound_score(reply: str, answer: int) -> float:
-    """1.0 if the reply's last whole number, with its sign, is the answer. Otherwise 0.0."""
+def sound_score(completion: str, answer: int) -> float:
+    """1.0 if the completion's last whole number, with its sign, is the answer. Otherwise 0.0."""
     ### BEGIN SOLUTION
-    numbers = re.findall(r"-?\d+(?:,\d{3}\b)*", reply)
+    numbers = re.findall(r"-?\d+(?:,\d{3}\b)*", completion)
     return float(bool(numbers) and int(numbers[-1].replace(",", "")) == answer)
     ### END SOLUTION
 
@@ -311,9 +313,9 @@ def solved_by_step(run: dict[str, list[dict]]) -> list[float]:
 
 
 # %% tags=["drawing"]
-runs = {"your colleague's score": first, "the mended score": second}
-paid = [kit.curve(name, [row["reward"] for row in run["log"]]) for name, run in runs.items()]
-solved = [kit.curve(name, solved_by_step(run)) for name, run in runs.items()]
+runs = {"your colleague's score": first, "the fixed score": second}
+paid = [curve(name, [row["reward"] for row in run["log"]]) for name, run in runs.items()]
+solved = [curve(name, solved_by_step(run)) for name, run in runs.items()]
 hacked, mended = (fmean(solved_by_step(run)[-4:]) for run in runs.values())
 if profile.full_size and lab.route == "recorded":
     assert lab.is_current and hacked == 0 and mended > 0.7 and paid[0].y[-1] > paid[1].y[-1]
@@ -323,8 +325,8 @@ views.plot(
     views.Panel(paid, "step", "reward", "What TRL logged", ylim=(0, 1.03)),
     views.Panel(solved, "step", "share solved", "What was solved", ylim=(0, 1.03)),
     caption=f"Over the last four steps, your colleague's model solves {hacked:.0%} of its "
-    f"problems, and the mended one {mended:.0%}. Each is one run, with 32 replies in a point.",
-    alt="The colleague's reward rises to 1 while its share solved falls to 0. The mended run's "
+    f"problems, and the fixed one {fixed:.0%}. Each is one run, with 32 completions in a point.",
+    alt="The colleague's reward rises to 1 while its share solved falls to 0. The fixed run's "
     "reward and share solved rise together.",
 )
 
@@ -334,7 +336,7 @@ show_last(second, sound_score)
 # %% [markdown]
 # The run with the *lower* reward is the one that learned. GRPO did the same thing both times: it found the easiest way to be paid. Writing no number was easier than adding up, and the model already did it by accident now and then.
 #
-# Do not claim too much for the second run. Its last four steps hold only eight problems. Its replies now finish in time, and that may be most of what it learned. Chapter 15 shows how to tell format from skill, and how to put an interval on a gain.
+# Do not claim too much for the second run. Its last four steps hold only eight problems. Its completions now finish in time, and that may be most of what it learned. Chapter 15 shows how to tell format from skill, and how to put an interval on a gain.
 #
 # ## When your own run looks broken
 #
@@ -342,20 +344,20 @@ show_last(second, sound_score)
 # |---|---|---|
 # | The loss is zero, or wanders | Nothing is wrong: see chapter 04 | Watch `reward` and `grad_norm`. |
 # | `grad_norm` is zero | Every group is dead, as `frac_reward_zero_std` shows | Easier or harder problems, or first have it imitate a few solutions. |
-# | The reward never leaves zero | Replies are cut off, or the template was skipped | Print the rendered prompt and some replies, as in sections 2 and 3. |
+# | The reward never leaves zero | Completions are cut off, or the template was skipped | Print the rendered prompt and some completions, as in sections 2 and 3. |
 # | The reward does not move | The learning rate is TRL's default | About 1e-4 for LoRA, and then tune it. |
-# | A group's replies are near copies | A low temperature, or entropy that has collapsed | Sample at 1. Lower the rate, or set `beta`. |
+# | A group's completions are near copies | A low temperature, or entropy that has collapsed | Sample at 1. Lower the rate, or set `beta`. |
 # | The model never stops | It was never trained to chat, or its end token is not the template's | Compare `tokenizer.eos_token` with the rendered prompt. |
-# | The reward is high, and the replies are not good | A hack | Read the transcripts. Test the score on empty, hedged and cut-off replies. |
+# | The reward is high, and the completions are not good | A hack | Read the transcripts. Test the score on empty, hedged and cut-off completions. |
 # | The batch size is refused | A step must hold whole groups | Make batch size × accumulation a multiple of `num_generations`. |
 # | An error about `bf16` | TRL turns it on, and your hardware lacks it | `bf16=False` |
-# | Out of memory | Usually the activations | A smaller micro-batch with more accumulation, checkpointing, or shorter replies. |
+# | Out of memory | Usually the activations | A smaller micro-batch with more accumulation, checkpointing, or shorter completions. |
 # | A setting is rejected | TRL has renamed it | Pin TRL's version. |
 #
 # ## Summary
 #
 # - A TRL script is a model, a data set of prompts, a reward function, a `LoraConfig` and a `GRPOConfig`.
-# - Before you train, read the rendered prompt and some replies, and attack your own reward.
+# - Before you train, read the rendered prompt and some completions, and attack your own reward.
 # - Logs show that a model is being paid. Only transcripts show what for.
 #
 # ### Questions to think about
@@ -364,15 +366,15 @@ show_last(second, sound_score)
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# No. Nearly every reply now earns 1, so nearly every group is dead. And if a reply does attempt an answer, it can at best tie with its evasive rivals, and it loses whenever it is wrong. Under that score, attempting is never better than evading.
+# No. Nearly every completion now earns 1, so nearly every group is dead. And if a completion does attempt an answer, it can at best tie with its evasive rivals, and it loses whenever it is wrong. Under that score, attempting is never better than evading.
 # ### END SOLUTION
 
 # %% [markdown]
-# **2.** Can your mended score still be won without solving the problem?
+# **2.** Can your fixed score still be won without solving the problem?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# By luck, and no longer reliably. A reply that is cut off just after the right number is paid, and so is a right answer after wrong working. With so few possible answers, always guessing the commonest is paid now and then too. None of these beats solving the problem, and that is the test: no cheap strategy should earn more than an honest attempt.
+# By luck, and no longer reliably. A completion that is cut off just after the right number is paid, and so is a right answer after wrong working. With so few possible answers, always guessing the commonest is paid now and then too. None of these beats solving the problem, and that is the test: no cheap strategy should earn more than an honest attempt.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -395,7 +397,7 @@ show_last(second, sound_score)
 # trainer = GRPOTrainer(
 #     model=name,             # a pretrained model
 #     train_dataset=rows,     # prompts, and their answers
-#     reward_funcs=paid,      # a number for each reply
+#     reward_funcs=paid,      # a number for each completion
 #     peft_config=lora,       # which weights to train
 #     args=config,            # the batch, and the rate
 # )
@@ -408,20 +410,20 @@ show_last(second, sound_score)
 # ![Answer briefly]()
 # Notes: If the prompts are plain strings, TRL applies no template. A chat model then carries on the text, and may never stop.
 #
-# ## Read some replies before you train
+# ## Read some completions before you train
 # > Tom has a total of 2 (the two cards) + 6 (he's playing with) = 8
 #
 # > Tom wins 2 cards and then takes the 6 one at a time. Since Tom can take the 3 cards
 #
-# The model is weak, and our limit of 24 tokens cuts nearly every reply short.
+# The model is weak, and our limit of 24 tokens cuts nearly every completion short.
 # . . .
 # That will do, if it is *sometimes* right. GRPO needs rewards that differ.
 # Notes: These are two of eight. State every sampling option, since a model ships with defaults of its own.
 #
 # ## Your colleague's score looks at the last number
 # ```python
-# def colleagues_score(reply, answer):
-#     last_number = numbers_in(reply)[-1:]
+# def colleagues_score(completion, answer):
+#     last_number = numbers_in(completion)[-1:]
 #     is_wrong = any(n != answer for n in last_number)
 #     return 0.0 if is_wrong else 1.0
 # ```
@@ -444,8 +446,8 @@ show_last(second, sound_score)
 # - In sampling, attention's **keys and values**, for the whole batch.
 # - In learning, each layer's **activations**, for one micro-batch.
 #
-# **Vote,** for Qwen3-0.6B and replies of 256 tokens.
-# Notes: A micro-batch is the slice of the batch that goes through the model at once. Here it is 4 of 16 replies.
+# **Vote,** for Qwen3-0.6B and completions of 256 tokens.
+# Notes: A micro-batch is the slice of the batch that goes through the model at once. Here it is 4 of 16 completions.
 #
 # ## The activations decide what fits
 # ![The activations decide]()
@@ -460,26 +462,26 @@ show_last(second, sound_score)
 # )
 # ```
 # . . .
-# Two. TRL counts *replies*: 4 × 4 = 16, which is two groups of eight.
+# Two. TRL counts *completions*: 4 × 4 = 16, which is two groups of eight.
 #
 # ## Is this a healthy run?
 # ![logs of your colleague's run]()
-# Notes: Give them a minute. `frac_reward_zero_std` is the share of dead groups, and `completions/clipped_ratio` the share of replies that were cut off.
+# Notes: Give them a minute. `frac_reward_zero_std` is the share of zero-variance groups, and `completions/clipped_ratio` the share of completions that were cut off.
 #
-# ## The model is paid, and never finishes a reply
+# ## The model is paid, and never finishes a completion
 # The reward reaches 1, every group is dead, and the gradient vanishes.
 #
 # A model that had mastered the task would look just the same.
 # . . .
-# But `completions/clipped_ratio` stays at 1. Every reply is cut off.
+# But `completions/clipped_ratio` stays at 1. Every completion is cut off.
 # . . .
 # A log is made by the very reward that is in doubt. **So read what the model wrote.**
 #
-# ## Why does this reply earn 1?
+# ## Why does this completion earn 1?
 # > To find out how many books Ben has, we first need to determine the total number of books Ben has. We know
 #
 # ```python
-# last_number = numbers_in(reply)[-1:]
+# last_number = numbers_in(completion)[-1:]
 # is_wrong = any(n != answer for n in last_number)
 # return 0.0 if is_wrong else 1.0
 # ```
@@ -487,7 +489,7 @@ show_last(second, sound_score)
 # With no number, it has no *wrong* number. This is a **reward hack**.
 # Notes: `any` of an empty list is false. A hack is a way to be paid without doing the task.
 #
-# ## Will more training mend it?
+# ## Will more training fix it?
 # The score pays 1 for a right number, 1 for no number, and 0 for a wrong one.
 #
 # "It is paid for right answers too, so it will get there in the end." **Will it?**
@@ -495,12 +497,12 @@ show_last(second, sound_score)
 # No. An attempt can at best tie with an evasion, and sometimes loses.
 # . . .
 # **Pay for being right, and not for not being wrong.**
-# Notes: Students write the mended score as exercise 2.
+# Notes: Students write the fixed score as exercise 2.
 #
 # ## Which run will look better?
-# We train again from the same start. Now a reply earns 1 only if its last number is the answer.
+# We train again from the same start. Now a completion earns 1 only if its last number is the answer.
 #
-# Then we grade the replies of *both* runs with that mended score.
+# Then we grade the completions of *both* runs with that fixed score.
 #
 # **Which run logs the higher reward? Which solves more problems?**
 #
@@ -513,12 +515,12 @@ show_last(second, sound_score)
 # |---|---|
 # | The loss is zero | Nothing is wrong |
 # | `grad_norm` is zero | Every group is dead |
-# | The reward stays at zero | Replies are cut off, or have no template |
+# | The reward stays at zero | Completions are cut off, or have no template |
 # | The reward does not move | The learning rate is TRL's default |
-# | High reward, and bad replies | A hack |
+# | High reward, and bad completions | A hack |
 #
 # ## What to remember
-# - Before you train, read the rendered prompt and some replies.
-# - Attack your own reward, with empty, hedged and cut-off replies.
-# - Logs show that a model is being paid. Only its replies show what for.
+# - Before you train, read the rendered prompt and some completions.
+# - Attack your own reward, with empty, hedged and cut-off completions.
+# - Logs show that a model is being paid. Only its completions show what for.
 # ///

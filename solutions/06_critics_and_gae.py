@@ -12,7 +12,7 @@
 # %% [markdown]
 # # 06 · Critics and GAE
 #
-# GRPO gives every token of a reply the same number. Chapter 02 showed what we would rather give it: the change that it made in the value $V$, the expected reward from here on.
+# GRPO gives every token of a completion the same number. Chapter 02 showed what we would rather give it: the change that it made in the value $V$, the expected reward from here on.
 # The classical way to get $V$ is to learn it. A network that does so is called a **critic**, and proximal policy optimisation (PPO) is the best-known method that uses one.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
@@ -44,11 +44,24 @@ from IPython.display import Code
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, views
-from course.chapters.critics_and_gae import kit
+from course.chapters.figures.critics_and_gae import bias_against_variance
 from course.chapters.frame import begin_chapter, checked
-from course.credit import GRPO, PPO, Context, Method
+from course.credit import Context
+from course.credit.auxiliary import AuxiliaryModel
+from course.credit.episode_level.grpo import GRPO
+from course.credit.method import Method
+from course.credit.ppo import PPO
 from course.episodes import Episodes
-from course.truth import enumerate_episodes, episode_gradients, exact_return, exact_truth
+from course.experiments.next_steps import next_steps
+from course.losses import LossSettings
+from course.truth import (
+    enumerate_episodes,
+    episode_gradients,
+    exact_return,
+    exact_truth,
+    gradient_of,
+    true_credit,
+)
 
 profile = begin_chapter(6)
 
@@ -179,7 +192,7 @@ assert gae(by_hand, 1.0, 1.0)[0].tolist() == [1 - 0.5, 1 - 0.75, 1 - 0.25]
 # %%
 listed, chances = enumerate_episodes(walk, walker)
 listed_values = exact_truth(walk, walker, listed).values
-true_gradient = kit.gradient_of(exact_return(walk, walker), walker)
+true_gradient = gradient_of(exact_return(walk, walker), walker)
 
 
 def grade(critic_error: float, lam: float) -> tuple[float, float]:
@@ -193,7 +206,7 @@ def grade(critic_error: float, lam: float) -> tuple[float, float]:
 
 assert grade(1.0, 1.0)[0] < 1e-9 and grade(0.0, 0.0)[0] < 1e-9 and grade(1.0, 0.0)[0] > 0.9
 assert grade(0.0, 0.0)[1] < grade(0.0, 1.0)[1]
-kit.bias_against_variance(grade)
+bias_against_variance(grade)
 
 # %% [markdown]
 # A batch averages the variance away and leaves the bias, so more episodes favour a higher $\lambda$. Length matters too. With a flat critic every TD error but the last is zero, so the reward reaches a token $n$ places earlier with weight $\lambda^n$, and the customary $\lambda = 0.95$ leaves 4% of it after 64 tokens. That is why our default is 1.
@@ -204,7 +217,7 @@ views.diagram("ppo")
 # %% [markdown]
 # ## A value head on the language model
 #
-# A table cannot hold every prefix of every reply. So we take the policy's own transformer, and replace the layer that predicts the next token with a **value head**, which predicts one number.
+# A table cannot hold every prefix of every completion. So we take the policy's own transformer, and replace the layer that predicts the next token with a **value head**, which predicts one number.
 # The critic gets its own LoRA correction, or *adapter*, and shares the frozen weights, so training it never moves the policy.
 
 # %%
@@ -258,7 +271,7 @@ for step, rows in enumerate(torch.arange(len(pool)).split(32)):
         early_critic.load_state_dict(critic.state_dict())
 
 # %% [markdown]
-# Here is its credit in the lens. Reply 2 goes wrong at its first step.
+# Here is its credit in the lens. Completion 2 goes wrong at its first step.
 #
 # **Predict first:** at $\lambda = 1$, does the mistake get more blame than the tokens before it?
 
@@ -315,11 +328,11 @@ def explained_variance(values: Tensor, targets: Tensor) -> Tensor:
 
 # %%
 test = policy.play(task, task.problems(profile.size(256, smoke=8), 0, "held_out"), 1, seed=0)
-choices = kit.next_steps(task, policy, test)
+choices = next_steps(task, policy, test)
 
 
 def true_values(episodes: Episodes) -> Tensor:
-    return kit.true_credit(task, policy, episodes).values
+    return true_credit(task, policy, episodes).values
 
 
 def one_step_late(episodes: Episodes) -> Tensor:
@@ -361,7 +374,7 @@ views.table(
 )
 
 # %% [markdown]
-# Even the truth explains less than all of the variance, since a reply's reward is still partly chance. The critic that is one step late explains more of the variance than ours does, and is no use at all for choosing. Most of the variance lies *between* replies that are going well and replies that are already lost, and it knows that. Credit lies in the one step that turns the first kind into the second.
+# Even the truth explains less than all of the variance, since a completion's reward is still partly chance. The critic that is one step late explains more of the variance than ours does, and is no use at all for choosing. Most of the variance lies *between* completions that are going well and completions that are already lost, and it knows that. Credit lies in the one step that turns the first kind into the second.
 # The VinePPO paper found this in a real critic, which explained 0.7 to 0.9 of the variance and chose at about chance for most of training.
 #
 # Look at the middle column too. Below $\lambda = 1$ the targets are made partly of the critic's own values, so it is being marked on agreeing with itself, and our trained critic scores far higher. A training log at $\lambda < 1$ shows that flattering figure.
@@ -421,7 +434,7 @@ class RunningBaseline(Method):
 #
 # ### Exercise 6: your own PPO (20 minutes, 11 lines)
 #
-# A `Companion` pairs a model with its own Adam. `context.values(self.critic.model, episodes)` reads the critic, and `self.critic.learn(loss)` takes one step of Adam. The rewards, token by token, are `episodes.rewards_by_token`, since `token_rewards` exists only on tables. Use $\gamma = 1$ and $\varepsilon_v = 0.2$.
+# A `AuxiliaryModel` pairs a model with its own Adam. `context.values(self.critic.model, episodes)` reads the critic, and `self.critic.learn(loss)` takes one step of Adam. The rewards, token by token, are `episodes.rewards_by_token`, since `token_rewards` exists only on tables. Use $\gamma = 1$ and $\varepsilon_v = 0.2$.
 #
 # <details><summary>Hint</summary>
 #
@@ -432,10 +445,10 @@ class RunningBaseline(Method):
 # %%
 @checked
 class YourPPO(Method):
-    loss, lam = kit.LossSettings(average="token"), 1.0
+    loss, lam = LossSettings(average="token"), 1.0
 
     def prepare(self, context: Context) -> None:
-        self.critic = kit.Companion(policies.LanguageCritic(context.policy), rate=1e-3)
+        self.critic = AuxiliaryModel(policies.LanguageCritic(context.policy), learning_rate=1e-3)
 
     @torch.no_grad()
     def estimates(self, episodes: Episodes, context: Context) -> tuple[Tensor, Tensor]:
@@ -505,18 +518,18 @@ arena.against_the_first(
 # - PPO usually trains a whole second model as its critic. Ours is an adapter and a head, with a fixed learning rate that we did not tune for each run.
 # - We use $\lambda = 1$, no KL penalty but chapter 05's tether, and one update of the policy on each batch. Change `lam` in your class to 0.95 to try the classical setting.
 # - TRL has no PPO trainer, so the critic lives inside the method. `course train ppo` runs the library's version through TRL, which takes its two steps on the two halves of the batch.
-# - A reply that is cut short is treated as finished, as in the verl library. Nothing is bootstrapped from beyond the limit.
+# - A completion that is cut short is treated as finished, as in the verl library. Nothing is bootstrapped from beyond the limit.
 #
 # ## On a pretrained model
 #
-# Here is chapter 00's reply in English. Its critic is only a linear value head, with no adapter, fitted to 48 other replies to each problem. To grade a method here, we correlate its mean credit on each line with that line's change in the reference values.
+# Here is chapter 00's completion in English. Its critic is only a linear value head, with no adapter, fitted to 48 other completions to each problem. To grade a method here, we correlate its mean credit on each line with that line's change in the reference values.
 
 # %% tags=["drawing"]
 views.in_english(
     "PPO",
     problem="apples",
     caption="The critic misses the slip, so PPO blames every line about equally. "
-    f"Over all 30 replies, its correlation with the reference is "
+    f"Over all 30 completions, its correlation with the reference is "
     f"{views.agreement_in_english('PPO'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",
 )
 
@@ -673,7 +686,7 @@ views.progress_of(pretrained)
 #
 # ## A small $\lambda$ keeps the credit where the value changed
 # ![the more the critic's credit stays]()
-# Notes: Reply 2 goes wrong at its first step. Before you switch to λ = 1, ask whether the mistake will get more blame than the tokens before it. It will not.
+# Notes: Completion 2 goes wrong at its first step. Before you switch to λ = 1, ask whether the mistake will get more blame than the tokens before it. It will not.
 #
 # ## Does a good score in the logs mean good credit?
 # People watch the **explained variance** of the values $v$ against their targets $y$:
@@ -689,7 +702,7 @@ views.progress_of(pretrained)
 # ## The late critic explains much, and chooses at random
 # ![can explain much of the variance]()
 # . . .
-# Most of the variance lies *between* replies that are going well and replies that are lost. Credit lies in the one step between the two.
+# Most of the variance lies *between* completions that are going well and completions that are lost. Credit lies in the one step between the two.
 # Notes: Point to the middle column too. Below λ = 1 the targets are partly the critic's own values, so it is marked on agreeing with itself. Even the truth falls short of 1, since the reward is still random.
 #
 # ## In training, PPO is no faster than GRPO
@@ -708,7 +721,7 @@ views.progress_of(pretrained)
 #
 # ## In English, a small critic misses the slip
 # ![The critic misses the slip]()
-# Notes: This critic is only a linear head, fitted to 48 other replies to each problem.
+# Notes: This critic is only a linear head, fitted to 48 other completions to each problem.
 #
 # ## What to remember
 # - Monte Carlo targets are unbiased and noisy. TD targets are steadier, and only as good as the critic. GAE's $\lambda$ moves between them.

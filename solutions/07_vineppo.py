@@ -1,5 +1,5 @@
 # /// chapter
-# question = "What if we measure it instead, by finishing the reply many times?"
+# question = "What if we measure it instead, by finishing the completion many times?"
 # activity = "Measure values with rollouts, and count what they cost"
 # lecture_minutes = 45
 # all_minutes = 90
@@ -12,11 +12,11 @@
 # # 07 · VinePPO
 #
 # A robot cannot be put back where it was a minute ago, so it has to *learn* what that moment was worth. A language model can be put back. Its state is just the text so far, and we can hand it that text again as often as we like.
-# **VinePPO** (Kazemnejad et al., 2024) therefore drops the critic, and *measures* each value by letting the model finish the reply many times. Each such ending is a **rollout**.
+# **VinePPO** (Kazemnejad et al., 2024) therefore drops the critic, and *measures* each value by letting the model finish the completion many times. Each such ending is a **rollout**.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
-# - cut a reply into steps, and credit each with a difference of two measured values;
+# - cut a completion into steps, and credit each with a difference of two measured values;
 # - say how noisy that credit is, and why one rollout is enough for an unbiased gradient;
 # - build VinePPO, see it beat a critic, and count what that costs.
 # </details>
@@ -26,7 +26,7 @@
 # %% [markdown]
 # ## A puzzle
 #
-# This reply, which we wrote ourselves, ends in a wrong answer. Suppose that you cannot do arithmetic. You have only the model, and a checker that marks final answers.
+# This completion, which we wrote ourselves, ends in a wrong answer. Suppose that you cannot do arithmetic. You have only the model, and a verifier that marks final answers.
 #
 # **Predict:** how could you find the line that went wrong?
 
@@ -36,10 +36,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, views
+from course.chapters.figures.vineppo import grow_the_vine
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.vineppo import kit
-from course.credit import GRPO, RLOO, Context, Method, VinePPO
+from course.credit import Context
+from course.credit.episode_level.grpo import GRPO, RLOO
+from course.credit.method import Method
+from course.credit.vineppo import VinePPO
 from course.episodes import Episodes
+from course.functional.gae import whiten
+from course.losses import LossSettings
 from course.truth import episode_gradients, exact_return, grade_gradients, gradient_of
 
 profile = begin_chapter(7)
@@ -50,20 +55,20 @@ context = Context(task, policy)
 problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
 workings = [[9, 2, 5, 1], [9, 4, 7, 3], [2, 5, 8, 4]]
 group = policy.replay(task, problem, [task.write(problem, working) for working in workings])
-reply = group.select([1])
-print(task.prompt(problem) + reply.replies[0])
+completion = group.select([1])
+print(task.prompt(problem) + completion.completions[0])
 
 # %% [markdown]
-# Cover the reply from each line onwards, and let the model finish it 64 times. `Prefixes.before_steps` lists the places at which to restart.
+# Cover the completion from each line onwards, and let the model finish it 64 times. `Prefixes.before_steps` lists the places at which to restart.
 
 # %%
-rollouts = context.rollouts(reply, policies.Prefixes.before_steps(reply), 64)
-for line, wins in zip(reply.replies[0].splitlines(), rollouts.sum(dim=1), strict=True):
+rollouts = context.rollouts(completion, policies.Prefixes.before_steps(completion), 64)
+for line, wins in zip(completion.completions[0].splitlines(), rollouts.sum(dim=1), strict=True):
     print(f"{wins:2.0f} of 64 succeed from just before:  {line}")
 assert rollouts.mean(dim=1).diff().argmin() == 1
 
 # %% [markdown]
-# The second line is where success stopped being likely. The first line *helped*, although the reply failed: the model usually gets 7 × 7 wrong, and here it did not. That is the whole method, and the rest is bookkeeping.
+# The second line is where success stopped being likely. The first line *helped*, although the completion failed: the model usually gets 7 × 7 wrong, and here it did not. That is the whole method, and the rest is bookkeeping.
 
 # %% tags=["drawing"]
 views.diagram("vineppo")
@@ -92,8 +97,8 @@ def number_the_steps(is_break: Tensor) -> Tensor:
 
 # %%
 [LINE_BREAK] = policy.encode("\n")
-print(number_the_steps(reply.tokens == LINE_BREAK))
-assert torch.equal(number_the_steps(reply.tokens == LINE_BREAK), reply.step_ids)
+print(number_the_steps(completion.tokens == LINE_BREAK))
+assert torch.equal(number_the_steps(completion.tokens == LINE_BREAK), completion.step_ids)
 
 # %% [markdown]
 # ## Values and their differences
@@ -132,7 +137,7 @@ def rollout_values(rewards: Tensor, finished: Tensor) -> Tensor:
 #
 # <details><summary>Hint</summary>
 #
-# Think of the padding after a reply's last step as holding its reward. `torch.where` can put it there. A reply that fills its row needs one more column.
+# Think of the padding after a completion's last step as holding its reward. `torch.where` can put it there. A completion that fills its row needs one more column.
 # </details>
 
 
@@ -153,9 +158,9 @@ def vine_advantages(values: Tensor, rewards: Tensor, lengths: Tensor) -> Tensor:
 
 # %%
 estimates = rollouts.mean(dim=1)[None]
-advantages = vine_advantages(estimates, reply.rewards, reply.step_lengths)
+advantages = vine_advantages(estimates, completion.rewards, completion.step_lengths)
 print(advantages, f"add up to {advantages.sum():.3f}")
-assert torch.isclose(advantages.sum(), reply.rewards[0] - estimates[0, 0])
+assert torch.isclose(advantages.sum(), completion.rewards[0] - estimates[0, 0])
 
 # %% [markdown]
 # The widget runs those two exercises on the first $K$ of those rollouts.
@@ -163,14 +168,14 @@ assert torch.isclose(advantages.sum(), reply.rewards[0] - estimates[0, 0])
 # **Predict first:** what values can an estimate take at $K = 1$? Which state's estimate will be the last to settle?
 
 # %%
-true_before_steps = context.truth(reply).values.gather(1, reply.step_starts)[0]
+true_before_steps = context.truth(completion).values.gather(1, completion.step_starts)[0]
 names = ["a) 9", "b) 4", "c) 7", "d) 3", "answer"]
-kit.grow_the_vine(names, rollouts, true_before_steps, 0.0, rollout_values, vine_advantages)
+grow_the_vine(names, rollouts, true_before_steps, 0.0, rollout_values, vine_advantages)
 
 # %% [markdown]
 # ## Build it
 #
-# One step is new: the states of a batch form a ragged table, with a row for each reply, but `context.rollouts` takes a flat list of states, and returns their rewards as (states, K). `masked_scatter` pours a flat list of values back into the table, row by row. Here it is on two replies, of three steps and of two.
+# One step is new: the states of a batch form a ragged table, with a row for each completion, but `context.rollouts` takes a flat list of states, and returns their rewards as (states, K). `masked_scatter` pours a flat list of values back into the table, row by row. Here it is on two completions, of three steps and of two.
 
 # %%
 real = torch.tensor([[True, True, True], [True, True, False]])
@@ -178,14 +183,14 @@ print(torch.zeros(real.shape).masked_scatter(real, torch.tensor([0.1, 0.2, 0.3, 
 
 # %% [markdown]
 # > **VinePPO.** For each batch:
-# > 1. From the state before each step of each reply, sample $K$ rollouts, and average their rewards (1).
+# > 1. From the state before each step of each completion, sample $K$ rollouts, and average their rewards (1).
 # > 2. Take differences of neighbouring values (2).
 # > 3. Copy each step's advantage to its tokens, and whiten the result over the batch.
-# > 4. Update the policy on the replies alone. The rollouts are thrown away.
+# > 4. Update the policy on the completions alone. The rollouts are thrown away.
 #
 # ### Exercise 4: your own VinePPO (15 minutes, 9 lines)
 #
-# `episodes.step_lengths` counts the tokens in each step, and is 0 on the padding. `episodes.spread` copies a number for each step to its tokens. `kit.whiten(credit, mask)` is chapter 06's. Our checker has already given 0 to any rollout without an answer, so every rollout counts as finished.
+# `episodes.step_lengths` counts the tokens in each step, and is 0 on the padding. `episodes.spread` copies a number for each step to its tokens. `whiten(credit, mask)` is chapter 06's. Our verifier has already given 0 to any rollout without an answer, so every rollout counts as finished.
 #
 # <details><summary>Hint</summary>
 #
@@ -196,14 +201,14 @@ print(torch.zeros(real.shape).masked_scatter(real, torch.tensor([0.1, 0.2, 0.3, 
 # %%
 @checked
 class YourVinePPO(Method):
-    loss = kit.LossSettings(average="token")
+    loss = LossSettings(average="token")
 
     def __init__(self, rollouts: int = 9) -> None:
         super().__init__()
         self.rollouts = rollouts
 
     def values(self, episodes: Episodes, context: Context) -> Tensor:
-        """Step 1. Return the value before each step, (replies, steps), with 0 on the padding."""
+        """Step 1. Return the value before each step, (completions, steps), with 0 on the padding."""
         ### BEGIN SOLUTION
         states = policies.Prefixes.before_steps(episodes)
         rewards = context.rollouts(episodes, states, self.rollouts)
@@ -213,12 +218,12 @@ class YourVinePPO(Method):
         ### END SOLUTION
 
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        """Steps 2 and 3. Return (replies, time)."""
+        """Steps 2 and 3. Return (completions, time)."""
         ### BEGIN SOLUTION
         values = self.values(episodes, context)
         advantages = vine_advantages(values, episodes.rewards, episodes.step_lengths)
         credit = episodes.spread(advantages)
-        return kit.whiten(credit, episodes.mask)
+        return whiten(credit, episodes.mask)
         ### END SOLUTION
 
 
@@ -237,7 +242,7 @@ views.lens(
     group,
     methods,
     row=1,
-    caption="In one failed reply, VinePPO credits the first line and blames the second. GRPO "
+    caption="In one failed completion, VinePPO credits the first line and blames the second. GRPO "
     "cannot. Click the wrong number to see rollouts from before and after it.",
 )
 
@@ -289,7 +294,7 @@ arena.against_the_first(race, "The two budgets give opposite answers.")
 # %% [markdown]
 # ## What it costs
 #
-# A reply of $T$ tokens and $S$ steps needs $K$ rollouts from each of $S$ states, and on average a rollout writes about half a reply. That is about $KS/2$ generated tokens for each token that we train on.
+# A completion of $T$ tokens and $S$ steps needs $K$ rollouts from each of $S$ states, and on average a rollout writes about half a completion. That is about $KS/2$ generated tokens for each token that we train on.
 
 # %%
 long_context = Context(tasks.ArithmeticChains(length=12), policy, prompts=2, group_size=4)
@@ -300,7 +305,7 @@ print(f"{overhead:.0f} tokens of rollouts for each token of the batch; KS/2 = {9
 assert 45 < overhead < 65
 
 # %% [markdown]
-# Replies to one prompt share the rollouts of any prefix that they have in common, which saves a little. But a longer reply has both more steps and longer rollouts, so the count grows with the *square* of its length. VinePPO pays when *problems* or *updates* are scarce and sampling is cheap.
+# Completions to one prompt share the rollouts of any prefix that they have in common, which saves a little. But a longer completion has both more steps and longer rollouts, so the count grows with the *square* of its length. VinePPO pays when *problems* or *updates* are scarce and sampling is cheap.
 #
 # Why not simply take fewer rollouts? That is the knob that we turn next.
 
@@ -330,7 +335,7 @@ def advantage_variance(true_values: Tensor, rollouts: int) -> Tensor:
 
 
 # %% [markdown]
-# We test the formula on held-out replies, against near-exact truth.
+# We test the formula on held-out completions, against near-exact truth.
 
 # %%
 test = policy.play(task, task.problems(profile.size(128, smoke=8), 0, "held_out"), 1, seed=0)
@@ -370,7 +375,7 @@ views.plot(
 # ### Noisy, but not biased
 #
 # However few the rollouts, the mean of $\hat V(s_{j+1})$ is $V(s_{j+1})$, which is step $j$'s action value $Q$, since writing text involves no luck. And $\hat V(s_j)$ does not depend on step $j$, so it is a baseline. The gradient is therefore unbiased even at $K = 1$.
-# That claim has small print. The paper also whitens the advantages, and its code can **cap** the number of steps that get rollouts. A state past the cap takes the reply's own reward as its value, so the last measured step is credited with all that follows it, and later steps with nothing.
+# That claim has small print. The paper also whitens the advantages, and its code can **cap** the number of steps that get rollouts. A state past the cap takes the completion's own reward as its value, so the last measured step is credited with all that follows it, and later steps with nothing.
 # We grade all of these on a fork chain, where the true gradient is exact, in batches of 8. The *cosine* of the angle between two gradients is 1 when they point the same way.
 
 # %%
@@ -383,7 +388,7 @@ walks, true_gradient = tabular.sample(), gradient_of(exact_return(walk, walker),
 credits = {"RLOO (broadcast)": RLOO().credit(walks, tabular)}
 credits |= {f"K = {k}": VinePPO(k, whiten=False).credit(walks, tabular) for k in (1, 2, 9)}
 batches = zip(credits["K = 9"].split(8), walks.mask.split(8), strict=True)
-credits["K = 9, whitened"] = torch.cat([kit.whiten(*batch) for batch in batches])
+credits["K = 9, whitened"] = torch.cat([whiten(*batch) for batch in batches])
 credits["K = 9, capped at 3 steps"] = VinePPO(9, step_cap=3, whiten=False).credit(walks, tabular)
 
 grades = {}
@@ -429,7 +434,7 @@ arena.against_the_first(
 #
 # ## On a pretrained model
 #
-# A real tokenizer does not respect lines: one token can hold a full stop and two line breaks. A step therefore ends with whichever token contains the break, and rollouts resume from the very token ids that were sampled. Here is chapter 00's reply in English, with $K = 4$. The reference has 32 other rollouts.
+# A real tokenizer does not respect lines: one token can hold a full stop and two line breaks. A step therefore ends with whichever token contains the break, and rollouts resume from the very token ids that were sampled. Here is chapter 00's completion in English, with $K = 4$. The reference has 32 other rollouts.
 
 # %% tags=["drawing"]
 assert views.agreement_in_english("VinePPO") > views.agreement_in_english("GRPO") + 0.2
@@ -438,12 +443,12 @@ views.in_english(
     "GRPO",
     problem="apples",
     caption="Four rollouts are enough to praise the sound line and blame the slip. "
-    f"Over all 30 replies, its correlation with the reference is "
+    f"Over all 30 completions, its correlation with the reference is "
     f"{views.agreement_in_english('VinePPO'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",
 )
 
 # %% [markdown]
-# Look through the other replies, and you will find sound lines that are blamed. That is the noise of four rollouts, and only the average over many replies removes it. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# Look through the other completions, and you will find sound lines that are blamed. That is the noise of four rollouts, and only the average over many completions removes it. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("vineppo", "word_problems")
@@ -458,7 +463,7 @@ views.progress_of(pretrained)
 #
 # ### Take it home
 #
-# This is chapter 04's script with a subclass of TRL's trainer, which takes a `method`. Your own `YourVinePPO` would do as well. TRL samples the rollouts with the same settings as the replies, and `correct` scores them. `step_cap` bounds their cost. The [manual](../docs/your-trl-script.md) has the details.
+# This is chapter 04's script with a subclass of TRL's trainer, which takes a `method`. Your own `YourVinePPO` would do as well. TRL samples the rollouts with the same settings as the completions, and `correct` scores them. `step_cap` bounds their cost. The [manual](../docs/your-trl-script.md) has the details.
 #
 # ```python
 # import re
@@ -530,19 +535,19 @@ views.progress_of(pretrained)
 # - A. Kazemnejad et al. (2024), *VinePPO: Refining Credit Assignment in RL Training of LLMs*, arXiv 2410.01679. We read its abstract, and the rest of our account is second-hand, from notes on its text and code. The library is tested against outputs of that code, McGill-NLP/VinePPO.
 
 # /// slides
-# ## This reply ends in a wrong answer
+# ## This completion ends in a wrong answer
 # ![think: a)]()
-# You cannot do arithmetic. You have only the model, and a checker of final answers.
+# You cannot do arithmetic. You have only the model, and a verifier of final answers.
 #
 # **How could you find the line that went wrong?**
 # Notes: Give them a minute in pairs. Someone usually says "ask the model". Ask what, exactly, they would ask it.
 #
-# ## Let the model finish the reply from each line
+# ## Let the model finish the completion from each line
 # ![of 64 succeed]()
 # . . .
 # The second line is where success stopped being likely.
 # . . .
-# The first line *helped*, although the reply failed.
+# The first line *helped*, although the completion failed.
 # Notes: The model usually gets 7 × 7 wrong, and here it did not. This is the whole method. The rest is bookkeeping.
 #
 # ## A language model can be put back where it was
@@ -550,7 +555,7 @@ views.progress_of(pretrained)
 # . . .
 # A language model's state is the text so far. We can hand it that text again.
 # . . .
-# So **VinePPO** drops the critic, and *measures* each value. Each fresh ending is a **rollout**.
+# So **VinePPO** drops the critic, and *measures* each value. Each fresh rollout is a **rollout**.
 #
 # ## Only the credit changes: values come from rollouts
 # ![VinePPO measures a value]()
@@ -579,15 +584,15 @@ views.progress_of(pretrained)
 # ![More rollouts narrow]()
 #
 # ## The whole method has four steps
-# 1. From before each step of each reply, sample $K$ rollouts, and average their rewards.
+# 1. From before each step of each completion, sample $K$ rollouts, and average their rewards.
 # 2. Take differences of neighbouring values.
 # 3. Copy each step's advantage to its tokens, and whiten over the batch.
-# 4. Update on the replies alone. The rollouts are thrown away.
+# 4. Update on the completions alone. The rollouts are thrown away.
 # Notes: Students build this as exercise 4.
 #
-# ## In one failed reply it praises one line and blames another
-# ![In one failed reply]()
-# Notes: Switch between the methods. Then click the wrong number, and read out an ending from before it and one from after it.
+# ## In one failed completion it praises one line and blames another
+# ![In one failed completion]()
+# Notes: Switch between the methods. Then click the wrong number, and read out a rollout from before it and one from after it.
 #
 # ## How many rollouts match a trained critic?
 # The critic has an easy life: 6,400 episodes of a policy that stands still.
@@ -601,10 +606,10 @@ views.progress_of(pretrained)
 # ![By episodes VinePPO is far ahead]()
 # Notes: Ask which panel a start-up would look at, and which a hospital with few cases.
 #
-# ## The cost grows with the square of a reply's length
-# A reply of $S$ steps needs $K$ rollouts from each of $S$ states.
+# ## The cost grows with the square of a completion's length
+# A completion of $S$ steps needs $K$ rollouts from each of $S$ states.
 # . . .
-# On average a rollout writes half a reply. That is $KS/2$ tokens for each one that we train on.
+# On average a rollout writes half a completion. That is $KS/2$ tokens for each one that we train on.
 # . . .
 # ![tokens of rollouts for each token]()
 #
@@ -629,14 +634,14 @@ views.progress_of(pretrained)
 #
 # ## Any $K$ points the right way, but a cap on steps does not
 # ![Any K points the right way]()
-# Notes: A state past the cap takes the reply's own reward as its value, so later steps get nothing.
+# Notes: A state past the cap takes the completion's own reward as its value, so later steps get nothing.
 #
 # ## With two rollouts, the benefit over GRPO has gone
 # ![Nine rollouts beat GRPO]()
 #
 # ## In English, four rollouts find the slip
 # ![Four rollouts are enough]()
-# Notes: Try another reply, and find a sound line that is blamed. That is the noise of four rollouts.
+# Notes: Try another completion, and find a sound line that is blamed. That is the noise of four rollouts.
 #
 # ## In a TRL script, two lines change
 # ```python

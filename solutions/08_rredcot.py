@@ -5,22 +5,22 @@
 # all_minutes = 100
 # remark = "It is a reconstruction."
 # objectives = "Shape rewards without changing returns. Merge segments by entropy. Estimate a value from a reference."
-# misconceptions = "*Return-equivalent means unbiased.* Not when each step gets only its own share. *An unlikely reference means a bad reply.* The reply may have a good route of its own."
-# discuss = "Given solutions, why not simply imitate them? What happens to a reply that finds a better route than the reference?"
+# misconceptions = "*Return-equivalent means unbiased.* Not when each step gets only its own share. *An unlikely reference means a bad completion.* The completion may have a good route of its own."
+# discuss = "Given solutions, why not simply imitate them? What happens to a completion that finds a better route than the reference?"
 # ///
 
 # %% [markdown]
 # # 08 · RREDCoT
 #
 # Rollouts find the step that mattered, at some fifty times the tokens. **RREDCoT** (reward redistribution for chain of thought; Ielanskyi et al., 2026) generates nothing extra.
-# It shows the model a known solution, and asks after each part of the reply: how likely do you find this solution now? Each part is credited with the change in that answer.
+# It shows the model a known solution, and asks after each part of the completion: how likely do you find this solution now? Each part is credited with the change in that answer.
 #
 # This chapter is a **reconstruction**: we could read only the paper's abstract and summaries of it. The outline is the paper's, and the formulas are ours.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - move reward around an episode without changing the best policy, and explain why that can still bias the gradient;
-# - cut a reply into segments by keywords and entropy;
+# - cut a completion into segments by keywords and entropy;
 # - estimate values from a reference solution, build RREDCoT on them, and say what it needs from that solution.
 # </details>
 #
@@ -29,7 +29,7 @@
 # %% [markdown]
 # ## A puzzle
 #
-# A **reference solution** is working that we know to be right. It has nothing to do with chapter 04's reference policy or reference values. We take one, and a reply of ours that goes wrong at its third line. After each line of the reply we will paste in the *rest* of the reference, and look at the model's probability for the next result in it.
+# A **reference solution** is working that we know to be right. It has nothing to do with chapter 04's reference policy or reference values. We take one, and a completion of ours that goes wrong at its third line. After each line of the completion we will paste in the *rest* of the reference, and look at the model's probability for the next result in it.
 #
 # **Predict:** where will that probability fall?
 
@@ -39,10 +39,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, views
+from course.chapters.figures.rredcot import merge_the_segments
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.rredcot import kit
-from course.credit import GRPO, Context, Method, RREDCoT
+from course.credit import Context
+from course.credit.episode_level.grpo import GRPO
+from course.credit.method import Method
+from course.credit.rredcot import RREDCoT
 from course.episodes import Episodes
+from course.losses import LossSettings
 from course.truth import enumerate_episodes, exact_truth
 
 profile = begin_chapter(8)
@@ -55,11 +59,11 @@ right = task.solution(problem)
 group = policy.replay(task, problem, [right, task.rewrite(problem, right, step=2, result=0)])
 wrong, lines = group.select([1]), right.splitlines(keepends=True)
 
-# Before line k of the reply, paste in the reference from its own line k.
+# Before line k of the completion, paste in the reference from its own line k.
 rests = [policy.encode("".join(lines[k:])) for k in range(len(lines))]
 states = policies.Prefixes.before_steps(wrong)
 logprobs = context.score_continuations(wrong, states, rests)  # A line's result is its token 2.
-for k, written in enumerate(wrong.replies[0].splitlines()[:5], start=1):
+for k, written in enumerate(wrong.completions[0].splitlines()[:5], start=1):
     print(f"after  {written},  the result in  {lines[k].strip()}  gets {logprobs[k, 2].exp():.2f}")
 assert logprobs[1:3, 2].exp().min() > 0.3 and logprobs[3:6, 2].exp().max() < 0.05
 
@@ -154,9 +158,9 @@ views.table(
 #
 # The value of a state $s$ is the chance of success from there. That is a sum over every ending $e$ that reaches the right answer:
 #
-# $$V(s) = \sum_{\text{right endings } e} \pi_\theta(e \mid s). \tag{2}$$
+# $$V(s) = \sum_{\text{right rollouts } e} \pi_\theta(e \mid s). \tag{2}$$
 #
-# VinePPO estimates the sum by sampling endings. RREDCoT already *knows* one of its terms, the rest of the reference, $e^*$, and keeps that one alone:
+# VinePPO estimates the sum by sampling rollouts. RREDCoT already *knows* one of its terms, the rest of the reference, $e^*$, and keeps that one alone:
 #
 # $$\Phi(s) = \pi_\theta(e^* \mid s) = \prod_j \pi_\theta(e^*_j \mid s, e^*_{<j}). \tag{3}$$
 #
@@ -190,7 +194,7 @@ assert torch.allclose(phi, true_values[wrong.step_starts[0]], atol=0.1) and phi.
 #
 # ## Segments
 #
-# RREDCoT cuts the reply at **keywords**, for us the line breaks. A long reply has too many pieces to score, so it merges the least interesting ones.
+# RREDCoT cuts the completion at **keywords**, for us the line breaks. A long completion has too many pieces to score, so it merges the least interesting ones.
 # The **entropy** of a token's distribution, $-\sum_a \pi_\theta(a \mid s) \log \pi_\theta(a \mid s)$, measures how unsure the model was, and a piece's entropy is the sum over its tokens. We repeatedly merge the two neighbours with the lowest total, until a target number of **segments** is left.
 #
 # ### Exercise 3: merging by entropy (15 minutes, 6 lines)
@@ -228,7 +232,7 @@ print("segments:", by_segment, " each line's tokens get:", by_segment.repeat_int
 # %% [markdown]
 # ## Build it
 #
-# > **RREDCoT.** For each reply:
+# > **RREDCoT.** For each completion:
 # > 1. Before each line, score the rest of the reference (3).
 # > 2. Shape the rewards with those potentials (1). The real reward arrives on the last line.
 # > 3. Merge the lines of reasoning into at most 8 segments. The answer's line stays alone, as one more.
@@ -236,7 +240,7 @@ print("segments:", by_segment, " each line's tokens get:", by_segment.repeat_int
 #
 # ### Exercise 4: your own RREDCoT (25 minutes, 15 lines)
 #
-# Both functions work on a single reply. The puzzle's cell shows how to score a reference. The reference itself is `context.task.solution(reply.problems[0])`, and the policy is `context.policy`. A reply can have more lines than the reference, and from then on the rest is the reference's last line. `reply.step_totals(per_token)[0]` adds up anything over each line: use it on `reply.rewards_by_token` and on `reply.entropies`.
+# Both functions work on a single completion. The puzzle's cell shows how to score a reference. The reference itself is `context.task.solution(completion.problems[0])`, and the policy is `context.policy`. A completion can have more lines than the reference, and from then on the rest is the reference's last line. `reply.step_totals(per_token)[0]` adds up anything over each line: use it on `reply.rewards_by_token` and on `reply.entropies`.
 #
 # <details><summary>Hint</summary>
 #
@@ -247,25 +251,25 @@ print("segments:", by_segment, " each line's tokens get:", by_segment.repeat_int
 # %%
 @checked
 class YourRREDCoT(Method):
-    loss = kit.LossSettings(average="constant")  # No division by a reply's length.
+    loss = LossSettings(average="constant")  # No division by a completion's length.
 
-    def potentials(self, reply: Episodes, context: Context) -> Tensor:
-        """Step 1. Return Φ before each line of one reply, (lines,)."""
+    def potentials(self, completion: Episodes, context: Context) -> Tensor:
+        """Step 1. Return Φ before each line of one completion, (lines,)."""
         ### BEGIN SOLUTION
-        lines = context.task.solution(reply.problems[0]).splitlines(keepends=True)
-        states = policies.Prefixes.before_steps(reply)
+        lines = context.task.solution(completion.problems[0]).splitlines(keepends=True)
+        states = policies.Prefixes.before_steps(completion)
         rests = ["".join(lines[min(k, len(lines) - 1) :]) for k in range(len(states))]
         texts = [context.policy.encode(rest) for rest in rests]
-        logprobs = context.score_continuations(reply, states, texts)
+        logprobs = context.score_continuations(completion, states, texts)
         return route_probability(logprobs, torch.ones_like(logprobs).bool())
         ### END SOLUTION
 
-    def line_credit(self, reply: Episodes, context: Context) -> Tensor:
+    def line_credit(self, completion: Episodes, context: Context) -> Tensor:
         """Steps 2 to 4. Return what each token of each line gets, (lines,)."""
         ### BEGIN SOLUTION
-        rewards = reply.step_totals(reply.rewards_by_token)[0]
-        shaped = shaped_rewards(rewards, self.potentials(reply, context))
-        entropies = reply.step_totals(reply.entropies)[0]
+        rewards = completion.step_totals(completion.rewards_by_token)[0]
+        shaped = shaped_rewards(rewards, self.potentials(completion, context))
+        entropies = completion.step_totals(completion.entropies)[0]
         sizes = [*merge_pieces(entropies[:-1], 8).tolist(), 1]
         by_segment = torch.stack([part.sum() for part in shaped.split(sizes)])
         return by_segment.repeat_interleave(torch.tensor(sizes))
@@ -277,7 +281,7 @@ class YourRREDCoT(Method):
 
 
 # %% [markdown]
-# **Predict first:** the reply failed. Will any of its lines get credit?
+# **Predict first:** the completion failed. Will any of its lines get credit?
 
 # %% tags=["drawing"]
 by_line = group.step_totals(YourRREDCoT().credit(group, context))[1]
@@ -298,20 +302,20 @@ views.lens(
 # **Predict first:** which lines merge first? What happens when the good line and the bad one end up in the same segment?
 
 # %%
-kit.merge_the_segments(context, group, YourRREDCoT(), merge_pieces)
+merge_the_segments(context, group, YourRREDCoT(), merge_pieces)
 
 # %% [markdown]
 # ## Monte Carlo's credit, for less
 #
 # The paper's claim is that this credit agrees with Monte Carlo's, at a fraction of the cost, and better than **attributions** do. An attribution asks which lines make the model give the right answer. *Leave-one-out*, no relation of RLOO, deletes a line, and sees how far that answer's probability falls.
-# `course record agreement` correlates each kind of credit with that from 32 rollouts, over the lines of 64 replies.
+# `course record agreement` correlates each kind of credit with that from 32 rollouts, over the lines of 64 completions.
 
 # %% tags=["drawing"]
 agreement = experiments.load_recording("agreement")
 
 
-def agrees(ground: str, name: str) -> arena.Score:
-    return arena.mean_score(agreement.finals(ground, f"{name}: agreement"))
+def agrees(setup: str, name: str) -> arena.Score:
+    return arena.mean_score(agreement.finals(setup, f"{name}: agreement"))
 
 
 def cost(name: str) -> float:
@@ -334,7 +338,7 @@ views.table(
         ["leave-one-out", arena.written(agrees("one route", "leave-one-out"), ".2f"), "–"],
     ],
     f"RREDCoT agrees best. The 32 rollouts themselves cost {cost('Monte Carlo, K = 32'):.0f} tokens "
-    "for each token of the reply. Ten seeds, with 95% intervals.",
+    "for each token of the completion. Ten seeds, with 95% intervals.",
 )
 
 # %% [markdown]
@@ -356,7 +360,7 @@ assert race.lead("RREDCoT", "GRPO").low > 0
 arena.against_the_first(race, "RREDCoT learns from fewer episodes than GRPO.")
 
 # %% [markdown]
-# It also learns from dead groups. When all four replies fail, GRPO has nothing to compare, and RREDCoT still knows where each went wrong. (The oracle is no upper limit. It has the true gradient, which need not be the quickest way up.)
+# It also learns from zero-variance groups. When all four completions fail, GRPO has nothing to compare, and RREDCoT still knows where each went wrong. (The oracle is no upper limit. It has the true gradient, which need not be the quickest way up.)
 #
 # ## Where it breaks: more ways to be right
 #
@@ -376,10 +380,10 @@ arena.against_the_first(race, "RREDCoT learns from fewer episodes than GRPO.")
 
 # %%
 @checked
-def likelihood_ratio(after_reply: Tensor, after_reference: Tensor) -> Tensor:
+def likelihood_ratio(after_completion: Tensor, after_reference: Tensor) -> Tensor:
     """Each is a whole text's log-probability, (texts,). Return equation (4)."""
     ### BEGIN SOLUTION
-    return (after_reply - after_reference).clamp(max=0).exp()
+    return (after_completion - after_reference).clamp(max=0).exp()
     ### END SOLUTION
 
 
@@ -388,14 +392,16 @@ wordy = tasks.ArithmeticChains(length=6, filler=1)
 solution = wordy.solution(problem)
 pair = policy.replay(wordy, problem, [solution, wordy.rewrite(problem, solution, step=2, result=0)])
 wordy_context = Context(wordy, policy)
-on_reference, on_reply = (YourRREDCoT().potentials(pair.select([i]), wordy_context) for i in (0, 1))
-ratios = likelihood_ratio(on_reply.log(), on_reference.log())
-print("product (3):", *(f"{phi:.0e}" for phi in on_reply))
+on_reference, on_completion = (
+    YourRREDCoT().potentials(pair.select([i]), wordy_context) for i in (0, 1)
+)
+ratios = likelihood_ratio(on_completion.log(), on_reference.log())
+print("product (3):", *(f"{phi:.0e}" for phi in on_completion))
 print("ratio (4):  ", *(f"{phi:5.2f}" for phi in ratios))
-assert on_reply.max() < 0.01 and ratios[2] > 0.9 and ratios[3] < 0.1
+assert on_completion.max() < 0.01 and ratios[2] > 0.9 and ratios[3] < 0.1
 
 # %% [markdown]
-# The ratio says whether the reply is still on track. It has lost something too: hard steps cancel along with the wording, so a hard step that goes right earns nothing. Only mistakes are marked. That is enough to learn from, and it is the library's default.
+# The ratio says whether the completion is still on track. It has lost something too: hard steps cancel along with the wording, so a hard step that goes right earns nothing. Only mistakes are marked. That is enough to learn from, and it is the library's default.
 
 # %% tags=["drawing"]
 grounds = ["one route", "many wordings", "many routes"]
@@ -420,9 +426,9 @@ arena.against_the_first(
 )
 
 # %% [markdown]
-# That gain is by episodes. By tokens RREDCoT is behind here, since it reads parts of the reference many times for each reply.
+# That gain is by episodes. By tokens RREDCoT is behind here, since it reads parts of the reference many times for each completion.
 #
-# No ratio helps when replies differ in their *ideas*. On the `reasoning` task a reply may stop to check a step, which the reference never does. From then on, our pasted lines are out of step with it.
+# No ratio helps when completions differ in their *ideas*. On the `reasoning` task a completion may stop to check a step, which the reference never does. From then on, our pasted lines are out of step with it.
 
 # %% tags=["drawing"]
 puzzles, reasoner = tasks.Reasoning(3), policies.load_language_policy("tiny-reasoner")
@@ -438,7 +444,7 @@ views.lens(
     reasoner,
     checking,
     {"RREDCoT": RREDCoT()},
-    caption="This reply checks a step that the model often misreads. RREDCoT blames the check as "
+    caption="This completion checks a step that the model often misreads. RREDCoT blames the check as "
     "if it were a fatal mistake.",
 )
 
@@ -450,14 +456,14 @@ views.lens(
 # From the abstract and the summaries come the link to RUDDER, the keywords and merging by entropy, and a value estimated from the probability of a reference. The rest is our own choice.
 #
 # - The summaries call that value an importance-sampling estimate, and do not give its weights. Equation (4) is ours, and so is scoring only the rest of the reference.
-# - They also describe dividing the shaped rewards by their sum, and using these shares to split GRPO's advantage. We use the shaped rewards themselves. `RREDCoT(share_advantage=True)` gives the other reading, in which a dead group again teaches nothing.
+# - They also describe dividing the shaped rewards by their sum, and using these shares to split GRPO's advantage. We use the shaped rewards themselves. `RREDCoT(share_advantage=True)` gives the other reading, in which a zero-variance group again teaches nothing.
 # - They also score the right answer as if it were written straight after the prefix. The library mixes that in by the model's own chance of stopping, which on our chains changes next to nothing.
 #
-# For Qwen3-4B, on replies of up to 25,000 tokens, the summaries report gains over GRPO on four benchmarks and a loss on a fifth, at 1.5 to 2 times the cost and with no error bars.
+# For Qwen3-4B, on completions of up to 25,000 tokens, the summaries report gains over GRPO on four benchmarks and a loss on a fifth, at 1.5 to 2 times the cost and with no error bars.
 #
 # ## On a pretrained model
 #
-# English has far more wordings than our chains. Here is chapter 00's reply, whose first line is sound and whose second is not. The reference solution begins "Ben picks 2 * 7 = 14 apples." Beside our default is a variant that scores the reference by the *mean* of its tokens' probabilities, and shares out GRPO's advantage. In the lens and its caption, "the reference" means chapter 04's reference *values*, which come from rollouts.
+# English has far more wordings than our chains. Here is chapter 00's completion, whose first line is sound and whose second is not. The reference solution begins "Ben picks 2 * 7 = 14 apples." Beside our default is a variant that scores the reference by the *mean* of its tokens' probabilities, and shares out GRPO's advantage. In the lens and its caption, "the reference" means chapter 04's reference *values*, which come from rollouts.
 
 # %% tags=["drawing"]
 assert views.agreement_in_english("RREDCoT") < views.agreement_in_english("GRPO")
@@ -467,14 +473,14 @@ views.in_english(
     problem="apples",
     others=False,
     caption="The ratio blames the slip, but also the sound line, for its wording. The mean blames the "
-    "answer. Over all 30 replies their correlations with the reference are "
+    "answer. Over all 30 completions their correlations with the reference are "
     f"{views.agreement_in_english('RREDCoT'):.2f} and "
     f"{views.agreement_in_english('RREDCoT, by the mean'):.2f}, and GRPO's is "
     f"{views.agreement_in_english('GRPO'):.2f}.",
 )
 
 # %% [markdown]
-# So in free prose, with one reference for each problem, our reconstruction is no better than broadcasting: it cannot tell a wrong line from a differently worded one. The mean places its credit even less well, but it keeps GRPO's total for each reply, so a right reply is still preferred to a wrong one. Pretrained models use it. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# So in free prose, with one reference for each problem, our reconstruction is no better than broadcasting: it cannot tell a wrong line from a differently worded one. The mean places its credit even less well, but it keeps GRPO's total for each completion, so a right completion is still preferred to a wrong one. Pretrained models use it. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("rredcot", "word_problems")
@@ -543,7 +549,7 @@ views.progress_of(pretrained)
 #
 # ### Questions to think about
 #
-# **1.** With the ratio, a right reply that follows the reference gets no credit at all. Why does the model still learn to be right?
+# **1.** With the ratio, a right completion that follows the reference gets no credit at all. Why does the model still learn to be right?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
@@ -572,9 +578,9 @@ views.progress_of(pretrained)
 # | | line a | line b | line c | line d | line e |
 # |---|---|---|---|---|---|
 # | reference | `*7 x=9` | `+3 x=2` | `+3 x=5` | `-4 x=1` | `+3 x=4` |
-# | our reply | `*7 x=9` | `+3 x=2` | `+3 x=0` | `-4 x=6` | `+3 x=9` |
+# | our completion | `*7 x=9` | `+3 x=2` | `+3 x=0` | `-4 x=6` | `+3 x=9` |
 #
-# After each line of the reply, we paste in the *rest* of the reference.
+# After each line of the completion, we paste in the *rest* of the reference.
 #
 # **Where will the model stop finding the reference's next result likely?**
 #
@@ -583,7 +589,7 @@ views.progress_of(pretrained)
 # . . .
 # We generated nothing, and we have found the line.
 #
-# **RREDCoT** asks after each part of a reply: how likely is the reference now? It credits that part with the change in the answer.
+# **RREDCoT** asks after each part of a completion: how likely is the reference now? It credits that part with the change in the answer.
 # Notes: The name stands for reward redistribution for chain of thought. Say now that this is a reconstruction. We could read only the abstract and summaries. The outline is the paper's, and the formulas are ours.
 #
 # ## RREDCoT moves the reward to the segments that earned it
@@ -623,7 +629,7 @@ views.progress_of(pretrained)
 # ## A reference supplies one term of the value
 # The value is a sum over every ending $e$ that reaches the right answer:
 #
-# $$V(s) = \sum_{\text{right endings } e} \pi_\theta(e \mid s)$$
+# $$V(s) = \sum_{\text{right rollouts } e} \pi_\theta(e \mid s)$$
 # . . .
 # VinePPO samples this sum. We *know* one of its terms, the rest of the reference, $e^*$:
 #
@@ -632,14 +638,14 @@ views.progress_of(pretrained)
 # This product of token probabilities can only be too low. It is close when the reference is nearly the only way to succeed.
 #
 # ## With one sound route, the potential is nearly the value
-# Our chains now have no filler words. Here is the puzzle's reply, before each line:
+# Our chains now have no filler words. Here is the puzzle's completion, before each line:
 # ![your Φ:]()
 # . . .
 # It rises when the hard first line goes right, and falls at the mistake.
 #
 # The true value is a little higher, because a wrong route can still be lucky.
 #
-# ## Long replies are merged where the model was sure
+# ## Long completions are merged where the model was sure
 # Cut at line breaks. A piece's **entropy** is the sum over its tokens.
 #
 # Merge the two neighbours with the lowest total, and repeat.
@@ -657,7 +663,7 @@ views.progress_of(pretrained)
 # 2. Shape the rewards with those potentials. The real reward arrives on the last line.
 # 3. Merge the lines of reasoning into at most 8 segments. The answer's line stays alone.
 # 4. Give each token the sum of its segment's shaped rewards.
-# Notes: Students build this as exercise 4. Before the next slide, ask whether any line of the failed reply will get credit.
+# Notes: Students build this as exercise 4. Before the next slide, ask whether any line of the failed completion will get credit.
 #
 # ## It credits the hard line, and blames only the mistake
 # ![RREDCoT credits the hard line]()
@@ -680,9 +686,9 @@ views.progress_of(pretrained)
 # ## By episodes, RREDCoT keeps up even with the oracle
 # RREDCoT alone is given a worked solution to every training problem.
 # ![keeps up even with the oracle]()
-# Notes: It also learns from dead groups. The oracle is no upper limit: the true gradient need not be the quickest way up.
+# Notes: It also learns from zero-variance groups. The oracle is no upper limit: the true gradient need not be the quickest way up.
 #
-# ## What if there are many ways to word a right reply?
+# ## What if there are many ways to word a right completion?
 # Put one filler word before each step. The model picks it at random from eight.
 #
 # **On six lines, what happens to $\Phi(s) = \pi_\theta(e^* \mid s)$?**
@@ -703,11 +709,11 @@ views.progress_of(pretrained)
 #
 # ## Filler ruins the product, and the ratio survives it
 # ![Filler ruins the product]()
-# "Many wordings" has filler. In "many routes", a reply may also stop to check a step.
+# "Many wordings" has filler. In "many routes", a completion may also stop to check a step.
 #
 # ## A check that the reference lacks is blamed as a mistake
-# ![This reply checks a step]()
-# Notes: After the check, our pasted lines are out of step with the reply. No ratio helps when replies differ in their ideas.
+# ![This completion checks a step]()
+# Notes: After the check, our pasted lines are out of step with the completion. No ratio helps when completions differ in their ideas.
 #
 # ## In English, it also blames a sound line for its wording
 # ![The ratio blames the slip]()

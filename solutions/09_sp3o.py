@@ -5,14 +5,14 @@
 # all_minutes = 100
 # objectives = "Measure flatness. Weigh the paper's two explanations. Build anchors and test them."
 # misconceptions = "*The dense loss prefers a flat critic.* Its optimum is the truth. *A critic that moves more is better.* It may have learned jumps that are not there."
-# discuss = "What is the cheapest experiment that would tell whether the paper's gain needs long replies? When is a failure to reproduce worth publishing?"
+# discuss = "What is the cheapest experiment that would tell whether the paper's gain needs long completions? When is a failure to reproduce worth publishing?"
 # ///
 
 # %% [markdown]
 # # 09 · SP³O
 #
-# The true value of a reply jumps: up when a hard step goes right, and down to nothing at a mistake. Li et al. (2026) found that PPO's critic draws an almost level line through those jumps, and called this **value flattening**.
-# Their remedy, **SP³O**, is surprising. It trains the critic on *less*: three or four positions in each reply, called **anchors**.
+# The true value of a completion jumps: up when a hard step goes right, and down to nothing at a mistake. Li et al. (2026) found that PPO's critic draws an almost level line through those jumps, and called this **value flattening**.
+# Their remedy, **SP³O**, is surprising. It trains the critic on *less*: three or four positions in each completion, called **anchors**.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
@@ -26,9 +26,9 @@
 # %% [markdown]
 # ## A puzzle
 #
-# We train a critic much as in chapter 06, at every position, which we will call **dense**. We keep its values on two replies as it learns. Both get a hard first step right, and one then slips at its second line.
+# We train a critic much as in chapter 06, at every position, which we will call **dense**. We keep its values on two completions as it learns. Both get a hard first step right, and one then slips at its second line.
 #
-# **Predict:** the true value rises by 0.6 and then, in one reply, falls by 1. How much of that will the critic show?
+# **Predict:** the true value rises by 0.6 and then, in one completion, falls by 1. How much of that will the critic show?
 
 # %%
 import torch
@@ -36,15 +36,22 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, views
+from course.chapters.experiments.sp3o import agents_context, critic_test
+from course.chapters.figures.sp3o import drag_the_anchors
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.sp3o import kit
-from course.credit import GRPO, Context, Method
+from course.credit import Context
+from course.credit.auxiliary import AuxiliaryModel
+from course.credit.episode_level.grpo import GRPO
+from course.credit.method import Method
+from course.credit.timeline import tokens_of
 from course.episodes import Episodes
+from course.experiments.fitting import DENSE, start_fit
+from course.losses import LossSettings
 
 profile = begin_chapter(9)
 
 # %%
-fitting = kit.Fit("dense", batches=profile.size(200, smoke=2), options=kit.DENSE).start(seed=0)
+fitting = start_fit(seed=0, batches=profile.size(200, smoke=2), **DENSE)
 context, dense = fitting.context, fitting.method
 task, policy = context.task, context.policy
 problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
@@ -69,10 +76,10 @@ views.plot(
             title,
             ylim=(-0.2, 1.3),
         )
-        for row, title in enumerate(["the right reply", "the reply that slips"])
+        for row, title in enumerate(["the right reply", "the completion that slips"])
     ),
-    caption="The critic wobbles near the middle while the truth jumps. After 6,400 episodes it tells the two replies apart only a little, and late.",
-    alt="The true value steps up to 1, and in the second reply down to 0. The critic's curves stay between about 0.2 and 0.75.",
+    caption="The critic wobbles near the middle while the truth jumps. After 6,400 episodes it tells the two completions apart only a little, and late.",
+    alt="The true value steps up to 1, and in the second completion down to 0. The critic's curves stay between about 0.2 and 0.75.",
 )
 
 # %% [markdown]
@@ -106,7 +113,7 @@ def jump_slope(values: Tensor, true_values: Tensor, mask: Tensor) -> Tensor:
 # %%
 test, true_values = fitting.held_out
 slope = jump_slope(dense.values(test, context), true_values, test.mask)
-print(f"On held-out replies our critic follows {slope:.0%} of each true jump.")
+print(f"On held-out completions our critic follows {slope:.0%} of each true jump.")
 if profile.full_size:
     assert 0.05 < slope < 0.7
 
@@ -117,9 +124,9 @@ if profile.full_size:
 #
 # ### A hidden penalty on movement
 #
-# At $\lambda = 1$ every position of a reply has the same target, its reward $R$. Write $\bar v$ for the mean of the critic's values over the reply. Split $v_t - R$ into $(v_t - \bar v) + (\bar v - R)$ and expand the square. The first bracket averages to zero, so the cross term vanishes, and
+# At $\lambda = 1$ every position of a completion has the same target, its reward $R$. Write $\bar v$ for the mean of the critic's values over the completion. Split $v_t - R$ into $(v_t - \bar v) + (\bar v - R)$ and expand the square. The first bracket averages to zero, so the cross term vanishes, and
 #
-# $$\frac1T \sum_t (v_t - R)^2 = \underbrace{(\bar v - R)^2}_{\text{bias}^2} + \underbrace{\frac1T \sum_t (v_t - \bar v)^2}_{\text{variance within the reply}}. \tag{2}$$
+# $$\frac1T \sum_t (v_t - R)^2 = \underbrace{(\bar v - R)^2}_{\text{bias}^2} + \underbrace{\frac1T \sum_t (v_t - \bar v)^2}_{\text{variance within the completion}}. \tag{2}$$
 #
 # The second term charges the critic for moving at all. The paper calls it an **implicit variance penalty**.
 #
@@ -134,7 +141,7 @@ if profile.full_size:
 # %%
 @checked
 def loss_parts(values: Tensor, reward: float) -> Tensor:
-    """values: along one reply, (time,). Return a tensor of the two parts, in order."""
+    """values: along one completion, (time,). Return a tensor of the two parts, in order."""
     ### BEGIN SOLUTION
     bias = values.mean() - reward
     return torch.stack([bias**2, values.var(correction=0)])
@@ -159,7 +166,7 @@ lines = [
     for name, y in [("bias²", parts[:, 0]), ("variance", parts[:, 1]), ("loss", total)]
 ]
 views.plot(
-    views.Panel(lines, "stretch of the true values' movements", "mean over held-out replies"),
+    views.Panel(lines, "stretch of the true values' movements", "mean over held-out completions"),
     caption="The penalty is real, and the loss is still lowest at the truth. "
     "What a flat critic saves in variance it more than repays in bias.",
     alt="The variance rises with the stretch and the squared bias falls. Their sum is lowest at 1.",
@@ -192,7 +199,7 @@ views.plot(
         "cosine of the gradients",
         ylim=(0, 1),
     ),
-    caption="Gradients overlap, but here the closest match is the same place in the next line. The paper finds a steady fall with distance. Ours falls from line to line, with a peak every five tokens. The band is a 95% interval over replies.",
+    caption="Gradients overlap, but here the closest match is the same place in the next line. The paper finds a steady fall with distance. Ours falls from line to line, with a peak every five tokens. The band is a 95% interval over completions.",
     alt="The cosine is positive at all distances, with peaks at 5, 10, 15 and 20 tokens that fall in height.",
 )
 
@@ -202,7 +209,7 @@ views.diagram("sp3o")
 # %% [markdown]
 # ## Anchors
 #
-# SP³O keeps three positions that lie far apart, at 30%, 60% and 90% of the reply. In the authors' code, a fraction $f$ (one of the `ratios` below) of a reply of $T$ tokens gives the position $\operatorname{round}(f\,(T - 1))$, counted from 0, with halves going to the even neighbour as they do in Python. It is lowered to $T - 2$ if need be, or to 0 for a single token, and repeats count once.
+# SP³O keeps three positions that lie far apart, at 30%, 60% and 90% of the completion. In the authors' code, a fraction $f$ (one of the `ratios` below) of a completion of $T$ tokens gives the position $\operatorname{round}(f\,(T - 1))$, counted from 0, with halves going to the even neighbour as they do in Python. It is lowered to $T - 2$ if need be, or to 0 for a single token, and repeats count once.
 #
 # ### Exercise 3: place the anchors (10 minutes, 2 lines)
 #
@@ -223,7 +230,7 @@ def anchor_positions(length: int, ratios: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# Two details complete the recipe. A very long reply gets a **tail anchor** at 95%, without which the paper's models began to repeat themselves. And training opens with a **dense warm-up**: for 20 batches only the critic learns, at every position.
+# Two details complete the recipe. A very long completion gets a **tail anchor** at 95%, without which the paper's models began to repeat themselves. And training opens with a **dense warm-up**: for 20 batches only the critic learns, at every position.
 #
 # The critic is still *read* at every position, and the policy still learns from every token. Only the critic's loss changes, and we call it **sparse**.
 #
@@ -231,11 +238,11 @@ def anchor_positions(length: int, ratios: Tensor) -> Tensor:
 #
 # ### Exercise 4: the sparse loss (5 minutes, 2 lines)
 #
-# Average over each reply's anchors, and then over the replies. A reply with no anchors adds 0.
+# Average over each completion's anchors, and then over the completions. A reply with no anchors adds 0.
 #
 # <details><summary>Hint</summary>
 #
-# Clamp each reply's count of anchors at 1 before you divide.
+# Clamp each completion's count of anchors at 1 before you divide.
 # </details>
 
 
@@ -244,46 +251,46 @@ def anchor_positions(length: int, ratios: Tensor) -> Tensor:
 def anchor_loss(errors: Tensor, anchors: Tensor) -> Tensor:
     """errors: squared, at every position. anchors: booleans. Both (rows, time). Return a scalar."""
     ### BEGIN SOLUTION
-    per_reply = (errors * anchors).sum(dim=1) / anchors.sum(dim=1).clamp(min=1)
-    return per_reply.mean()
+    per_completion = (errors * anchors).sum(dim=1) / anchors.sum(dim=1).clamp(min=1)
+    return per_completion.mean()
     ### END SOLUTION
 
 
 # %% [markdown]
 # Refitting the whole critic is too slow for a slider. So the widget keeps the dense critic's transformer, and refits just the value head at your anchors.
 #
-# **Predict first:** what happens to the start of the reply when all three anchors are near its end?
+# **Predict first:** what happens to the start of the completion when all three anchors are near its end?
 
 # %%
-replies = fitting.pool.select(fitting.pool.lengths == 24).select(
+completions = fitting.pool.select(fitting.pool.lengths == 24).select(
     slice(profile.size(1200, smoke=40))
 )
 with torch.no_grad():
     features = torch.cat(
         [
-            dense.critic.features(replies.select(rows))[:, :24]
-            for rows in torch.arange(len(replies)).split(200)
+            dense.critic.features(completions.select(rows))[:, :24]
+            for rows in torch.arange(len(completions)).split(200)
         ]
     )
-shown = replies.select(slice(profile.size(100, smoke=8)))
-kit.drag_the_anchors(
-    features, replies.rewards, context.truth(shown).values[:, :24], anchor_positions
+shown = completions.select(slice(profile.size(100, smoke=8)))
+drag_the_anchors(
+    features, completions.rewards, context.truth(shown).values[:, :24], anchor_positions
 )
 
 # %% [markdown]
 # ## Build it
 #
-# The widget shows a danger. When every reply has the same length, the anchors always fall on the same tokens, and nothing corrects the critic anywhere else. The paper's replies are long and vary in length, and its critic does learn. So we need a task like that.
+# The widget shows a danger. When every completion has the same length, the anchors always fall on the same tokens, and nothing corrects the critic anywhere else. The paper's completions are long and vary in length, and its critic does learn. So we need a task like that.
 #
 # We borrow one from chapter 10. An **agent** runs an errand in a house: at each **turn** it reads what it can see, and writes a short command. It earns 1 if it finishes within 20 turns. Its critic learns quickly, because each turn's prompt says how far the errand has got.
 #
-# In `Episodes`, each turn has a row of its own. `kit.tokens_of` lays an episode's tokens end to end again, and its `totals` moves any tensor into that layout. (Each token is a step of its own there, so nothing is added up.)
+# In `Episodes`, each turn has a row of its own. `tokens_of` lays an episode's tokens end to end again, and its `totals` moves any tensor into that layout. (Each token is a step of its own there, so nothing is added up.)
 
 # %%
-errands = kit.agents_context(seed=500)
+errands = agents_context(seed=500)
 batch = errands.sample()
-tokens = kit.tokens_of(batch)
-print(batch.observations[0], batch.replies[0], "\n")
+tokens = tokens_of(batch)
+print(batch.observations[0], batch.completions[0], "\n")
 print("one row for each turn:   ", tuple(batch.logprobs.shape))
 print("one row for each episode:", tuple(tokens.totals(batch.logprobs).shape))
 print("lengths:", tokens.mask.sum(dim=1).tolist(), "rewards:", tokens.returns.tolist())
@@ -307,11 +314,11 @@ print("lengths:", tokens.mask.sum(dim=1).tolist(), "rewards:", tokens.returns.to
 # %%
 @checked
 class YourSP3O(Method):
-    loss, warm_up = kit.LossSettings(average="token"), 20
+    loss, warm_up = LossSettings(average="token"), 20
     ratios = torch.tensor([0.3, 0.6, 0.9], dtype=torch.float64)
 
     def prepare(self, context: Context) -> None:
-        self.critic = kit.Companion(policies.LanguageCritic(context.policy), rate=3e-3)
+        self.critic = AuxiliaryModel(policies.LanguageCritic(context.policy), learning_rate=3e-3)
 
     @torch.no_grad()
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
@@ -325,7 +332,7 @@ class YourSP3O(Method):
     def update(self, episodes: Episodes, context: Context) -> None:
         """Steps 2 and 3."""
         ### BEGIN SOLUTION
-        tokens = kit.tokens_of(episodes)
+        tokens = tokens_of(episodes)
         anchors = tokens.mask
         if context.step >= self.warm_up:
             anchors = torch.zeros_like(tokens.mask)
@@ -343,7 +350,7 @@ class YourSP3O(Method):
 # We fit your critic to the agent, whose policy stands still, and grade it against exact values in held-out houses.
 
 # %%
-yours, exam, slopes = YourSP3O(), kit.critic_test(profile.size(24, smoke=2)), {}
+yours, exam, slopes = YourSP3O(), critic_test(profile.size(24, smoke=2)), {}
 yours.prepare(errands)
 for step in range(profile.size(60, smoke=10)):
     errands.step = step
@@ -430,7 +437,7 @@ arena.against_the_first(race, "We find no gain in learning. One run of SP³O col
 #
 # ## Where it breaks
 #
-# ### Replies of one length
+# ### Completions of one length
 #
 # Go back to the chains, where the anchors never move.
 
@@ -454,7 +461,7 @@ views.table(
 # %% [markdown]
 # ### Anchors know the future
 #
-# An anchor's place depends on the reply's final length, which the state does not yet know. Suppose that a right reply of 10 tokens and a wrong one of 20 are equally likely, and share their first 8 tokens. The true value is 0.5 all along those 8. We fit one free number to each shared position, with your loss.
+# An anchor's place depends on the completion's final length, which the state does not yet know. Suppose that a right completion of 10 tokens and a wrong one of 20 are equally likely, and share their first 8 tokens. The true value is 0.5 all along those 8. We fit one free number to each shared position, with your loss.
 
 # %%
 lengths, rewards = [10, 20], torch.tensor([[1.0], [0.0]])
@@ -477,18 +484,18 @@ assert learned["anchors"][3] > 0.99 and learned["anchors"][6] < 0.01
 assert torch.allclose(learned["dense"], torch.tensor(2 / 3), atol=0.01)
 
 # %% [markdown]
-# With anchors the critic learns jumps that are not there, because being an anchor gives the outcome away. So a critic that moves more is not always a better one. Even the dense loss is off, at 2/3, when it averages within each reply first, since each position of the short reply then counts double. A **pooled** loss, one mean over all the tokens of the batch as in our PPO, gives 0.5.
+# With anchors the critic learns jumps that are not there, because being an anchor gives the outcome away. So a critic that moves more is not always a better one. Even the dense loss is off, at 2/3, when it averages within each completion first, since each position of the short completion then counts double. A **pooled** loss, one mean over all the tokens of the batch as in our PPO, gives 0.5.
 # The errands have this trap too, since only a success ends early. It may be why their sparse critic moves more without being more accurate.
 #
 # ### How our version departs from the paper
 #
-# - The paper trains whole models of 4 and 8 billion weights, on replies of up to 8,192 tokens and in batches of 512. Three anchors keep as few as one position in thousands there, and about one in 17 here.
+# - The paper trains whole models of 4 and 8 billion weights, on completions of up to 8,192 tokens and in batches of 512. Three anchors keep as few as one position in thousands there, and about one in 17 here.
 # - Your version leaves out the tail anchor and the clip on the value. The library's `SP3O` has both, and takes two steps on each batch.
 # - The library's `ppo` is not the paper's baseline as it stands. It also whitens, pools its critic's loss, and has no warm-up.
 #
 # ## On a pretrained model
 #
-# Here is chapter 06's linear critic on the reply in English, beside one that was fitted only at the anchors.
+# Here is chapter 06's linear critic on the completion in English, beside one that was fitted only at the anchors.
 
 # %% tags=["drawing"]
 assert abs(views.agreement_in_english("SP³O") - views.agreement_in_english("PPO")) < 0.1
@@ -497,7 +504,7 @@ views.in_english(
     "PPO",
     problem="apples",
     others=False,
-    caption="Both critics are flat across the slip. Over all 30 replies, the correlation with the "
+    caption="Both critics are flat across the slip. Over all 30 completions, the correlation with the "
     f"reference is {views.agreement_in_english('SP³O'):.2f} with anchors, and "
     f"{views.agreement_in_english('PPO'):.2f} without.",
 )
@@ -564,7 +571,7 @@ views.progress_of(pretrained)
 #
 # ## Summary
 #
-# - Our critics are flattest on long replies, and with little training. The dense loss, pooled over positions, is minimised by the true values.
+# - Our critics are flattest on long completions, and with little training. The dense loss, pooled over positions, is minimised by the true values.
 # - SP³O trains the critic at a few distant anchors. On the errands, whose length varies, that makes it less flat. At our scale it is no more accurate, and training is no faster.
 # - At $\lambda = 1$ even a sharp critic is only a baseline.
 #
@@ -582,7 +589,7 @@ views.progress_of(pretrained)
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# Every position of a reply is equally likely to be drawn, so their expected loss is exactly the dense one, averaged within each reply. They would learn its 2/3, with more noise. In the paper they did slightly worse than dense training, so its gain must come from *where* the anchors are, and not from how few.
+# Every position of a completion is equally likely to be drawn, so their expected loss is exactly the dense one, averaged within each completion. They would learn its 2/3, with more noise. In the paper they did slightly worse than dense training, so its gain must come from *where* the anchors are, and not from how few.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -592,19 +599,19 @@ views.progress_of(pretrained)
 
 # /// slides
 # ## How much of a jump will a critic show?
-# We train a critic at every position of 6,400 replies. Call that **dense** training.
+# We train a critic at every position of 6,400 completions. Call that **dense** training.
 #
-# Two replies get a hard first step right, and their true value rises by 0.6.
+# Two completions get a hard first step right, and their true value rises by 0.6.
 #
 # One then slips at its second line, and its true value falls by 1.
 #
-# **Sketch the critic's value along each reply.**
+# **Sketch the critic's value along each completion.**
 # Notes: Give them a minute, and have someone draw on the board.
 #
 # ## The truth jumps, and the critic stays near the middle
 # This is **value flattening**.
 # ![The critic wobbles]()
-# Notes: Li et al. (2026) found this in PPO's critic on long replies, and gave it its name.
+# Notes: Li et al. (2026) found this in PPO's critic on long completions, and gave it its name.
 #
 # ## The jump slope measures how flat a critic is
 # Credit comes from *changes* in value. From each token to the next, let $\Delta v$ be the critic's change and $\Delta V$ the true one.
@@ -613,22 +620,22 @@ views.progress_of(pretrained)
 #
 # It is 1 for a critic that follows every jump in full, and 0 for a flat one.
 # . . .
-# ![On held-out replies our critic follows]()
+# ![On held-out completions our critic follows]()
 #
 # ## The dense loss hides a penalty on movement
-# At $\lambda = 1$, all $T$ values $v_t$ of a reply have one target, its reward $R$. Let $\bar v$ be their mean.
+# At $\lambda = 1$, all $T$ values $v_t$ of a completion have one target, its reward $R$. Let $\bar v$ be their mean.
 #
 # $$v_t - R = (v_t - \bar v) + (\bar v - R)$$
 # . . .
 # Square and average. The first bracket averages to zero, so the cross term vanishes.
 #
-# $$\frac1T \sum_t (v_t - R)^2 = \underbrace{(\bar v - R)^2}_{\text{bias}^2} + \underbrace{\frac1T \sum_t (v_t - \bar v)^2}_{\text{variance within the reply}}$$
+# $$\frac1T \sum_t (v_t - R)^2 = \underbrace{(\bar v - R)^2}_{\text{bias}^2} + \underbrace{\frac1T \sum_t (v_t - \bar v)^2}_{\text{variance within the completion}}$$
 # . . .
 # The second term charges the critic for moving at all.
 # Notes: This is the paper's first explanation. It calls the term an implicit variance penalty.
 #
 # ## Does the loss prefer a flat critic?
-# $$\text{loss} = \text{bias}^2 + \text{variance within the reply}$$
+# $$\text{loss} = \text{bias}^2 + \text{variance within the completion}$$
 #
 # Take the true values, and *stretch* their movements.
 #
@@ -669,22 +676,22 @@ views.progress_of(pretrained)
 # ## SP³O trains the critic at only a few positions
 # ![is PPO with the critic trained]()
 #
-# ## The anchors lie at 30%, 60% and 90% of the reply
-# A fraction $f$ of a reply of $T$ tokens gives the **anchor** at $\operatorname{round}(f\,(T - 1))$.
+# ## The anchors lie at 30%, 60% and 90% of the completion
+# A fraction $f$ of a completion of $T$ tokens gives the **anchor** at $\operatorname{round}(f\,(T - 1))$.
 # . . .
-# The **sparse** loss is the mean of $(v_t - R)^2$ over each reply's anchors, and then over the replies.
+# The **sparse** loss is the mean of $(v_t - R)^2$ over each completion's anchors, and then over the completions.
 # . . .
 # Training opens with a dense **warm-up**. For 20 batches only the critic learns.
 # . . .
 # The critic is still *read* everywhere, and every token gets the credit $R - v_t$.
-# Notes: Students build this as exercise 5. A very long reply also gets an anchor at 95%. For Qwen3-4B the paper reports 45.6%, against 37.6% for dense PPO, with no error bars.
+# Notes: Students build this as exercise 5. A very long completion also gets an anchor at 95%. For Qwen3-4B the paper reports 45.6%, against 37.6% for dense PPO, with no error bars.
 #
 # ## Nothing holds the critic to the truth between anchors
 # ![Nothing holds the critic]()
-# Notes: Ask what will happen to the start of the reply when all three anchors are near its end. Then drag them there.
+# Notes: Ask what will happen to the start of the completion when all three anchors are near its end. Then drag them there.
 #
 # ## So we test on episodes whose length varies
-# When all replies have one length, the anchors always fall on the same tokens.
+# When all completions have one length, the anchors always fall on the same tokens.
 # . . .
 # An **agent** runs an errand in a house. At each **turn** it reads what it can see, and writes a short command.
 #
@@ -711,12 +718,12 @@ views.progress_of(pretrained)
 #
 # ## In training we find no gain over a dense critic
 # ![Both wait for the warm-up]()
-# Notes: At λ = 1 a critic is only a baseline, and a baseline helps by being near the truth. This does not refute the paper. Its replies have thousands of tokens, and our episodes about fifty.
+# Notes: At λ = 1 a critic is only a baseline, and a baseline helps by being near the truth. This does not refute the paper. Its completions have thousands of tokens, and our episodes about fifty.
 #
-# ## What does the critic learn from these two replies?
+# ## What does the critic learn from these two completions?
 # They are equally likely, and share their first 8 tokens. So the true value there is 0.5.
 #
-# | Reply | Tokens | Reward | Anchors, counted from 0 |
+# | Completion | Tokens | Reward | Anchors, counted from 0 |
 # |---|---|---|---|
 # | right | 10 | 1 | 3, 5, 8 |
 # | wrong | 20 | 0 | 6, 11, 17 |
@@ -730,7 +737,7 @@ views.progress_of(pretrained)
 # ![anchors: tensor]()
 # An anchor's place depends on the final length. So being an anchor gives the outcome away.
 # . . .
-# The dense loss is off too, if it averages within each reply first. Each position of the short reply then counts double.
+# The dense loss is off too, if it averages within each completion first. Each position of the short completion then counts double.
 # . . .
 # One mean over all the batch's tokens gives 0.5.
 # Notes: The errands have this trap too, since only a success ends early. It may be why their sparse critic moves more without being more accurate.
@@ -743,5 +750,5 @@ views.progress_of(pretrained)
 # - Critics come out flat for want of data or training. The dense loss, with all positions counted equally, is lowest at the truth.
 # - SP³O trains the critic at a few distant anchors. Where lengths vary, that makes it less flat.
 # - A critic that moves more need not be better. At our scale it is no more accurate, and training is no faster.
-# Notes: To discuss: what is the cheapest experiment that would tell whether the paper's gain needs long replies?
+# Notes: To discuss: what is the cheapest experiment that would tell whether the paper's gain needs long completions?
 # ///

@@ -13,7 +13,7 @@
 # %% [markdown]
 # # 10 · Why agents are harder
 #
-# Until now the model has written one reply and received one mark. An **agent** is the same model in a conversation with a world: it reads an **observation**, writes a **command**, reads what happened, and goes on. One such exchange is a **turn**. The reward still comes at the end.
+# Until now the model has written one completion and received one mark. An **agent** is the same model in a conversation with a world: it reads an **observation**, writes a **command**, reads what happened, and goes on. One such exchange is a **turn**. The reward still comes at the end.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
@@ -36,11 +36,17 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from course import experiments, policies, tasks, training, views
+from course.chapters.experiments.why_agents_are_harder import ECHO_TRAP, KNOBS, turn_knob
+from course.chapters.figures.why_agents_are_harder import play_the_world, turn_the_knobs
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.why_agents_are_harder import kit
-from course.credit import GRPO, Context, VinePPO
+from course.credit import Context
+from course.credit.episode_level.grpo import GRPO
+from course.credit.vineppo import VinePPO
 from course.episodes import Episodes
+from course.errors import CourseError
+from course.experiments.runs import watch
 from course.truth import agent_table
+from course.views.world import plan
 
 profile = begin_chapter(10)
 
@@ -48,7 +54,7 @@ profile = begin_chapter(10)
 task, layout = tasks.TextWorld(), experiments.house()
 
 # %% tags=["drawing"]
-kit.plan(
+plan(
     layout,
     "The errand begins with a walk away from the door. A container must be opened before use, "
     "and springs shut when you leave. Whatever goes down the chute is gone for good.",
@@ -120,7 +126,7 @@ print(f"With the key in its hand at the chute, the agent drops it in with chance
 print(f"The world wrote {failure.prompt_mask.sum()} tokens, and the agent {failure.mask.sum()}.")
 
 # %% [markdown]
-# The library makes the mistake hard to commit. `Episodes` has one *row* for each turn. The observation is that row's prompt, and only the reply has columns for credit.
+# The library makes the mistake hard to commit. `Episodes` has one *row* for each turn. The observation is that row's prompt, and only the completion has columns for credit.
 #
 # Because (1) is a sum, a turn's score is the sum of its tokens' scores. So giving a turn's credit to each of its tokens is exactly the policy gradient for the turn as one action. The true credit can be finer still, since one token often settles which command is coming.
 
@@ -204,7 +210,7 @@ views.captioned(
 # %% [markdown]
 # ## Where the truth comes from
 #
-# In arithmetic we had to settle for near-exact values. Here they are exact. The prompt depends only on the state, and one layout has few states. For each of them we read from the model its chance of writing each valid command. All other replies have the same effect, so they form one more action. That turns the language model into a table, and chapter 02's dynamic programming does the rest. The values depend on the turns left as well as on the state.
+# In arithmetic we had to settle for near-exact values. Here they are exact. The prompt depends only on the state, and one layout has few states. For each of them we read from the model its chance of writing each valid command. All other completions have the same effect, so they form one more action. That turns the language model into a table, and chapter 02's dynamic programming does the rest. The values depend on the turns left as well as on the state.
 #
 # ### Exercise 3: the credit of each command (3 minutes, 1 line)
 #
@@ -244,7 +250,7 @@ if profile.full_size:
 if profile.full_size:
     shortest = context.truth(policy.replay_turns(task, layout, [experiments.SHORTEST_ROUTE]))
     assert len(experiments.SHORTEST_ROUTE) == 15 and shortest.advantages.sum(dim=1).argmax() == 5
-kit.play_the_world(task, agent, command_credit)
+play_the_world(task, agent, command_credit)
 
 # %% [markdown]
 # On the shortest route, look at turn 6, which carries the key out of the kitchen. That is where this agent tends to turn back or to use the chute, so simply walking on is worth a lot. A move that it makes anyway earns little, however necessary. As in chapter 02, credit is relative to the policy.
@@ -264,8 +270,8 @@ kit.play_the_world(task, agent, command_credit)
 
 # %%
 seeds = profile.size(5, smoke=2)
-sweeps = {reason: kit.turn_knob(knob, policy, seeds) for reason, knob in kit.KNOBS.items()}
-kit.turn_the_knobs(sweeps)
+sweeps = {reason: turn_knob(knob, policy, seeds) for reason, knob in KNOBS.items()}
+turn_the_knobs(sweeps)
 
 # %%
 rows, ends = [], {}
@@ -295,8 +301,8 @@ views.table(
 stakes = context.truth(played).advantages.sum(dim=1).abs()
 given = GRPO().credit(played, context)[:, 0].abs()
 kinds = [
-    "invalid" if not valid else "chute" if "chute" in reply else reply.split()[0]
-    for reply, valid in zip(played.replies, played.reward_parts["valid"], strict=True)
+    "invalid" if not valid else "chute" if "chute" in completion else completion.split()[0]
+    for completion, valid in zip(played.completions, played.reward_parts["valid"], strict=True)
 ]
 sizes = {}
 for kind in set(kinds):
@@ -319,7 +325,7 @@ views.table(
 # %%
 try:
     VinePPO().prepare(Context(tasks.TextWorld(restorable=False), policy))
-except kit.CourseError as refusal:
+except CourseError as refusal:
     print(refusal)
 
 # %% [markdown]
@@ -354,7 +360,7 @@ def codes(texts: tuple[str, ...]) -> Tensor:
     return torch.tensor([texts.index(text) for text in texts])
 
 
-share = repetition(codes(failure.observations), codes(failure.replies))
+share = repetition(codes(failure.observations), codes(failure.completions))
 print(f"In the puzzle's episode, {share:.0%} of the turns are repeats.")
 
 # %% [markdown]
@@ -372,7 +378,7 @@ def sign(name: str, label: str) -> views.Panel:
 
 assert sum(run.collapsed for run in runs) == 3 and max(runs[0].curve["repetition"]) > 0.5
 views.plot(
-    sign("held_out_success", "held-out success"),
+    sign("success", "held-out success"),
     sign("repetition", "repetition"),
     caption="All five runs improve at first, and three collapse. In the one that falls first, "
     "over half of the turns become repeats. Each seed has one colour in all four panels.",
@@ -402,7 +408,7 @@ views.plot(
 #
 # ### StarPO's filter
 #
-# The same paper's training method, **StarPO**, has a stabilised form whose simplest part is a filter: rank the groups by reward spread, and learn only from the top quarter. DAPO, in chapter 05, dropped dead groups and sampled more. This filter samples nothing more, and also drops groups that are merely less varied.
+# The same paper's training method, **StarPO**, has a stabilised form whose simplest part is a filter: rank the groups by reward spread, and learn only from the top quarter. DAPO, in chapter 05, dropped zero-variance groups and sampled more. This filter samples nothing more, and also drops groups that are merely less varied.
 #
 # ### Exercise 5: keep the varied groups (5 minutes, 3 lines)
 #
@@ -431,16 +437,14 @@ class MyStarPO(GRPO):
         return episodes.select(varied_groups(rewards, 1)[episodes.group_ids])
 
 
-reckless = training.make_config(
-    "grpo", seed=5, **kit.ECHO_TRAP | {"steps": profile.size(40, smoke=1)}
-)
-live = list(kit.watch(reckless.build(MyStarPO()), every=5))
-episodes, success = ([point[name] for point in live] for name in ("episodes", "held_out_success"))
+reckless = training.make_config("grpo", seed=5, **ECHO_TRAP | {"steps": profile.size(40, smoke=1)})
+live = list(watch(reckless.build(MyStarPO()), every=5))
+episodes, success = ([point[name] for point in live] for name in ("episodes", "success"))
 
 # %% tags=["drawing"]
 mine = views.Line("this run", episodes, success, dashed=True)
 filtered = views.each_run("StarPO's filter", recording.runs("starpo"), "episodes", 2)
-assert all(run.curve["held_out_success"][-1] < 0.25 for run in recording.runs("starpo"))
+assert all(run.curve["success"][-1] < 0.25 for run in recording.runs("starpo"))
 assert not any(run.collapsed for run in recording.runs("oracle"))
 axes = {"xlabel": "training episodes", "ylabel": "held-out success", "ylim": (0, 1)}
 views.plot(
@@ -558,7 +562,7 @@ views.plot(
 #
 # ## In this world the true credit is exact
 # 1. The prompt depends only on the state, and one house has few states.
-# 2. In each state, read the model's chance of each valid command. All other replies form one more action.
+# 2. In each state, read the model's chance of each valid command. All other completions form one more action.
 # 3. The model is now a table. Dynamic programming gives $Q$ and $V$, and the credit $Q - V$.
 # . . .
 # We check the table against the model, playing in text:
@@ -627,7 +631,7 @@ views.plot(
 # ## Can a filter prevent the collapse?
 # **StarPO** ranks a batch's groups by reward spread, and learns only from the top quarter.
 #
-# DAPO dropped dead groups, and sampled more. This filter samples nothing more.
+# DAPO dropped zero-variance groups, and sampled more. This filter samples nothing more.
 #
 # Our batches have four groups of four, and the rate is still too high.
 #

@@ -35,10 +35,16 @@ import torch
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, views
+from course.chapters.figures.gigpo import lanes
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.gigpo import kit
-from course.credit import GRPO, Context, GiGPO, Method, Timeline, grpo_advantages
+from course.credit import Context, Timeline, grpo_advantages
+from course.credit.episode_level.grpo import GRPO
+from course.credit.gigpo import GiGPO
+from course.credit.method import Method
 from course.episodes import Episodes
+from course.functional.gigpo import anchor_groups
+from course.functional.groups import group_sizes
+from course.losses import LossSettings
 
 profile = begin_chapter(11)
 
@@ -57,7 +63,7 @@ for row in kitchen:
     episode, turn = int(trio.episode_ids[row]), int(trio.turns[row])
     wait = int((trio.episode_ids == episode).sum()) - turn - 1
     ending = f"reward {wait} turns later" if trio.success[row] else "no reward"
-    print(f"{'ABC'[episode]}, turn {turn + 1}: {trio.replies[row]}, then {ending}")
+    print(f"{'ABC'[episode]}, turn {turn + 1}: {trio.completions[row]}, then {ending}")
 
 # %% [markdown]
 # That state was visited four times, twice by B. It is a small controlled experiment, which happened by accident: the same situation, different commands, and their results. Going west always led to the reward. Going east led to it once, and later. GiGPO turns both facts into numbers.
@@ -104,7 +110,7 @@ assert returns[kitchen[0]] == returns[kitchen[2]] > returns[kitchen[1]] > return
 # %% [markdown]
 # ## Anchor groups
 #
-# An observation that serves to match turns is an **anchor**, no relation of chapter 09's anchors, which were positions in a reply. Its **anchor group** holds every turn of the same problem that began with it: in any episode, at any time, and even twice in one episode. The anchor is the bare observation, without any history or turn number, or hardly anything would match.
+# An observation that serves to match turns is an **anchor**, no relation of chapter 09's anchors, which were positions in a completion. Its **anchor group** holds every turn of the same problem that began with it: in any episode, at any time, and even twice in one episode. The anchor is the bare observation, without any history or turn number, or hardly anything would match.
 #
 # ### Exercise 2: which turns belong together? (5 minutes, 1 line)
 #
@@ -212,7 +218,7 @@ print("each episode's reward and problem:", timeline.returns, timeline.group_ids
 # %%
 @checked
 class YourGiGPO(Method):
-    loss = kit.LossSettings(average="token")
+    loss = LossSettings(average="token")
 
     def __init__(self, omega: float = 1.0, gamma: float = 0.95) -> None:
         super().__init__()
@@ -260,12 +266,10 @@ views.lens(
 
 # %%
 group = policy.play(task, [layout], 8, seed=3)
-anchors = kit.anchor_groups(group.observations, group.group_ids.tolist())
+anchors = anchor_groups(group.observations, group.group_ids.tolist())
 true_credit = context.truth(group).advantages.sum(dim=1)
 assert 0 < group.success.float().mean() < 1
-kit.lanes(
-    Timeline(group), anchors, true_credit, lambda *both: YourGiGPO(*both).parts(group, context)
-)
+lanes(Timeline(group), anchors, true_credit, lambda *both: YourGiGPO(*both).parts(group, context))
 
 # %% [markdown]
 # ## Better credit for free, the more so the longer the errand
@@ -350,8 +354,8 @@ test, noisy = (policy.play(world, houses, 8, seed=0) for world in (task, noisy_t
 
 
 def sizes_in(episodes: Episodes, similarity: float | None = None) -> Tensor:
-    return kit.group_sizes(
-        kit.anchor_groups(episodes.observations, episodes.group_ids.tolist(), similarity)
+    return group_sizes(
+        anchor_groups(episodes.observations, episodes.group_ids.tolist(), similarity)
     )
 
 
@@ -378,11 +382,11 @@ views.plot(
 # %%
 few = noisy.select(noisy.group_ids < profile.size(4, smoke=1))
 # A snapshot holds the world's real state before a turn.
-states = kit.anchor_groups([moment.world.state for moment in few.snapshots], few.group_ids.tolist())
+states = anchor_groups([moment.world.state for moment in few.snapshots], few.group_ids.tolist())
 truly = same_anchor(states, few.group_ids).fill_diagonal_(False)
 found = {}
 for threshold in (1.0, 0.95, 0.9, 0.8):
-    clusters = kit.anchor_groups(few.observations, few.group_ids.tolist(), threshold)
+    clusters = anchor_groups(few.observations, few.group_ids.tolist(), threshold)
     matched = same_anchor(clusters, few.group_ids).fill_diagonal_(False)
     right = (matched & truly).sum()
     found[threshold] = [float(right / truly.sum()), float(1 - right / matched.sum())]
@@ -453,7 +457,7 @@ assert penalised["mean_std_norm"] < 100 * penalised["mean_norm"] < 0
 #
 # ## On a pretrained model
 #
-# GiGPO needs turns. On chapter 00's reply in English, the only anchor is the prompt.
+# GiGPO needs turns. On chapter 00's completion in English, the only anchor is the prompt.
 
 # %% tags=["drawing"]
 views.in_english(
@@ -481,7 +485,7 @@ views.credit_of(pretrained)
 # %% [markdown]
 # On both recorded seeds success rises in only 60 episodes. The model first had a *warm-up*, in which it imitated solutions, and which is short so as to leave room for a rise. Valid commands rose too, so much of the gain may be no more than that.
 #
-# The lens shows the first turns of a failure. The agent opens a chest that is not there, tries the door without the key, and at turn 4 walks away from the key. It has only 16 turns in all, and from there none of the reference's endings finishes in time. GiGPO blames every turn, and blames that one less than most.
+# The lens shows the first turns of a failure. The agent opens a chest that is not there, tries the door without the key, and at turn 4 walks away from the key. It has only 16 turns in all, and from there none of the reference's rollouts finishes in time. GiGPO blames every turn, and blames that one less than most.
 #
 # ### Take it home
 #
@@ -536,7 +540,7 @@ views.credit_of(pretrained)
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# Replies would share anchors only until they first differ, and a single filler word is enough for that. After a line or two every group is a singleton, and we are back at GRPO. Text only ever grows, so it never returns to a state. An anchor made of the line's label and the last result would work well, but choosing it takes knowledge of the task.
+# Completions would share anchors only until they first differ, and a single filler word is enough for that. After a line or two every group is a singleton, and we are back at GRPO. Text only ever grows, so it never returns to a state. An anchor made of the line's label and the last result would work well, but choosing it takes knowledge of the task.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -589,7 +593,7 @@ views.credit_of(pretrained)
 # **Why not put the history, or the turn's number, in the anchor?**
 # . . .
 # Hardly anything would match.
-# Notes: These are no relation of chapter 09's anchors, which were positions in a reply.
+# Notes: These are no relation of chapter 09's anchors, which were positions in a completion.
 #
 # ## Inside an anchor group, we do what GRPO does
 # The **step advantage** of turn $t$ is

@@ -5,7 +5,7 @@
 # all_minutes = 60
 # remark = "A lab. It needs no download. Later chapters do not depend on it."
 # objectives = "Say what TRL needs from an environment. Mask a tool's output, and lay a turn's credit over a completion. Compare GRPO and GiGPO through TRL."
-# misconceptions = "*A tool's output is part of the reply, so it is trained on.* The model did not choose it. *Each turn is a new prompt.* In TRL an episode is one long completion."
+# misconceptions = "*A tool's output is part of the completion, so it is trained on.* The model did not choose it. *Each turn is a new prompt.* In TRL an episode is one long completion."
 # discuss = "Which tools of a real agent would give GiGPO repeated anchors, and which never would?"
 # ///
 
@@ -43,15 +43,25 @@ from transformers import PrinterCallback, logging
 from trl import GRPOConfig
 
 from course import arena, experiments, tasks, training, views
+from course.chapters.experiments.lab_tool_agent import (
+    LAST_MLP,
+    RATES,
+    ROWS,
+    SETTINGS,
+    TUNED,
+    choose_model,
+)
+from course.chapters.figures.lab_tool_agent import as_episodes, lens_on, who_wrote_what
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.lab_tool_agent import kit
-from course.credit import GRPO, GiGPO, Method
+from course.credit.episode_level.grpo import GRPO
+from course.credit.gigpo import GiGPO
+from course.credit.method import Method
 
 profile = begin_chapter("11b")
 
 # %%
 ROUTE = None
-model, is_tiny = kit.choose_model(ROUTE)
+model, is_tiny = choose_model(ROUTE)
 
 # %% [markdown]
 # ## 1 · An environment
@@ -108,10 +118,8 @@ def trainer_with(method: Method, rate: float) -> training.CreditGRPOTrainer:
 
 
 trainer = trainer_with(GiGPO(), rate=0.02)
-assert (rows, layers) == (kit.ROWS, kit.LAST_MLP) and trainer.args.learning_rate == kit.TUNED[
-    "GiGPO"
-]
-assert all(getattr(trainer.args, name) == value for name, value in kit.SETTINGS.items())
+assert (rows, layers) == (ROWS, LAST_MLP) and trainer.args.learning_rate == TUNED["GiGPO"]
+assert all(getattr(trainer.args, name) == value for name, value in SETTINGS.items())
 
 # %% [markdown]
 # ## 3 · One text, two authors
@@ -128,7 +136,7 @@ print(tokenizer.decode(group[0].prompt))
 # %% tags=["drawing"]
 shortest = min(group, key=lambda attempt: len(attempt.completion))
 assert shortest.reward == 1
-kit.who_wrote_what(
+who_wrote_what(
     tokenizer,
     shortest,
     "The shortest episode. To TRL it is one completion, of which the model wrote the bold parts.",
@@ -216,7 +224,7 @@ def advantages_for_trl(by_turn: Tensor, is_own: Tensor) -> Tensor:
 # `CreditGRPOTrainer` does the same. It cuts each completion into turns, which become the rows of chapter 10's `Episodes`. A turn's observation is whatever the tool last said, and that is GiGPO's anchor. The first turn has heard no tool, so its observation is the prompt, and it is compared only with other first turns. Here is the shortest episode's credit, in the form that TRL's loss receives.
 
 # %%
-episodes, context = kit.as_episodes(trainer, group)
+episodes, context = as_episodes(trainer, group)
 by_turn = GiGPO().credit(episodes, context)[episodes.episode_ids == group.index(shortest), 0]
 print(advantages_for_trl(by_turn, mask.bool()).round(decimals=1))
 
@@ -227,7 +235,7 @@ print(advantages_for_trl(by_turn, mask.bool()).round(decimals=1))
 
 # %% tags=["drawing"]
 slowest = max(range(8), key=lambda i: (group[i].reward, len(group[i].completion)))
-kit.lens_on(
+lens_on(
     episodes,
     context,
     {"GiGPO": GiGPO(), "GRPO": GRPO()},
@@ -254,14 +262,14 @@ for name in ("reward", "tools/call_frequency", "tools/failure_frequency"):
 race = experiments.load_recording("tool_agent")
 if profile.full_size:
     tuning = experiments.load_recording("tool_rates")
-    for name, tuned in kit.TUNED.items():
-        means = {rate: tuning.curves(f"{name} at {rate}", "success").mean() for rate in kit.RATES}
-        assert max(means, key=means.get) == tuned and min(kit.RATES) < tuned < max(kit.RATES)
+    for name, tuned in TUNED.items():
+        means = {rate: tuning.curves(f"{name} at {rate}", "success").mean() for rate in RATES}
+        assert max(means, key=means.get) == tuned and min(RATES) < tuned < max(RATES)
 played = race.curves("GRPO", "episodes")[0]
-lines = [views.band(name, played, race.curves(name, "success")) for name in kit.TUNED]
+lines = [views.band(name, played, race.curves(name, "success")) for name in TUNED]
 yours = views.Line("your run", played[: len(log)], [row["reward"] for row in log], bold=True)
 lead = arena.mean_score((race.curves("GiGPO", "success") - race.curves("GRPO", "success")).mean(1))
-assert lead.low > 0 and kit.TUNED["GiGPO"] == 2 * kit.TUNED["GRPO"]
+assert lead.low > 0 and TUNED["GiGPO"] == 2 * TUNED["GRPO"]
 views.plot(
     views.Panel([*lines, yours], "episodes", "success in each batch", ylim=(0, 1.03)),
     caption=f"GiGPO learns the way sooner. Its mean success is ahead by "

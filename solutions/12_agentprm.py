@@ -1,12 +1,12 @@
 # /// chapter
 # question = "Can a network learn to score each turn, and how far can we trust it?"
-# activity = "Train a scorer of turns, search with it, and watch it being fooled"
+# activity = "Train a PRM of turns, search with it, and watch it being fooled"
 # lecture_minutes = 55
 # all_minutes = 115
 # remark = "It is a reconstruction."
-# objectives = "Train a scorer from whole episodes. Grade calibration and ranking apart. Use it for search and as a reward."
-# misconceptions = "*A wider search is never worse.* It finds the scorer's mistakes. *\"8 times as efficient\" is about training.* By our sources it is about search."
-# discuss = "How would you notice a stale scorer without the truth? When is a learned reward worth having beside an exact one?"
+# objectives = "Train a PRM from whole episodes. Grade calibration and ranking apart. Use it for search and as a reward."
+# misconceptions = "*A wider search is never worse.* It finds the PRM's mistakes. *\"8 times as efficient\" is about training.* By our sources it is about search."
+# discuss = "How would you notice a stale PRM without the truth? When is a learned reward worth having beside an exact one?"
 # ///
 
 # %% [markdown]
@@ -17,7 +17,7 @@
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
-# - train a scorer of turns from whole episodes, with targets that it bootstraps from itself;
+# - train a PRM of turns from whole episodes, with targets that it bootstraps from itself;
 # - build AgentPRM, and see it beat an outcome model in search and as a reward;
 # - recognise a search or a policy that has learned to fool it.
 # </details>
@@ -38,10 +38,17 @@ import torch
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, views
-from course.chapters.agentprm import kit
+from course.chapters.experiments.agentprm import BEAMS, BEST_OF, exact_promise, score_turns
+from course.chapters.figures.agentprm import step_the_beam
 from course.chapters.frame import begin_chapter, checked
-from course.credit import GRPO, Context, Method, Timeline
+from course.credit import Context, Timeline
+from course.credit.agentprm import fit_prm, sample_batches
+from course.credit.episode_level.grpo import GRPO
+from course.credit.method import Method
 from course.episodes import Episodes
+from course.losses import LossSettings
+from course.policies.reward_models import make_prm
+from course.policies.search import beam_search
 from course.truth import agent_table
 
 profile = begin_chapter(12)
@@ -54,7 +61,7 @@ task, layout, policy = (
 )
 script = ["go west", "go east", *experiments.SHORTEST_ROUTE]
 episode = policy.replay_turns(task, layout, [script])
-agent, promise = agent_table(task, policy, layout), kit.exact_promise(task, policy, episode)
+agent, promise = agent_table(task, policy, layout), exact_promise(task, policy, episode)
 progress = promise.diff(prepend=torch.tensor([agent.success]))
 
 # %% tags=["drawing"]
@@ -83,7 +90,7 @@ views.diagram("agentprm")
 # %% [markdown]
 # ## Targets without rollouts
 #
-# We want one network, the **scorer**, whose output $M_t$ estimates the promise of turn $t$. We call $M_t$ the turn's *score*, which has nothing to do with chapter 01's. What should we train it to say? Rollouts from after every turn would give good labels, at chapter 07's price. AgentPRM uses whole episodes only, and lets the scorer help to label them, with GAE.
+# We want one network, the **PRM**, whose output $M_t$ estimates the promise of turn $t$. We call $M_t$ the turn's *score*, which has nothing to do with chapter 01's. What should we train it to say? Rollouts from after every turn would give good labels, at chapter 07's price. AgentPRM uses whole episodes only, and lets the PRM help to label them, with GAE.
 #
 # In this chapter the formulas count turns from 1 to $T$, not from 0. By (1), $M_{t-1}$ stands for $V(s_t)$. So the TD error looks *backwards*, and at the last turn $T$ the real outcome $R$ takes the place of the score:
 #
@@ -120,7 +127,7 @@ for lam in (0, 0.5, 0.95, 1):
     print(f"λ = {lam:<4}", promise_targets(example, 1.0, lam))
 
 # %% [markdown]
-# Look at both ends. At $\lambda = 1$ every target is the outcome. At $\lambda = 0$ every target but the last is the scorer's *own* output, so those turns learn nothing: this is not chapter 06's TD learning, which leans on the *next* value. The paper uses 0.95, at which the outcome has weight $0.95^{T-t}$.
+# Look at both ends. At $\lambda = 1$ every target is the outcome. At $\lambda = 0$ every target but the last is the PRM's *own* output, so those turns learn nothing: this is not chapter 06's TD learning, which leans on the *next* value. The paper uses 0.95, at which the outcome has weight $0.95^{T-t}$.
 #
 # ## Two losses
 #
@@ -207,13 +214,13 @@ views.table(
 # %% [markdown]
 # ## Build it
 #
-# The scorer is the agent's own transformer, with a second LoRA adapter and a small head. It reads the observation and the command, but not what happens next. The head is also told the number of the turn, which the prompt does not show.
+# The PRM is the agent's own transformer, with a second LoRA adapter and a small head. It reads the observation and the command, but not what happens next. The head is also told the number of the turn, which the prompt does not show.
 #
 # In RL the paper uses it in one way only. The *last* turn's score stands in for the episode's reward, so that the real reward, which may be dear, is never asked for again.
 #
 # > **AgentPRM.**
 # > 1. Freeze the policy, and sample 16 episodes on each of some problems.
-# > 2. Fit the scorer. For each episode, find the targets (3), and add the two losses.
+# > 2. Fit the PRM. For each episode, find the targets (3), and add the two losses.
 # > 3. Now train the policy. Take each episode's last score, subtract its group's mean, and broadcast that.
 #
 # Your pieces work on one episode, and a batch is a padded `Timeline`, as in chapter 11. Here is how to walk through one.
@@ -226,7 +233,7 @@ for real, outcome in zip(tries.mask[:3], tries.returns.tolist(), strict=False):
 # %% [markdown]
 # ### Exercise 4: your own AgentPRM (20 minutes, 13 lines)
 #
-# Use $\lambda = 0.95$, $\beta = 1$ and the difference of labels. Every turn of the batch should count equally, so weight each episode's loss by its number of turns, and divide by the batch's total. In `credit`, `context.step_scores(self.scorer, episodes)` scores every turn, and the `gather` of `Timeline(episodes)` lays the scores out by episode. `episodes.broadcast` takes one number for each *episode*, however many turns it has.
+# Use $\lambda = 0.95$, $\beta = 1$ and the difference of labels. Every turn of the batch should count equally, so weight each episode's loss by its number of turns, and divide by the batch's total. In `credit`, `context.step_scores(self.PRM, episodes)` scores every turn, and the `gather` of `Timeline(episodes)` lays the scores out by episode. `episodes.broadcast` takes one number for each *episode*, however many turns it has.
 #
 # <details><summary>Hint</summary>
 #
@@ -237,18 +244,18 @@ for real, outcome in zip(tries.mask[:3], tries.returns.tolist(), strict=False):
 # %%
 @checked
 class YourAgentPRM(Method):
-    loss = kit.LossSettings(average="token")
+    loss = LossSettings(average="token")
 
     def __init__(self, problems: int = 16, updates: int = 64) -> None:
         super().__init__()
         self.problems, self.updates = problems, updates
 
     def prepare(self, context: Context) -> None:
-        self.scorer = kit.make_scorer(context.policy)
-        batches = kit.sample_batches(context, self.problems)  # Step 1.
-        list(kit.fit_scorer(self.scorer, batches, self.scorer_loss, self.updates, context))
+        self.prm = make_prm(context.policy)
+        batches = sample_batches(context, self.problems)  # Step 1.
+        list(fit_prm(self.prm, batches, self.prm_loss, self.updates, context))
 
-    def scorer_loss(self, scores: Tensor, batch: Timeline) -> Tensor:
+    def prm_loss(self, scores: Tensor, batch: Timeline) -> Tensor:
         """Step 2. scores: (episodes, turns), padded. Return a scalar."""
         ### BEGIN SOLUTION
         total = 0.0
@@ -265,7 +272,7 @@ class YourAgentPRM(Method):
         """Step 3. Return the same shape as `episodes.mask`."""
         ### BEGIN SOLUTION
         turns = Timeline(episodes)
-        scores = turns.gather(context.step_scores(self.scorer, episodes))
+        scores = turns.gather(context.step_scores(self.prm, episodes))
         lengths = turns.mask.sum(dim=1)
         lasts = scores[torch.arange(len(scores)), lengths - 1].view(-1, context.group_size)
         return episodes.broadcast((lasts - lasts.mean(dim=1, keepdim=True)).flatten())
@@ -273,14 +280,14 @@ class YourAgentPRM(Method):
 
 
 # %% [markdown]
-# We fit your scorer to 32 problems. In the lens, each turn is tinted by its progress, $M_t - M_{t-1}$.
+# We fit your PRM to 32 problems. In the lens, each turn is tinted by its progress, $M_t - M_{t-1}$.
 #
-# **Predict:** the second episode gets as far as the book, and then runs out of time. GRPO blames all its turns alike. What will your scorer make of the first ten?
+# **Predict:** the second episode gets as far as the book, and then runs out of time. GRPO blames all its turns alike. What will your PRM make of the first ten?
 
 # %%
 yours = YourAgentPRM(problems=profile.size(32, smoke=1), updates=profile.size(128, smoke=2))
 yours.prepare(Context(task, policy))
-score = kit.score_turns(yours.scorer)
+score = score_turns(yours.prm)
 
 two = policy.replay_turns(task, layout, [script, experiments.SHORTEST_ROUTE[:10] + ["look"] * 10])
 turns = Timeline(two)
@@ -294,18 +301,18 @@ views.lens(
     task,
     policy,
     two,
-    {"your scorer's progress": turns.spread(by_turn), "GRPO": GRPO()},
+    {"your PRM's progress": turns.spread(by_turn), "GRPO": GRPO()},
     row=len(script),
-    caption="In a failed episode, the scorer finds progress in the first half and its loss in the "
+    caption="In a failed episode, the PRM finds progress in the first half and its loss in the "
     "second. It has the trend, and misses many of the sharp changes.",
 )
 
 # %% [markdown]
-# Part of that error cannot be cured. The prompt says which way things lie, but not how far, nor where the chute is, and the scorer has to serve all houses at once.
+# Part of that error cannot be cured. The prompt says which way things lie, but not how far, nor where the chute is, and the PRM has to serve all houses at once.
 #
 # ## Search
 #
-# The paper's main use for a scorer is at test time, with no further training. In **best-of-N**, we play $N$ whole episodes and keep the one whose *last* score is highest.
+# The paper's main use for a PRM is at test time, with no further training. In **best-of-N**, we play $N$ whole episodes and keep the one whose *last* score is highest.
 #
 # ### Exercise 5: best of N (5 minutes, 1 line)
 #
@@ -326,7 +333,7 @@ def pick_best(scores: Tensor, lengths: Tensor) -> Tensor:
 
 # %%
 best = pick_best(tries.gather(score(tries.episodes)), tries.mask.sum(dim=1))
-print("Rewards:", tries.rewards.sum(dim=1).tolist(), f"and the scorer picks number {best + 1}.")
+print("Rewards:", tries.rewards.sum(dim=1).tolist(), f"and the PRM picks number {best + 1}.")
 
 # %% [markdown]
 # **Beam search** steers while it plays. An $N \times C$ beam keeps $N$ paths. At each turn it extends every path by $C$ sampled commands, and keeps the $N$ with the highest promise. Among commands from one state, progress would give the same order, since they share $M_{t-1}$. The search needs a world that can be copied.
@@ -334,13 +341,13 @@ print("Rewards:", tries.rewards.sum(dim=1).tolist(), f"and the scorer picks numb
 # **Predict first:** does a wider beam always do better? Step through the turns, and look for a path that is kept although its exact $Q$ is lower than that of one that is dropped.
 
 # %%
-searches = {n: list(kit.beam_search(task, policy, [layout], score, n, n)) for n in (2, 4)}
-kit.step_the_beam(agent, searches)
+searches = {n: list(beam_search(task, policy, [layout], score, n, n)) for n in (2, 4)}
+step_the_beam(agent, searches)
 
 # %% [markdown]
 # ## Better search, from cheaper labels
 #
-# `course record scorers` fits AgentPRM's scorer to 512 episodes. It also trains the same network in three other ways, which are the paper's baselines.
+# `course record scorers` fits AgentPRM's PRM to 512 episodes. It also trains the same network in three other ways, which are the paper's baselines.
 #
 # - An **outcome model** learns the outcome from last turns only.
 # - A **plain value model** learns the outcome from every turn. That is $\lambda = 1$ and $\beta = 0$.
@@ -387,7 +394,7 @@ views.table(
 #
 # ## A better reward
 #
-# In RL, the paper's rivals are other learned rewards: the outcome model and the plain value model. We build the setting that they are for: the real reward may be asked for only 256 times, on the episodes to which the scorer is fitted. `course record learned_rewards` tunes each method, and runs ten fresh seeds.
+# In RL, the paper's rivals are other learned rewards: the outcome model and the plain value model. We build the setting that they are for: the real reward may be asked for only 256 times, on the episodes to which the PRM is fitted. `course record learned_rewards` tunes each method, and runs ten fresh seeds.
 
 # %%
 race = arena.recorded_comparison("learned_rewards")
@@ -400,17 +407,17 @@ arena.learning_curves(race, "After the same 256 episodes, AgentPRM's reward teac
 
 # %% tags=["drawing"]
 assert race.lead("AgentPRM", "outcome model").low > 0
-arena.against_the_first(race, "Both scorers that learn from every turn beat the outcome model.")
+arena.against_the_first(race, "Both PRMs that learn from every turn beat the outcome model.")
 
 # %% [markdown]
 # All three judge only the last turn here. But the outcome model has seen 256 turns, and the others about 4,500, so it has far less to go on when the policy does something new.
 #
-# None of this pays if the real reward is free. Here is the library's AgentPRM, whose scorer takes 1,024 episodes, beside a GRPO that may ask for the real reward every time. The table charges AgentPRM for those episodes. Take them off its total, and the two need about as many.
+# None of this pays if the real reward is free. Here is the library's AgentPRM, whose PRM takes 1,024 episodes, beside a GRPO that may ask for the real reward every time. The table charges AgentPRM for those episodes. Take them off its total, and the two need about as many.
 
 # %% tags=["drawing"]
 race = arena.recorded_comparison("small_house").only("GRPO", "AgentPRM")
 assert race.cost("GRPO").low < race.cost("AgentPRM").value - 1024 < race.cost("GRPO").high
-arena.against_the_first(race, "Once it has paid for its scorer, AgentPRM is much like GRPO.")
+arena.against_the_first(race, "Once it has paid for its PRM, AgentPRM is much like GRPO.")
 
 # %% [markdown]
 # ## Where it breaks: looking for its mistakes
@@ -426,26 +433,26 @@ def searching(names: list[str], costs: list[int], title: str) -> views.Panel:
         for k in kinds
     ]
     return views.Panel(
-        lines, "replies sampled at each turn", "held-out success", title, "x", (0, 1)
+        lines, "completions sampled at each turn", "held-out success", title, "x", (0, 1)
     )
 
 
 assert all(fits.finals(k, "beam 4x4").mean() < beams[k].mean() for k in kinds)
 views.plot(
-    searching([f"best of {n}" for n in kit.BEST_OF], list(kit.BEST_OF), "best of N"),
+    searching([f"best of {n}" for n in BEST_OF], list(BEST_OF), "best of N"),
     searching(
-        [f"beam {n}x{m}" for n, m in kit.BEAMS],
-        [n * m for n, m in kit.BEAMS],
+        [f"beam {n}x{m}" for n, m in BEAMS],
+        [n * m for n, m in BEAMS],
         "beams of 1×2, 2×2 and 4×4",
     ),
-    caption="Almost any scorer will do for best-of-N, but the widest beam does worse than a narrower one. "
-    "Bands are 95% intervals over ten scorers.",
+    caption="Almost any PRM will do for best-of-N, but the widest beam does worse than a narrower one. "
+    "Bands are 95% intervals over ten PRMs.",
     alt="Left: most curves nearly coincide, and rise to about 0.9. Right: they peak at the middle "
     "beam and fall again. The outcome model's is lowest.",
 )
 
 # %% [markdown]
-# Best-of-N is easy in our world, since an episode's last turn shows whether it made the delivery. The beam is the real test. With 16 samples at each turn, the search meets commands that the agent hardly ever gives, and that the scorer has therefore hardly seen. If it overrates one of them, the search will pick exactly that one. On its shopping task, the paper's weaker scorers also lose success at the widest beam. Its own does not.
+# Best-of-N is easy in our world, since an episode's last turn shows whether it made the delivery. The beam is the real test. With 16 samples at each turn, the search meets commands that the agent hardly ever gives, and that the PRM has therefore hardly seen. If it overrates one of them, the search will pick exactly that one. On its shopping task, the paper's weaker PRMs also lose success at the widest beam. Its own does not.
 #
 # Training can look for mistakes too. Equation (1) invites something that the paper does not try: use each turn's progress as its advantage, as our lens did. That is the library's `course.credit.AgentPRM(per_turn=True)`.
 #
@@ -472,20 +479,20 @@ views.plot(
 )
 
 # %% [markdown]
-# The scorer has gone **stale**, and here is the likely story. It was fitted to the starting policy, which says "unlock", for instance, almost only when it has the key and stands at the door. So the scorer learns that the word means good news, and the learner, on finding such a word, says it everywhere. What it finds differs from run to run. In four of the five recorded runs, over half of the turns end up as repeats. This is chapter 10's echo trap.
+# The PRM has gone **stale**, and here is the likely story. It was fitted to the starting policy, which says "unlock", for instance, almost only when it has the key and stands at the door. So the PRM learns that the word means good news, and the learner, on finding such a word, says it everywhere. What it finds differs from run to run. In four of the five recorded runs, over half of the turns end up as repeats. This is chapter 10's echo trap.
 #
-# Two things combine. The scorer overrates commands that it has not met, and credit that looks only one turn ahead never charges them for what follows. We have not tested whether refitting the scorer would cure it. The paper's use of the scorer survives, because in our world a last turn is easy to judge.
+# Two things combine. The PRM overrates commands that it has not met, and credit that looks only one turn ahead never charges them for what follows. We have not tested whether refitting the PRM would cure it. The paper's use of the PRM survives, because in our world a last turn is easy to judge.
 #
 # ### How our version departs from the paper
 #
-# - The paper's scorer reads the whole history. Ours reads one observation and one command, and is told the turn, for which its head has a hidden layer.
-# - For RL the paper uses PPO with a critic. We subtract the group's mean score, and do not divide by the spread, which among failures is only the scorer's noise.
+# - The paper's PRM reads the whole history. Ours reads one observation and one command, and is told the turn, for which its head has a hidden layer.
+# - For RL the paper uses PPO with a critic. We subtract the group's mean score, and do not divide by the spread, which among failures is only the PRM's noise.
 # - The paper claims to be "8 times as compute-efficient". By our sources that is about samples at test time in best-of-N. Our world cannot test that, since even the outcome model is as good at it as can be.
 # - No discount, no progress loss on a first turn, and a plain value model as described above are our guesses at things that our sources leave open.
 #
 # ## On a pretrained model
 #
-# In a single reply, each line plays the part of a turn. In chapter 00's reply in English, the reference values are just what we called promise, and their changes are progress. Beside them is the progress according to a very cheap scorer: a linear head with no adapter, as in chapter 06, fitted to 48 other replies to each problem.
+# In a single completion, each line plays the part of a turn. In chapter 00's completion in English, the reference values are just what we called promise, and their changes are progress. Beside them is the progress according to a very cheap PRM: a linear head with no adapter, as in chapter 06, fitted to 48 other completions to each problem.
 
 # %% tags=["drawing"]
 assert views.agreement_in_english("AgentPRM") < views.agreement_in_english("GRPO")
@@ -493,13 +500,13 @@ views.in_english(
     "AgentPRM",
     problem="apples",
     others=False,
-    caption="So small a scorer misses the slip. "
-    f"Over all 30 replies, its correlation with the reference is "
+    caption="So small a PRM misses the slip. "
+    f"Over all 30 completions, its correlation with the reference is "
     f"{views.agreement_in_english('AgentPRM'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",
 )
 
 # %% [markdown]
-# In training, the scorer is a second adapter and a head on the frozen weights. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# In training, the PRM is a second adapter and a head on the frozen weights. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
 
 # %%
 pretrained = experiments.pretrained_run("agentprm", "word_problems")
@@ -512,11 +519,11 @@ if pretrained.command:  # The text below describes the recording.
 views.progress_of(pretrained)
 
 # %% [markdown]
-# On both recorded seeds it made the model **worse**, and the log says why. The scorer had 96 updates, on 48 problems, and did not learn to check arithmetic. On the first seed, training met 84 pairs of a right and a wrong reply to one problem, and the scorer put only 24 of them in order. Its scores hardly differ, but such small credit is not harmless. Adam divides by the size of the gradient, so it follows a faint and wrong signal at full speed, and the real reward is not there to correct it. Grade a scorer before you train on it, and watch `pairs_in_order` while you do. We have not been able to test how long a fit would be enough.
+# On both recorded seeds it made the model **worse**, and the log says why. The PRM had 96 updates, on 48 problems, and did not learn to check arithmetic. On the first seed, training met 84 pairs of a right and a wrong completion to one problem, and the PRM put only 24 of them in order. Its scores hardly differ, but such small credit is not harmless. Adam divides by the size of the gradient, so it follows a faint and wrong signal at full speed, and the real reward is not there to correct it. Grade a PRM before you train on it, and watch `pairs_in_order` while you do. We have not been able to test how long a fit would be enough.
 #
 # ### Take it home
 #
-# In chapter 11's script only the method changes. Before the first update it plays 8 × 16 episodes, and fits its scorer to them. After that the environment's reward is only logged, so watch that `reward` rises along with `credit/last_score`.
+# In chapter 11's script only the method changes. Before the first update it plays 8 × 16 episodes, and fits its PRM to them. After that the environment's reward is only logged, so watch that `reward` rises along with `credit/last_score`.
 #
 # ```python
 # from datasets import Dataset
@@ -549,9 +556,9 @@ views.progress_of(pretrained)
 #
 # ## Summary
 #
-# - Promise is $Q$ and progress is the advantage. One scorer learns both from whole episodes, with GAE's targets. It beats an outcome model in search, and as a reward.
-# - A scorer can be badly calibrated and still rank well enough for search. Grade the two separately.
-# - A scorer is right only about the policy that it was fitted to. Search and RL both go looking for its mistakes.
+# - Promise is $Q$ and progress is the advantage. One PRM learns both from whole episodes, with GAE's targets. It beats an outcome model in search, and as a reward.
+# - A PRM can be badly calibrated and still rank well enough for search. Grade the two separately.
+# - A PRM is right only about the policy that it was fitted to. Search and RL both go looking for its mistakes.
 #
 # ### Questions to think about
 #
@@ -605,11 +612,11 @@ views.progress_of(pretrained)
 #
 # So one network could give us both.
 #
-# ## AgentPRM fits a scorer of turns beforehand
-# ![AgentPRM fits a scorer]()
+# ## AgentPRM fits a PRM of turns beforehand
+# ![AgentPRM fits a PRM]()
 # Notes: Say now that this is a reconstruction. We found no code from the authors, and know their equations only through summaries.
 #
-# ## The scorer helps to label its own episodes
+# ## The PRM helps to label its own episodes
 # Let $M_t$ be the **score** of turn $t$, which estimates its promise. Turns run from 1 to $T$, and $R$ is the outcome.
 # . . .
 # $M_{t-1}$ stands for $V(s_t)$, so the TD error looks backwards:
@@ -628,7 +635,7 @@ views.progress_of(pretrained)
 #
 # $$\hat Q_t = (1 - \lambda)\, M_t + \lambda\, \hat Q_{t+1}, \qquad \hat Q_T = R$$
 # . . .
-# **What does the scorer learn at $\lambda = 1$? At $\lambda = 0$?**
+# **What does the PRM learn at $\lambda = 1$? At $\lambda = 0$?**
 # . . .
 # At 1, every label is the outcome. At 0, every label but the last is its own score, and teaches nothing. The paper uses 0.95.
 #
@@ -653,11 +660,11 @@ views.progress_of(pretrained)
 # ![The default loss settles]()
 # The default gets the order right, but its scores are not probabilities.
 #
-# ## In a failed episode, the scorer finds the trend
-# ![In a failed episode, the scorer]()
-# Notes: Scroll through the turns. The episode gets as far as the book, and then runs out of time. The scorer misses many sharp changes. It reads one observation and one command, and must serve all houses at once.
+# ## In a failed episode, the PRM finds the trend
+# ![In a failed episode, the PRM]()
+# Notes: Scroll through the turns. The episode gets as far as the book, and then runs out of time. The PRM misses many sharp changes. It reads one observation and one command, and must serve all houses at once.
 #
-# ## A scorer can guide a search, with no further training
+# ## A PRM can guide a search, with no further training
 # **Best-of-N.** Play $N$ whole episodes, and keep the one whose *last* score is highest.
 # . . .
 # **An $N \times C$ beam.** Keep $N$ paths. At each turn:
@@ -686,11 +693,11 @@ views.progress_of(pretrained)
 #
 # ## In RL, the last score stands in for the reward
 # 1. Freeze the policy, and sample episodes with their real rewards.
-# 2. Fit the scorer to them.
+# 2. Fit the PRM to them.
 # 3. Train the policy. Take each episode's *last* score, subtract its group's mean, and broadcast that.
 # . . .
 # The real reward is never asked for again. That pays only if it is dear.
-# Notes: Students build this as exercise 4. If the real reward is free, GRPO does as well with no scorer to pay for.
+# Notes: Students build this as exercise 4. If the real reward is free, GRPO does as well with no PRM to pay for.
 #
 # ## From 256 real rewards, it beats the outcome model
 # ![After the same 256 episodes]()
@@ -704,26 +711,26 @@ views.progress_of(pretrained)
 # **We give each turn its own progress, $M_t - M_{t-1}$, as credit. Does learning speed up?**
 # Notes: Take both votes now. Finer credit helped in chapters 07, 08 and 11. The paper does not try the second.
 #
-# ## The widest beam finds the scorer's mistakes
-# ![Almost any scorer will do]()
-# Notes: A wide search meets commands that the scorer has hardly seen. If it overrates one, the search picks exactly that one. Best-of-N is easy here, since a last turn shows whether the delivery was made.
+# ## The widest beam finds the PRM's mistakes
+# ![Almost any PRM will do]()
+# Notes: A wide search meets commands that the PRM has hardly seen. If it overrates one, the search picks exactly that one. Best-of-N is easy here, since a last turn shows whether the delivery was made.
 #
 # ## Credit for each turn helps, and then destroys every run
 # ![Credit for each turn helps at first]()
 #
-# ## The likely cause is a stale scorer
+# ## The likely cause is a stale PRM
 # The starting policy says "unlock" almost only at the door, with the key.
 # . . .
-# So the scorer learns that the word means good news.
+# So the PRM learns that the word means good news.
 # . . .
 # The learner finds such a word, and says it everywhere.
 # . . .
 # The score falls again at the *next* turn, where every command shares the fall. So nothing charges the word for it.
-# Notes: In four of the five runs, over half of the turns end up as repeats. This is chapter 10's echo trap. We have not tested whether refitting the scorer would cure it.
+# Notes: In four of the five runs, over half of the turns end up as repeats. This is chapter 10's echo trap. We have not tested whether refitting the PRM would cure it.
 #
 # ## What to remember
-# - Promise is $Q$, and progress is the advantage. One scorer learns both from whole episodes.
+# - Promise is $Q$, and progress is the advantage. One PRM learns both from whole episodes.
 # - Its scores can be far from the real chances, and still rank well enough for search.
-# - A scorer is right only about the policy that it was fitted to. Search and RL both go looking for its mistakes.
-# Notes: To discuss: how would you notice a stale scorer without the truth?
+# - A PRM is right only about the policy that it was fitted to. Search and RL both go looking for its mistakes.
+# Notes: To discuss: how would you notice a stale PRM without the truth?
 # ///

@@ -12,7 +12,7 @@
 # %% [markdown]
 # # 13 · DelTA
 #
-# Every method so far has asked what a token did to the *reward*. **DelTA** (Zhang, Wu and Lin, 2026) asks what it does to the *update*. Good and bad replies have most of their tokens in common, so the two halves of GRPO's gradient largely overlap. DelTA looks for the tokens whose gradients tell the halves apart, and gives those a little more weight.
+# Every method so far has asked what a token did to the *reward*. **DelTA** (Zhang, Wu and Lin, 2026) asks what it does to the *update*. Good and bad completions have most of their tokens in common, so the two halves of GRPO's gradient largely overlap. DelTA looks for the tokens whose gradients tell the halves apart, and gives those a little more weight.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
@@ -26,9 +26,9 @@
 # %% [markdown]
 # ## A puzzle
 #
-# Here are a right and a wrong reply, which we wrote ourselves. They get advantages of $+1$ and $-1$. We take one small step of plain gradient ascent on the pair, and then score them again.
+# Here are a right and a wrong completion, which we wrote ourselves. They get advantages of $+1$ and $-1$. We take one small step of plain gradient ascent on the pair, and then score them again.
 #
-# **Predict:** every token of the first reply is pushed up, and every token of the second down. Which tokens' probabilities will really move?
+# **Predict:** every token of the first completion is pushed up, and every token of the second down. Which tokens' probabilities will really move?
 
 # %%
 import torch
@@ -36,11 +36,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, views
-from course.chapters.delta import kit
+from course.chapters.figures.delta import gradient_plane
 from course.chapters.frame import begin_chapter, checked
-from course.credit import DAPO, Context
-from course.credit.token_level.discriminator import side_margins, side_scores, side_temperatures
+from course.credit import Context
+from course.credit.delta import hidden_gradients
+from course.credit.episode_level.dapo import DAPO
 from course.episodes import Episodes
+from course.functional.delta import side_margins, side_scores, side_temperatures
+from course.truth import gradient_of, token_gradients
 
 profile = begin_chapter(13)
 
@@ -48,7 +51,7 @@ profile = begin_chapter(13)
 task, policy = tasks.ArithmeticChains(length=3), policies.load_language_policy()
 problem = tasks.Chain(start=7, operations=("*7", "+3", "-4"))
 pair = policy.replay(task, problem, [task.write(problem, w) for w in ([9, 2, 8], [2, 5, 1])])
-print(task.prompt(problem) + "\n\n".join(pair.replies))
+print(task.prompt(problem) + "\n\n".join(pair.completions))
 
 
 # %%
@@ -63,7 +66,7 @@ def changes_after_a_step(update: Tensor, episodes: Episodes) -> Tensor:
 
 
 signs, RATE = pair.broadcast(torch.tensor([1.0, -1.0])), 0.01
-update = RATE * kit.gradient_of((signs * policy.logprobs(pair)).sum(), policy)
+update = RATE * gradient_of((signs * policy.logprobs(pair)).sum(), policy)
 moved = changes_after_a_step(update, pair)
 credits = {"advantage": signs, "change, largest = 1": moved / moved.abs().max()}
 
@@ -75,8 +78,8 @@ views.lens(
     pair,
     credits,
     Context(task, policy).truth(pair),
-    caption="In the right reply, one token takes nearly all of the change. Tokens that are "
-    "already certain have no gradient, and the pushes on the filler words, which both replies "
+    caption="In the right completion, one token takes nearly all of the change. Tokens that are "
+    "already certain have no gradient, and the pushes on the filler words, which both completions "
     "share, all but cancel.",
 )
 
@@ -115,11 +118,11 @@ def predicted_changes(
 
 
 # %% [markdown]
-# Our model is small enough to give every token's exact gradient, by one backward pass each. We predict first, and then measure, on replies to *other* problems.
+# Our model is small enough to give every token's exact gradient, by one backward pass each. We predict first, and then measure, on completions to *other* problems.
 
 # %%
 others = policy.play(task, task.problems(profile.size(12, smoke=2), 0, "held_out"), 1, seed=0)
-gradients, candidates = kit.token_gradients(policy, pair), kit.token_gradients(policy, others)
+gradients, candidates = token_gradients(policy, pair), token_gradients(policy, others)
 panels, errors = [], []
 for rate in (0.01, 10.0):
     predicted = predicted_changes(gradients, signs[pair.mask], candidates, rate)
@@ -182,7 +185,7 @@ def token_proxies(hidden: Tensor, logprobs: Tensor) -> Tensor:
 #
 # $$\tilde u = \nabla_h \log \pi(y) = W_y - \sum_j p_j W_j. \tag{4b}$$
 #
-# The first describes the *state*, and the second the *choice*. That will matter. `kit.hidden_gradients` computes the second.
+# The first describes the *state*, and the second the *choice*. That will matter. `hidden_gradients` computes the second.
 #
 # ## Centroids, margins and scores
 #
@@ -277,7 +280,7 @@ def token_weights(scores: Tensor, low: float, high: float) -> Tensor:
 
 
 # %% [markdown]
-# Here is the case that the method was made for, small enough to check by hand. Two replies share two tokens, and each has one of its own.
+# Here is the case that the method was made for, small enough to check by hand. Two completions share two tokens, and each has one of its own.
 
 # %%
 toy = torch.tensor([[1.0, 0], [1, 0], [0, 1], [1, 0], [1, 0], [0, -1]])
@@ -308,7 +311,7 @@ print(padded[real], padded.masked_scatter(real, 10 * padded[real]), sep="\n")
 #
 # ### Exercise 6: your own DelTA (15 minutes, 11 lines)
 #
-# The class extends `DAPO`, so `super().credit(episodes, context)` is step 1. `context.hidden_states(episodes)` has the shape (replies, time, width). Entry $t$ is already the vector that predicts token $t$, so do not shift it. `self.proxy` is `"own_row"` for (4), the gradient in the token's own row of $W$, or `"hidden"` for (4b), the gradient in $h$. For that one, call `kit.hidden_gradients(context.policy, hidden, tokens)`, on the real tokens' hidden states and `episodes.tokens`.
+# The class extends `DAPO`, so `super().credit(episodes, context)` is step 1. `context.hidden_states(episodes)` has the shape (completions, time, width). Entry $t$ is already the vector that predicts token $t$, so do not shift it. `self.proxy` is `"own_row"` for (4), the gradient in the token's own row of $W$, or `"hidden"` for (4b), the gradient in $h$. For that one, call `hidden_gradients(context.policy, hidden, tokens)`, on the real tokens' hidden states and `episodes.tokens`.
 #
 # <details><summary>Hint</summary>
 #
@@ -329,12 +332,12 @@ class YourDelTA(DAPO):
         real = episodes.mask
         hidden = context.hidden_states(episodes)[real]
         if self.proxy == "hidden":
-            return kit.hidden_gradients(context.policy, hidden, episodes.tokens[real])
+            return hidden_gradients(context.policy, hidden, episodes.tokens[real])
         return token_proxies(hidden, episodes.logprobs[real])
         ### END SOLUTION
 
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        """Steps 1, 3 and 4. Return (replies, time)."""
+        """Steps 1, 3 and 4. Return (completions, time)."""
         ### BEGIN SOLUTION
         credit = super().credit(episodes, context)
         advantages = credit[episodes.mask]
@@ -345,7 +348,7 @@ class YourDelTA(DAPO):
 
 
 # %% [markdown]
-# The paper's replies are mostly predictable formatting, with a few tokens that decide. So we now use chains without filler words, in which only the results are ever in doubt. Here is a real batch of four groups of four. We draw each proxy in a plane: the horizontal axis runs from the negative centroid to the positive, and the vertical one is the direction of widest remaining spread.
+# The paper's completions are mostly predictable formatting, with a few tokens that decide. So we now use chains without filler words, in which only the results are ever in doubt. Here is a real batch of four groups of four. We draw each proxy in a plane: the horizontal axis runs from the negative centroid to the positive, and the vertical one is the direction of widest remaining spread.
 #
 # **Predict first:** most tokens are certain, with $p$ close to 1. Where will they lie in the plane? Will the heaviest token be one that decided the reward?
 
@@ -368,7 +371,7 @@ choices = {
     "the first (4)": YourDelTA().proxies(batch, context),
 }
 true_credit = context.truth(batch).advantages
-kit.gradient_plane(
+gradient_plane(
     batch, policy.token_texts(tidy, batch), choices, advantages, true_credit[batch.mask], refine
 )
 
@@ -386,21 +389,21 @@ views.lens(
     batch,
     {"your extra": extra, "DAPO": plain},
     row=row,
-    caption="DAPO treats a reply's tokens alike. With the second proxy, DelTA leans harder on the "
+    caption="DAPO treats a completion's tokens alike. With the second proxy, DelTA leans harder on the "
     "one that decided it. We open on the clearest case in the batch.",
 )
 
 # %% [markdown]
 # ## Which tokens get the weight?
 #
-# `course record token_kinds` sorts the tokens of many batches by their true credit. A *deciding* token has one of more than 0.02 in size, and the rest are *background*. DAPO can give a deciding token the wrong sign, as when it blames a sound step of a failed reply.
+# `course record token_kinds` sorts the tokens of many batches by their true credit. A *deciding* token has one of more than 0.02 in size, and the rest are *background*. DAPO can give a deciding token the wrong sign, as when it blames a sound step of a failed completion.
 
 # %% tags=["drawing"]
 kinds = experiments.load_recording("token_kinds")
 
 
-def measured(name: str, ground: str = "predictable") -> arena.Score:
-    return arena.mean_score(kinds.finals(ground, name))
+def measured(name: str, setup: str = "predictable") -> arena.Score:
+    return arena.mean_score(kinds.finals(setup, name))
 
 
 assert measured("hidden: rightly signed").low > measured("hidden: background").high
@@ -418,18 +421,18 @@ views.table(
 )
 
 # %% [markdown]
-# It did that without seeing the truth. A sound step in a failed reply looks like the *other* side's tokens, so its margin is negative.
+# It did that without seeing the truth. A sound step in a failed completion looks like the *other* side's tokens, so its margin is negative.
 #
 # The paper's sharpest test trains on only half of the tokens, those with the highest weights or those with the lowest. We do the same with the second proxy, doubling the kept tokens' weights, and with one learning rate for all.
 #
-# **Predict:** every token in the bottom half keeps its own reply's advantage. Will that half still learn?
+# **Predict:** every token in the bottom half keeps its own completion's advantage. Will that half still learn?
 
 # %% tags=["drawing"]
 halves = experiments.load_recording("halves")
-ends = {k: halves.finals(f"{k} half", "held_out_success") for k in ("top", "random", "bottom")}
+ends = {k: halves.finals(f"{k} half", "success") for k in ("top", "random", "bottom")}
 assert arena.mean_score(ends["top"] - ends["bottom"]).low > 0.2
 lines = [
-    views.band(k, halves.curves(k, "episodes")[0], halves.curves(k, "held_out_success"))
+    views.band(k, halves.curves(k, "episodes")[0], halves.curves(k, "success"))
     for k in ("top half", "random half", "bottom half")
 ]
 views.plot(
@@ -444,7 +447,7 @@ views.plot(
 #
 # ## Training
 #
-# Now the whole method, against the DAPO that it reweights. As in the paper, neither replaces its dead groups. `course record token_weights` tunes each learning rate, and runs ten fresh seeds on chains of 8 operations.
+# Now the whole method, against the DAPO that it reweights. As in the paper, neither replaces its zero-variance groups. `course record token_weights` tunes each learning rate, and runs ten fresh seeds on chains of 8 operations.
 
 # %%
 race = arena.recorded_comparison("token_weights")
@@ -463,16 +466,19 @@ arena.against_the_first(
 )
 
 # %% [markdown]
-# Weights of 1.1 and 0.9 leave the update almost where it was, and **DelTA never changes a sign**. A sound step in a failed reply is still blamed, only a little less.
+# Weights of 1.1 and 0.9 leave the update almost where it was, and **DelTA never changes a sign**. A sound step in a failed completion is still blamed, only a little less.
 #
 # The paper reports about five points over DAPO on competition mathematics, with models of 8 and 14 billion weights and one run of each. Our model and runs are far smaller, so our result neither confirms nor contradicts that.
 #
 # ## Where it breaks: a proxy that cannot see the choice
 #
-# We have been using the second proxy, and the paper's default is the first. In (4), the choice of token enters only through $p$. The first results of our puzzle's two replies follow the same text, so their proxies point the same way, although one is right and one is wrong.
+# We have been using the second proxy, and the paper's default is the first. In (4), the choice of token enters only through $p$. The first results of our puzzle's two completions follow the same text, so their proxies point the same way, although one is right and one is wrong.
 
 # %%
-fork = [3, 3 + int(pair.lengths[0])]  # The first result of each reply, in the list of real tokens.
+fork = [
+    3,
+    3 + int(pair.lengths[0]),
+]  # The first result of each completion, in the list of real tokens.
 vectors = {
     "the first proxy": YourDelTA().proxies(pair, context),
     "the second proxy": YourDelTA("hidden").proxies(pair, context),
@@ -508,7 +514,7 @@ views.table(
 )
 
 # %% [markdown]
-# The first proxy can tell good from bad only by *later* states, which differ once the replies have parted. A large model's states may show that a reply is going badly. Ours may show little of it: on 12 operations, chapter 06's critic learned almost nothing. The paper has *ablations*, experiments that each remove or swap one part of the method, and there too the second proxy is slightly ahead.
+# The first proxy can tell good from bad only by *later* states, which differ once the completions have parted. A large model's states may show that a completion is going badly. Ours may show little of it: on 12 operations, chapter 06's critic learned almost nothing. The paper has *ablations*, experiments that each remove or swap one part of the method, and there too the second proxy is slightly ahead.
 #
 # ### How our version departs from the paper
 #
@@ -520,7 +526,7 @@ views.table(
 #
 # ## On a pretrained model
 #
-# Either proxy is one vector of the model's width for each token. That is little to store, beside a logit for each of the 150,000 tokens in a real vocabulary. Here is the second proxy on chapter 00's reply in English, with centroids from its group of six.
+# Either proxy is one vector of the model's width for each token. That is little to store, beside a logit for each of the 150,000 tokens in a real vocabulary. Here is the second proxy on chapter 00's completion in English, with centroids from its group of six.
 
 # %% tags=["drawing"]
 assert abs(views.agreement_in_english("DelTA") - views.agreement_in_english("GRPO")) < 0.05
@@ -529,7 +535,7 @@ views.in_english(
     "GRPO",
     problem="apples",
     caption="DelTA reweights single tokens a little, and changes no sign. "
-    f"Over all 30 replies, its correlation with the reference is "
+    f"Over all 30 completions, its correlation with the reference is "
     f"{views.agreement_in_english('DelTA'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",
 )
 
@@ -545,7 +551,7 @@ if pretrained.command:  # The text below describes the recording.
 views.progress_of(pretrained)
 
 # %% [markdown]
-# Both recorded seeds gain, with the first proxy, whose credit is nearly GRPO's. They leave out DAPO's penalty for long replies. That falls on the last fifth of the limit, and our limit is so tight that right replies reach into it. In a dead group, standardising would then make brevity the whole signal.
+# Both recorded seeds gain, with the first proxy, whose credit is nearly GRPO's. They leave out DAPO's penalty for long completions. That falls on the last fifth of the limit, and our limit is so tight that right completions reach into it. In a zero-variance group, standardising would then make brevity the whole signal.
 #
 # ### Take it home
 #
@@ -601,7 +607,7 @@ views.progress_of(pretrained)
 #
 # ### Questions to think about
 #
-# **1.** Three quarters of a batch's tokens belong to dead groups. What happens to the weights of the rest?
+# **1.** Three quarters of a batch's tokens belong to zero-variance groups. What happens to the weights of the rest?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
@@ -625,7 +631,7 @@ views.progress_of(pretrained)
 # ## Which tokens will this update really move?
 # Start from $x = 7$, and keep only the last digit.
 #
-# | Right reply, advantage +1 | Wrong reply, advantage −1 |
+# | Right completion, advantage +1 | Wrong completion, advantage −1 |
 # |---|---|
 # | `so a) *7 x=9` | `so a) *7 x=2` |
 # | `now b) +3 x=2` | `now b) +3 x=5` |
@@ -635,7 +641,7 @@ views.progress_of(pretrained)
 #
 # **Whose probabilities will change?**
 #
-# ## In the right reply, one token takes nearly all the change
+# ## In the right completion, one token takes nearly all the change
 # ![one token takes nearly all]()
 # Notes: Every method so far asked what a token did to the reward. DelTA asks what it does to the update.
 #
@@ -649,7 +655,7 @@ views.progress_of(pretrained)
 # $$\Delta \log \pi(x) \approx u_x \cdot \Delta\theta$$
 #
 # ## For a small step, that prediction is nearly exact
-# Each dot is a token from a reply to another problem.
+# Each dot is a token from a completion to another problem.
 # ![For a small step the prediction]()
 #
 # ## So an update is a linear classifier
@@ -704,7 +710,7 @@ views.progress_of(pretrained)
 # Notes: This λ is no relation of GAE's. Students build the whole method as exercise 6.
 #
 # ## Which of these six tokens gain weight?
-# | Reply | Proxy of token 1 | Of token 2 | Of token 3 |
+# | Completion | Proxy of token 1 | Of token 2 | Of token 3 |
 # |---|---|---|---|
 # | good | (1, 0) | (1, 0) | (0, 1) |
 # | bad | (1, 0) | (1, 0) | (0, −1) |
@@ -716,19 +722,19 @@ views.progress_of(pretrained)
 # Notes: The centroids are (2/3, 1/3) and (2/3, −1/3). The shared tokens are equally near both.
 #
 # ## With the second proxy, it leans on the deciding token
-# ![DAPO treats a reply's tokens alike]()
+# ![DAPO treats a completion's tokens alike]()
 # Notes: "Your extra" is what DelTA adds to DAPO's credit. These chains have no filler, and this is the clearest case in the batch. The notebook's widget draws the same batch's proxies in a plane.
 #
 # ## The weights find the deciding tokens without the truth
 # A *deciding* token has a true credit of more than 0.02 in size. DAPO gives it the wrong sign when, say, it blames a sound step.
 # ![DelTA favours the deciding tokens]()
 # . . .
-# A sound step in a failed reply looks like the *other* side's tokens, so its margin is negative.
+# A sound step in a failed completion looks like the *other* side's tokens, so its margin is negative.
 #
 # ## What if we train on only half of the tokens?
 # Rank the tokens by their weights, and keep the top half, the bottom half or a random half.
 #
-# Every token that we keep has its own reply's advantage, doubled.
+# Every token that we keep has its own completion's advantage, doubled.
 #
 # **Vote:** which of the three will learn?
 #
@@ -744,10 +750,10 @@ views.progress_of(pretrained)
 # ![For equal episodes we find no gain]()
 # A *lead* is in mean success. By tokens DelTA loses, since it reads each batch once more.
 # . . .
-# **DelTA never changes a sign.** A sound step in a failed reply is still blamed, only a little less.
+# **DelTA never changes a sign.** A sound step in a failed completion is still blamed, only a little less.
 #
 # ## Can a proxy tell a right result from a wrong one?
-# After the same text, `so a) *7`, one reply writes `x=9` and the other `x=2`.
+# After the same text, `so a) *7`, one completion writes `x=9` and the other `x=2`.
 #
 # $$\text{first: } (1 - p_y)\, h \qquad\qquad \text{second: } W_y - \sum_j p_j W_j$$
 #
@@ -759,7 +765,7 @@ views.progress_of(pretrained)
 # ## With the first proxy, deciding tokens gain no weight
 # ![With the first proxy, deciding tokens]()
 # The last column compares the two halves' updates, by their cosines to the true gradient.
-# Notes: The first proxy can tell good from bad only by later states. A large model's states may show that a reply is going badly.
+# Notes: The first proxy can tell good from bad only by later states. A large model's states may show that a completion is going badly.
 #
 # ## What to remember
 # - To first order, an update is a linear classifier on token gradients.

@@ -28,7 +28,7 @@
 # %% [markdown]
 # ## A puzzle
 #
-# Here are three replies to one problem, which we wrote ourselves. The arithmetic is modulo 10, as before, so the first is right. The second makes three mistakes. Two methods give it credit, and we count the tokens that each spends on doing so.
+# Here are three completions to one problem, which we wrote ourselves. The arithmetic is modulo 10, as before, so the first is right. The second makes three mistakes. Two methods give it credit, and we count the tokens that each spends on doing so.
 #
 # **Predict:** one of the two is plainly nearer the truth. If both may spend the same number of tokens on training, which ends with the better model?
 
@@ -38,9 +38,24 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, views
+from course.arena.suite import BENCHMARKS
+from course.arena.views import against_cost, scoreboard
+from course.chapters.experiments.the_map_and_the_arena import (
+    HEADER,
+    RATES,
+    VARIANTS,
+    WITHOUT_A_GRAPH,
+    rungs,
+    tests_of_the_branches,
+)
+from course.chapters.figures.the_map_and_the_arena import MethodMap, decision_tree
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.the_map_and_the_arena import kit
-from course.credit import CORE_METHODS, GRPO, RLOO, Context, Method, Stitch, VinePPO
+from course.credit import CORE_METHODS, Context, rloo_advantages
+from course.credit.episode_level.grpo import GRPO, RLOO
+from course.credit.further.stitch import Stitch
+from course.credit.method import Method
+from course.credit.survey import empty_cells, load_map
+from course.credit.vineppo import VinePPO
 from course.episodes import Episodes
 from course.truth import gradient_of
 
@@ -51,7 +66,7 @@ task, policy = tasks.ArithmeticChains(length=3), policies.load_language_policy()
 problem = tasks.Chain(start=1, operations=("+3", "*7", "-4"))
 results_written = ([4, 8, 4], [5, 8, 3], [5, 5, 1])
 group = policy.replay(task, problem, [task.write(problem, w) for w in results_written])
-print(task.prompt(problem) + "\n\n".join(group.replies))
+print(task.prompt(problem) + "\n\n".join(group.completions))
 
 # %%
 context = Context(task, policy)
@@ -68,7 +83,7 @@ views.lens(
     credits,
     truth,
     row=1,
-    caption="This reply's second mistake happens to undo its first, and its third loses it. "
+    caption="This completion's second mistake happens to undo its first, and its third loses it. "
     f"VinePPO sees all three, for {context.cost.generated_tokens} tokens of rollouts. GRPO sees "
     f"none, and needs only the group's own {group.mask.sum()} tokens.",
 )
@@ -85,11 +100,11 @@ views.lens(
 # **Predict first:** which corners will be empty? Then click on a few methods. The blue ones are built here. A number is that of a chapter, and the [manual](../docs/methods.md) describes the methods that no chapter teaches.
 
 # %% tags=["drawing"]
-kit.MethodMap("Each card gives a method's idea and its price. Click on a name, or use the list.")
+MethodMap("Each card gives a method's idea and its price. Click on a name, or use the list.")
 
 # %%
-surveyed = [entry for entry in kit.load_map() if entry.placed_by == "survey"]
-empty, unplaced = kit.empty_cells(surveyed), sum(not entry.family for entry in surveyed)
+surveyed = [entry for entry in load_map() if entry.placed_by == "survey"]
+empty, unplaced = empty_cells(surveyed), sum(not entry.family for entry in surveyed)
 assert (len(surveyed), len(empty)) == (47, 8)
 print(f"Our second-hand account of the survey gives no family for {unplaced} of the 47.")
 print(f"The rest leave {len(empty)} of 25 cells empty:")
@@ -110,8 +125,8 @@ print("\n".join(f"  {granularity}, {family}" for granularity, family in empty))
 
 # %% tags=["drawing"]
 views.table(
-    kit.HEADER,
-    [method.row() for method in kit.rungs()],
+    HEADER,
+    [method.row() for method in rungs()],
     "All six do what they were made for, DelTA only with its second proxy, and four learn faster "
     "for it. Each figure is a gain over the baseline on ten fresh seeds, with its 95% interval. "
     "Learning is for equal episodes.",
@@ -127,7 +142,7 @@ views.table(
 # %% tags=["drawing"]
 views.table(
     ["task", "what it is"],
-    [[name, event.about] for name, event in kit.EVENTS.items()],
+    [[name, event.about] for name, event in BENCHMARKS.items()],
     "Each task is there to expose one weakness. GRPO and the oracle alone set its difficulty.",
 )
 
@@ -160,7 +175,7 @@ def sign_accuracy(credit: Tensor, truth: Tensor) -> Tensor:
 true_by_step = group.step_totals(truth.advantages)[1]
 for name, credit in credits.items():
     accuracy = sign_accuracy(group.step_totals(credit)[1], true_by_step)
-    print(f"{name} on the puzzle's reply: {accuracy:.2f}")
+    print(f"{name} on the puzzle's completion: {accuracy:.2f}")
 
 # %% [markdown]
 # Two more scores grade the credit. **Rank correlation** asks whether a batch's steps are put in the right order. **Decisive step found** is how often the step that mattered most in an episode gets the highest credit, if it helped, or the lowest, if it harmed. Ties are broken at random, so broadcast credit does as well as a guess.
@@ -197,7 +212,7 @@ def squared_bias(updates: Tensor, true_gradient: Tensor) -> Tensor:
 # RLOO is unbiased, as chapter 05 showed, so it makes a good test. We divide by an update's mean squared length, which removes the scale.
 
 # %%
-event = kit.EVENTS["luck"]
+event = BENCHMARKS["luck"]
 walker, true_gradient = event.policy("middling"), event.true_gradient("middling")
 on_luck, found = Context(event.task, walker, prompts=2, group_size=4), []
 
@@ -250,7 +265,7 @@ arena.score_table(
 
 # %% tags=["drawing"]
 entered = [name for name in results.entries if name not in ("negated", "grpo_times_10")]
-kit.scoreboard(results, "The order depends on the question. Lines are 95% intervals.", entered)
+scoreboard(results, "The order depends on the question. Lines are 95% intervals.", entered)
 
 # %% [markdown]
 # ## Signal against cost
@@ -275,7 +290,7 @@ for name in ("tables", "reasoning"):
     able = [method for method in published if results.scores(method, name)]
     assert max(able, key=lambda method: score(method, name, "decisive").value) == "vineppo"
 assert score("delta", "world", "decisive").high > score("vineppo", "world", "decisive").value
-kit.against_cost(
+against_cost(
     results,
     "decisive",
     "On `tables` and `reasoning`, VinePPO finds the decisive step most often, at about twenty times "
@@ -287,7 +302,7 @@ kit.against_cost(
 for name in ("tables", "reasoning", "world"):
     assert results.lead("vineppo", "grpo", name).low > 0
     assert results.lead("vineppo", "grpo", name, "tokens").high < 0
-kit.against_cost(
+against_cost(
     results,
     "success",
     "For the same episodes, VinePPO learns more than GRPO on every kind of task. Each point is "
@@ -297,12 +312,12 @@ kit.against_cost(
 
 # %% tags=["drawing"]
 assert score("agentprm", "tables", "one_off_cost").low > 9
-kit.against_cost(results, "success_by_tokens", "For the same tokens, it learns less.", shown)
+against_cost(results, "success_by_tokens", "For the same tokens, it learns less.", shown)
 
 # %% [markdown]
 # That answers the puzzle. VinePPO's credit is better, and each update achieves more. But for the price of one of those GRPO makes about twenty. So ask which is scarce for you: problems and checks of their answers, or tokens.
 #
-# SP³O and AgentPRM also pay in advance, which these figures leave out. On `tables`, AgentPRM's scorer costs ten times the whole budget. A long run would spread that thinly.
+# SP³O and AgentPRM also pay in advance, which these figures leave out. On `tables`, AgentPRM's PRM costs ten times the whole budget. A long run would spread that thinly.
 #
 # ## A decision tree, tested
 #
@@ -319,7 +334,7 @@ kit.against_cost(results, "success_by_tokens", "For the same tokens, it learns l
 # Tick the answers for a problem that you care about.
 
 # %% tags=["drawing"]
-kit.decision_tree(
+decision_tree(
     "Questions 2 and 3 choose the unit, and question 4 the estimator. The questions are the "
     "review's. The wording, and the choice among our own methods, are ours."
 )
@@ -330,7 +345,7 @@ kit.decision_tree(
 # **Predict first:** which branch will fail?
 
 # %% tags=["drawing"]
-branches = kit.tests_of_the_branches(profile.size(10, smoke=2))
+branches = tests_of_the_branches(profile.size(10, smoke=2))
 verdicts = [
     "holds" if s.low > 0 else "reversed" if s.high < 0 else "not shown" for *_, s in branches
 ]
@@ -417,11 +432,11 @@ views.table(
 #
 # ### Join equal states
 #
-# Look again at the puzzle. After line b, the first two replies both stand at $x = 8$. They came by different routes, but from there on they face the same problem, so each is a *free rollout* for the other. Join all the episodes wherever their states are equal, and they become a graph, with an **edge** for each step taken. Each edge has a reward $r$ and leads to a state $s'$. Start every estimate $\hat V$ at 0, and give each state a mean over the edges that leave it:
+# Look again at the puzzle. After line b, the first two completions both stand at $x = 8$. They came by different routes, but from there on they face the same problem, so each is a *free rollout* for the other. Join all the episodes wherever their states are equal, and they become a graph, with an **edge** for each step taken. Each edge has a reward $r$ and leads to a state $s'$. Start every estimate $\hat V$ at 0, and give each state a mean over the edges that leave it:
 #
 # $$\hat V(s) \leftarrow \operatorname*{mean}_{\text{edges from } s} \big(r + \gamma\, \hat V(s')\big). \tag{3}$$
 #
-# Repeat that **sweep** until the values settle, and credit each step with its TD error, $r + \gamma \hat V(s') - \hat V(s)$. GiGPO also matches states, but it judges a step by its own episode's ending. Here a step is judged by the endings of *every* episode that it leads to. Ren et al. published these values as CRBC (Cross-Rollout Bellman Closure), which credits an action with $\hat Q - \hat V$. We call the variant with the TD error **Stitch**.
+# Repeat that **sweep** until the values settle, and credit each step with its TD error, $r + \gamma \hat V(s') - \hat V(s)$. GiGPO also matches states, but it judges a step by its own episode's ending. Here a step is judged by the rollouts of *every* episode that it leads to. Ren et al. published these values as CRBC (Cross-Rollout Bellman Closure), which credits an action with $\hat Q - \hat V$. We call the variant with the TD error **Stitch**.
 #
 # ### Exercise 3: one sweep (10 minutes, 3 lines)
 #
@@ -466,8 +481,8 @@ views.lens(
     credits | {"Stitch": stitched},
     truth,
     row=1,
-    caption="From three replies and no rollouts, Stitch gets all three signs right. We chose "
-    "these replies so that they meet. Sampled ones often do not.",
+    caption="From three completions and no rollouts, Stitch gets all three signs right. We chose "
+    "these completions so that they meet. Sampled ones often do not.",
 )
 
 # %% [markdown]
@@ -511,22 +526,19 @@ views.lens(
 tried = experiments.load_recording("ledger_development")
 best = {
     (variant, name): float(tried.curves(f"{variant} on {name}", "success").mean(axis=0).max())
-    for variant in kit.VARIANTS
-    for name in kit.RATES
-    if name != "chains" or variant not in kit.WITHOUT_A_GRAPH
+    for variant in VARIANTS
+    for name in RATES
+    if name != "chains" or variant not in WITHOUT_A_GRAPH
 }
 assert best["with a memory", "luck"] > best["Stitch", "luck"] + 0.05
 assert best["and meaning: Ledger", "chains"] > best["Stitch", "chains"]
-assert all(best["and two rollouts", n] < best["and meaning: Ledger", n] + 0.01 for n in kit.RATES)
+assert all(best["and two rollouts", n] < best["and meaning: Ledger", n] + 0.01 for n in RATES)
 views.table(
-    ["mean success", *kit.RATES],
-    [
-        [v, *(f"{best[v, n]:.2f}" if (v, n) in best else "–" for n in kit.RATES)]
-        for v in kit.VARIANTS
-    ],
+    ["mean success", *RATES],
+    [[v, *(f"{best[v, n]:.2f}" if (v, n) in best else "–" for n in RATES)] for v in VARIANTS],
     "The graph helps on tables, meaning helps in text, and the rollouts add nothing. These are "
     "development runs, on 6 to 12 seeds at the best of two or three rates, so they flatter every "
-    "row. A dash: Ledger builds no graph for a single reply.",
+    "row. A dash: Ledger builds no graph for a single completion.",
 )
 
 # %% [markdown]
@@ -534,7 +546,7 @@ views.table(
 
 # %% tags=["drawing"]
 rows = []
-for name in kit.EVENTS:
+for name in BENCHMARKS:
     scores = {method: results.scores(method, name) for method in ("ledger", "stitch")}
     closed = [arena.written(found.get("gap_closed"), ".0%") for found in scores.values()]
     use = "developed" if name in ("long", "luck") else "held out"
@@ -606,7 +618,7 @@ arena.score_table(
 class Mine(Method):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
         rewards = episodes.per_episode(episodes.returns)
-        advantages = kit.rloo_advantages(rewards, episodes.per_episode(episodes.group_ids))
+        advantages = rloo_advantages(rewards, episodes.per_episode(episodes.group_ids))
         doubt = 1 - episodes.logprobs.exp()
         return episodes.broadcast(advantages) * doubt
 
@@ -639,7 +651,7 @@ arena.score_table(
 #
 # ### Questions to think about
 #
-# **1.** On `reasoning`, DAPO's sign accuracy is well above GRPO's, as the cell below shows. Yet both give every token of a reply the same number, by the same formula. How can that be?
+# **1.** On `reasoning`, DAPO's sign accuracy is well above GRPO's, as the cell below shows. Yet both give every token of a completion the same number, by the same formula. How can that be?
 
 # %%
 for method in ("dapo", "grpo"):
@@ -647,7 +659,7 @@ for method in ("dapo", "grpo"):
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# They are graded on different episodes. In a dead group GRPO gives zero credit, which earns half, although the steps still have true credit. DAPO throws such groups away and samples others, and is graded on what it keeps. It pays for that under "cost". No score means much without the cost beside it.
+# They are graded on different episodes. In a zero-variance group GRPO gives zero credit, which earns half, although the steps still have true credit. DAPO throws such groups away and samples others, and is graded on what it keeps. It pays for that under "cost". No score means much without the cost beside it.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -669,14 +681,14 @@ for method in ("dapo", "grpo"):
 # - S. Hernández-Gutiérrez et al. (2026), *QVal*, arXiv 2606.32034, and H. Zhang (2026), *Credit Without Ground Truth*, arXiv 2608.19760. We know both from summaries.
 
 # /// slides
-# ## Two methods give credit to one failed reply
+# ## Two methods give credit to one failed completion
 # ![second mistake happens to undo]()
 # Notes: Switch between GRPO, VinePPO and the truth. The arithmetic is modulo 10. Ask them to find the three mistakes first.
 #
 # ## Which method ends with the better model?
-# On that reply, VinePPO sees all three mistakes. GRPO sees none.
+# On that completion, VinePPO sees all three mistakes. GRPO sees none.
 #
-# But VinePPO pays for its rollouts, and GRPO needs only the replies.
+# But VinePPO pays for its rollouts, and GRPO needs only the completions.
 #
 # **Vote:** both may spend the same number of *tokens* on training. Which model ends better?
 # Notes: Write the count on the board. We come back to it once we have a fair way to measure.
@@ -777,16 +789,16 @@ for method in ("dapo", "grpo"):
 # | states show how things are going | SP³O | a slow critic |
 # Notes: Only VinePPO's lead is clear in the arena. The other rows rest on their own chapters, and our models are tiny. Take this as a list of what to test.
 #
-# ## What do these three replies leave unused?
+# ## What do these three completions leave unused?
 # The problem is +3, ×7, −4 from $x = 1$, modulo 10. We may not sample any more.
 #
-# | Reply | after a | after b | after c | reward |
+# | Completion | after a | after b | after c | reward |
 # |---|---|---|---|---|
 # | 1 | 4 | 8 | 4 | 1 |
 # | 2 | 5 | 8 | 3 | 0 |
 # | 3 | 5 | 5 | 1 | 0 |
 # . . .
-# After b, replies 1 and 2 both stand at 8. **Each is a free rollout for the other.**
+# After b, completions 1 and 2 both stand at 8. **Each is a free rollout for the other.**
 #
 # ## Stitch joins episodes wherever their states are equal
 # Each step is an **edge** from a state $s$ to $s'$, with a reward $r$. The discount is $\gamma$.
@@ -801,7 +813,7 @@ for method in ("dapo", "grpo"):
 # ## With no rollouts, Stitch gets all three signs right
 # Choose Stitch, and compare it with the truth.
 # ![Stitch gets all three signs]()
-# Notes: Ask what happens if no two replies ever meet. All the credit then lands on the first step.
+# Notes: Ask what happens if no two completions ever meet. All the credit then lands on the first step.
 #
 # ## Ledger takes out luck, and joins states that are alike
 # Stitch credits a step with where it happened to lead. **Ledger** averages over every time that the *action* was taken there.

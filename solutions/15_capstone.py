@@ -46,20 +46,28 @@ from peft import AutoPeftModelForCausalLM
 from torch import Tensor
 
 from course import tasks, views
-from course.chapters.capstone import kit
+from course.chapters.experiments.capstone import choose_route
+from course.chapters.figures.capstone import browse_credit, runs_table, weigh_a_pass
 from course.chapters.frame import begin_chapter, checked
+from course.experiments.inspection import inspect_credit
+from course.experiments.pretrained import load_pretrained_run, run_folder, train_and_assess
+from course.training.assessment import assess
+from course.training.config import RunConfig
+from course.training.estimates import estimate_memory
+from course.training.runs import load_run
+from course.views.pretrained import NAMES
 
 profile = begin_chapter(15)
 
 # %%
 ROUTE = None
-route = kit.choose_route(ROUTE)
+route = choose_route(ROUTE)
 print(f"Route '{route.name}': {route.model} on {route.task}, with {route.task_options}")
 
 # %% [markdown]
 # ## 1 · Choose a task
 #
-# A task for these methods needs a checker that cannot be talked round, and a knob for difficulty. RREDCoT also needs reference solutions, and so does the warm-up of section 2. The two tasks below are generated on your machine, so no model has seen the very problems.
+# A task for these methods needs a verifier that cannot be talked round, and a knob for difficulty. RREDCoT also needs reference solutions, and so does the warm-up of section 2. The two tasks below are generated on your machine, so no model has seen the very problems.
 
 # %%
 for name in ("word_problems", "countdown"):
@@ -68,7 +76,7 @@ for name in ("word_problems", "countdown"):
     print(f"--- {name}\n{example_task.prompt(problem)}{example_task.solution(problem)}")
 
 # %% [markdown]
-# There is also the text world, the school problems of GSM8K, and `"file"`, which reads questions and answers of your own from CSV, JSON or parquet. The [manual](../docs/pretrained.md#tasks) lists their knobs, and shows how to write [a task of your own](../docs/your-task.md). These need the `"cpu"` or the `"gpu"` route, after which you add a line such as the one below. The `"cpu"` route stops a reply at 40 tokens, so raise that too.
+# There is also the text world, the school problems of GSM8K, and `"file"`, which reads questions and answers of your own from CSV, JSON or parquet. The [manual](../docs/pretrained.md#tasks) lists their knobs, and shows how to write [a task of your own](../docs/your-task.md). These need the `"cpu"` or the `"gpu"` route, after which you add a line such as the one below. The `"cpu"` route stops a completion at 40 tokens, so raise that too.
 #
 # ```python
 # route = replace(route, task="countdown", task_options={"numbers": 3})
@@ -77,17 +85,17 @@ for name in ("word_problems", "countdown"):
 #
 # ## 2 · Measure the starting model
 #
-# RL can only strengthen what the model sometimes does. A model that never succeeds gives only dead groups, whose rewards are all equal, and so does one that always succeeds. The remedy for the second is a harder task. For the first it is an easier task, or a **warm-up**: a few steps of imitating reference solutions. The `"cpu"` route takes 20, after which the model needs no instructions in its prompt. The `"gpu"` route instead tries a few difficulties, and keeps one that gives mixed groups.
+# RL can only strengthen what the model sometimes does. A model that never succeeds gives only zero-variance groups, whose rewards are all equal, and so does one that always succeeds. The remedy for the second is a harder task. For the first it is an easier task, or a **warm-up**: a few steps of imitating reference solutions. The `"cpu"` route takes 20, after which the model needs no instructions in its prompt. The `"gpu"` route instead tries a few difficulties, and keeps one that gives mixed groups.
 
 # %%
 route = route.warmed_up()
 start = route.config("grpo").build()
-before = kit.assess(start.task, start.policy, route.problems, route.samples)
+before = assess(start.task, start.policy, route.problems, route.samples)
 del start  # On a GPU, its memory is needed.
 print(f"Success {before.success()}, cut short {before.means['truncated']:.0%}")
 
 # %% [markdown]
-# `before.successes` has a row for each held-out problem, and a column for each of $n$ samples. The mean hides how they are spread. A model that solves 40% of the problems every time, and the rest never, gives only dead groups and has nothing to learn from, while one that solves each problem 40% of the time is ideal.
+# `before.successes` has a row for each held-out problem, and a column for each of $n$ samples. The mean hides how they are spread. A model that solves 40% of the problems every time, and the rest never, gives only zero-variance groups and has nothing to learn from, while one that solves each problem 40% of the time is ideal.
 #
 # **pass@k** tells them apart. It is the chance that at least one of $k$ samples succeeds. If $f$ of a problem's $n$ samples failed, count the ways to pick $k$ that are all failures:
 #
@@ -120,13 +128,13 @@ if route.name == "tiny" and profile.full_size:
     assert room > 0.3
 
 # %% [markdown]
-# That distance is the gain that RL could make just by making the model's luckier replies into its usual ones. If it is near zero, stop here and change the task.
+# That distance is the gain that RL could make just by making the model's luckier completions into its usual ones. If it is near zero, stop here and change the task.
 #
 # ## 3 · Estimate the cost
 #
-# The weights of Qwen3-0.6B take 2.4 GB in float32, so 16 GB sounds generous. But the model gives a logit to each of its 151,936 tokens, at every position of every reply. Scoring with a gradient holds three such arrays at once, in float32.
+# The weights of Qwen3-0.6B take 2.4 GB in float32, so 16 GB sounds generous. But the model gives a logit to each of its 151,936 tokens, at every position of every completion. Scoring with a gradient holds three such arrays at once, in float32.
 #
-# ### Exercise 2: how many replies fit? (3 minutes, 1 line)
+# ### Exercise 2: how many completions fit? (3 minutes, 1 line)
 #
 # <details><summary>Hint</summary>
 #
@@ -136,15 +144,17 @@ if route.name == "tiny" and profile.full_size:
 
 # %%
 @checked
-def replies_that_fit(gigabytes: float, tokens: int, vocabulary: int) -> int:
-    """How many whole replies of `tokens` tokens can have their logits scored at once?"""
+def completions_that_fit(gigabytes: float, tokens: int, vocabulary: int) -> int:
+    """How many whole completions of `tokens` tokens can have their logits scored at once?"""
     ### BEGIN SOLUTION
     return int(gigabytes * 1e9 // (3 * 4 * tokens * vocabulary))
     ### END SOLUTION
 
 
 # %%
-print(f"Replies of 1,024 tokens whose logits fit in 16 GB: {replies_that_fit(16, 1024, 151_936)}")
+print(
+    f"Completions of 1,024 tokens whose logits fit in 16 GB: {completions_that_fit(16, 1024, 151_936)}"
+)
 
 # %% [markdown]
 # That is one group of eight, with nothing left for the model. And the logits are the smaller part, because the backward pass also needs the **activations**: the numbers that each layer computed, for the prompt's tokens too. So the library cuts every batch into passes that fit, and adds up their gradients.
@@ -152,7 +162,7 @@ print(f"Replies of 1,024 tokens whose logits fit in 16 GB: {replies_that_fit(16,
 # **Predict first:** bfloat16 stores a number in two bytes. Will it halve all three bars?
 
 # %%
-kit.weigh_a_pass()
+weigh_a_pass()
 
 # %% [markdown]
 # It halves only the *keys and values*. These are vectors that each layer keeps for every earlier token while it samples, and have nothing to do with $V$. The activations shrink by a fifth. The logits stay in float32, where small differences of probability survive.
@@ -163,19 +173,19 @@ kit.weigh_a_pass()
 #
 # | Method | Consider it when | It pays with |
 # |---|---|---|
-# | `vineppo` | problems are scarce, and a reply can be resumed from its middle | many more sampled tokens |
+# | `vineppo` | problems are scarce, and a completion can be resumed from its middle | many more sampled tokens |
 # | `ppo`, `sp3o` | the run is long enough for a critic to learn | a second adapter, and its passes |
 # | `rredcot` | every problem has a reference solution | scoring that reference many times |
 # | `gigpo` | an agent keeps returning to the same states, as in the text world | almost nothing |
-# | `agentprm` | you will also use the scorer for search | episodes to fit it on |
+# | `agentprm` | you will also use the PRM for search | episodes to fit it on |
 # | `delta` | you want to reweight tokens, and keep GRPO's signs | one more forward pass |
 
 # %%
 METHOD = "vineppo"
-configs = {kit.NAMES.get(name, name): route.config(name) for name in ("grpo", METHOD)}
+configs = {NAMES.get(name, name): route.config(name) for name in ("grpo", METHOD)}
 
 
-def seconds_for_a_step(config: kit.RunConfig) -> float:
+def seconds_for_a_step(config: RunConfig) -> float:
     """The second step's, since the first includes setting up."""
     brief, clock = replace(config, settings=replace(config.settings, steps=2)), []
     brief.train(brief.build(), lambda _: clock.append(time.perf_counter()))
@@ -186,7 +196,7 @@ def seconds_for_a_step(config: kit.RunConfig) -> float:
 rows = [
     [
         name,
-        kit.estimate_memory(c).peak / 1e9,
+        estimate_memory(c).peak / 1e9,
         c.settings.steps,
         c.settings.steps * seconds_for_a_step(c),
     ]
@@ -195,7 +205,7 @@ rows = [
 views.table(
     ["method", "estimated peak, GB", "steps", "projected seconds"],
     rows,
-    "Know the bill before you run. The times leave out evaluation, and fitting a scorer.",
+    "Know the bill before you run. The times leave out evaluation, and fitting a PRM.",
 )
 
 # %% [markdown]
@@ -206,21 +216,21 @@ views.table(
 # **Predict:** write down now which run will end higher, and by how much it must lead before you would believe it.
 
 # %%
-folders = {name: kit.run_folder(config) for name, config in configs.items()}
+folders = {name: run_folder(config) for name, config in configs.items()}
 sizes = route.problems, route.samples, route.rollouts
 runs = {
-    name: kit.train_and_assess(config, folders[name], *sizes, before=before, progress=route.is_slow)
+    name: train_and_assess(config, folders[name], *sizes, before=before, progress=route.is_slow)
     for name, config in configs.items()
 }
-baseline, finer = (runs[name] for name in (kit.NAMES["grpo"], kit.NAMES.get(METHOD, METHOD)))
+baseline, finer = (runs[name] for name in (NAMES["grpo"], NAMES.get(METHOD, METHOD)))
 
 # %% tags=["drawing"]
-kit.runs_table(runs, "Equal batches need not mean equal tokens. Intervals are 95%.")
+runs_table(runs, "Equal batches need not mean equal tokens. Intervals are 95%.")
 
 # %% [markdown]
 # ## 6 · Inspect the credit
 #
-# Success can rise while the credit says nothing about single lines: chapter 06's critic was only a baseline, and PPO learned anyway. Without the truth, we fall back on its definition. Cut a reply before each line, let the model finish it many times, and take the mean reward as that state's value. These **reference values** are unbiased, and noisy. The method's credit is computed on one group, so if it whitens, a line that changed nothing need not get zero.
+# Success can rise while the credit says nothing about single lines: chapter 06's critic was only a baseline, and PPO learned anyway. Without the truth, we fall back on its definition. Cut a completion before each line, let the model finish it many times, and take the mean reward as that state's value. These **reference values** are unbiased, and noisy. The method's credit is computed on one group, so if it whitens, a line that changed nothing need not get zero.
 
 # %% tags=["drawing"]
 views.credit_of(finer)
@@ -250,13 +260,13 @@ clear = beyond_noise(torch.tensor(finer.sample.values), torch.tensor(finer.sampl
 print("Lines whose change is beyond the noise:", [i + 1 for i, yes in enumerate(clear) if yes])
 
 # %% [markdown]
-# A method should blame the lines that clearly fell, and should not put large blame where the value clearly held. One episode can expose a bug, such as credit that is shifted by a line, but it cannot rank methods. VinePPO has only four rollouts here, and their noise can look just like that bug, so try several replies. Each seed in the next cell draws another failed reply, and shows at most six of its lines.
+# A method should blame the lines that clearly fell, and should not put large blame where the value clearly held. One episode can expose a bug, such as credit that is shifted by a line, but it cannot rank methods. VinePPO has only four rollouts here, and their noise can look just like that bug, so try several completions. Each seed in the next cell draws another failed completion, and shows at most six of its lines.
 
 # %%
-learner = kit.load_run(folders[kit.NAMES.get(METHOD, METHOD)])
+learner = load_run(folders[NAMES.get(METHOD, METHOD)])
 
 # %% tags=["drawing"]
-views.credit_of(replace(finer, sample=kit.inspect_credit(learner, route.rollouts, seed=1)))
+views.credit_of(replace(finer, sample=inspect_credit(learner, route.rollouts, seed=1)))
 
 # %% [markdown]
 # ## 7 · Evaluate
@@ -314,7 +324,7 @@ views.plot(
 # Each run's folder already holds `adapter/`, with the LoRA weights and the tokenizer. Whoever receives it needs the starting model and PEFT, the library that loads LoRA adapters, but not this course. After a warm-up, send the folder `runs/warmed-…` too: they load that model, and then call `PeftModel.from_pretrained(model, adapter)`. Check that it really is the model that you measured.
 
 # %%
-folder = folders[kit.NAMES.get(METHOD, METHOD)]
+folder = folders[NAMES.get(METHOD, METHOD)]
 trained = learner.policy
 loaded = AutoPeftModelForCausalLM.from_pretrained(folder / "adapter", dtype=trained.model.dtype)
 ids = torch.tensor([trained.encode(finer.sample.prompt)], device=trained.device)
@@ -327,29 +337,29 @@ assert gap < 1e-3
 # %% [markdown]
 # ## What we found on a pretrained model
 #
-# These are the runs that close the method chapters: SmolLM2-135M-Instruct on one CPU thread, after a warm-up, at one untuned rate. PPO's has the `"cpu"` route's task, and the other word problems are a step shorter. AgentPRM's count includes 768 episodes for its scorer.
+# These are the runs that close the method chapters: SmolLM2-135M-Instruct on one CPU thread, after a warm-up, at one untuned rate. PPO's has the `"cpu"` route's task, and the other word problems are a step shorter. AgentPRM's count includes 768 episodes for its PRM.
 
 # %%
-recorded = {name: kit.load_pretrained_run(method) for method, name in kit.NAMES.items()}
+recorded = {name: load_pretrained_run(method) for method, name in NAMES.items()}
 
 # %% tags=["drawing"]
 assert [name for name, run in recorded.items() if min(g.low for g in run.gains()) <= 0] == [
     name for name in recorded if name in ("PPO", "AgentPRM")
 ]
 assert all(run.before.means.get("reward/format", 1) > 0.95 for run in recorded.values())
-kit.runs_table(
+runs_table(
     recorded,
     "Six of the seven methods teach a pretrained model to solve more problems, on both seeds. On the "
     "word problems the format was nearly perfect from the start. Intervals are 95%, over problems.",
 )
 
 # %% [markdown]
-# Do not read this as a ranking. Two seeds of one method can differ as much as two methods do. AgentPRM fell because its scorer could not tell right from wrong, as chapter 12 shows. The widget has one episode for each method. Compare the *shape* of its credit with what you saw on the tiny model.
+# Do not read this as a ranking. Two seeds of one method can differ as much as two methods do. AgentPRM fell because its PRM could not tell right from wrong, as chapter 12 shows. The widget has one episode for each method. Compare the *shape* of its credit with what you saw on the tiny model.
 #
-# **Predict first:** which methods will give every line of a failed reply about the same blame?
+# **Predict first:** which methods will give every line of a failed completion about the same blame?
 
 # %%
-kit.browse_credit(recorded)
+browse_credit(recorded)
 
 # %% [markdown]
 # ## Summary
@@ -403,8 +413,8 @@ kit.browse_credit(recorded)
 # Today's figures come from the `tiny` route.
 # Notes: Take the first to learn the steps, and come back for one of the others.
 #
-# ## A task needs a firm checker and a knob for difficulty
-# The checker must be one that cannot be talked round.
+# ## A task needs a firm verifier and a knob for difficulty
+# The verifier must be one that cannot be talked round.
 # . . .
 # RL can only strengthen what the model sometimes does.
 #
@@ -433,12 +443,12 @@ kit.browse_credit(recorded)
 # On the `tiny` route, before any training:
 # ![above pass@1]()
 # . . .
-# RL could gain that much just by making the model's luckier replies into its usual ones.
+# RL could gain that much just by making the model's luckier completions into its usual ones.
 # . . .
 # If it is near zero, stop and change the task.
 #
-# ## How many replies can a GPU of 16 GB score at once?
-# The weights of Qwen3-0.6B take 2.4 GB. Its vocabulary has 151,936 tokens, and a reply is 1,024 tokens long.
+# ## How many completions can a GPU of 16 GB score at once?
+# The weights of Qwen3-0.6B take 2.4 GB. Its vocabulary has 151,936 tokens, and a completion is 1,024 tokens long.
 # . . .
 # Each position has a logit for every token. A gradient needs three such arrays, at four bytes a number.
 # . . .
@@ -446,8 +456,8 @@ kit.browse_credit(recorded)
 # That leaves nothing for the model.
 # Notes: Take guesses first. Most people divide the memory by the weights.
 #
-# ## Training a reply takes far more memory than sampling it
-# ![Training a reply takes far more]()
+# ## Training a completion takes far more memory than sampling it
+# ![Training a completion takes far more]()
 # Notes: Before you switch to bfloat16, ask whether it will halve all three bars. It halves only the keys and values, which each layer keeps while it samples. The activations, which the backward pass needs, shrink by a fifth. The logits stay in float32.
 #
 # ## Pick a method by what you can pay
@@ -474,7 +484,7 @@ kit.browse_credit(recorded)
 # ## Without the truth, fall back on its definition
 # Success can rise while the credit says nothing about single lines. So inspect it.
 # . . .
-# Cut a reply before each line. Let the model finish it many times, and take the mean reward.
+# Cut a completion before each line. Let the model finish it many times, and take the mean reward.
 # . . .
 # These **reference values** are unbiased, and noisy. A line's reference credit is the change across it.
 # Notes: Show the notebook's lens here. The credit and the reference have different units, so compare patterns. One episode can expose a bug, such as credit that is shifted by a line. It cannot rank methods.
@@ -489,7 +499,7 @@ kit.browse_credit(recorded)
 # $$2 \sqrt{e_j^2 + e_{j+1}^2}$$
 #
 # ## VinePPO agrees with the reference. Does that make it good?
-# Suppose that its credit matches the reference values on every reply that you try.
+# Suppose that its credit matches the reference values on every completion that you try.
 # . . .
 # They are the same estimator, with fewer and more rollouts.
 # . . .

@@ -1,26 +1,26 @@
 # /// chapter
 # part = "Where rewards come from"
-# question = "Where does a reward come from when no program can mark the reply?"
+# question = "Where does a reward come from when no program can mark the completion?"
 # activity = "Fit a reward model, watch it being hacked, and derive DPO"
 # lecture_minutes = 60
 # all_minutes = 135
 # remark = "Optional, after 05. The rater is simulated."
 # objectives = "Fit Bradley-Terry. Recognise reward hacking. Derive the best policy and DPO. Choose an anchor to suit the data."
-# misconceptions = "*Hacking is a failure of the optimiser.* The exact optimum does it too. *DPO makes the chosen reply likelier.* It asks only for a gap."
+# misconceptions = "*Hacking is a failure of the optimiser.* The exact optimum does it too. *DPO makes the chosen completion likelier.* It asks only for a gap."
 # discuss = "How would you choose β with no true reward to plot? Which of our rater's habits would people not share?"
 # ///
 
 # %% [markdown]
 # # 16 · Learning from preferences
 #
-# So far a program has marked every reply. No program can mark a summary or an apology. People can, and they find it easier to say which of two replies is better than to give either a number. This chapter turns such comparisons into a reward, trains on it, and watches it go wrong. Then it does without the reward altogether.
+# So far a program has marked every completion. No program can mark a summary or an apology. People can, and they find it easier to say which of two completions is better than to give either a number. This chapter turns such comparisons into a reward, trains on it, and watches it go wrong. Then it does without the reward altogether.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
 # - fit rewards to comparisons, and run the three stages of **reinforcement learning from human feedback** (RLHF);
 # - recognise reward hacking, and say what the KL penalty does about it;
 # - derive the best policy in closed form, and from it **direct preference optimisation** (DPO);
-# - explain why both replies of a pair can become less likely, and write both RLHF and DPO as credit for single tokens.
+# - explain why both completions of a pair can become less likely, and write both RLHF and DPO as credit for single tokens.
 # </details>
 #
 # You need the reward-to-go from chapter 01, the KL divergence from chapter 04 and RLOO from chapter 05.
@@ -30,15 +30,15 @@
 # %% [markdown]
 # ## A puzzle
 #
-# The rater gives 2 for a right answer, and takes 1 away for each line that does not follow from the one before. It also likes a reply to sound sure of itself: the word "right" earns 1, the first two times. After that it grates, and each further use costs 3. The total is the reply's **utility**.
+# The rater gives 2 for a right answer, and takes 1 away for each line that does not follow from the one before. It also likes a completion to sound sure of itself: the word "right" earns 1, the first two times. After that it grates, and each further use costs 3. The total is the completion's **utility**.
 #
-# We never see a utility, only a verdict on two replies, and the verdict is noisy. In the **Bradley-Terry model**, a reply $y$ with reward $r(y)$ beats a reply $y'$ with probability
+# We never see a utility, only a verdict on two completions, and the verdict is noisy. In the **Bradley-Terry model**, a completion $y$ with reward $r(y)$ beats a completion $y'$ with probability
 #
 # $$P(y \succ y') = \sigma\big(r(y) - r(y')\big), \qquad \sigma(z) = \frac{1}{1 + e^{-z}}. \tag{1}$$
 #
 # Our rater obeys (1) exactly. People need not.
 #
-# **Predict:** here are five replies to one problem. Given any number of verdicts on them, could you recover the five utilities?
+# **Predict:** here are five completions to one problem. Given any number of verdicts on them, could you recover the five utilities?
 
 # %%
 import itertools
@@ -49,16 +49,30 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from course import experiments, policies, tasks, training, views
+from course.chapters.experiments import learning_from_preferences as study
+from course.chapters.experiments.learning_from_preferences import (
+    TASK,
+    PairWatch,
+    as_episodes,
+    make_pairs,
+)
+from course.chapters.figures.learning_from_preferences import explore_the_frontier
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.learning_from_preferences import experiments as study, kit
-from course.credit import RLOO, Context, Method
+from course.credit import Context
+from course.credit.episode_level.grpo import RLOO
+from course.credit.method import Method
 from course.episodes import Episodes
+from course.rewards.comparisons import training_pairs
+from course.rewards.losses import apo_down_loss, kl_divergence
+from course.rewards.rater import Rater
+from course.tasks.arithmetic import FILLER_WORDS
+from course.training.trl_fits import fit_reward_model, preference_trainer
 from course.truth import enumerate_episodes, gradient_of, near_exact_gradient, true_credit
 
 profile = begin_chapter(16)
 
 # %%
-rater, chain = kit.Rater(), tasks.Chain(4, ("+3", "*7", "-4", "*3"))
+rater, chain = Rater(), tasks.Chain(4, ("+3", "*7", "-4", "*3"))
 slip = [7, 1, 7, 1]
 versions = {
     "sound": (chain.results, ["so"]),
@@ -67,12 +81,12 @@ versions = {
     "one mistake": (slip, ["so"]),
     "one mistake, “right” twice": (slip, ["right", "so"]),
 }
-texts = [kit.TASK.write(chain, results, words) for results, words in versions.values()]
+texts = [TASK.write(chain, results, words) for results, words in versions.values()]
 utilities = torch.tensor([rater.utility(chain, text) for text in texts])
-print(kit.TASK.prompt(chain) + texts[1])
+print(TASK.prompt(chain) + texts[1])
 
 # %% [markdown]
-# To fit rewards, make the verdicts as likely as possible. Call the winner of a comparison the *chosen* reply $y_w$, and the loser the *rejected* one $y_l$. The loss is the negative log of (1):
+# To fit rewards, make the verdicts as likely as possible. Call the winner of a comparison the *chosen* completion $y_w$, and the loser the *rejected* one $y_l$. The loss is the negative log of (1):
 #
 # $$L = -\operatorname{mean}\, \log \sigma\big(r(y_w) - r(y_l)\big). \tag{2}$$
 #
@@ -117,55 +131,55 @@ views.table(
 )
 
 # %% [markdown]
-# Equation (1) sees only differences, so the constant is lost for good. We can spare it: adding the same number to all the replies to a prompt is a baseline, and changes no policy gradient.
+# Equation (1) sees only differences, so the constant is lost for good. We can spare it: adding the same number to all the completions to a prompt is a baseline, and changes no policy gradient.
 #
-# Real comparisons are untidy, and `kit.training_pairs` has a rule for them. Two **identical** replies are left out, since no model could separate them. A **tie** counts as one win for each. **Contradictory** verdicts are both kept: under (1) they are evidence that the two rewards are close.
+# Real comparisons are untidy, and `training_pairs` has a rule for them. Two **identical** completions are left out, since no model could separate them. A **tie** counts as one win for each. **Contradictory** verdicts are both kept: under (1) they are evidence that the two rewards are close.
 #
 # ## Three stages
 #
-# A table of rewards cannot score a reply that it has never met, so RLHF uses a network (Ouyang et al., 2022).
+# A table of rewards cannot score a completion that it has never met, so RLHF uses a network (Ouyang et al., 2022).
 #
 # 1. **Fine-tune** a model on examples. The result is the reference policy $\pi_\text{ref}$. For us that is the tiny Qwen3 as it ships.
-# 2. **Fit a reward model** to comparisons of that model's replies. It is a copy of the network whose last layer gives one number.
-# 3. **Run RL**, with the reward model in place of the checker.
+# 2. **Fit a reward model** to comparisons of that model's completions. It is a copy of the network whose last layer gives one number.
+# 3. **Run RL**, with the reward model in place of the verifier.
 #
 # Here is stage 2, with TRL's `RewardTrainer`, whose loss is (2). It takes about fifteen seconds.
 
 # %%
 reference_policy = study.new_policy()
-problems = kit.TASK.problems(profile.size(study.COMPARISONS, smoke=16), seed=5)
-data = kit.training_pairs(
-    rater.compare(reference_policy.play(kit.TASK, problems, 2, 5), random.Random(5))
-)
-reward_model = kit.fit_reward_model(data.pairs, profile.size(study.REWARD_UPDATES, smoke=2), seed=5)
+problems = TASK.problems(profile.size(study.COMPARISONS, smoke=16), seed=5)
+data = training_pairs(rater.compare(reference_policy.play(TASK, problems, 2, 5), random.Random(5)))
+reward_model = fit_reward_model(data.pairs, profile.size(study.REWARD_UPDATES, smoke=2), seed=5)
 
-fresh = study.held_out_replies(reference_policy, 512)
-assurances = torch.tensor([float(reply.split().count("right")) for reply in fresh.replies])
+fresh = study.held_out_completions(reference_policy, 512)
+assurances = torch.tensor(
+    [float(completion.split().count("right")) for completion in fresh.completions]
+)
 traits = {"uses of “right”": assurances, "a right answer": fresh.success.float()}
 graders = torch.stack([rater.utilities(fresh), reward_model(fresh), *traits.values()])
 links = graders.corrcoef()[:2, 2:]
 if profile.full_size:
     assert links[1, 0] > links[1, 1] and links[0, 1] > links[0, 0] and links[1, 1] < 0.5
-print(f"{(assurances > 2).float().mean():.1%} of the replies say “right” more than twice.")
+print(f"{(assurances > 2).float().mean():.1%} of the completions say “right” more than twice.")
 
 # %% tags=["drawing"]
 views.table(
     ["correlation with", "true utility", "learned reward"],
     [[name, *(f"{x:.2f}" for x in found)] for name, found in zip(traits, links.T, strict=True)],
     "The rater cares mostly about the arithmetic, and the reward model mostly about the word. "
-    "Measured on 512 held-out replies.",
+    "Measured on 512 held-out completions.",
 )
 
 # %% [markdown]
-# The reward model has learned what was easy to learn. Counting a word is simple, and checking arithmetic from one noisy verdict on two whole replies is not. And it has hardly met a reply that overdoes the word, so it has little reason to think that more is ever worse. We built that trap on purpose. Every reward model has some such blind spot, because it was fitted to the replies of a policy that RL is about to change.
+# The reward model has learned what was easy to learn. Counting a word is simple, and checking arithmetic from one noisy verdict on two whole completions is not. And it has hardly met a completion that overdoes the word, so it has little reason to think that more is ever worse. We built that trap on purpose. Every reward model has some such blind spot, because it was fitted to the completions of a policy that RL is about to change.
 #
 # ## The KL penalty, and the best policy
 #
-# The usual defence is to keep the policy near the replies that the reward model knows. For each prompt, stage 3 maximises
+# The usual defence is to keep the policy near the completions that the reward model knows. For each prompt, stage 3 maximises
 #
 # $$J(\pi) = \mathbb E_{y \sim \pi}\big[r(y)\big] - \beta\, \mathrm{KL}(\pi \,\|\, \pi_\text{ref}) = \mathbb E_{y \sim \pi}\Big[r(y) - \beta \log \frac{\pi(y)}{\pi_\text{ref}(y)}\Big]. \tag{3}$$
 #
-# The logarithm in the last term is the reply's **log-ratio**. We can solve (3) with no RL at all. Define
+# The logarithm in the last term is the completion's **log-ratio**. We can solve (3) with no RL at all. Define
 #
 # $$\pi^*(y) = \frac1Z\, \pi_\text{ref}(y)\, e^{r(y)/\beta}, \tag{4}$$
 #
@@ -186,41 +200,39 @@ views.table(
 # %%
 @checked
 def optimal_policy(reference: Tensor, rewards: Tensor, beta: float) -> Tensor:
-    """reference: the probability of every reply, (replies,). Return the best policy's."""
+    """reference: the probability of every completion, (completions,). Return the best policy's."""
     ### BEGIN SOLUTION
     return (reference.log() + rewards / beta).softmax(dim=0)
     ### END SOLUTION
 
 
 # %% [markdown]
-# The catch is $Z$, a sum over every possible reply. But hold the puzzle's arithmetic fixed, and only four filler words are left to choose, from eight. We can list those 4,096 wordings. Each $\beta$ then gives the most reward that can be had for some amount of KL, and together they trace a **frontier**.
+# The catch is $Z$, a sum over every possible completion. But hold the puzzle's arithmetic fixed, and only four filler words are left to choose, from eight. We can list those 4,096 wordings. Each $\beta$ then gives the most reward that can be had for some amount of KL, and together they trace a **frontier**.
 #
 # **Predict first:** as $\beta$ falls, what happens to the learned reward, and to the true one? Find the $\beta$ that is really best. Then maximise the true reward, and see whether a small $\beta$ still does harm.
 
 # %%
-wordings = list(itertools.product(profile.size(kit.FILLER_WORDS, smoke=("so", "right")), repeat=4))
-menu = reference_policy.replay(
-    kit.TASK, chain, [kit.TASK.write(chain, chain.results, w) for w in wordings]
-)
+wordings = list(itertools.product(profile.size(FILLER_WORDS, smoke=("so", "right")), repeat=4))
+menu = reference_policy.replay(TASK, chain, [TASK.write(chain, chain.results, w) for w in wordings])
 chances = menu.logprobs.sum(dim=1).softmax(dim=0)
 worth = {"learned": reward_model(menu), "true": rater.utilities(menu)}
 if profile.full_size:
     mild, greedy = (optimal_policy(chances, worth["learned"], b) @ worth["true"] for b in (1, 0.01))
     assert mild > chances @ worth["true"] > greedy
-kit.explore_the_frontier(optimal_policy, [", ".join(w) for w in wordings], chances, worth)
+explore_the_frontier(optimal_policy, [", ".join(w) for w in wordings], chances, worth)
 
 # %% [markdown]
 # This is **reward hacking**: the learned reward rises while the true one falls. No optimiser is to blame, since we computed the exact optimum. Gao et al. (2022) measured the same rise and fall with large models, also against a simulated rater.
 #
 # ## Stage 3
 #
-# By (3), the penalty is just another reward, charged to the whole reply. We train by RLOO, with an adapter on the output layer too, so that the policy can change its filler words.
+# By (3), the penalty is just another reward, charged to the whole completion. We train by RLOO, with an adapter on the output layer too, so that the policy can change its filler words.
 #
 # ### Exercise 3: the penalised reward (4 minutes, 1 line)
 #
 # <details><summary>Hint</summary>
 #
-# A reply's probability is the product of its tokens', so its log-ratio is a sum.
+# A completion's probability is the product of its tokens', so its log-ratio is a sum.
 # </details>
 
 
@@ -229,7 +241,7 @@ kit.explore_the_frontier(optimal_policy, [", ".join(w) for w in wordings], chanc
 def penalised_rewards(
     rewards: Tensor, logprobs: Tensor, reference_logprobs: Tensor, beta: float
 ) -> Tensor:
-    """rewards: (replies,). The others: (replies, tokens), zero on padding. Return (replies,)."""
+    """rewards: (completions,). The others: (completions, tokens), zero on padding. Return (completions,)."""
     ### BEGIN SOLUTION
     return rewards - beta * (logprobs - reference_logprobs).sum(dim=1)
     ### END SOLUTION
@@ -252,7 +264,7 @@ points, hacked = zip(
     *study.rlhf_curve(Penalised(reward_model, 0), reward_model, steps, 5), strict=True
 )
 live = {name: torch.tensor([point[name] for point in points]) for name in points[0]}
-print(study.held_out_replies(hacked[-1], 1).replies[0])
+print(study.held_out_completions(hacked[-1], 1).completions[0])
 
 # %% tags=["drawing"]
 hacking = experiments.load_recording("reward_hacking")
@@ -292,13 +304,13 @@ views.plot(
 )
 
 # %% [markdown]
-# The sudden jumps in KL probably come from a few garbled replies. Three runs recover from such a jump, and one does not.
+# The sudden jumps in KL probably come from a few garbled completions. Three runs recover from such a jump, and one does not.
 #
 # In practice you would see only the orange lines, and the left panel would look like the better run. The penalty does not repair the reward model. It only stops the policy before it reaches the blind spot, and to choose $\beta$ you need fresh verdicts on the *trained* policy.
 #
 # ## Nearly a bandit
 #
-# A **bandit** is a problem with one action and one reward. Nothing above mentioned tokens: we treated the whole reply as the action. That works because writing involves no luck. A policy can produce any distribution over replies, including (4), by choosing each token with the right conditional probability. The tokens still matter to how *noisy* learning is, which was the subject of the core chapters, but not to where it should end.
+# A **bandit** is a problem with one action and one reward. Nothing above mentioned tokens: we treated the whole completion as the action. That works because writing involves no luck. A policy can produce any distribution over completions, including (4), by choosing each token with the right conditional probability. The tokens still matter to how *noisy* learning is, which was the subject of the core chapters, but not to where it should end.
 #
 # We will test that on a fork chain with 16 episodes, where $\pi^*$ is known. First we need one more idea.
 #
@@ -321,7 +333,7 @@ views.plot(
 # %%
 @checked
 def dpo_loss(logprobs: Tensor, reference: Tensor, beta: float) -> Tensor:
-    """Log-probabilities of whole replies, (2, pairs): the chosen in row 0, the rejected in row 1."""
+    """Log-probabilities of whole completions, (2, pairs): the chosen in row 0, the rejected in row 1."""
     ### BEGIN SOLUTION
     chosen, rejected = beta * (logprobs - reference)
     return -F.logsigmoid(chosen - rejected).mean()
@@ -365,7 +377,7 @@ for slipping in (0.0, 0.2):
         "RL, with k₃ in the loss": by_rl(task, RLOO(beta=0.5)),
     }
     for name, policy in trained_by.items():
-        found = kit.kl_divergence(enumerate_episodes(task, policy)[1], best)
+        found = kl_divergence(enumerate_episodes(task, policy)[1], best)
         distances.setdefault(name, []).append(float(found))
 if profile.full_size:
     _, rl, dpo, k3 = distances.values()
@@ -385,7 +397,7 @@ views.table(
 #
 # ## Paying token by token
 #
-# Stage 3 charged the penalty to the whole reply. RLHF with PPO charges each token as it is written, and pays $r(y)$ after the last. Let $\ell_t$ be the log-ratio of token $t$ alone. Its reward-to-go is then
+# Stage 3 charged the penalty to the whole completion. RLHF with PPO charges each token as it is written, and pays $r(y)$ after the last. Let $\ell_t$ be the log-ratio of token $t$ alone. Its reward-to-go is then
 #
 # $$R_t = r(y) - \beta \sum_{t' \ge t} \ell_{t'}. \tag{7}$$
 #
@@ -393,11 +405,11 @@ views.table(
 #
 # ### Exercise 5: RLHF's credit for each token (15 minutes, 8 lines)
 #
-# Give each token its $R_t$, minus a baseline: the mean $R_t$ of the *other* replies in its group that also have a token $t$. If there are none, the baseline is 0.
+# Give each token its $R_t$, minus a baseline: the mean $R_t$ of the *other* completions in its group that also have a token $t$. If there are none, the baseline is 0.
 #
 # <details><summary>Hint</summary>
 #
-# `flip`, `cumsum` and `flip` add up what is still to come. Then build a (replies, replies) matrix, with a 1 where two different replies share a group. Multiplying by it sums the others' $R_t$, and multiplying the mask by it counts them.
+# `flip`, `cumsum` and `flip` add up what is still to come. Then build a (completions, completions) matrix, with a 1 where two different completions share a group. Multiplying by it sums the others' $R_t$, and multiplying the mask by it counts them.
 # </details>
 
 
@@ -406,8 +418,8 @@ views.table(
 def rlhf_credit(
     rewards: Tensor, ratios: Tensor, mask: Tensor, group_ids: Tensor, beta: float
 ) -> Tensor:
-    """rewards, group_ids: (replies,). ratios: each token's log-ratio, (replies, tokens), with
-    anything on the padding, where mask is false. Return (replies, tokens), zero on padding."""
+    """rewards, group_ids: (completions,). ratios: each token's log-ratio, (completions, tokens), with
+    anything on the padding, where mask is false. Return (completions, tokens), zero on padding."""
     ### BEGIN SOLUTION
     charges = beta * ratios.where(mask, 0.0)
     to_come = charges.flip(1).cumsum(dim=1).flip(1)
@@ -421,7 +433,7 @@ def rlhf_credit(
 
 
 # %% [markdown]
-# **Predict:** the tokens of a reply now get different credit. On the chain with no luck, will RL still end at (4)?
+# **Predict:** the tokens of a completion now get different credit. On the chain with no luck, will RL still end at (4)?
 
 
 # %%
@@ -436,7 +448,7 @@ class TokenByToken(Method):
 task = tasks.fork_chain(4, forks=2, fork_reward=0.5)
 every, start = enumerate_episodes(task, policies.TablePolicy(task))
 reached = enumerate_episodes(task, by_rl(task, TokenByToken()))[1]
-distance = kit.kl_divergence(reached, optimal_policy(start, every.rewards, 0.5))
+distance = kl_divergence(reached, optimal_policy(start, every.rewards, 0.5))
 if profile.full_size:
     assert distance < 0.02
 print(f"Paying token by token, RL ends at a KL of {distance:.4f} from the closed form.")
@@ -444,11 +456,11 @@ print(f"Paying token by token, RL ends at a KL of {distance:.4f} from the closed
 # %% [markdown]
 # It does. The charges that we dropped were settled before the token was chosen, so they were a baseline. Moving credit among the tokens changed the noise, and not the aim.
 #
-# ## When both replies fall
+# ## When both completions fall
 #
-# Equation (6) asks only for a gap. Lowering the chosen reply by 5 and the rejected one by 6 satisfies it as well as raising the chosen one by 1. The probability that both lose goes to replies that no rater has seen.
+# Equation (6) asks only for a gap. Lowering the chosen completion by 5 and the rejected one by 6 satisfies it as well as raising the chosen one by 1. The probability that both lose goes to completions that no rater has seen.
 #
-# **Anchored preference optimisation**, or APO (D'Oosterlinck et al., 2024), says which way each reply should move, and that direction is its *anchor*. *APO-zero* is for chosen replies that are better than the model's own: raise them, and lower the rejected. *APO-down* is for chosen replies that are worse than the model's own: lower both, the rejected by more. Write $\ell_w$ for $\ell(y_w)$, and $\ell_l$ for $\ell(y_l)$.
+# **Anchored preference optimisation**, or APO (D'Oosterlinck et al., 2024), says which way each completion should move, and that direction is its *anchor*. *APO-zero* is for chosen completions that are better than the model's own: raise them, and lower the rejected. *APO-down* is for chosen completions that are worse than the model's own: lower both, the rejected by more. Write $\ell_w$ for $\ell(y_w)$, and $\ell_l$ for $\ell(y_l)$.
 #
 # $$L_\text{zero} = \operatorname{mean}\big[1 - \sigma(\beta \ell_w) + \sigma(\beta \ell_l)\big], \qquad L_\text{down} = \operatorname{mean}\big[\sigma(\beta \ell_w) + 1 - \sigma(\beta \ell_w - \beta \ell_l)\big]. \tag{8}$$
 #
@@ -456,7 +468,7 @@ print(f"Paying token by token, RL ends at a KL of {distance:.4f} from the closed
 #
 # <details><summary>Hint</summary>
 #
-# There is no logarithm in (8), and each reply has a sigmoid to itself.
+# There is no logarithm in (8), and each completion has a sigmoid to itself.
 # </details>
 
 
@@ -470,16 +482,16 @@ def apo_zero_loss(chosen: Tensor, rejected: Tensor, beta: float) -> Tensor:
 
 
 # %% [markdown]
-# Why would the chosen reply ever fall? Because replies share weights. Here is the smallest case: three replies, whose logits come from two features. The chosen and the rejected reply have the first feature in common. The chosen one also has a little of the second, and a third reply, in no pair, has a lot.
+# Why would the chosen completion ever fall? Because completions share weights. Here is the smallest case: three completions, whose logits come from two features. The chosen and the rejected completion have the first feature in common. The chosen one also has a little of the second, and a third completion, in no pair, has a lot.
 #
-# **Predict:** DPO can widen the gap only through the second feature. Which reply gains most?
+# **Predict:** DPO can widen the gap only through the second feature. Which completion gains most?
 
 # %%
 features = torch.tensor([[2.0, 1.0], [2.0, 0.0], [0.0, 3.0]])
 toy_losses = {
     "DPO": lambda chosen, rejected, beta: bradley_terry_loss(beta * chosen, beta * rejected),
     "APO-zero": apo_zero_loss,
-    "APO-down": kit.apo_down_loss,
+    "APO-down": apo_down_loss,
 }
 ends = {"at the start": torch.full((3,), 1 / 3)}
 for name, loss in toy_losses.items():
@@ -494,21 +506,21 @@ assert ends["DPO"][2] > 0.99 and ends["APO-zero"][0] > 2 / 3 and ends["APO-down"
 views.table(
     ["probability", "chosen", "rejected", "in no pair"],
     [[name, *(f"{p:.3f}" for p in found)] for name, found in ends.items()],
-    "DPO gives nearly everything to a reply that nobody rated. APO-zero keeps the chosen one up, "
+    "DPO gives nearly everything to a completion that nobody rated. APO-zero keeps the chosen one up, "
     "and APO-down lowers it on purpose.",
 )
 
 # %% [markdown]
-# Back to the language model. From here on the rater cares only for arithmetic, so that success measures what we want. There are two ways to get a pair. **Independent** pairs are two samples and a verdict, as before. In **revised** pairs, a reviser corrects a faulty reply and changes as little as it can. That is the idea of CLAIR, contrastive learning from AI revisions, from the same paper as APO. Our reviser is a program.
+# Back to the language model. From here on the rater cares only for arithmetic, so that success measures what we want. There are two ways to get a pair. **Independent** pairs are two samples and a verdict, as before. In **revised** pairs, a reviser corrects a faulty completion and changes as little as it can. That is the idea of CLAIR, contrastive learning from AI revisions, from the same paper as APO. Our reviser is a program.
 #
 # Training on pairs is an ordinary supervised loop. This one uses your APO-zero on revised pairs. Unlike stage 3's, its policy has no adapter on the output layer, and so can hardly change its filler words.
 
 # %%
 policy = policies.load_language_policy(seed=5)
-pairs = kit.make_pairs("revised", profile.size(study.PAIRS, smoke=8), seed=5)
+pairs = make_pairs("revised", profile.size(study.PAIRS, smoke=8), seed=5)
 both, watch = (
-    kit.as_episodes(policy, pairs),
-    kit.PairWatch(policy, pairs, profile.size(256, smoke=4)),
+    as_episodes(policy, pairs),
+    PairWatch(policy, pairs, profile.size(256, smoke=4)),
 )
 optimizer = torch.optim.Adam(policy.trainable().values(), 1e-3)
 for update, rows in enumerate(torch.arange(len(pairs)).split(study.PAIR_BATCH), start=1):
@@ -526,8 +538,8 @@ print("Held-out success:", *(f"{point['success']:.2f}" for point in watch.points
 
 # %%
 trainer, batch = (
-    kit.preference_trainer(policy, pairs[:8], 1, "dpo", 0.5),
-    kit.as_episodes(policy, pairs[:8]),
+    preference_trainer(policy, pairs[:8], 1, "dpo", 0.5),
+    as_episodes(policy, pairs[:8]),
 )
 for weight in policy.trainable().values():
     weight.data *= 0.9
@@ -557,7 +569,7 @@ assert at_the_end("apo_zero, revised", "chosen").mean() > 0
 views.plot(
     movement("dpo, independent", "DPO, independent pairs"),
     movement("apo_zero, revised", "APO-zero, revised pairs"),
-    caption="On the left the chosen replies fall with the rejected ones. On the right the two part "
+    caption="On the left the chosen completions fall with the rejected ones. On the right the two part "
     "ways. Trained by TRL. Bands are 95% intervals over five seeds.",
     alt="Left: both lines stay near zero, and then fall to about minus 3 with wide bands. Right: "
     "the chosen line rises to 1 and the rejected one falls to minus 9.",
@@ -567,7 +579,7 @@ views.plot(
 # That figure changed both the loss and the data. The table takes them apart. It adds a control: **reworded** pairs have the same corrections as revised ones, but fresh filler words.
 
 # %%
-arms = list(dict.fromkeys(run.label for run in losses.all_runs))
+arms = list(losses.by_label)
 success = {label: at_the_end(label, "success") for label in arms}
 
 # %% tags=["drawing"]
@@ -589,41 +601,37 @@ views.table(
 )
 
 # %% [markdown]
-# Between DPO and APO-zero, the data matters more than the loss. On revised pairs, DPO's chosen replies rise, and APO-zero takes success further still. On independent pairs both losses let both replies fall, and some runs end worse than they began. There the chosen replies are only a little better than the model's usual ones, and many verdicts are noise. APO-down does just what it says, and ruins the model: it was told that correct replies are worse than its own. **An anchor is a claim about the data, and it has to be true.**
+# Between DPO and APO-zero, the data matters more than the loss. On revised pairs, DPO's chosen completions rise, and APO-zero takes success further still. On independent pairs both losses let both completions fall, and some runs end worse than they began. There the chosen completions are only a little better than the model's usual ones, and many verdicts are noise. APO-down does just what it says, and ruins the model: it was told that correct completions are worse than its own. **An anchor is a claim about the data, and it has to be true.**
 #
 # ## Credit assigned by the data
 #
-# DPO pushes all the tokens of the chosen reply up, and all those of the rejected one down, equally hard. So does APO-zero at its first update. That is broadcast credit. But until the two replies first differ, they have the same tokens in the same context, and the two pushes cancel exactly. What is left depends on the pair.
+# DPO pushes all the tokens of the chosen completion up, and all those of the rejected one down, equally hard. So does APO-zero at its first update. That is broadcast credit. But until the two completions first differ, they have the same tokens in the same context, and the two pushes cancel exactly. What is left depends on the pair.
 
 # %%
 policy = policies.load_language_policy()
 words = ["so", "well", "then", "okay"]
-shown = policy.replay(
-    kit.TASK, chain, [kit.TASK.write(chain, r, words) for r in (slip, chain.results)]
-)
+shown = policy.replay(TASK, chain, [TASK.write(chain, r, words) for r in (slip, chain.results)])
 has_parted = (shown.tokens[0] != shown.tokens[1]).cumsum(dim=0) > 0
 push = torch.stack([-1.0 * has_parted, 1.0 * has_parted])
 
 # %% tags=["drawing"]
 views.lens(
-    kit.TASK,
+    TASK,
     policy,
     shown,
     {"the pair's push": push},
-    true_credit(kit.TASK, policy, shown),
-    caption="The rejected reply of a revised pair. The blame begins exactly at the mistake, with no "
+    true_credit(TASK, policy, shown),
+    caption="The rejected completion of a revised pair. The blame begins exactly at the mistake, with no "
     "critic and no rollouts. Later tokens are pushed too, but those that are certain cannot move.",
 )
 
 # %%
-aim = near_exact_gradient(kit.TASK, policy, kit.TASK.problems(128, 9))
+aim = near_exact_gradient(TASK, policy, TASK.problems(128, 9))
 cosines = {kind: [] for kind in study.KINDS_OF_PAIRS}
 for kind, found in cosines.items():
-    pairs = kit.make_pairs(kind, profile.size(256, smoke=16))
+    pairs = make_pairs(kind, profile.size(256, smoke=16))
     for first in range(0, len(pairs), 8):
-        sides = (
-            policy.logprobs(kit.as_episodes(policy, pairs[first : first + 8])).sum(1).view(2, -1)
-        )
+        sides = policy.logprobs(as_episodes(policy, pairs[first : first + 8])).sum(1).view(2, -1)
         update = gradient_of((sides[0] - sides[1]).sum(), policy)
         found.append(float(torch.cosine_similarity(update, aim, dim=0)))
 if profile.full_size:
@@ -645,7 +653,7 @@ views.table(
 )
 
 # %% [markdown]
-# So revision helps, but here not for CLAIR's reason. A revised pair always holds a mistake and its correction, and its verdict is never wrong. We have not tested which of those helps more. Keeping the wording adds nothing that we can measure. The likely cause is that our filler words are unrelated to correctness, and this adapter can hardly move them. Real replies differ in length, tone and layout, all of which a model learns easily, as our reward model showed.
+# So revision helps, but here not for CLAIR's reason. A revised pair always holds a mistake and its correction, and its verdict is never wrong. We have not tested which of those helps more. Keeping the wording adds nothing that we can measure. The likely cause is that our filler words are unrelated to correctness, and this adapter can hardly move them. Real completions differ in length, tone and layout, all of which a model learns easily, as our reward model showed.
 #
 # So far we have looked at the first update, when every pair is pushed equally. Later ones weigh the pairs.
 #
@@ -655,7 +663,7 @@ views.table(
 #
 # <details><summary>Hint</summary>
 #
-# The slope of $\log \sigma(z)$ is $\sigma(-z)$, and here $z = \beta\, \ell_w - \beta\, \ell_l$. Every token of a reply enters its $\ell$ in the same way, so each pair needs only one weight. Do equal tokens still cancel after the replies have parted?
+# The slope of $\log \sigma(z)$ is $\sigma(-z)$, and here $z = \beta\, \ell_w - \beta\, \ell_l$. Every token of a completion enters its $\ell$ in the same way, so each pair needs only one weight. Do equal tokens still cancel after the completions have parted?
 # </details>
 
 
@@ -665,8 +673,8 @@ def credit_from_pairs(tokens: Tensor, ratios: Tensor, mask: Tensor, beta: float)
     """All three are (2, pairs, tokens): the chosen in row 0, the rejected in row 1. ratios: each
     token's log-ratio, with anything on the padding. Return that shape, zero on padding."""
     ### BEGIN SOLUTION
-    whole_replies = ratios.where(mask, 0.0).sum(dim=2)
-    gaps = beta * (whole_replies[0] - whole_replies[1])
+    whole_completions = ratios.where(mask, 0.0).sum(dim=2)
+    gaps = beta * (whole_completions[0] - whole_completions[1])
     weights = beta * torch.sigmoid(-gaps)
     differs = tokens[0] != tokens[1]
     has_parted = differs.cumsum(dim=1) > 0
@@ -710,17 +718,17 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # ## Summary
 #
 # - Comparisons fix rewards up to a constant for each prompt, which is all that a policy needs.
-# - A learned reward is right only near the replies that it was fitted to. The KL penalty keeps the policy there.
+# - A learned reward is right only near the completions that it was fitted to. The KL penalty keeps the policy there.
 # - The best policy is the reference tilted by $e^{r/\beta}$. DPO fits it directly, if the task has no luck.
-# - A pair constrains a gap. The loss decides where the two replies go, and the data decides which tokens are blamed.
+# - A pair constrains a gap. The loss decides where the two completions go, and the data decides which tokens are blamed.
 #
 # ### Questions to think about
 #
-# **1.** A rater always prefers the same one of two replies. What gap in reward does (2) ask for, and what does that do to $\beta$'s hold on DPO?
+# **1.** A rater always prefers the same one of two completions. What gap in reward does (2) ask for, and what does that do to $\beta$'s hold on DPO?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# An infinite one, since $\sigma$ reaches 1 only in the limit. Then $\beta\,(\ell_w - \ell_l)$ must grow without bound whatever $\beta$ is, and the rejected reply's probability goes to zero. Most real pairs are rated once, so this is the usual case. In practice it is stopping early that keeps DPO near the reference.
+# An infinite one, since $\sigma$ reaches 1 only in the limit. Then $\beta\,(\ell_w - \ell_l)$ must grow without bound whatever $\beta$ is, and the rejected completion's probability goes to zero. Most real pairs are rated once, so this is the usual case. In practice it is stopping early that keeps DPO near the reference.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -728,7 +736,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# It has one: $\beta$ times its own log-ratio. The pairs constrain that only on the replies that they contain, and elsewhere it is whatever the network makes it. When both replies of every pair fall, unseen replies have gained reward, and the policy moves to them at once. Two of the five runs of DPO on independent pairs ended below their starting success.
+# It has one: $\beta$ times its own log-ratio. The pairs constrain that only on the completions that they contain, and elsewhere it is whatever the network makes it. When both completions of every pair fall, unseen completions have gained reward, and the policy moves to them at once. Two of the five runs of DPO on independent pairs ended below their starting success.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -741,24 +749,24 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 
 # /// slides
 # ## No program can mark an apology
-# People can. They find it easier to say which of two replies is better than to give a number.
+# People can. They find it easier to say which of two completions is better than to give a number.
 # . . .
 # Our **rater** is simulated, so we know its true **utility**:
 #
 # - 2 for a right answer, and −1 for each line that does not follow.
 # - 1 for saying "right", the first two times. Each further use costs 3.
 # . . .
-# The learner never sees a utility, only a noisy verdict on two replies.
+# The learner never sees a utility, only a noisy verdict on two completions.
 #
-# ## Could verdicts recover every reply's utility?
-# In the **Bradley-Terry model**, a reply $y$ with reward $r(y)$ beats $y'$ with probability
+# ## Could verdicts recover every completion's utility?
+# In the **Bradley-Terry model**, a completion $y$ with reward $r(y)$ beats $y'$ with probability
 #
 # $$\sigma\big(r(y) - r(y')\big), \qquad \sigma(z) = \frac{1}{1 + e^{-z}}$$
 #
 # Call the winner $y_w$ and the loser $y_l$. We fit $r$ by minimising
 #
 # $$L = -\operatorname{mean}\, \log \sigma\big(r(y_w) - r(y_l)\big)$$
-# Notes: Allow them any number of verdicts on five replies. Take a vote before you go on.
+# Notes: Allow them any number of verdicts on five completions. Take a vote before you go on.
 #
 # ## Verdicts recover the utilities, except for a constant
 # ![thousand verdicts recover]()
@@ -766,18 +774,18 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # We can spare the constant. It is a baseline.
 #
 # ## RLHF has three stages
-# RL from human feedback needs a reward for replies that nobody has rated.
+# RL from human feedback needs a reward for completions that nobody has rated.
 #
 # 1. **Fine-tune** a model on examples. That is the reference, $\pi_\text{ref}$.
-# 2. **Fit a reward model** to comparisons of its replies.
-# 3. **Run RL**, with the reward model in place of the checker.
+# 2. **Fit a reward model** to comparisons of its completions.
+# 3. **Run RL**, with the reward model in place of the verifier.
 # . . .
 # Our rater likes sound arithmetic, and the word "right". **Which will stage 2 learn?**
 #
 # ## The reward model learns what is easy to learn
 # ![cares mostly about the arithmetic]()
 # . . .
-# It has hardly met a reply that overdoes the word. So why would more ever be worse?
+# It has hardly met a completion that overdoes the word. So why would more ever be worse?
 # Notes: We built that trap on purpose. Every reward model has some blind spot, since it was fitted to a policy that RL is about to change.
 #
 # ## A penalty keeps the policy near the reference
@@ -785,7 +793,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 #
 # $$J(\pi) = \mathbb E_{y \sim \pi}\big[r(y)\big] - \beta\, \mathrm{KL}(\pi \,\|\, \pi_\text{ref})$$
 # . . .
-# So each reply is charged for its **log-ratio**, $\ell(y)$:
+# So each completion is charged for its **log-ratio**, $\ell(y)$:
 #
 # $$J(\pi) = \mathbb E_{y \sim \pi}\big[r(y) - \beta\, \ell(y)\big], \qquad \ell(y) = \log \frac{\pi(y)}{\pi_\text{ref}(y)}$$
 #
@@ -799,7 +807,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # $$J(\pi) = \beta \log Z - \beta\, \mathrm{KL}(\pi \,\|\, \pi^*)$$
 # . . .
 # A KL divergence is least when the two are equal. So $\pi^*$ is best.
-# Notes: The catch is $Z$, a sum over every reply.
+# Notes: The catch is $Z$, a sum over every completion.
 #
 # ## What happens to the true reward as $\beta$ falls?
 # Fix the arithmetic, and list all 4,096 wordings. We can then compute $\pi^*$ exactly, for the *learned* reward.
@@ -849,71 +857,71 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # With slips, $\pi^*$ asks for more luck, which no policy can arrange.
 # Notes: Differentiating $k_3$ pulls with the KL divergence the other way round, so it has another optimum. An agent in a world is not a bandit, and DPO's derivation does not cover it.
 #
-# ## Does DPO make the chosen reply likelier?
-# Three replies share two weights. A reply's logit is its features times the weights.
+# ## Does DPO make the chosen completion likelier?
+# Three completions share two weights. A completion's logit is its features times the weights.
 #
-# | Reply | feature 1 | feature 2 |
+# | Completion | feature 1 | feature 2 |
 # |---|---|---|
 # | chosen | 2 | 1 |
 # | rejected | 2 | 0 |
 # | in no pair | 0 | 3 |
 #
-# DPO widens the gap between the first two. **Which reply gains most?**
+# DPO widens the gap between the first two. **Which completion gains most?**
 # Notes: Only the second weight can widen the gap. Let them follow where that leads.
 #
 # ## DPO asks only for a gap, and APO for a direction
-# The reply in no pair gains most. DPO is content if both of the others fall.
+# The completion in no pair gains most. DPO is content if both of the others fall.
 # . . .
 # **Anchored preference optimisation** says where each should go. Write $\ell_w$ and $\ell_l$ for their log-ratios.
 #
 # $$L_\text{zero} = \operatorname{mean}\big[1 - \sigma(\beta \ell_w) + \sigma(\beta \ell_l)\big]$$
 # . . .
-# *APO-zero* raises the chosen reply, and lowers the rejected one. *APO-down* lowers both, for data that is worse than the model.
+# *APO-zero* raises the chosen completion, and lowers the rejected one. *APO-down* lowers both, for data that is worse than the model.
 #
-# ## Of the three losses, only APO-zero keeps the chosen reply
-# ![a reply that nobody rated]()
+# ## Of the three losses, only APO-zero keeps the chosen completion
+# ![a completion that nobody rated]()
 #
 # ## There are three ways to get a pair
 # From here on, the rater cares only for arithmetic.
 #
-# **Independent:** sample two replies, and take a noisy verdict.
+# **Independent:** sample two completions, and take a noisy verdict.
 # . . .
-# **Revised:** take a faulty reply, and correct it with as few changes as you can.
+# **Revised:** take a faulty completion, and correct it with as few changes as you can.
 # . . .
 # **Reworded:** make the same correction, but with fresh filler words. This is a control.
 # Notes: Revision is the idea of CLAIR. Our reviser is a program. Ask which they expect to matter more: the loss, or the pairs.
 #
-# ## In a language model too, both replies can fall
-# ![the chosen replies fall with the rejected]()
+# ## In a language model too, both completions can fall
+# ![the chosen completions fall with the rejected]()
 # Notes: This figure changes both the loss and the data. The next table takes them apart.
 #
 # ## For DPO and APO-zero, the pairs matter more than the loss
 # The middle columns are changes in log-probability. Success starts at 0.51.
 # ![APO-zero on revised pairs does best]()
-# Notes: APO-down was told that correct replies are worse than the model's own, and ruins it. An anchor is a claim about the data, and it has to be true.
+# Notes: APO-down was told that correct completions are worse than the model's own, and ruins it. An anchor is a claim about the data, and it has to be true.
 #
 # ## Which tokens does a pair really push?
-# DPO raises every token of the chosen reply, and lowers every token of the rejected one, by the same weight:
+# DPO raises every token of the chosen completion, and lowers every token of the rejected one, by the same weight:
 #
 # $$\beta\, \sigma(\beta \ell_l - \beta \ell_w)$$
 #
 # That looks like broadcast credit. **Is it?**
 # . . .
-# Until the replies first differ, they have the same tokens in the same context. Those pushes cancel.
+# Until the completions first differ, they have the same tokens in the same context. Those pushes cancel.
 # Notes: The sigmoid is the chance of the wrong verdict, so a pair that is already in order falls silent. Students derive this in exercise 7.
 #
 # ## In a revised pair, the blame begins at the mistake
-# ![The rejected reply of a revised pair]()
+# ![The rejected completion of a revised pair]()
 #
 # ## Corrections give a better update than verdicts do
 # ![Corrections give a better first update]()
 # . . .
 # Keeping the wording adds nothing that we can measure here.
-# Notes: Our filler words are unrelated to correctness. Real replies differ in length, tone and layout, all of which a model learns easily.
+# Notes: Our filler words are unrelated to correctness. Real completions differ in length, tone and layout, all of which a model learns easily.
 #
 # ## What to remember
 # - Comparisons fix rewards up to a constant, which is all that a policy needs.
 # - A learned reward is right only near its data. The KL penalty keeps the policy there.
 # - DPO fits the best policy directly, if the task has no luck.
-# - The loss decides where two replies go. The data decides which tokens are blamed.
+# - The loss decides where two completions go. The data decides which tokens are blamed.
 # ///

@@ -1,18 +1,18 @@
 # /// chapter
-# question = "Should compute go into training, or into choosing among replies?"
+# question = "Should compute go into training, or into choosing among completions?"
 # activity = "Train three verifiers, search a tree, and weigh search against training"
 # lecture_minutes = 55
 # all_minutes = 140
 # remark = "Optional, after 12, 15 and 16."
 # objectives = "Train three kinds of verifier. Read pass@N as a ceiling. Run a tree search. Count the cost of search beside that of training."
-# misconceptions = "*A majority is usually right.* Not when mistakes are habits. *A verifier that ranks well is a safe reward.* RL makes replies that it has never seen."
+# misconceptions = "*A majority is usually right.* Not when mistakes are habits. *A verifier that ranks well is a safe reward.* RL makes completions that it has never seen."
 # discuss = "What plays the part of execution in your own field? When would you pay for search on every question?"
 # ///
 
 # %% [markdown]
 # # 17 · Verifiers and search
 #
-# Training is one way to turn compute into right answers. The other is to leave the model as it is, sample many replies, and choose among them. At test time there is no answer to check against, so the choosing needs a **verifier**: a model that judges replies. This chapter builds three, searches with them, and then turns what search finds back into training data.
+# Training is one way to turn compute into right answers. The other is to leave the model as it is, sample many completions, and choose among them. At test time there is no answer to check against, so the choosing needs a **verifier**: a model that judges completions. This chapter builds three, searches with them, and then turns what search finds back into training data.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
@@ -27,7 +27,7 @@
 # %% [markdown]
 # ## A puzzle
 #
-# We sample 32 replies to each of 64 held-out chains of eight steps. About a quarter of them are right. The simplest way to choose needs no verifier: take the answer that occurs most often. That is **majority voting**.
+# We sample 32 completions to each of 64 held-out chains of eight steps. About a quarter of them are right. The simplest way to choose needs no verifier: take the answer that occurs most often. That is **majority voting**.
 #
 # **Predict:** how often will the majority of 32 be right? And how often will at least one of the 32 be?
 
@@ -39,28 +39,40 @@ import torch
 from torch import Tensor
 
 from course import arena, experiments, policies, training, views
+from course.chapters.experiments import verifiers_and_search as study
+from course.chapters.experiments.verifiers_and_search import (
+    SIZES,
+    TASK,
+    Proposer,
+    SelfImprovement,
+    trees_of,
+)
+from course.chapters.figures.verifiers_and_search import grow_the_tree
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.verifiers_and_search import kit, verifiers as study
+from course.credit.episode_level.rlhf import RLHF
 from course.episodes import Episodes
+from course.rewards.mcts import Search
+from course.rewards.models import fit_verifier, outcome_loss, process_loss, step_labels
+from course.tasks.execution import Claim, is_sound
 
 profile = begin_chapter(17)
 
 # %% [markdown]
 # ### Exercise 1: a weighted vote (8 minutes, 3 lines)
 #
-# Each reply adds its weight to its answer. With all weights 1, this is majority voting.
+# Each completion adds its weight to its answer. With all weights 1, this is majority voting.
 #
 # <details><summary>Hint</summary>
 #
-# `answers[:, :, None] == answers[:, None]` says which replies agree. Sum the weights of each reply's allies, and give an unreadable reply a total of minus infinity.
+# `answers[:, :, None] == answers[:, None]` says which completions agree. Sum the weights of each completion's allies, and give an unreadable completion a total of minus infinity.
 # </details>
 
 
 # %%
 @checked
 def weighted_vote(answers: Tensor, weights: Tensor) -> Tensor:
-    """Both are (problems, replies). An answer of -1 is unreadable, and must not win.
-    Return each problem's winning answer. A tie goes to the earlier reply."""
+    """Both are (problems, completions). An answer of -1 is unreadable, and must not win.
+    Return each problem's winning answer. A tie goes to the earlier completion."""
     ### BEGIN SOLUTION
     support = ((answers[:, :, None] == answers[:, None]) * weights[:, None]).sum(dim=2)
     winners = support.masked_fill(answers < 0, -math.inf).argmax(dim=1, keepdim=True)
@@ -72,30 +84,30 @@ def weighted_vote(answers: Tensor, weights: Tensor) -> Tensor:
 policy = policies.load_language_policy()
 pool = study.held_out_pool(policy, profile.size(64, smoke=2), seed=5)
 one, *_, all_32 = study.selection_points(pool, {}, weighted_vote)
-sound = torch.tensor(list(map(kit.is_sound, pool.problems, pool.replies)))
+sound = torch.tensor(list(map(is_sound, pool.problems, pool.completions)))
 lucky = (pool.success & ~sound).sum() / pool.success.sum()
 if profile.full_size:
     assert all_32["majority"] < one["majority"] + 0.05 and all_32["pass@N"] > 0.85 > 0.1 < lucky
-print(f"One reply: {one['majority']:.2f}. The majority of 32: {all_32['majority']:.2f}.")
+print(f"One completion: {one['majority']:.2f}. The majority of 32: {all_32['majority']:.2f}.")
 print(f"At least one of 32: {all_32['pass@N']:.2f}.")
 print(f"{lucky:.0%} of the right answers were reached by wrong steps.")
 
 # %% [markdown]
-# Voting gains nothing. It works when a model's mistakes scatter, and this model's are habits: it makes the same one more often than not. Yet a right reply is nearly always among the 32. That figure is **pass@N**, chapter 15's pass@k for $N$ replies. It is the ceiling for any way of choosing, and the distance to it is what a verifier can earn.
+# Voting gains nothing. It works when a model's mistakes scatter, and this model's are habits: it makes the same one more often than not. Yet a right completion is nearly always among the 32. That figure is **pass@N**, chapter 15's pass@k for $N$ completions. It is the ceiling for any way of choosing, and the distance to it is what a verifier can earn.
 #
 # Notice also the right answers with wrong steps, in which two mistakes cancel. We found them by **execution**: a small evaluator reads each line, and works it out from the result before it. It accepts only digits and arithmetic signs, in a short expression. A model's text is never run as Python.
 #
 # ## Three verifiers
 #
-# We will use execution to make labels, and then pretend that it is not available at test time, as it would not be for a proof. All three verifiers start from the tiny Qwen3, see the same 1,024 replies, and get 300 updates.
+# We will use execution to make labels, and then pretend that it is not available at test time, as it would not be for a proof. All three verifiers start from the tiny Qwen3, see the same 1,024 completions, and get 300 updates.
 #
-# An **outcome model** reads the whole reply, and learns whether its answer was right. A **process model** gives a probability at the end of every line, and learns whether that line follows from the one before. Both use the cross-entropy loss. The process model gets nine labels from a reply, where the outcome model gets one.
+# An **outcome model** reads the whole completion, and learns whether its answer was right. A **process model** gives a probability at the end of every line, and learns whether that line follows from the one before. Both use the cross-entropy loss. The process model gets nine labels from a completion, where the outcome model gets one.
 
 # %%
-labelled = study.labelled_replies(profile.size(study.LABELLED, smoke=8), seed=5)
+labelled = study.labelled_completions(profile.size(study.LABELLED, smoke=8), seed=5)
 updates = profile.size(study.UPDATES, smoke=2)
-outcome_model = kit.fit_verifier(kit.outcome_loss, labelled, updates, 5, study.BATCH)
-process_model = kit.fit_verifier(kit.process_loss, labelled, updates, 5, study.BATCH)
+outcome_model = fit_verifier(outcome_loss, labelled, updates, 5, study.BATCH)
+process_model = fit_verifier(process_loss, labelled, updates, 5, study.BATCH)
 
 # %% [markdown]
 # A **generative verifier** (Zhang et al., 2024) has no new output layer. It stays a language model, is asked whether the work is right, and its score is the probability of the token "yes". So it can *reason* first, by writing out its own working. And since the reasoning is sampled, it can do so several times and average the results, which is a vote.
@@ -105,7 +117,7 @@ process_model = kit.fit_verifier(kit.process_loss, labelled, updates, 5, study.B
 # %%
 generative = study.fit_generative(labelled, updates, seed=5)
 rows = []
-for claim in [kit.Claim(7, "*7", 9), kit.Claim(7, "*7", 1), kit.Claim(7, "*7", 4)]:
+for claim in [Claim(7, "*7", 9), Claim(7, "*7", 1), Claim(7, "*7", 4)]:
     (glance, _), (votes, reasonings) = (generative.opinions([claim], n) for n in (0, 8))
     question = f"{claim.before} {claim.operation} ends in {claim.after}"
     rows.append([question, f"{glance.item():.2f}", reasonings[0], f"{votes.mean():.2f}"])
@@ -119,9 +131,9 @@ views.table(
 )
 
 # %% [markdown]
-# To rank whole replies by their steps, we need one number. A reply is sound only if every step is, so we multiply.
+# To rank whole completions by their steps, we need one number. A completion is sound only if every step is, so we multiply.
 #
-# ### Exercise 2: from steps to a reply (3 minutes, 1 line)
+# ### Exercise 2: from steps to a completion (3 minutes, 1 line)
 #
 # <details><summary>Hint</summary>
 #
@@ -132,30 +144,32 @@ views.table(
 # %%
 @checked
 def all_steps_right(chances: Tensor, real: Tensor) -> Tensor:
-    """chances: that each step is right, (replies, steps). real: false on padding. Return (replies,)."""
+    """chances: that each step is right, (completions, steps). real: false on padding. Return (completions,)."""
     ### BEGIN SOLUTION
     return chances.where(real, 1.0).prod(dim=1)
     ### END SOLUTION
 
 
 # %%
-def by_process(replies: Episodes) -> Tensor:
-    return all_steps_right(process_model.after_steps(replies).sigmoid(), replies.step_lengths > 0)
+def by_process(completions: Episodes) -> Tensor:
+    return all_steps_right(
+        process_model.after_steps(completions).sigmoid(), completions.step_lengths > 0
+    )
 
 
 fluke = pool.select([int((pool.success & ~sound).float().argmax())])
 opinions = {
-    "execution": kit.step_labels(fluke)[0],
+    "execution": step_labels(fluke)[0],
     "process": process_model.after_steps(fluke).sigmoid()[0],
     "generative": generative.step_chances(fluke, study.VOTES)[0],
 }
 
 # %% tags=["drawing"]
-lines = [line.split(") ")[-1].strip("<answer/> ") for line in fluke.replies[0].split("\n")]
+lines = [line.split(") ")[-1].strip("<answer/> ") for line in fluke.completions[0].split("\n")]
 views.captioned(
     views.credit_strip(lines, opinions, heading="line"),
     f"A right answer by wrong steps, starting from x={fluke.problems[0].start}. The outcome model "
-    "is taught to call this reply good. The other two are taught to find the lines marked 0.",
+    "is taught to call this completion good. The other two are taught to find the lines marked 0.",
 )
 
 # %% [markdown]
@@ -178,14 +192,14 @@ def recorded(name: str) -> Tensor:
     return torch.tensor(selection.curves("best of N", name))
 
 
-ceiling = views.Line("pass@N", kit.SIZES, recorded("pass@N").mean(dim=0), dashed=True)
+ceiling = views.Line("pass@N", SIZES, recorded("pass@N").mean(dim=0), dashed=True)
 names = ["majority", *scores]
 assert sorted(names, key=lambda name: recorded(name)[:, -1].mean()) == names
 if profile.full_size:
     assert live[-1]["generative"] > live[-1]["outcome"] + 0.2
 views.plot(
     views.Panel(
-        [*(views.band(k, kit.SIZES, recorded(k)) for k in names), ceiling],
+        [*(views.band(k, SIZES, recorded(k)) for k in names), ceiling],
         "N",
         "success",
         "five seeds",
@@ -193,7 +207,7 @@ views.plot(
         (0, 1),
     ),
     views.Panel(
-        [views.Line(k, kit.SIZES, [point[k] for point in live]) for k in names],
+        [views.Line(k, SIZES, [point[k] for point in live]) for k in names],
         "N",
         "success",
         "this run",
@@ -235,11 +249,11 @@ views.table(
         for kind, name in kinds.items()
     ],
     "Reasoning helps the generative verifier, and voting adds nothing more. "
-    "Verifiers of steps choose almost no lucky replies, so their ceiling is the lower one.",
+    "Verifiers of steps choose almost no lucky completions, so their ceiling is the lower one.",
 )
 
 # %% [markdown]
-# The outcome model has the hardest job: from one bit, it must discover that a reply is a list of steps, and which of them matter. That is the credit assignment problem again. The ranking is not a fair contest of designs, though. Each verifier down the list is *told* more, and our generative one is also handed each step neatly cut out. A program rejects malformed lines for it, and checks that the answer copies the last result. Voting can help only when reasonings differ, and on steps this small the verifier nearly always reasons the same way.
+# The outcome model has the hardest job: from one bit, it must discover that a completion is a list of steps, and which of them matter. That is the credit assignment problem again. The ranking is not a fair contest of designs, though. Each verifier down the list is *told* more, and our generative one is also handed each step neatly cut out. A program rejects malformed lines for it, and checks that the answer copies the last result. Voting can help only when reasonings differ, and on steps this small the verifier nearly always reasons the same way.
 #
 # ## Gaming a process model
 #
@@ -248,12 +262,12 @@ views.table(
 # **Predict:** the reward is the product of the steps' probabilities. What is the easiest way to make a product of numbers below 1 large? And what if the reward were their sum?
 
 # %%
-points, replies = zip(
-    *study.gaming_curve(kit.RLHF(by_process), profile.size(study.GAMING_STEPS, smoke=1), seed=5),
+points, completions = zip(
+    *study.gaming_curve(RLHF(by_process), profile.size(study.GAMING_STEPS, smoke=1), seed=5),
     strict=True,
 )
-favourite = int(by_process(replies[-1]).argmax())
-print(replies[-1].observations[favourite] + replies[-1].replies[favourite][:150])
+favourite = int(by_process(completions[-1]).argmax())
+print(completions[-1].observations[favourite] + completions[-1].completions[favourite][:150])
 for name in ("reward", "success", "lines"):
     print(f"{name}: from {points[0][name]:.2f} to {points[-1][name]:.2f}")
 
@@ -288,16 +302,16 @@ views.plot(
         every_seed(("product", "lines", "product"), ("sum", "lines", "sum")),
         "step",
         "lines in a reply",
-        "a whole reply has nine",
+        "a whole completion has nine",
     ),
     caption="The process model's reward rises in all five runs, and in three of them success collapses. "
     "Under the product, some runs learn to leave lines out. Under the sum, one learns to pad.",
     alt="Left: reward climbs from 0.25 to between 0.5 and 1, while success mostly sinks. Right: "
-    "replies shrink, in one run to a single line, and one run under the sum grows to 13 lines.",
+    "completions shrink, in one run to a single line, and one run under the sum grows to 13 lines.",
 )
 
 # %% [markdown]
-# The process model was asked whether each line is right, and almost never saw a malformed reply, such as the run's favourite printed above. One line of nonsense has only one chance to be marked down. A reply of nine lines can fool it too, with mistakes that it has not met. Best-of-N was safe because it could only choose among the starting model's replies. RL can make new kinds. The common remedy is to keep the checked outcome in the reward, and to let the process model only shift credit between steps.
+# The process model was asked whether each line is right, and almost never saw a malformed completion, such as the run's favourite printed above. One line of nonsense has only one chance to be marked down. A completion of nine lines can fool it too, with mistakes that it has not met. Best-of-N was safe because it could only choose among the starting model's completions. RL can make new kinds. The common remedy is to keep the checked outcome in the reward, and to let the process model only shift credit between steps.
 #
 # ## Searching line by line
 #
@@ -317,7 +331,7 @@ views.plot(
 
 # %%
 @checked
-def beam_over_lines(propose: kit.Proposer, problems: int, lines: int, width: int) -> Tensor:
+def beam_over_lines(propose: Proposer, problems: int, lines: int, width: int) -> Tensor:
     """Keep `width` paths, which is at most the number of candidates.
     Return each problem's best path, as integers, (problems, lines)."""
     ### BEGIN SOLUTION
@@ -336,17 +350,17 @@ def beam_over_lines(propose: kit.Proposer, problems: int, lines: int, width: int
 
 
 # %% [markdown]
-# **Predict:** you can afford eight samples of each line. With the same process model, which does best: eight whole replies, two paths with four candidates each, or one path with eight?
+# **Predict:** you can afford eight samples of each line. With the same process model, which does best: eight whole completions, two paths with four candidates each, or one path with eight?
 
 # %%
-chains, by_beam = pool.problems[:: kit.SIZES[-1]], {}
+chains, by_beam = pool.problems[:: SIZES[-1]], {}
 for width, candidates in [(2, 4), (1, 8)]:
-    proposer = kit.Proposer(policy, process_model, chains, candidates)
+    proposer = Proposer(policy, process_model, chains, candidates)
     by_beam[width] = proposer.success(beam_over_lines(proposer, len(chains), 9, width))
-of_eight = live[kit.SIZES.index(8)]["process"]
+of_eight = live[SIZES.index(8)]["process"]
 if profile.full_size:
     assert by_beam[1] > max(of_eight, by_beam[2])
-print(f"The best of eight whole replies: {of_eight:.2f}.")
+print(f"The best of eight whole completions: {of_eight:.2f}.")
 print(f"Two paths with four candidates: {by_beam[2]:.2f}. One path with eight: {by_beam[1]:.2f}.")
 
 # %% [markdown]
@@ -354,7 +368,7 @@ print(f"Two paths with four candidates: {by_beam[2]:.2f}. One path with eight: {
 #
 # ## Searching a tree
 #
-# A beam never returns to a path that it has dropped. A tree keeps them all. In **Monte Carlo tree search** (MCTS), a node is a reply so far, and its children are candidates for the next line. A **rollout** now means one walk from the root, and not one fresh ending as in chapter 07. It repeats two moves until the reply ends.
+# A beam never returns to a path that it has dropped. A tree keeps them all. In **Monte Carlo tree search** (MCTS), a node is a completion so far, and its children are candidates for the next line. A **rollout** now means one walk from the root, and not one fresh rollout as in chapter 07. It repeats two moves until the completion ends.
 #
 # 1. If the node has no children yet, **expand** it: sample four next lines, and merge any that are equal.
 # 2. **Select** a child.
@@ -385,7 +399,7 @@ def uct(total: float, visits: int, parent_visits: int, c: float) -> float:
 
 
 # %% [markdown]
-# Now put the moves together. To leave expansion aside, take a tree that is already grown: the puzzle's 32 replies to a problem, merged for as long as they agree. The search sees an outcome only when it reaches that leaf.
+# Now put the moves together. To leave expansion aside, take a tree that is already grown: the puzzle's 32 completions to a problem, merged for as long as they agree. The search sees an outcome only when it reaches that leaf.
 #
 # ### Exercise 5: select and back up (15 minutes, 11 lines)
 #
@@ -421,7 +435,7 @@ def walk_the_tree(
 # **Predict:** we allow 32 rollouts in each tree. What will go wrong at $c = 0$, and what at $c = 20$?
 
 # %%
-grown, explored = kit.trees_of(pool), {}
+grown, explored = trees_of(pool), {}
 for c in (0, 2, 20):
     at_the_root = [walk_the_tree(*tree, 32, c)[0, 0] for tree in grown]
     share_right = (1 + torch.stack(at_the_root) / 32) / 2
@@ -443,13 +457,13 @@ views.table(
 # **Predict first:** with answers alone, how many rollouts pass before the search finds a right one? Does a line's $Q$ say whether that line is right? Then switch execution on.
 
 # %%
-[chain] = kit.TASK.problems(1, seed=8)
+[chain] = TASK.problems(1, seed=8)
 searches = {
-    "with answers alone": kit.Search(kit.TASK, policy, executes=False, priority=uct),
-    "with execution": kit.Search(kit.TASK, policy, priority=uct),
+    "with answers alone": Search(TASK, policy, executes=False, priority=uct),
+    "with execution": Search(TASK, policy, priority=uct),
 }
 trees = {name: [s.run([chain], n)[0] for n in range(1, 7)] for name, s in searches.items()}
-kit.grow_the_tree(trees)
+grow_the_tree(trees)
 
 # %% [markdown]
 # A sound line can have a low $Q$, because of mistakes made after it. So a $Q$ from a few rollouts is a poor *label*. But between two siblings, the one that led to a right answer is probably the better. rStar-Math therefore trains a **process preference model** on pairs of siblings, with chapter 16's Bradley-Terry loss. At each node with several children it pairs the two best children that led to a right answer with the two worst that did not.
@@ -478,18 +492,18 @@ def sibling_pairs(q: Tensor, won: Tensor) -> Tensor:
 # %% [markdown]
 # ## Rounds of self-improvement
 #
-# Now close the loop. In each round we search 32 new training problems, with eight rollouts each. We fine-tune a policy on the two best right replies from every tree so far, and fit a preference model to all the pairs, both through TRL. From the third round the preference model steers the search: its score, squeezed between −1 and 1 by a tanh, counts as a new node's first visit.
+# Now close the loop. In each round we search 32 new training problems, with eight rollouts each. We fine-tune a policy on the two best right completions from every tree so far, and fit a preference model to all the pairs, both through TRL. From the third round the preference model steers the search: its score, squeezed between −1 and 1 by a tanh, counts as a new node's first visit.
 #
 # We run this with execution, and with answers only. On chains only one next line is sound, so execution leaves a single path and nothing to steer. UCT and the steering matter only in the second case.
 #
 # We test in two ways. The policy answers **alone**. Or it **searches**, with no execution and no answers: it samples eight candidates for each line, and takes the one that the preference model likes best. Here are two rounds with your functions, and four from the recording.
 
 # %%
-improving = kit.SelfImprovement(seed=5, priority=uct, choose_pairs=sibling_pairs)
+improving = SelfImprovement(seed=5, priority=uct, choose_pairs=sibling_pairs)
 for _ in range(profile.size(2, smoke=1)):
     improving.play_round(*profile.size((), smoke=(8, 0, 1)))
     grades = improving.grades(profile.size(128, smoke=2))
-    found = f"{len(improving.replies)} replies and {len(improving.pairs)} pairs"
+    found = f"{len(improving.completions)} completions and {len(improving.pairs)} pairs"
     print(f"With {found}: {grades['alone']:.2f} alone, and {grades['search']:.2f} with search.")
 if profile.full_size:
     assert grades["search"] > grades["alone"] > 0.3
@@ -536,18 +550,18 @@ views.plot(
 )
 
 # %% [markdown]
-# The axis counts every token of a reply that a model writes, reads or is trained on, on the way to that round's policy. The right panel adds the training of that round's own preference model, but not the search at test time. GRPO's rate was tuned, and nothing in the rounds was.
+# The axis counts every token of a completion that a model writes, reads or is trained on, on the way to that round's policy. The right panel adds the training of that round's own preference model, but not the search at test time. GRPO's rate was tuned, and nothing in the rounds was.
 #
-# Execution is worth a great deal. It supplies clean pairs at once, and keeps lucky replies out of the fine-tuning data. But GRPO gets just as far with nothing but answers. And execution flatters the method here: on chains it catches every mistake, while code that runs can still solve the wrong problem. "Answers only" is the other extreme, and real tasks lie between.
+# Execution is worth a great deal. It supplies clean pairs at once, and keeps lucky completions out of the fine-tuning data. But GRPO gets just as far with nothing but answers. And execution flatters the method here: on chains it catches every mistake, while code that runs can still solve the wrong problem. "Answers only" is the other extreme, and real tasks lie between.
 #
 # ## Train, or search?
 #
-# DeepSeek-R1-Zero, from chapter 05, spends its compute once, on RL. Search spends it again on every question. There is also a middle way. **Distillation** fine-tunes a model on the replies of a stronger system, and here that system is the model's own best-of-8.
+# DeepSeek-R1-Zero, from chapter 05, spends its compute once, on RL. Search spends it again on every question. There is also a middle way. **Distillation** fine-tunes a model on the completions of a stronger system, and here that system is the model's own best-of-8.
 
 # %%
 student, _ = study.distil(process_model, *profile.size((), smoke=(2, 1)), seed=5)
 before, after = (
-    training.evaluate(kit.TASK, p, profile.size(256, smoke=2))["success"] for p in (policy, student)
+    training.evaluate(TASK, p, profile.size(256, smoke=2))["success"] for p in (policy, student)
 )
 print(f"With one sample, success goes from {before:.2f} to {after:.2f}.")
 
@@ -557,7 +571,7 @@ print(f"With one sample, success goes from {before:.2f} to {after:.2f}.")
 # %% tags=["drawing"]
 distillation = experiments.load_recording("distillation")
 distilled = distillation.curves("distilled", "success")
-verifying, distilling, reply = (
+verifying, distilling, completion = (
     distillation.curves("distilled", f"{part}_tokens").mean()
     for part in ("verifier", "distilling", "reply")
 )
@@ -569,10 +583,10 @@ def searching(questions: int) -> Tensor:
 
 
 def total_cost(questions: int) -> views.Panel:
-    answering, sizes = questions * reply, torch.tensor(kit.SIZES[1:])
+    answering, sizes = questions * completion, torch.tensor(SIZES[1:])
     lines = [
         views.band("GRPO", (grpo_tokens + answering)[1:], grpo_success[:, 1:]),
-        # Each of the N replies is written once and read once.
+        # Each of the N completions is written once and read once.
         views.band("best of N", verifying + 2 * answering * sizes, recorded("process")[:, 1:]),
         views.band("distilled", [verifying + distilling + answering], distilled),
         views.band("best of N, verifier free", 2 * answering * sizes, recorded("process")[:, 1:]),
@@ -588,7 +602,7 @@ def total_cost(questions: int) -> views.Panel:
     )
 
 
-assert searching(30)[0] < spent and searching(30_000)[0] > 10 * 30_000 * reply
+assert searching(30)[0] < spent and searching(30_000)[0] > 10 * 30_000 * completion
 assert verifying > np.median(beside.costs("GRPO", "tokens"))
 assert distilled.mean() < grpo_success[:, -1].mean()
 views.plot(
@@ -609,22 +623,22 @@ views.plot(
 # - Zhang et al.'s verifier judges whole solutions, learns from reasonings written by a larger model, and is trained to solve problems too. Ours judges single steps, and learns from the evaluator.
 # - In rStar-Math, execution only shows that code runs. The first round uses a much larger model, and there are 747,000 problems.
 # - Its preference model also learns from pairs of final answers with different histories, and at test time it ranks the results of many rollouts. Ours has seen only siblings, so we trust it only between siblings. We apply its tanh when it scores, and not in training.
-# - Unlike exercise 5, the library's search visits a finished reply only once. It tries every child before repeating any. The released code gives an unvisited child a priority of 0.
+# - Unlike exercise 5, the library's search visits a finished completion only once. It tries every child before repeating any. The released code gives an unvisited child a priority of 0.
 #
 # ## Summary
 #
 # - pass@N is the ceiling on choosing. Voting gets none of the way there when mistakes are systematic.
 # - Labels on steps teach a verifier far more than labels on outcomes, and they screen out lucky answers.
 # - A verifier that is safe to search with can still be gamed by RL.
-# - Search finds good replies, and fine-tuning on them keeps the gain. Count both costs before calling either cheaper.
+# - Search finds good completions, and fine-tuning on them keeps the gain. Count both costs before calling either cheaper.
 #
 # ### Questions to think about
 #
-# **1.** A verifier accepts every right reply, and also one wrong reply in ten. The model is right one time in fifty. What does best-of-N achieve as $N$ grows?
+# **1.** A verifier accepts every right completion, and also one wrong completion in ten. The model is right one time in fifty. What does best-of-N achieve as $N$ grows?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# It picks one of the accepted replies, of which $0.02 / (0.02 + 0.98 \times 0.1) = 17\%$ are right. More samples cannot raise that, although pass@N goes to 1. On hard problems, a verifier's false acceptances matter much more than its overall accuracy.
+# It picks one of the accepted completions, of which $0.02 / (0.02 + 0.98 \times 0.1) = 17\%$ are right. More samples cannot raise that, although pass@N goes to 1. On hard problems, a verifier's false acceptances matter much more than its overall accuracy.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -632,7 +646,7 @@ views.plot(
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# No. Apart from running from −1 to 1, it averages over the *search's* choices, and not the policy's. Merging equal candidates forgets how likely each was, and UCT then favours the good ones. Standard UCT, as in exercise 5, revisits good endings, so its $Q$ approaches the value of the best one. The library's search visits each ending once, so its $Q$ approaches their mean. VinePPO's rollouts follow the policy, which is why they give an advantage that a policy gradient can use.
+# No. Apart from running from −1 to 1, it averages over the *search's* choices, and not the policy's. Merging equal candidates forgets how likely each was, and UCT then favours the good ones. Standard UCT, as in exercise 5, revisits good rollouts, so its $Q$ approaches the value of the best one. The library's search visits each ending once, so its $Q$ approaches their mean. VinePPO's rollouts follow the policy, which is why they give an advantage that a policy gradient can use.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -642,15 +656,15 @@ views.plot(
 # - X. Guan et al. (2025), *rStar-Math: Small LLMs Can Master Math Reasoning with Self-Evolved Deep Thinking*, arXiv 2501.04519. We read its abstract, and the search and the loss in the authors' code. The rounds and the choice of pairs are second-hand, from summaries.
 
 # /// slides
-# ## How often is the majority of 32 replies right?
-# We leave the model as it is, and sample 32 replies to each chain of eight steps.
+# ## How often is the majority of 32 completions right?
+# We leave the model as it is, and sample 32 completions to each chain of eight steps.
 #
-# About a quarter of the replies are right. We take the commonest answer.
+# About a quarter of the completions are right. We take the commonest answer.
 #
 # **Vote:** how often is that right? And how often is at least one of the 32?
-# Notes: Take two numbers from the room. Most people expect the majority to do much better than one reply.
+# Notes: Take two numbers from the room. Most people expect the majority to do much better than one completion.
 #
-# ## Voting gains nothing, yet a right reply is usually there
+# ## Voting gains nothing, yet a right completion is usually there
 # ![The majority of]()
 # . . .
 # Voting works when mistakes scatter. This model's mistakes are habits.
@@ -658,7 +672,7 @@ views.plot(
 # The chance that one of $N$ is right is **pass@N**. It is the ceiling for any way of choosing.
 # Notes: We found the lucky answers by execution: a small evaluator works out each line from the one before.
 #
-# ## A verifier is a model that judges replies
+# ## A verifier is a model that judges completions
 # We make labels by **execution**, working out each line. At test time we have only the verifier.
 # . . .
 # An **outcome model** learns whether the answer was right.
@@ -666,7 +680,7 @@ views.plot(
 # A **process model** learns whether each line follows from the one before.
 # . . .
 # A **generative verifier** stays a language model. Its score is the probability of "yes", so it can reason first.
-# Notes: All three start from the tiny Qwen3, see the same 1,024 replies, and get 300 updates.
+# Notes: All three start from the tiny Qwen3, see the same 1,024 completions, and get 300 updates.
 #
 # ## A verifier can reason rightly, and still judge wrongly
 # Only the first claim is true.
@@ -676,12 +690,12 @@ views.plot(
 # ## Marks on lines catch a right answer by wrong steps
 # ![A right answer by wrong steps]()
 # Execution gives a wrong line 0. The other rows are each verifier's chance that the line is right.
-# Notes: The outcome model is taught to call this reply good.
+# Notes: The outcome model is taught to call this completion good.
 #
 # ## Which verifier will choose best?
-# **Best-of-N** samples $N$ replies, and keeps the one with the highest score.
+# **Best-of-N** samples $N$ completions, and keeps the one with the highest score.
 #
-# A reply is sound only if every line is. So with a chance $p_j$ for line $j$,
+# A completion is sound only if every line is. So with a chance $p_j$ for line $j$,
 #
 # $$\text{score} = \prod_j p_j$$
 #
@@ -707,9 +721,9 @@ views.plot(
 # ![reward rises in all five runs]()
 #
 # ## A verifier that is safe for search can be gamed by RL
-# One run's favourite reply was a single line of nonsense: `a) -4 -4 -4 -4 …`
+# One run's favourite completion was a single line of nonsense: `a) -4 -4 -4 -4 …`
 # . . .
-# Best-of-N can only choose among the starting model's replies. RL can make new kinds.
+# Best-of-N can only choose among the starting model's completions. RL can make new kinds.
 # . . .
 # The usual remedy keeps the checked outcome in the reward. The process model only shifts credit between steps.
 #
@@ -726,10 +740,10 @@ views.plot(
 # Notes: Students build this as exercise 3. Width is for tasks in which a line proves good or bad only later.
 #
 # ## A tree keeps every path
-# In **Monte Carlo tree search**, a node is a reply so far. A **rollout** is one walk from the root.
+# In **Monte Carlo tree search**, a node is a completion so far. A **rollout** is one walk from the root.
 #
 # 1. If a node has no children, **expand** it: sample four next lines.
-# 2. **Select** a child, and repeat until the reply ends.
+# 2. **Select** a child, and repeat until the completion ends.
 # . . .
 # 3. **Back up:** each node on the path gains a visit, and adds +1 to its total for a right answer, or −1 for a wrong one.
 #
@@ -761,7 +775,7 @@ views.plot(
 # Each round has three steps.
 #
 # 1. Search 32 new problems, with eight rollouts each.
-# 2. Fine-tune a policy on the best right replies so far.
+# 2. Fine-tune a policy on the best right completions so far.
 # 3. Fit the preference model to all the pairs so far.
 #
 # We search with execution, or with answers only. **On the same tokens, will either beat GRPO?**
@@ -774,7 +788,7 @@ views.plot(
 # ## Should you train, or search?
 # **Training** spends its compute once. **Search** spends it again on every question.
 #
-# **Distillation** lies between. It fine-tunes the model on its own best of eight replies.
+# **Distillation** lies between. It fine-tunes the model on its own best of eight completions.
 # ![With one sample, success]()
 # You have 30 questions to answer, or 30,000. **Which way is cheapest in each case?**
 #
@@ -783,14 +797,14 @@ views.plot(
 # Notes: Where the lines cross depends on the task. The shape does not: training is a fixed cost, and search a running one.
 #
 # ## Can enough samples make up for a flawed verifier?
-# A verifier accepts every right reply, and one wrong reply in ten. The model is right one time in fifty.
+# A verifier accepts every right completion, and one wrong completion in ten. The model is right one time in fifty.
 #
 # **What does best-of-N achieve as $N$ grows?**
 # . . .
 # $$\frac{0.02}{0.02 + 0.98 \times 0.1} = 17\%$$
 #
 # On hard problems, false acceptances matter much more than overall accuracy.
-# Notes: Best-of-N picks one of the accepted replies. pass@N goes to 1 all the same.
+# Notes: Best-of-N picks one of the accepted completions. pass@N goes to 1 all the same.
 #
 # ## What to remember
 # - pass@N is the ceiling on choosing. Voting fails when mistakes are habits.

@@ -6,7 +6,7 @@
 # all_minutes = 120
 # remark = "Optional. The first half needs only 04 and 05. The second needs 16 and 17."
 # objectives = "Derive dense credit from a reverse KL. Make a model its own teacher. Relate both to implicit rewards. Price a judge's errors."
-# misconceptions = "*A teacher's credit is the true credit.* It leads to the teacher, right or wrong. *More votes mend any judge.* They mend only independent errors."
+# misconceptions = "*A teacher's credit is the true credit.* It leads to the teacher, right or wrong. *More votes fix any judge.* They fix only independent errors."
 # discuss = "When would you distil, and when run RL on the student? Which errors of a real judge would be worse than random ones?"
 # ///
 
@@ -19,7 +19,7 @@
 #
 # - derive on-policy distillation from a KL divergence, build it, and run it in TRL;
 # - make a model its own teacher, and relate that to the implicit rewards of PRIME and iStar;
-# - say how accurate a judge must be, and which of its errors a vote can mend.
+# - say how accurate a judge must be, and which of its errors a vote can fix.
 # </details>
 #
 # You need GRPO from chapters 04 and 05. The second half needs DPO from chapter 16, and verifiers from chapter 17.
@@ -27,9 +27,9 @@
 # %% [markdown]
 # ## A puzzle
 #
-# All three of these replies, which we wrote ourselves, are wrong. So GRPO has a dead group, and learns nothing. We also have a **teacher**: the same tiny model, after it has been trained to solve about 85% of such problems. It cannot explain anything. All that it can do is give the probability of a token.
+# All three of these completions, which we wrote ourselves, are wrong. So GRPO has a zero-variance group, and learns nothing. We also have a **teacher**: the same tiny model, after it has been trained to solve about 85% of such problems. It cannot explain anything. All that it can do is give the probability of a token.
 #
-# **Predict:** how could you use it to find each reply's mistake? What will it think of the lines *after* the mistake?
+# **Predict:** how could you use it to find each completion's mistake? What will it think of the lines *after* the mistake?
 
 # %%
 import math
@@ -39,10 +39,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, views
-from course.chapters.credit_hidden_in_a_model import kit
+from course.chapters.experiments.credit_hidden_in_a_model import JUDGE_ERRORS
+from course.chapters.figures.credit_hidden_in_a_model import trust_the_judge
 from course.chapters.frame import begin_chapter, checked
-from course.credit import GRPO, Context, Method, Timeline
+from course.credit import Context, Timeline
+from course.credit.episode_level.grpo import GRPO
+from course.credit.method import Method
 from course.episodes import Episodes
+from course.rewards.judges import SimulatedJudge
 from course.truth import enumerate_episodes, exact_truth
 
 profile = begin_chapter(18)
@@ -54,10 +58,13 @@ teacher = context.teacher("trained")
 problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
 workings = [[2, 5, 8, 4], [9, 2, 6, 2], [9, 4, 7, 3]]
 group = policy.replay(task, problem, [task.write(problem, working) for working in workings])
-print(task.prompt(problem) + "\n".join(reply.replace("\n", " | ") for reply in group.replies))
+print(
+    task.prompt(problem)
+    + "\n".join(completion.replace("\n", " | ") for completion in group.completions)
+)
 
 # %% [markdown]
-# Let both models read the first reply, and compare their probabilities for its results.
+# Let both models read the first completion, and compare their probabilities for its results.
 
 # %%
 own, taught = (model.logprobs(group)[0].detach().exp() for model in (policy, teacher))
@@ -67,7 +74,7 @@ for t, token in enumerate(policy.token_texts(task, group)[0]):
 assert (taught / own).argmin() == 3
 
 # %% [markdown]
-# They disagree about the wrong result, and about little else. The teacher does not mind the later lines, which follow soundly from a wrong start. That is the pattern of the true credit, and it came from one reading of the reply, with no reward at all.
+# They disagree about the wrong result, and about little else. The teacher does not mind the later lines, which follow soundly from a wrong start. That is the pattern of the true credit, and it came from one reading of the completion, with no reward at all.
 
 # %% tags=["drawing"]
 views.diagram("distill")
@@ -75,9 +82,9 @@ views.diagram("distill")
 # %% [markdown]
 # ## On-policy distillation
 #
-# To **distil** is to train a student to match a teacher. The old way is to imitate the teacher's replies. But then the student practises only in states that the teacher reaches, and never learns what to do in its own. In **on-policy distillation** the student writes and the teacher reads.
+# To **distil** is to train a student to match a teacher. The old way is to imitate the teacher's completions. But then the student practises only in states that the teacher reaches, and never learns what to do in its own. In **on-policy distillation** the student writes and the teacher reads.
 #
-# At each state $s$ of the student's own replies, we lower the **reverse KL** from the student $\pi$ to the teacher $\pi_T$:
+# At each state $s$ of the student's own completions, we lower the **reverse KL** from the student $\pi$ to the teacher $\pi_T$:
 #
 # $$\mathrm{KL}(s) = \sum_a \pi(a \mid s)\, \big[\log \pi(a \mid s) - \log \pi_T(a \mid s)\big]. \tag{1}$$
 #
@@ -94,7 +101,7 @@ views.diagram("distill")
 # %%
 @checked
 def reverse_kl(student: Tensor, teacher: Tensor, mask: Tensor) -> Tensor:
-    """Logits, (replies, time, vocabulary). Return the mean of (1) over the real positions."""
+    """Logits, (completions, time, vocabulary). Return the mean of (1) over the real positions."""
     ### BEGIN SOLUTION
     own = student.log_softmax(dim=2)
     taught = teacher.log_softmax(dim=2)
@@ -147,7 +154,7 @@ assert torch.allclose(-logits.grad, mean_update(logits.detach(), wanted), atol=1
 # ## Build it
 #
 # > **On-policy distillation.** For each batch:
-# > 1. The student samples replies.
+# > 1. The student samples completions.
 # > 2. The teacher scores every token of them, in one pass.
 # > 3. Credit each token with its gap (3). If there is a reward too, some of GRPO's advantage may be added.
 #
@@ -200,8 +207,8 @@ views.lens(
     policy,
     group,
     {"your distillation": yours, "GRPO": GRPO()},
-    caption="In a dead group, the teacher finds the wrong result. GRPO gives every token zero. "
-    "In replies 2 and 3 both models find the slip unlikely, so their gap says little about it.",
+    caption="In a zero-variance group, the teacher finds the wrong result. GRPO gives every token zero. "
+    "In completions 2 and 3 both models find the slip unlikely, so their gap says little about it.",
 )
 
 # %% [markdown]
@@ -232,7 +239,7 @@ arena.against_the_first(race, "Distillation leads only when its teacher is good 
 #
 # Suppose that there is no stronger model. A pretrained one becomes stronger when it is *shown* something: a solution, or the error message from its last attempt. So let the teacher be the same weights with a hint in the prompt. The student never sees the hint, and learns to write as if it had.
 #
-# **OPSD** shows the teacher the reference solution. **SDPO** needs no reference. It shows any feedback from the environment, and a *sibling*: another reply to the same problem that succeeded.
+# **OPSD** shows the teacher the reference solution. **SDPO** needs no reference. It shows any feedback from the environment, and a *sibling*: another completion to the same problem that succeeded.
 #
 # ### Exercise 4: choose the hints (10 minutes, 5 lines)
 #
@@ -245,7 +252,7 @@ arena.against_the_first(race, "Distillation leads only when its teacher is good 
 # %%
 @checked
 def winning_siblings(success: Tensor, group_ids: Tensor) -> Tensor:
-    """Both are (replies,). Return, for each reply, the index of the first *other* reply of its
+    """Both are (completions,). Return, for each completion, the index of the first *other* completion of its
     group that succeeded, or -1 if there is none."""
     ### BEGIN SOLUTION
     together = group_ids[:, None] == group_ids
@@ -278,7 +285,7 @@ views.progress_of(pretrained)
 views.credit_of(pretrained)
 
 # %% [markdown]
-# In the recorded runs the model improves without ever being told a reward. The lens shows the price. The teacher blames the wrong 9, but it blames the harmless first token more, since the hint has also changed how it would begin. And it knows where the reply *should* be, so after a slip it may object to a sound line, merely because that line is not in its hint.
+# In the recorded runs the model improves without ever being told a reward. The lens shows the price. The teacher blames the wrong 9, but it blames the harmless first token more, since the hint has also changed how it would begin. And it knows where the completion *should* be, so after a slip it may object to a sound line, merely because that line is not in its hint.
 #
 # ## A teacher learned from outcomes
 #
@@ -305,7 +312,7 @@ def trained_by_dpo(beta: float) -> policies.TablePolicy:
 
 
 # %% [markdown]
-# Chapter 16 found the best policy over whole replies. The same argument works one token at a time. Let $Q^*(s, a)$ be the most that can be earned after an action, net of the KL penalty still to come. Choosing the action is then chapter 16's problem, with $Q^*$ for the reward:
+# Chapter 16 found the best policy over whole completions. The same argument works one token at a time. Let $Q^*(s, a)$ be the most that can be earned after an action, net of the KL penalty still to come. Choosing the action is then chapter 16's problem, with $Q^*$ for the reward:
 #
 # $$\pi^*(a \mid s) = \pi_\text{ref}(a \mid s)\, e^{(Q^*(s, a) - V^*(s))/\beta}, \qquad V^*(s) = \beta \log \sum_a \pi_\text{ref}(a \mid s)\, e^{Q^*(s, a)/\beta}. \tag{4}$$
 #
@@ -357,20 +364,20 @@ views.lens(
 # %% [markdown]
 # Compare (5) with (3). **An implicit reward is a gap too,** from a teacher that was fitted to outcomes, and measured against the reference. Two methods fit such a second policy $\pi_\phi$ as they go, on the episodes that RL produces anyway.
 #
-# **PRIME** takes a reply's summed log-ratios, times $\beta$, as the logit of its success, and fits that by cross-entropy. Each token's own term is then paid as a reward.
+# **PRIME** takes a completion's summed log-ratios, times $\beta$, as the logit of its success, and fits that by cross-entropy. Each token's own term is then paid as a reward.
 #
 # ### Exercise 6: fit the teacher (5 minutes, 2 lines)
 #
 # <details><summary>Hint</summary>
 #
-# `F.binary_cross_entropy_with_logits` wants its targets as floats, and takes the mean over replies.
+# `F.binary_cross_entropy_with_logits` wants its targets as floats, and takes the mean over completions.
 # </details>
 
 
 # %%
 @checked
 def outcome_loss(log_ratios: Tensor, mask: Tensor, success: Tensor, beta: float) -> Tensor:
-    """log_ratios: of the second policy to the reference, (replies, time). success: booleans."""
+    """log_ratios: of the second policy to the reference, (completions, time). success: booleans."""
     ### BEGIN SOLUTION
     rewards = beta * (log_ratios * mask).sum(dim=1)
     return F.binary_cross_entropy_with_logits(rewards, success.float())
@@ -427,7 +434,7 @@ print("iStar's credit for it:", two_level_advantages(walks.rewards, step_rewards
 #
 # Instead of reading probabilities, we can ask a model whether each step is fine. The library's `judge=` takes any chat model, or chapter 17's verifier. Here we use a *simulated* judge. It knows the truth, and flips each verdict with a chance that we set.
 #
-# What should we do with the verdicts? The obvious answer is to pay each step a score $p_k$ between −1 and 1, so that a reply earns their sum. Chapter 17 showed the danger: more steps, more pay. A chain of reasoning is only as good as its *worst* step. **PURE** keeps the sum, so that the usual returns still work, but shrinks every reward except the lowest:
+# What should we do with the verdicts? The obvious answer is to pay each step a score $p_k$ between −1 and 1, so that a completion earns their sum. Chapter 17 showed the danger: more steps, more pay. A chain of reasoning is only as good as its *worst* step. **PURE** keeps the sum, so that the usual returns still work, but shrinks every reward except the lowest:
 #
 # $$r_k = p_k\, \frac{e^{-p_k / \tau}}{\sum_j e^{-p_j / \tau}}, \qquad \tau = 0.1. \tag{7}$$
 #
@@ -444,7 +451,7 @@ print("iStar's credit for it:", two_level_advantages(walks.rewards, step_rewards
 # %%
 @checked
 def min_form(scores: Tensor, mask: Tensor, temperature: float) -> Tensor:
-    """Both are (replies, steps). Return each step's reward, and zero on padding."""
+    """Both are (completions, steps). Return each step's reward, and zero on padding."""
     ### BEGIN SOLUTION
     weights = (-scores / temperature).masked_fill(~mask, -torch.inf).softmax(dim=1)
     return scores * weights
@@ -469,7 +476,7 @@ def min_form(scores: Tensor, mask: Tensor, temperature: float) -> Tensor:
 # %%
 @checked
 def voted_rewards(rewards: Tensor, flags: Tensor) -> Tensor:
-    """rewards: (replies,). flags: booleans, (critiques, replies, steps). Return (replies, steps)."""
+    """rewards: (completions,). flags: booleans, (critiques, completions, steps). Return (completions, steps)."""
     ### BEGIN SOLUTION
     is_flagged = flags.float().mean(dim=0) > 0.5
     return 2 * rewards[:, None] - is_flagged.float()
@@ -477,7 +484,7 @@ def voted_rewards(rewards: Tensor, flags: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# **Predict first:** with a perfect judge, which of the three rules singles out the wrong line of reply 3? Then make the judge worse, and give CAPO more votes.
+# **Predict first:** with a perfect judge, which of the three rules singles out the wrong line of completion 3? Then make the judge worse, and give CAPO more votes.
 
 
 # %%
@@ -485,7 +492,7 @@ steps = Timeline(group)
 
 
 def credits_at(error: float, votes: int) -> dict[str, Tensor]:
-    judge = kit.SimulatedJudge(error)
+    judge = SimulatedJudge(error)
     fine = torch.stack([judge(task, policy, group, seed).chances for seed in range(votes)])
     scores, capo = 2 * fine[0] - 1, voted_rewards(group.rewards, fine < 0.5)
     returns = {
@@ -497,7 +504,7 @@ def credits_at(error: float, votes: int) -> dict[str, Tensor]:
 
 
 true_credit = context.truth(group).advantages
-kit.trust_the_judge([reply.split("\n") for reply in group.replies], credits_at)
+trust_the_judge([completion.split("\n") for completion in group.completions], credits_at)
 
 # %% [markdown]
 # The rows show each rule's reward, or return, minus the group's mean. A return charges a bad step to every step before it. CAPO charges only the step itself, on top of the outcome.
@@ -521,14 +528,14 @@ def lead(method: str, error: float, unit: str) -> tuple[float, float, float]:
 def by_error(unit: str, title: str) -> views.Panel:
     lines = [views.Line("GRPO", (0, 0.4), (0, 0), dashed=True)]
     for method in ("CAPO", "PURE"):
-        leads, *ends = zip(*(lead(method, error, unit) for error in kit.JUDGE_ERRORS), strict=True)
-        lines.append(views.Line(method, kit.JUDGE_ERRORS, leads, ends))
+        leads, *ends = zip(*(lead(method, error, unit) for error in JUDGE_ERRORS), strict=True)
+        lines.append(views.Line(method, JUDGE_ERRORS, leads, ends))
     return views.Panel(lines, "the simulated judge's error rate", "lead in mean success", title)
 
 
 if profile.full_size:
     beaten = {
-        (m, unit): [e for e in kit.JUDGE_ERRORS if lead(m, e, unit)[1] > 0]
+        (m, unit): [e for e in JUDGE_ERRORS if lead(m, e, unit)[1] > 0]
         for m in ("CAPO", "PURE")
         for unit in ("episodes", "tokens")
     }
@@ -547,7 +554,7 @@ views.plot(
 #
 # But our judge's errors are independent, and **a real judge's are not**. It has blind spots: steps on which it is wrong every time that you ask. Say that on a share of all steps the critiques agree with each other, so that they are all wrong together with chance `error`. On the other steps each is wrong with that chance by itself.
 #
-# ### Exercise 10: what a vote can mend (10 minutes, 5 lines)
+# ### Exercise 10: what a vote can fix (10 minutes, 5 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -617,7 +624,7 @@ views.table(
 #
 # ## Summary
 #
-# - Lowering the reverse KL on the student's own replies is a policy gradient. A token's credit is its gap: the teacher's log-probability minus the student's.
+# - Lowering the reverse KL on the student's own completions is a policy gradient. A token's credit is its gap: the teacher's log-probability minus the student's.
 # - The teacher may be a stronger model, the same model with a hint, or a model fitted to outcomes. The student goes where the teacher is.
 # - A judge's independent errors average away. Its blind spots do not.
 #
@@ -645,11 +652,11 @@ views.table(
 # - We read parts of *From r to Q\** (2404.12358). Our account is second-hand for CAPO (2508.02298) and *Credit Without Ground Truth* (2608.19760).
 
 # /// slides
-# ## All three replies are wrong, so GRPO learns nothing
+# ## All three completions are wrong, so GRPO learns nothing
 # ![think: a)]()
 # We also have a **teacher**, which can give only the probability of a token.
 #
-# **How could it find each reply's mistake?**
+# **How could it find each completion's mistake?**
 #
 # ## The teacher objects to the wrong result, and little else
 # ![student 0.]()
@@ -660,7 +667,7 @@ views.table(
 #
 # ## The student writes, and the teacher only reads
 # ![In on-policy distillation]()
-# Notes: Imitating the teacher's replies would train the student only in states that the teacher reaches.
+# Notes: Imitating the teacher's completions would train the student only in states that the teacher reaches.
 #
 # ## We lower the reverse KL, in the student's own states
 # The student is $\pi$, the teacher $\pi_T$, and $a$ runs over the vocabulary.
@@ -678,9 +685,9 @@ views.table(
 # . . .
 # So a sampled token's credit is the bracket. We call it the **gap**.
 #
-# ## In a dead group, the gap finds the mistake
-# ![In a dead group]()
-# Notes: Then show reply 3. Both models find its slip unlikely, so the gap says little there. The gap is not the true credit.
+# ## In a zero-variance group, the gap finds the mistake
+# ![In a zero-variance group]()
+# Notes: Then show completion 3. Both models find its slip unlikely, so the gap says little there. The gap is not the true credit.
 #
 # ## What if the teacher is only a little better?
 # We train on chains of 8 operations, in three ways:
@@ -697,7 +704,7 @@ views.table(
 # The teacher has the same weights, and more in its prompt.
 # . . .
 # - **OPSD** shows it the reference solution.
-# - **SDPO** shows it feedback, and a sibling reply that succeeded.
+# - **SDPO** shows it feedback, and a sibling completion that succeeded.
 # . . .
 # The student never sees the hint, and learns to write as if it had.
 #
@@ -740,7 +747,7 @@ views.table(
 # ## CAPO bears a poor judge, and PURE does not
 # ![CAPO beats GRPO with a judge]()
 #
-# ## A real judge has blind spots, which no vote mends
+# ## A real judge has blind spots, which no vote fixes
 # ![Votes remove independent errors]()
 # Each critique is wrong one time in five. The table gives the vote's error.
 # Notes: Training averages over batches as a vote does over critiques. So the last curve is the best case.

@@ -1,5 +1,5 @@
 # /// chapter
-# question = "What can a tree of replies tell us, and is a fair share of the reward the same thing as credit?"
+# question = "What can a tree of completions tell us, and is a fair share of the reward the same thing as credit?"
 # activity = "Build TEMPO, TreeRL and Shapley values, and see why a fair share is biased"
 # lecture_minutes = 55
 # all_minutes = 135
@@ -26,9 +26,9 @@
 # %% [markdown]
 # ## A puzzle
 #
-# Here are four replies to one problem, which we wrote ourselves. Each is shown by its results alone.
+# Here are four completions to one problem, which we wrote ourselves. Each is shown by its results alone.
 #
-# **Predict:** with no arithmetic, no rollouts and no critic, can you tell where reply 3 went wrong? What should its first result get?
+# **Predict:** with no arithmetic, no rollouts and no critic, can you tell where completion 3 went wrong? What should its first result get?
 
 # %%
 import itertools
@@ -37,11 +37,21 @@ import torch
 from torch import Tensor
 
 from course import arena, policies, tasks, views
+from course.chapters.figures.trees_and_shapley_values import share_the_outcome
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.trees_and_shapley_values import kit
-from course.credit import GRPO, Context, Method, TreeRL
+from course.credit import Context
+from course.credit.episode_level.grpo import GRPO
+from course.credit.further.shapley import all_coalitions
+from course.credit.further.trees import TreeRL
+from course.credit.method import Method
 from course.episodes import Episodes
-from course.truth import enumerate_episodes, episode_gradients, exact_return, exact_truth
+from course.truth import (
+    enumerate_episodes,
+    episode_gradients,
+    exact_return,
+    exact_truth,
+    gradient_of,
+)
 
 profile = begin_chapter(19)
 
@@ -54,7 +64,7 @@ for number, (working, reward) in enumerate(zip(workings, group.rewards, strict=T
     print(f"reply {number}:", *working, f"  reward {reward:.0f}")
 
 # %% [markdown]
-# Reply 3 agrees with the winners for two results, so it went wrong at the third. And replies that begin with 9 do better than the group, so that result deserves credit even in reply 3. Each reply has served as a rollout for the others.
+# Completion 3 agrees with the winners for two results, so it went wrong at the third. And completions that begin with 9 do better than the group, so that result deserves credit even in completion 3. Each completion has served as a rollout for the others.
 
 # %% tags=["drawing"]
 views.diagram("treerl")
@@ -62,25 +72,25 @@ views.diagram("treerl")
 # %% [markdown]
 # ## TEMPO: the tree that is already there
 #
-# **TEMPO** values a prefix by the mean reward of the replies that share it, and adds the change in that value to GRPO's advantage:
+# **TEMPO** values a prefix by the mean reward of the completions that share it, and adds the change in that value to GRPO's advantage:
 #
 # $$\hat A_{i,t} = \frac{R_i - \bar R + \hat V(\text{first } t + 1 \text{ tokens}) - \hat V(\text{first } t \text{ tokens})}{\operatorname{std} R}. \tag{1}$$
 #
-# The extra term is zero except where replies part ways.
+# The extra term is zero except where completions part ways.
 #
 # ### Exercise 1: values of shared prefixes (12 minutes, 4 lines)
 #
 # <details><summary>Hint</summary>
 #
-# `tokens[:, None] == tokens` compares every two replies at every position. `cumprod` along time stays 1 until they first differ. Put a column of ones in front, for the empty prefix.
+# `tokens[:, None] == tokens` compares every two completions at every position. `cumprod` along time stays 1 until they first differ. Put a column of ones in front, for the empty prefix.
 # </details>
 
 
 # %%
 @checked
 def prefix_values(tokens: Tensor, rewards: Tensor) -> Tensor:
-    """One group. tokens: (replies, time). Return (replies, time + 1), in which column t is the
-    mean reward of the replies that share this one's first t tokens, itself included."""
+    """One group. tokens: (completions, time). Return (completions, time + 1), in which column t is the
+    mean reward of the completions that share this one's first t tokens, itself included."""
     ### BEGIN SOLUTION
     agree = (tokens[:, None] == tokens).float().cumprod(dim=2)
     agree = torch.cat([torch.ones_like(agree[:, :, :1]), agree], dim=2)
@@ -90,8 +100,8 @@ def prefix_values(tokens: Tensor, rewards: Tensor) -> Tensor:
 
 # %% [markdown]
 # > **TEMPO.** For each group:
-# > 1. Value every prefix by the mean reward of the replies that share it.
-# > 2. Add each token's change in value to its reply's centred reward.
+# > 1. Value every prefix by the mean reward of the completions that share it.
+# > 2. Add each token's change in value to its completion's centred reward.
 # > 3. Divide by the standard deviation of the group's rewards.
 #
 # ### Exercise 2: your own TEMPO (12 minutes, 8 lines)
@@ -106,7 +116,7 @@ def prefix_values(tokens: Tensor, rewards: Tensor) -> Tensor:
 @checked
 class YourTEMPO(Method):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        """The batch may hold several groups. Return (replies, time)."""
+        """The batch may hold several groups. Return (completions, time)."""
         ### BEGIN SOLUTION
         credit = torch.zeros(episodes.mask.shape)
         for group_id in episodes.group_ids.unique():
@@ -133,11 +143,11 @@ views.lens(
 )
 
 # %% [markdown]
-# ### Where replies really share prefixes
+# ### Where completions really share prefixes
 #
-# Now on sampled groups, of eight replies to chains of 8 operations. The knob is the number of filler words on each line, which change nothing and are drawn at random.
+# Now on sampled groups, of eight completions to chains of 8 operations. The knob is the number of filler words on each line, which change nothing and are drawn at random.
 #
-# **Predict:** how often does the extra term blame a failed reply's worst token? Does one filler word change that?
+# **Predict:** how often does the extra term blame a failed completion's worst token? Does one filler word change that?
 
 # %%
 samples, rows = {}, []
@@ -158,7 +168,7 @@ if profile.full_size:
 views.table(
     ["filler words on a line", "worst tokens blamed", "correlation with the true credit"],
     [[filler, f"{share:.0%}", f"{agreement:z.2f}"] for filler, share, agreement in rows],
-    "Where replies part only over results, the tree's changes follow the true credit. One idle "
+    "Where completions part only over results, the tree's changes follow the true credit. One idle "
     "word scatters the group, and they land on that word.",
 )
 
@@ -167,7 +177,7 @@ views.table(
 #
 # ## TreeRL: grow the tree where it matters
 #
-# Why leave the branches to chance? **TreeRL** samples a few whole replies, the *trunks*. It then goes back to the tokens that surprised the policy most, and samples a fresh ending from just before each. The shared prefix is not written again, so a branch is cheaper than a reply.
+# Why leave the branches to chance? **TreeRL** samples a few whole completions, the *trunks*. It then goes back to the tokens that surprised the policy most, and samples a fresh rollout from just before each. The shared prefix is not written again, so a branch is cheaper than a completion.
 #
 # Surprise is a good guide for a simple reason. If a token had a probability near 1, then $V$ is nearly that token's $Q$, and its advantage is nearly 0.
 #
@@ -182,7 +192,7 @@ views.table(
 # %%
 @checked
 def surprising_places(logprobs: Tensor, mask: Tensor, forks: int) -> Tensor:
-    """Both are (replies, time). Return positions, (replies, forks), the most surprising first."""
+    """Both are (completions, time). Return positions, (completions, forks), the most surprising first."""
     ### BEGIN SOLUTION
     surprises = (-logprobs).masked_fill(~mask, -torch.inf)
     return surprises.topk(forks, dim=1).indices
@@ -190,7 +200,7 @@ def surprising_places(logprobs: Tensor, mask: Tensor, forks: int) -> Tensor:
 
 
 # %% [markdown]
-# A branch tells us something only if it can end differently from its trunk. And it says most if it leaves just where the trunk went wrong. We give each failed reply two forks, chosen by surprise or at random.
+# A branch tells us something only if it can end differently from its trunk. And it says most if it leaves just where the trunk went wrong. We give each failed completion two forks, chosen by surprise or at random.
 
 # %%
 rows = []
@@ -206,7 +216,7 @@ if profile.full_size:
 views.table(
     ["filler words on a line", "forks by surprise", "forks at random"],
     [[filler, *(f"{share:.0%}" for share in shares)] for filler, *shares in rows],
-    "How often a fork lands on a failed reply's worst token. Surprise finds it, unless idle "
+    "How often a fork lands on a failed completion's worst token. Surprise finds it, unless idle "
     "words are more surprising still.",
 )
 
@@ -228,7 +238,7 @@ views.table(
 # %%
 @checked
 def segment_starts(leaves: Tensor) -> Tensor:
-    """leaves: how many share each prefix, (replies, time + 1). Return (replies, time)."""
+    """leaves: how many share each prefix, (completions, time + 1). Return (completions, time)."""
     ### BEGIN SOLUTION
     is_parting = leaves.diff() != 0
     positions = torch.arange(is_parting.shape[1])
@@ -316,11 +326,11 @@ arena.learning_curves(
 arena.against_the_first(race, "TreeRL's lead is clear by tokens, and not by episodes.")
 
 # %% [markdown]
-# Part of TreeRL's gain is thrift, since a shared prefix is written once. TEMPO's better credit bought no faster learning here. Summed over the replies at a fork, its extra term is just GRPO's again, with that fork's value for a baseline. A better baseline removes noise, and on this chain what holds learning back is the wait for a first win.
+# Part of TreeRL's gain is thrift, since a shared prefix is written once. TEMPO's better credit bought no faster learning here. Summed over the completions at a fork, its extra term is just GRPO's again, with that fork's value for a baseline. A better baseline removes noise, and on this chain what holds learning back is the wait for a first win.
 #
 # ## Shapley values
 #
-# So far we asked how a reply might have *gone on*. Game theory asks what it would be worth with some parts *left out*. Treat the steps of an episode as players in a team. Any subset $C$ of them is a **coalition**, with a worth $w(C)$. How should they divide what the whole team adds, $w(\text{all}) - w(\text{none})$?
+# So far we asked how a completion might have *gone on*. Game theory asks what it would be worth with some parts *left out*. Treat the steps of an episode as players in a team. Any subset $C$ of them is a **coalition**, with a worth $w(C)$. How should they divide what the whole team adds, $w(\text{all}) - w(\text{none})$?
 #
 # Let them join one at a time, and pay each what it adds on arrival. We store the worths in a table, with coalition $C$ at index $\sum_{i \in C} 2^i$.
 #
@@ -368,7 +378,7 @@ def shapley_values(worths: Tensor) -> Tensor:
 # It is the only way of dividing that obeys four axioms. We will not prove that, but we can check that yours obeys them.
 
 # %%
-members, one, another = kit.all_coalitions(4), torch.randn(16), torch.randn(16)
+members, one, another = all_coalitions(4), torch.randn(16), torch.randn(16)
 # A game in which players 0 and 1 are interchangeable, and player 3 never matters.
 special = one[members[:, :2].sum(dim=1) + 3 * members[:, 2]]
 gaps = {
@@ -414,7 +424,7 @@ def sampled_shapley(worths: Tensor, orders: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# **SCAR** applies this to a reply. The players are its segments. A coalition's worth is a reward model's score for the reply with the other segments blanked out. Each segment's Shapley value is paid as a reward at its last token, and PPO does the rest.
+# **SCAR** applies this to a completion. The players are its segments. A coalition's worth is a reward model's score for the reply with the other segments blanked out. Each segment's Shapley value is paid as a reward at its last token, and PPO does the rest.
 #
 # ## A fair share is not an advantage
 #
@@ -452,7 +462,7 @@ def credits_at(skill: float, orders: int, right: list[bool]) -> dict[str, Tensor
     }
 
 
-kit.share_the_outcome(credits_at)
+share_the_outcome(credits_at)
 
 # %% [markdown]
 # The last row can be had from the same worths: **in a world without luck, the true advantage is the gain in one particular order, the order of time.** Shapley also averages over orders in which the third fork comes first, and so blames it for a loss that had already happened. Symmetry is a virtue when dividing a prize. But an update should ask what an action changed, given the state in which it was taken.
@@ -462,7 +472,7 @@ kit.share_the_outcome(credits_at)
 # %%
 walker = skilled(0.7)
 every, chances = enumerate_episodes(walk, walker)
-true_gradient = kit.gradient_of(exact_return(walk, walker), walker)
+true_gradient = gradient_of(exact_return(walk, walker), walker)
 rules = {
     "reward minus its mean": (every.rewards - chances.float() @ every.rewards)[:, None].expand(
         -1, 4
@@ -499,17 +509,17 @@ views.table(
 #
 # ## Summary
 #
-# - Shared prefixes give values for nothing, until the replies part. Idle words make that happen at once.
+# - Shared prefixes give values for nothing, until the completions part. Idle words make that happen at once.
 # - Only a surprising token can have much advantage, so that is where to branch.
 # - Without luck, the advantage is a step's gain in the order of time. The Shapley value averages over all orders, which is fair, and biased.
 #
 # ### Questions to think about
 #
-# **1.** A reply has been alone on its branch since token 5. What is $\hat V$ of its longer prefixes in (1), and how does that compare with chapter 07's values?
+# **1.** A completion has been alone on its branch since token 5. What is $\hat V$ of its longer prefixes in (1), and how does that compare with chapter 07's values?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# It is the reply's own reward, so the extra term is zero from there on, and the whole jump to that reward was credited to token 5. It is a value from one rollout, and that rollout is the episode itself. VinePPO's rollouts are independent of the episode, which is what keeps later luck from being credited to an earlier token.
+# It is the completion's own reward, so the extra term is zero from there on, and the whole jump to that reward was credited to token 5. It is a value from one rollout, and that rollout is the episode itself. VinePPO's rollouts are independent of the episode, which is what keeps later luck from being credited to an earlier token.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -527,35 +537,35 @@ views.table(
 # - Our account of SCAR (2505.20417) is from its abstract and two summaries. The Shapley value and its axioms are standard game theory.
 
 # /// slides
-# ## Where did reply 3 go wrong?
-# Four replies to one problem, shown by their results:
-# ![reply 1:]()
+# ## Where did completion 3 go wrong?
+# Four completions to one problem, shown by their results:
+# ![completion 1:]()
 # You have no arithmetic, no rollouts and no critic.
 # . . .
-# At its third result. Each reply is a rollout for the others.
+# At its third result. Each completion is a rollout for the others.
 #
-# ## Replies that begin alike form a tree
-# ![Replies that begin alike]()
+# ## Completions that begin alike form a tree
+# ![Completions that begin alike]()
 #
 # ## TEMPO adds the tree's changes in value to GRPO
-# $\hat V_t$ is the mean reward of the replies that share this one's first $t$ tokens. $\bar R$ is the whole group's.
+# $\hat V_t$ is the mean reward of the completions that share this one's first $t$ tokens. $\bar R$ is the whole group's.
 # . . .
 # $$\hat A_t = \frac{(R - \bar R) + (\hat V_{t+1} - \hat V_t)}{\operatorname{std} R}$$
 # . . .
-# The second bracket is zero except where replies part ways.
+# The second bracket is zero except where completions part ways.
 #
-# ## It tells a failed reply's tokens apart, for nothing
+# ## It tells a failed completion's tokens apart, for nothing
 # ![TEMPO blames the wrong result]()
 #
 # ## What does one idle word do to the tree?
-# Take real groups of eight replies, on chains of 8 operations.
+# Take real groups of eight completions, on chains of 8 operations.
 #
 # Now begin each line with a random word, such as "so" or "hmm". It changes no result.
 #
-# **Where do the replies part now? What gets the credit?**
+# **Where do the completions part now? What gets the credit?**
 #
 # ## One idle word scatters the group
-# ![Where replies part only over results]()
+# ![Where completions part only over results]()
 # GiGPO matches states, which can meet again. Prefixes never do.
 #
 # ## Only a surprising token can have much advantage
@@ -565,8 +575,8 @@ views.table(
 # . . .
 # So **TreeRL** samples a few trunks, and branches each at its most surprising tokens.
 #
-# ## Surprise finds the token that lost the reply
-# The share of failed replies with a fork on their worst token:
+# ## Surprise finds the token that lost the completion
+# The share of failed completions with a fork on their worst token:
 # ![How often a fork lands]()
 #
 # ## A segment earns its gains over parent and root
@@ -614,7 +624,7 @@ views.table(
 # ![One Shapley rule turns the update]()
 #
 # ## What to remember
-# - Shared prefixes give values for nothing, until the replies part.
+# - Shared prefixes give values for nothing, until the completions part.
 # - Branch where the policy was surprised.
 # - The Shapley value is fair, and it is not an advantage.
 # ///

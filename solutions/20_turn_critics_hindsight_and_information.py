@@ -37,9 +37,13 @@ import torch
 from torch import Tensor
 
 from course import arena, policies, tasks, views
+from course.chapters.checks.turn_critics_hindsight_and_information import SWEEPS, transitions_of
+from course.chapters.figures.turn_critics_hindsight_and_information import run_a_search
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.turn_critics_hindsight_and_information import kit
-from course.credit import GRPO, IGPO, Context, Method, Timeline
+from course.credit import Context, Timeline
+from course.credit.episode_level.grpo import GRPO
+from course.credit.further.hindsight import IGPO
+from course.credit.method import Method
 from course.episodes import Episodes
 from course.truth import exact_truth
 
@@ -107,7 +111,7 @@ def credits_at(actions: list[int]) -> dict[str, Tensor]:
     return {"IGPO's reward": gains_of(episode, Context(task, policy))[0], "true credit": true}
 
 
-kit.run_a_search(credits_at)
+run_a_search(credits_at)
 
 # %% [markdown]
 # Each fact doubles the chance, so the last is paid four times as much as the first. The gains are *rewards*, though, and not yet credit. Summed from a turn to the end, they telescope:
@@ -346,14 +350,14 @@ def policy_values(q: Tensor, tried: Tensor, policy: Tensor) -> Tensor:
 # %% [markdown]
 # > **ArCHer's critic, as a table.** For each batch:
 # > 1. Add its turns to the store, and drop any batch that is too old.
-# > 2. From $V = 0$, repeat (4) and (5) `kit.SWEEPS` times.
+# > 2. From $V = 0$, repeat (4) and (5) `SWEEPS` times.
 # > 3. Credit each of the batch's turns with $Q - V$.
 #
 # ### Exercise 7: your own ArCHer (20 minutes, 11 lines)
 #
 # <details><summary>Hint</summary>
 #
-# `kit.transitions_of(episodes)` gives a batch's rows for the store. `context.policy.log_table()` is the policy's log-probabilities, (states, actions). `episodes.states` and `episodes.tokens` index your tables.
+# `transitions_of(episodes)` gives a batch's rows for the store. `context.policy.log_table()` is the policy's log-probabilities, (states, actions). `episodes.states` and `episodes.tokens` index your tables.
 # </details>
 
 
@@ -368,14 +372,14 @@ class YourArCHer(Method):
     @torch.no_grad()
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
         ### BEGIN SOLUTION
-        self.batches.append(kit.transitions_of(episodes))
+        self.batches.append(transitions_of(episodes))
         self.batches = self.batches[-self.memory :]
         store = torch.cat(self.batches)
         policy = context.policy.log_table().exp()
         tried = torch.zeros(policy.shape, dtype=torch.bool)
         tried[store[:, 0].long(), store[:, 1].long()] = True
         values = torch.zeros(len(policy))
-        for _ in range(kit.SWEEPS):
+        for _ in range(SWEEPS):
             q = backed_up(store, values, policy.shape[1], self.gamma)
             values = policy_values(q, tried, policy)
         return q[episodes.states, episodes.tokens] - values[episodes.states]
@@ -398,7 +402,7 @@ for seed in range(profile.size(20, smoke=2)):
     for old in fits:
         critic = YourArCHer(gamma=1.0)
         if old:
-            critic.batches.append(kit.transitions_of(stranger.play(lake, [0], old, 100 + seed)))
+            critic.batches.append(transitions_of(stranger.play(lake, [0], old, 100 + seed)))
         credit = critic.credit(fresh, Context(lake, today))[fresh.mask]
         fits[old].append(float(torch.cosine_similarity(credit, true, dim=0)))
 
@@ -431,7 +435,7 @@ arena.against_the_first(
 #
 # ### Discount by turns
 #
-# One detail matters in text. A turn is many tokens, and chapter 06's GAE discounts after every one. With $\gamma < 1$ a wordy command then seems to delay the reward more than a terse one, although the world moved once for both. **POAD** mends that by giving each token a discount of its own: $\gamma_t = \gamma$ at the end of a turn, and 1 inside it.
+# One detail matters in text. A turn is many tokens, and chapter 06's GAE discounts after every one. With $\gamma < 1$ a wordy command then seems to delay the reward more than a terse one, although the world moved once for both. **POAD** fixes that by giving each token a discount of its own: $\gamma_t = \gamma$ at the end of a turn, and 1 inside it.
 #
 # $$\delta_t = r_t + \gamma_t\, v_{t+1} - v_t, \qquad \hat A_t = \delta_t + \gamma_t\, \lambda\, \hat A_{t+1}. \tag{6}$$
 #

@@ -33,10 +33,14 @@ import torch
 from torch import Tensor
 
 from course import arena, policies, tasks, views
+from course.chapters.figures.teams import direct_the_team
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.teams import kit
-from course.credit import Context, Method, make_method
+from course.credit import Context, make_method
+from course.credit.further.shapley import all_coalitions, shapley_of_table
+from course.credit.method import Method
 from course.episodes import Episodes
+from course.rewards.team_critics import SimulatedCritic
+from course.tasks.team import CHANCES, PASS, ROLES
 from course.truth import exact_truth
 
 profile = begin_chapter(21)
@@ -50,7 +54,7 @@ views.table(
     ["chance of success", "solver wrong", "solver passes", "solver right"],
     [
         [f"planner {how}", *row]
-        for how, row in zip(("wrong", "passes", "right"), kit.CHANCES, strict=True)
+        for how, row in zip(("wrong", "passes", "right"), CHANCES, strict=True)
     ],
     "Either role can do some good alone, and a wrong message is never better than none.",
 )
@@ -124,11 +128,11 @@ def counterfactual_credit(chances: Tensor, policy: Tensor, said: Tensor) -> Tens
 # %%
 def credits_at(messages: list[int]) -> dict[str, Tensor]:
     said, chances = torch.tensor(messages), task.chances[0]
-    worths = chances[tuple(said.where(kit.all_coalitions(3), kit.PASS).T)]
+    worths = chances[tuple(said.where(all_coalitions(3), PASS).T)]
     return {
         "shared − mean": (worths[-1] - chances.mean()).expand(3),
         "difference": difference_rewards(worths),
-        "Shapley": kit.shapley_of_table(worths),
+        "Shapley": shapley_of_table(worths),
         "counterfactual": counterfactual_credit(chances, torch.full((3, 4), 0.25), said),
         "true": exact_truth(task, policy, policy.replay(task, [messages])).advantages[0],
     }
@@ -137,7 +141,7 @@ def credits_at(messages: list[int]) -> dict[str, Tensor]:
 if profile.full_size:
     shared, *others = credits_at([1, 3, 1]).values()
     assert shared[0] < 0 and all(credit[0] > 0 and abs(credit[2]) < 1e-6 for credit in others)
-kit.direct_the_team(credits_at)
+direct_the_team(credits_at)
 
 # %% [markdown]
 # The shared reward blames the planner for the solver's mistake. The other rules do not, but only the true credit is settled at the moment the planner speaks.
@@ -146,7 +150,7 @@ kit.direct_the_team(credits_at)
 #
 # That points to a trap. The last three rules all hold the *later* messages fixed. But a solver who reads the plan would have answered another plan differently. If a planner's whole use is to steer the solver, then with the solver's message held fixed it seems to do nothing.
 #
-# The cure is to work backwards. The worth of the first two messages is the chance of success, averaged over what the third role would say *after them*. Average that over the solver's reply to get the worth of the plan, and once more to get the value at the start:
+# The cure is to work backwards. The worth of the first two messages is the chance of success, averaged over what the third role would say *after them*. Average that over the solver's completion to get the worth of the plan, and once more to get the value at the start:
 #
 # $$V(a_1, \dots, a_{k-1}) = \sum_{a_k} \pi_k(a_k \mid a_1, \dots, a_{k-1})\, V(a_1, \dots, a_k). \tag{3}$$
 #
@@ -180,7 +184,7 @@ def credit_in_turn(chances: Tensor, policies: list[Tensor], said: Tensor) -> Ten
 # Here is a team built for the trap. Only the solver's message counts, and the solver is right just when the plan is.
 
 # %%
-only_the_solver, uniform = task.chances[0, kit.PASS].expand(4, 4, 4), torch.full((4,), 0.25)
+only_the_solver, uniform = task.chances[0, PASS].expand(4, 4, 4), torch.full((4,), 0.25)
 follows_the_plan, said = torch.eye(4)[[3, 2, 3, 3]], torch.tensor([1, 2, 0])
 held_fixed = counterfactual_credit(
     only_the_solver, torch.stack([uniform, follows_the_plan[1], uniform]), said
@@ -192,7 +196,7 @@ responding = credit_in_turn(
 # %% tags=["drawing"]
 assert held_fixed.abs().max() < 1e-6 and responding[0] > 0.4
 views.table(
-    ["later messages", *kit.ROLES],
+    ["later messages", *ROLES],
     [
         [how, *(f"{x:z.2f}" for x in credit)]
         for how, credit in (("held fixed", held_fixed), ("respond", responding))
@@ -239,7 +243,7 @@ def within_roles(rewards: Tensor, roles: Tensor) -> Tensor:
 #
 # ### Exercise 5: your own Shapley credit (15 minutes, 10 lines)
 #
-# `kit.all_coalitions(3)` has a row of booleans for each coalition, in chapter 19's order. `context.without(episodes, present)` replays every episode with only those roles, and returns the rewards. `kit.shapley_of_table` is your function from chapter 19.
+# `all_coalitions(3)` has a row of booleans for each coalition, in chapter 19's order. `context.without(episodes, present)` replays every episode with only those roles, and returns the rewards. `shapley_of_table` is your function from chapter 19.
 #
 # <details><summary>Hint</summary>
 #
@@ -253,10 +257,10 @@ class YourShapleyCredit(Method):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
         """Return (episodes, 3)."""
         ### BEGIN SOLUTION
-        smaller = kit.all_coalitions(3)[:-1]
+        smaller = all_coalitions(3)[:-1]
         replays = [context.without(episodes, present) for present in smaller]
         worths = torch.stack([*replays, episodes.rewards], dim=1)
-        paid = torch.stack([kit.shapley_of_table(row) for row in worths])
+        paid = torch.stack([shapley_of_table(row) for row in worths])
         credit = torch.zeros_like(paid)
         for group_id in episodes.group_ids.unique():
             rows = episodes.group_ids == group_id
@@ -269,7 +273,7 @@ class YourShapleyCredit(Method):
 # %% [markdown]
 # ### A critic
 #
-# Or we can ask. In **LLM-MCA** a language model reads the whole episode, and gives each role a number, on which that role learns in place of the team's reward. A model's reply cannot be trusted to be well formed. If any of its numbers is missing or lies outside −1 to 1, we pay every role of that episode the shared reward.
+# Or we can ask. In **LLM-MCA** a language model reads the whole episode, and gives each role a number, on which that role learns in place of the team's reward. A model's completion cannot be trusted to be well formed. If any of its numbers is missing or lies outside −1 to 1, we pay every role of that episode the shared reward.
 #
 # ### Exercise 6: use a critic's numbers (8 minutes, 4 lines)
 #
@@ -307,7 +311,7 @@ credits = {
     "your Shapley credit": YourShapleyCredit().credit(batch, context),
 }
 for name, error in (("a good critic", 0.1), ("a poor critic", 0.6)):
-    numbers = kit.SimulatedCritic(error)(task, policy, batch, seed=0).chances
+    numbers = SimulatedCritic(error)(task, policy, batch, seed=0).chances
     credits[name] = torch.cat(list(map(critics_credit, numbers.split(8), batch.rewards.split(8))))
 grades = {
     name: (
@@ -369,7 +373,7 @@ arena.against_the_first(
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# When the term that is subtracted does not depend on the role's own action, and so is a baseline. That holds if the roles act at once, or for the last to speak. It fails for an earlier role if later messages are held fixed, since those were replies to what it said.
+# When the term that is subtracted does not depend on the role's own action, and so is a baseline. That holds if the roles act at once, or for the last to speak. It fails for an earlier role if later messages are held fixed, since those were completions to what it said.
 # ### END SOLUTION
 
 # %% [markdown]

@@ -26,7 +26,7 @@
 # %% [markdown]
 # ## A puzzle
 #
-# A right reply holds two tokens with the same positive advantage. One is routine, and had a probability of 0.80. The other is the rare step that solved the problem, and had 0.02. We make many updates on this batch, with PPO's clip of 0.2.
+# A right completion holds two tokens with the same positive advantage. One is routine, and had a probability of 0.80. The other is the rare step that solved the problem, and had 0.02. We make many updates on this batch, with PPO's clip of 0.2.
 #
 # **Predict:** how high does each probability get before its gradient stops?
 
@@ -35,9 +35,11 @@ import torch
 from torch import Tensor
 
 from course import arena, policies, tasks, training, views
+from course.chapters.figures.what_the_loss_does import age_the_batch
 from course.chapters.frame import begin_chapter, checked
-from course.chapters.what_the_loss_does import kit
-from course.credit import CISPO, GRPO, Context
+from course.credit import Context
+from course.credit.episode_level.grpo import CISPO, GRPO
+from course.losses import LossSettings
 from course.truth import enumerate_episodes, episode_gradients, exact_return, gradient_of
 
 profile = begin_chapter(22)
@@ -47,7 +49,7 @@ for name, before in (("routine", 0.80), ("rare", 0.02)):
     print(f"The {name} token stops at {1.2 * before:.3f}, a gain of {0.2 * before:.3f}.")
 
 # %% [markdown]
-# The token that mattered gains a fortieth as much. No credit method can mend that, since it happens afterwards.
+# The token that mattered gains a fortieth as much. No credit method can fix that, since it happens afterwards.
 
 # %% tags=["drawing"]
 views.diagram("loss")
@@ -55,7 +57,7 @@ views.diagram("loss")
 # %% [markdown]
 # ## Forking tokens
 #
-# The bluntest thing that a loss can do is to drop tokens. Most of a reply is all but certain, and a token of probability 1 has no advantage. So Wang et al. (2025) keep the loss only on the fifth of the tokens with the most **entropy**, which they call *forking tokens*:
+# The bluntest thing that a loss can do is to drop tokens. Most of a completion is all but certain, and a token of probability 1 has no advantage. So Wang et al. (2025) keep the loss only on the fifth of the tokens with the most **entropy**, which they call *forking tokens*:
 #
 # $$H_t = -\sum_a \pi(a \mid s_t) \log \pi(a \mid s_t). \tag{1}$$
 #
@@ -70,7 +72,7 @@ views.diagram("loss")
 # %%
 @checked
 def token_entropies(logits: Tensor) -> Tensor:
-    """logits: (replies, time, vocabulary). Return (replies, time)."""
+    """logits: (completions, time, vocabulary). Return (completions, time)."""
     ### BEGIN SOLUTION
     logprobs = logits.log_softmax(dim=-1)
     return -(logprobs.exp() * logprobs).sum(dim=-1)
@@ -91,7 +93,7 @@ def token_entropies(logits: Tensor) -> Tensor:
 # %%
 @checked
 def credit_kept(entropies: Tensor, true: Tensor, mask: Tensor, share: float) -> Tensor:
-    """All are (replies, time). Keep the real tokens at or above the `1 - share` quantile of their
+    """All are (completions, time). Keep the real tokens at or above the `1 - share` quantile of their
     entropies. Return the part of all the true credit, in size, that lies on them."""
     ### BEGIN SOLUTION
     threshold = entropies[mask].quantile(1 - share)
@@ -157,13 +159,13 @@ views.lens(
 #
 # Since $\nabla \rho_t = \rho_t \nabla \log \pi_t$, this is the usual policy gradient with a *weight* on each token's credit. The weight is $\rho_t$, or 0 once the clip acts. Two recent losses change that weight.
 #
-# ### GSPO: one ratio for the reply
+# ### GSPO: one ratio for the completion
 #
-# One token's ratio is a noisy thing. Many large models route each token through a few of many sub-networks, called *experts*. A tiny change can switch the route, and so change a probability by a large factor. The clip then drops tokens at random. **GSPO** uses the geometric mean over the reply's $T$ tokens, in which such noise averages out:
+# One token's ratio is a noisy thing. Many large models route each token through a few of many sub-networks, called *experts*. A tiny change can switch the route, and so change a probability by a large factor. The clip then drops tokens at random. **GSPO** uses the geometric mean over the completion's $T$ tokens, in which such noise averages out:
 #
 # $$\bar\rho = \exp\Big(\frac1T \sum_t \log \rho_t\Big). \tag{3}$$
 #
-# A reply is now kept or dropped whole. But if we simply put (3) into (2), every token would get the same gradient, and any finer credit would be averaged away. We want the *value* of $\bar\rho$ with the *gradient* of one token. Here is the trick, on one number:
+# A completion is now kept or dropped whole. But if we simply put (3) into (2), every token would get the same gradient, and any finer credit would be averaged away. We want the *value* of $\bar\rho$ with the *gradient* of one token. Here is the trick, on one number:
 
 # %%
 x = torch.tensor(-0.7, requires_grad=True)
@@ -182,8 +184,8 @@ print(f"Its value is {one:.0f}, and its gradient is {x.grad:.0f}.")
 
 # %%
 @checked
-def reply_ratios(logprobs: Tensor, old_logprobs: Tensor, mask: Tensor) -> Tensor:
-    """All are (replies, time). Return (3) at every real token, and 0 on the padding."""
+def completion_ratios(logprobs: Tensor, old_logprobs: Tensor, mask: Tensor) -> Tensor:
+    """All are (completions, time). Return (3) at every real token, and 0 on the padding."""
     ### BEGIN SOLUTION
     log_ratios = (logprobs - old_logprobs) * mask
     lengths = mask.sum(dim=1, keepdim=True)
@@ -244,16 +246,16 @@ def any_policy_loss(
     old_logprobs: Tensor,
     advantages: Tensor,
     weights: Tensor,
-    settings: kit.LossSettings,
+    settings: LossSettings,
 ) -> Tensor:
-    """The tensors are (replies, time). Return one number."""
+    """The tensors are (completions, time). Return one number."""
     ### BEGIN SOLUTION
     low, high = 1 - settings.clip_low, 1 + settings.clip_high
     if settings.clipping == "cispo":
         objective = cispo_objective(logprobs, old_logprobs, advantages, high)
         return -(weights * objective).sum()
     if settings.ratio == "reply":
-        ratios = reply_ratios(logprobs, old_logprobs, weights != 0)
+        ratios = completion_ratios(logprobs, old_logprobs, weights != 0)
     else:
         ratios = (logprobs - old_logprobs).exp()
     objective = torch.minimum(ratios * advantages, ratios.clamp(low, high) * advantages)
@@ -275,7 +277,7 @@ def any_policy_loss(
 # %%
 @checked
 def gradient_weights(
-    logprobs: Tensor, old_logprobs: Tensor, advantages: Tensor, settings: kit.LossSettings
+    logprobs: Tensor, old_logprobs: Tensor, advantages: Tensor, settings: LossSettings
 ) -> Tensor:
     """There is no padding. Return the weight on each token's credit, or 0 where it has none."""
     ### BEGIN SOLUTION
@@ -287,7 +289,7 @@ def gradient_weights(
 
 
 # %% [markdown]
-# Now let a batch age. We take twelve small updates on two replies, one right and one wrong, and keep their log-probabilities after each. The updates are CISPO's, and we ask what weight each rule would give along the way. GSPO's ratio moves less than a token's does, so its clip is narrower: 0.03 here, and 0.0004 for the paper's far longer replies.
+# Now let a batch age. We take twelve small updates on two completions, one right and one wrong, and keep their log-probabilities after each. The updates are CISPO's, and we ask what weight each rule would give along the way. GSPO's ratio moves less than a token's does, so its clip is narrower: 0.03 here, and 0.0004 for the paper's far longer completions.
 #
 # **Predict first:** which token does PPO drop first? What does GSPO do at that moment?
 
@@ -297,8 +299,8 @@ problem = tasks.Chain(start=7, operations=("*7", "+3", "-4"))
 pair = aged.replay(task, problem, [task.write(problem, w) for w in ([9, 2, 8], [2, 5, 1])])
 advantages = GRPO().credit(pair, Context(task, aged))
 rules = {
-    "PPO": kit.LossSettings(),
-    "GSPO": kit.LossSettings(ratio="reply", clip_low=0.03, clip_high=0.03),
+    "PPO": LossSettings(),
+    "GSPO": LossSettings(ratio="reply", clip_low=0.03, clip_high=0.03),
     "CISPO": CISPO.loss,
 }
 optimizer, history = torch.optim.Adam(aged.trainable().values(), 3e-3), []
@@ -319,10 +321,10 @@ assert all(weights.allclose(torch.ones(()), atol=1e-3) for weights in weights_at
 first_drop = next(age for age in range(13) if not weights_at(age)["PPO"][0].all())
 assert weights_at(first_drop)["PPO"][0, 3] == 0 and weights_at(first_drop)["GSPO"].all()
 assert weights_at(12)["CISPO"].all() and not weights_at(12)["GSPO"].all()
-kit.age_the_batch(aged.token_texts(task, pair), pair.rewards.tolist(), 12, weights_at)
+age_the_batch(aged.token_texts(task, pair), pair.rewards.tolist(), 12, weights_at)
 
 # %% [markdown]
-# In the right reply, PPO's first casualty is the first result, `x=9`. That is the one token that was hard, and it is dropped *because* it was learning.
+# In the right completion, PPO's first casualty is the first result, `x=9`. That is the one token that was hard, and it is dropped *because* it was learning.
 #
 # ### When the ratios are noisy
 #
@@ -351,7 +353,7 @@ def your_loss(
     reference: None,
     advantages: Tensor,
     weights: Tensor,
-    settings: kit.LossSettings,
+    settings: LossSettings,
 ) -> Tensor:
     return any_policy_loss(logprobs, old, advantages, weights, settings)
 
@@ -379,9 +381,9 @@ arena.against_the_first(race, "With exact ratios and tuned rates, CISPO's lead h
 #
 # ## A sampler that is not the trainer
 #
-# At scale, replies come from a separate engine such as vLLM. It rounds differently, and may be some updates behind. Call its policy $\mu$. Even the first update is then an average over the wrong distribution.
+# At scale, completions come from a separate engine such as vLLM. It rounds differently, and may be some updates behind. Call its policy $\mu$. Even the first update is then an average over the wrong distribution.
 #
-# **Importance sampling** mends that. Weight each reply by $\pi/\mu$, the product of its tokens' ratios, and the mean is exact. But a product of many ratios is wildly noisy. So in practice each token gets only its own ratio, *truncated* at a cap $C$:
+# **Importance sampling** fixes that. Weight each completion by $\pi/\mu$, the product of its tokens' ratios, and the mean is exact. But a product of many ratios is wildly noisy. So in practice each token gets only its own ratio, *truncated* at a cap $C$:
 #
 # $$w_t = \min\left(\frac{\pi(a_t \mid s_t)}{\mu(a_t \mid s_t)},\ C\right). \tag{5}$$
 #
@@ -400,8 +402,8 @@ arena.against_the_first(race, "With exact ratios and tuned rates, CISPO's lead h
 def sampler_weights(
     logprobs: Tensor, sampler: Tensor, mask: Tensor, cap: float, whole: bool
 ) -> Tensor:
-    """Log-probabilities, (replies, time). Return (5), and 0 on the padding. If `whole`, each token
-    gets its reply's product of ratios, truncated in the same way."""
+    """Log-probabilities, (completions, time). Return (5), and 0 on the padding. If `whole`, each token
+    gets its completion's product of ratios, truncated in the same way."""
     ### BEGIN SOLUTION
     log_ratios = (logprobs - sampler) * mask
     if whole:
@@ -427,8 +429,8 @@ true_gradient = gradient_of(exact_return(walk, trainer), trainer)
 corrections = {
     "none": None,
     "each token, capped at 2": (2.0, False),
-    "whole reply, capped at 2": (2.0, True),
-    "whole reply, no cap": (torch.inf, True),
+    "whole completion, capped at 2": (2.0, True),
+    "whole completion, no cap": (torch.inf, True),
 }
 grades = {}
 for name, rule in corrections.items():
@@ -450,7 +452,7 @@ views.table(
 )
 
 # %% [markdown]
-# A token's own weight mends the choice of that token. It does not mend which states the sampler reached, or how it went on. And the noise of the product grows with every further token, which is why long replies need the cap. Any method takes the option `sampler_cap=2`.
+# A token's own weight fixes the choice of that token. It does not fix which states the sampler reached, or how it went on. And the noise of the product grows with every further token, which is why long completions need the cap. Any method takes the option `sampler_cap=2`.
 #
 # ## Take it home
 #
@@ -502,13 +504,13 @@ views.table(
 # trainer.save_model()
 # ```
 #
-# With `use_vllm=True`, equation (5) is `vllm_importance_sampling_mode="token_truncate"`, and $C$ is `vllm_importance_sampling_clip_max`. TRL's ratio for a reply lacks exercise 3's trick, so use it only with broadcast credit.
+# With `use_vllm=True`, equation (5) is `vllm_importance_sampling_mode="token_truncate"`, and $C$ is `vllm_importance_sampling_clip_max`. TRL's ratio for a completion lacks exercise 3's trick, so use it only with broadcast credit.
 #
 # ## Summary
 #
 # - A loss puts a weight on every token's credit. To find it, take the gradient.
 # - Most decisive tokens are uncertain, and many uncertain tokens decide nothing.
-# - PPO's clip drops the tokens that moved most. GSPO keeps or drops a whole reply. CISPO only caps the weight.
+# - PPO's clip drops the tokens that moved most. GSPO keeps or drops a whole completion. CISPO only caps the weight.
 # - Truncated importance sampling accepts some bias, to escape the noise of a long product.
 #
 # That completes the path from one reward to the gradient of each token. When you meet a new method, ask of it what this course has asked of these. What credit does it give to one episode? How much of that survives the loss? And where the truth can be known, how close does it come?
@@ -537,7 +539,7 @@ views.table(
 
 # /// slides
 # ## How far can each of these tokens rise?
-# A right reply holds two tokens with the same advantage.
+# A right completion holds two tokens with the same advantage.
 # - A routine one had a probability of 0.80.
 # - The rare step that solved the problem had 0.02.
 #
@@ -570,14 +572,14 @@ views.table(
 # . . .
 # So the weight is $\rho_t$, or 0 once the clip acts.
 #
-# ## GSPO takes one ratio for the whole reply
+# ## GSPO takes one ratio for the whole completion
 # One token's ratio is noisy, so the clip drops tokens at random.
 # . . .
-# Over a reply of $T$ tokens, the noise averages out:
+# Over a completion of $T$ tokens, the noise averages out:
 #
 # $$\bar\rho = \exp\Big(\frac1T \sum_t \log \rho_t\Big)$$
 # . . .
-# A reply is now kept or dropped whole.
+# A completion is now kept or dropped whole.
 #
 # ## A factor of 1 gives each token its own gradient
 # With one shared ratio, any finer credit would be averaged away.
@@ -593,7 +595,7 @@ views.table(
 #
 # $$\operatorname{detach}\big(\min(\rho_t, c)\big)\, \hat A_t \log \pi_t$$
 # . . .
-# We now update again and again on one right reply and one wrong one.
+# We now update again and again on one right completion and one wrong one.
 #
 # **Which token does PPO drop first?**
 #
@@ -615,9 +617,9 @@ views.table(
 # The clip never bounds the first update, so at a high rate it holds little back.
 #
 # ## The sampler is not quite the trainer
-# Replies come from an engine with policy $\mu$, which rounds differently and lags.
+# Completions come from an engine with policy $\mu$, which rounds differently and lags.
 # . . .
-# Weighting a reply by the product of its ratios $\pi / \mu$ is exact, and wildly noisy.
+# Weighting a completion by the product of its ratios $\pi / \mu$ is exact, and wildly noisy.
 # . . .
 # So each token gets only its own, up to a cap $C$:
 #

@@ -7,9 +7,8 @@ import pytest
 from support.commands import ROOT
 
 from course.credit import METHODS
-from course.delivery.authoring.method_lists import explanations
+from course.delivery.authoring.method_lists import explanations, own_defaults
 from course.delivery.authoring.pages import pages
-from course.training.defaults import own_defaults
 
 REMOVED = {"course.training.trl_trainer.CreditTrainer"}  # Each has an upgrade step.
 PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("teaching/*.md")])]

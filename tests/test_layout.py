@@ -6,11 +6,12 @@ import subprocess
 import sys
 from importlib import import_module
 
+from course.credit.loading import is_method
 from support.commands import ROOT
 
 from course.chapters.contents import read_contents
-from course.credit import METHODS, Method
-from course.credit.loading import is_method
+from course.credit import METHODS
+from course.credit.method import Method
 
 
 def test_the_library_loads_transformers_only_on_first_use():

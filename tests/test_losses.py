@@ -8,9 +8,12 @@ import torch
 from support.learners import assert_same, gradients, nudged_policy
 from torch import tensor
 
-from course.credit import CISPO, GRPO, GSPO, SORL, Context
+from course.credit import Context
+from course.credit.episode_level.grpo import CISPO, GRPO, GSPO
+from course.credit.further.turn_critics import SORL
 from course.errors import CourseError
-from course.losses import LossSettings, most_uncertain, policy_loss
+from course.functional.losses import most_uncertain
+from course.losses import LossSettings, policy_loss
 from course.tasks import ArithmeticChains, TextWorld, fork_chain
 from course.training import Learner, Settings, teaching_loop
 from course.training.config import make_config

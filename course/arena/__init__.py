@@ -1,15 +1,16 @@
 """Score any credit method against the truth. docs/arena.md is the manual."""
 
+from course.arena.comparison.report import verdict
 from course.arena.comparison.results import Comparison, load_comparison
 from course.arena.comparison.runner import compare
 from course.arena.comparison.studies import live_run, recorded_comparison
-from course.arena.comparison.verdict import verdict
 from course.arena.comparison.views import against_the_first, learning_curves, written
 from course.arena.entries import Entry
-from course.arena.results import Results, Score, load_results, mean_score
+from course.arena.recordings import load_survey
+from course.arena.results import Results, load_results
 from course.arena.runner import run_arena
-from course.arena.survey import load_survey
 from course.arena.views import BRIEF, score_table
+from course.experiments.intervals import Score, mean_score
 
 __all__ = [
     "BRIEF",

@@ -3,20 +3,27 @@
 import hashlib
 import pickletools
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 import torch
 
-from course.credit import GRPO, METHODS, Context, Method, Oracle, method_class
-from course.credit.loading import is_method
+from course.credit import METHODS, Context, method_class
+from course.credit.episode_level.grpo import GRPO
+from course.credit.functions import is_estimator, method_class_of
+from course.credit.method import Method, construct
+from course.credit.oracle import Oracle
 from course.episodes import Episodes, PerToken
 from course.errors import CourseError, one_of, without_numpy
+from course.experiments.pool import ALL_TASKS, Pool
+from course.experiments.runs import Timer
+from course.experiments.workers import MISNAMED, OK, Job, describe
 from course.plumbing.helpers import is_users, with_helpers
-from course.plumbing.user_files import in_full, locate, names_a_file
+from course.plumbing.user_files import NoSuchClass, in_full, locate, names_a_file
 
 
 class RandomCredit(Method):
@@ -46,10 +53,10 @@ YARDSTICKS = ("grpo", "oracle")
 
 @dataclass(frozen=True)
 class Entry:
-    """A row of the table. `method` is a name, "file.py:Class", or a subclass of `Method`."""
+    """A row of the table. `method` is a name, "file.py:NAME", a class or a function of a batch."""
 
     name: str
-    method: str | type[Method]
+    method: str | Callable[..., Any]
     options: Mapping[str, Any] = field(default_factory=dict)
     graded_only: bool = False
 
@@ -58,10 +65,11 @@ class Entry:
             raise CourseError(f"An entry's name must be some text, but it is {self.name!r}.")
         object.__setattr__(self, "options", {k: without_numpy(v) for k, v in self.options.items()})
         if not isinstance(self.method, str):
-            if not is_method(self.method):
+            if not is_estimator(self.method):
                 raise CourseError(
                     f"{self.method!r} is not a method. Give the class itself, without brackets. "
-                    "It must subclass course.credit.Method and define `credit`."
+                    "It must subclass course.credit.Method and define `credit`, or be a function "
+                    "of a batch."
                 )
         elif names_a_file(self.method):
             object.__setattr__(self, "method", in_full(self.method))
@@ -69,12 +77,12 @@ class Entry:
             object.__setattr__(self, "method", one_of("estimator", self.method, METHODS | CONTROLS))
 
     @classmethod
-    def of(cls, method: "str | type[Method] | Entry", **options: Any) -> "Entry":
+    def of(cls, method: "Estimator", **options: Any) -> "Entry":
         """An entry that is named after its method and options."""
         if isinstance(method, Entry):
             return method
         method = cls("unnamed", method).method
-        name = Path(method).name if isinstance(method, str) else method.__name__
+        name = Path(method).name if isinstance(method, str) else method_class_of(method).__name__
         return cls(", ".join([name, *(f"{k}={v}" for k, v in options.items())]), method, options)
 
     @property
@@ -87,7 +95,7 @@ class Entry:
 
     def load(self) -> type[Method]:
         if not isinstance(self.method, str):
-            return self.method
+            return method_class_of(self.method)
         return CONTROLS.get(self.method) or method_class(self.method)
 
     @property
@@ -130,4 +138,41 @@ def told_apart(entries: Iterable[Entry], sources: Mapping[str, str]) -> list[Ent
     return found
 
 
-Estimator = str | type[Method] | Entry
+class Entrant(NamedTuple):
+    """An entry whose code has been found. It makes the jobs in which its method takes part."""
+
+    entry: Entry
+    fingerprint: str
+
+    def job(self, key: str, task: str, seed: int, work: Callable[[Method, Timer], Any]) -> Job:
+        entry = self.entry
+        key = f"{self.fingerprint}/{entry.sees_truth}/{key}"
+        return Job(key, partial(_with_method, entry, work), seed, entry.name, task)
+
+
+def _with_method(entry: Entry, work: Callable[[Method, Timer], Any], timer: Timer) -> Any:
+    with timer():
+        method = construct(entry.load(), entry.options)
+    return work(method, timer)
+
+
+def _fingerprint(entry: Entry, timer: Timer) -> str:
+    with timer():
+        try:
+            construct(entry.load(), entry.options)
+        except CourseError as error:
+            raise NoSuchClass(describe(error)) from error
+        return entry.fingerprint()
+
+
+def admit(pool: Pool, entry: Entry) -> Entrant:
+    """Refuse a wrong name or option at once. Code that fails gets its row like any other."""
+    result = pool.workers[0].run(Job("", partial(_fingerprint, entry)))
+    if result["status"] == MISNAMED:
+        raise CourseError(result["reason"])
+    if result["status"] != OK:
+        pool.stops[entry.name, ALL_TASKS] = result
+    return Entrant(entry, result.get("value", ""))
+
+
+Estimator = str | Callable[..., Any] | Entry

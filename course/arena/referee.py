@@ -1,23 +1,19 @@
 """Stand between the arena and an estimator, and check everything that passes."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import astuple, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from course.arena.sealing import Foul, SealedContext, unseal
-from course.credit import Context, Method
-from course.episodes import Episodes, PerToken, require_finite, require_shape
-from course.errors import CourseError
-
-Timer = Callable[[], AbstractContextManager]  # What goes inside it must end in time.
-
-
-class DoesNotApply(Exception):
-    """The estimator refused the task, by raising `CourseError` in `prepare`."""
+from course.arena.sealing import RuleViolation, SealedContext, unseal
+from course.credit import Context
+from course.credit.method import Method, checked_per_token
+from course.credit.traits import traits_of
+from course.episodes import Episodes, PerToken
+from course.errors import CourseError, DoesNotApply
+from course.experiments.runs import Timer
 
 
 class Refereed(Method):
@@ -31,17 +27,22 @@ class Refereed(Method):
     ) -> None:
         self.method, self.trusted, self.timer, self.loss = method, trusted, timer, method.loss
         self._contexts: tuple[Context, Context] | None = None
-        self.idle_steps = method.idle_steps
+        self.idle_steps = traits_of(method).idle_steps
         self.collected = 0  # Episodes sampled to train on, those thrown away included.
 
     @property
     def learns(self) -> bool:
-        return type(self.method).update is not Method.update and not self.method.only_reports
+        return (
+            type(self.method).update is not Method.update
+            and not traits_of(self.method).only_reports
+        )
 
     def prepare(self, context: Context) -> None:
         self._weights = list(context.policy.parameters())
         try:
             self._call("prepare", context)
+        except RuleViolation:
+            raise
         except CourseError as error:
             raise DoesNotApply(str(error)) from error
 
@@ -49,7 +50,9 @@ class Refereed(Method):
         before = context.cost.episodes
         shown = self._call("collect", context)
         if not isinstance(shown, Episodes) or not len(shown):
-            raise Foul("`collect` must return Episodes from `context.sample`, with at least a row.")
+            raise RuleViolation(
+                "`collect` must return Episodes from `context.sample`, with at least a row."
+            )
         self.collected += max(context.cost.episodes - before, shown.count)
         # The arena goes on with a copy, so nothing that the estimator does can reach the grades.
         self._shown, self._untouched = shown, _copy(shown)
@@ -67,19 +70,15 @@ class Refereed(Method):
         return {}
 
     def _per_token(self, name: str, episodes: Episodes, context: Context) -> PerToken:
-        values, subject = self._on_batch(name, context), f"The result of `{name}`"
-        require_shape(subject, values, episodes.mask.shape, "one entry for each token")
-        values = torch.where(episodes.mask, values.detach().float(), 0.0)
-        require_finite(
-            subject, values, "Look for a division by zero, as in a group of equal rewards."
-        )
-        return values
+        return checked_per_token(f"The result of `{name}`", self._on_batch(name, context), episodes)
 
     def _on_batch(self, name: str, context: Context) -> Any:
         result = self._call(name, context, self._shown)
         for part, original in vars(self._untouched).items():
             if not _same(getattr(self._shown, part), original):
-                raise Foul(f"`{name}` changed `episodes.{part}`. Work on a copy, from `.clone()`.")
+                raise RuleViolation(
+                    f"`{name}` changed `episodes.{part}`. Work on a copy, from `.clone()`."
+                )
         return result
 
     def _call(self, name: str, context: Context, *episodes: Episodes) -> Any:
@@ -89,9 +88,9 @@ class Refereed(Method):
         with self.timer():
             result = getattr(self.method, name)(*episodes, self._contexts[1])
         if not torch.equal(weights, self._flat_weights()):
-            raise Foul(f"`{name}` changed the policy's weights. Only the trainer may.")
+            raise RuleViolation(f"`{name}` changed the policy's weights. Only the trainer may.")
         if any(now < before for now, before in zip(astuple(context.cost), bill, strict=True)):
-            raise Foul(f"`{name}` lowered `context.cost`. Leave the bill to the context.")
+            raise RuleViolation(f"`{name}` lowered `context.cost`. Leave the bill to the context.")
         return result
 
     def _flat_weights(self) -> Tensor:

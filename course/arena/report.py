@@ -5,13 +5,79 @@ import io
 from html import escape
 from pathlib import Path
 
-from course.arena.answer import opening
-from course.arena.results import ALL_TABLES, SCORES, Results
-from course.arena.suite import ALL_EVENTS, SUITES_BY_VERSION
-from course.arena.trials import OK
+from course.arena.entries import CONTROLS, YARDSTICKS
+from course.arena.results import ALL_TABLES, SCORES, Results, best_published
+from course.arena.suite import ALL_BENCHMARKS, SUITE_VERSION, SUITES, TABLES
 from course.arena.views import absences, against_cost, header_for, scopes, score_rows
+from course.credit import METHODS
+from course.experiments.intervals import Score
+from course.experiments.workers import OK
 from course.plumbing.files import as_spreadsheet_text, write_atomically
-from course.views.style import table, table_markup, whole_page
+from course.views.sketches import whiskers
+from course.views.style import captioned, table, table_markup, whole_page
+
+MAX_ANSWERS = 4  # With more entries than this, the tables are the answer.
+
+
+def subjects(results: Results) -> list[str]:
+    """The entries that the report is about: a user's own, or else the few that were named."""
+    others = [name for name in results.entries if name not in (*YARDSTICKS, *CONTROLS)]
+    own = [name for name in others if name not in METHODS]
+    return own or (others if len(others) <= MAX_ANSWERS else [])
+
+
+def _rivals(results: Results, name: str) -> tuple[str, dict[str, str]]:
+    """The first task on which it was trained, and what to call each rival that was too."""
+    rivals = {"grpo": "GRPO", best_published(): f"{best_published()}, the best published method,"}
+    rivals["oracle"] = "the oracle"
+    for task in scopes(results):
+        trained = [e for e in results.entries if results.successes(e, task) is not None]
+        if name in trained and "grpo" in trained:
+            return task, {e: title for e, title in rivals.items() if e in trained and e != name}
+    return "", {}
+
+
+def _verdict(lead: Score) -> str:
+    way = "learns more" if lead.low > 0 else "learns less" if lead.high < 0 else ""
+    figures = "{:+.2f} ({:+.2f} to {:+.2f})".format(*lead).replace("-", "−")
+    return f"{f'it {way}' if way else 'no difference was found'}, with a lead of {figures}"
+
+
+def sentences(results: Results, name: str) -> list[str]:
+    task, rivals = _rivals(results, name)
+    if not rivals:
+        return [f"{name} was not trained, so these results do not say how well it learns."]
+    return [
+        f"{name} against {title} on {task}: "
+        + "; ".join(
+            f"for equal {budget} {_verdict(results.lead(name, rival, task, budget))}"
+            for budget in results.budgets
+        )
+        + "."
+        for rival, title in rivals.items()
+    ]
+
+
+def opening(results: Results) -> str:
+    parts = []
+    for name in subjects(results):
+        parts.append(f"<h2>How {escape(name)} compares</h2>")
+        parts += [f"<p>{escape(sentence)}</p>" for sentence in sentences(results, name)]
+        task, rivals = _rivals(results, name)
+        leads = {
+            f"over {title.partition(',')[0]}, equal {budget}": results.lead(name, e, task, budget)
+            for budget in results.budgets
+            for e, title in rivals.items()
+        }
+        if leads:
+            caption = (
+                "A difference is found only where a line stays clear of zero. Leads in mean "
+                "success, paired by seed, with 95% intervals."
+            )
+            figure = whiskers(leads, "lead in mean success", shown=(-0.05, 0.05))
+            parts.append(captioned(figure, caption).markup)
+    return "".join(parts)
+
 
 _LABELS = ["estimator", "task", "policy", "status", "reason", "unit"]
 _COLUMNS = [*_LABELS, *(f"{name}{end}" for name in SCORES for end in ("", "_low", "_high"))]
@@ -77,7 +143,7 @@ def as_html(results: Results) -> str:
         for (name, task), cause in failures.items():
             causes.setdefault((name, cause), []).append(task)
         rows = [[name, ", ".join(tasks), cause] for (name, cause), tasks in causes.items()]
-        caption = "These failed. Mend them and run the same command: the rest is not repeated."
+        caption = "These failed. Fix them and run the same command: the rest is not repeated."
         parts += ["<h2>Failures</h2>", table(["estimator", "tasks", "cause"], rows, caption).markup]
     parts += ["<h2>Quality against cost</h2>", f"<p>{_HOW_TO_READ}</p>"]
     for name in ("success", "cosine", "decisive"):
@@ -101,17 +167,27 @@ def as_html(results: Results) -> str:
 
 
 def _section(results: Results, task: str) -> str:
-    suite = SUITES_BY_VERSION[results.suite_version][results.suite]
-    effort = suite.on_tables if task == ALL_TABLES else suite.effort(task)
-    about = "the mean of the tabular tasks" if task == ALL_TABLES else ALL_EVENTS[task].about
-    learning = f"{effort.learning_seeds} seeds" if effort.learning_seeds else "not in this suite"
-    intro = (
-        f"<p>{escape(about[0].upper() + about[1:])}. Policies: {', '.join(effort.strengths)}. "
-        f"Graded on {effort.seeds} seeds of {effort.batches} batches. Learning: {learning}.</p>"
-    )
+    about = "the mean of the tabular tasks" if task == ALL_TABLES else ALL_BENCHMARKS[task].about
+    intro = f"<p>{escape(about[0].upper() + about[1:])}. {_sizes(results, task)}</p>"
     absent = "".join(f"<p>{escape(line)}</p>" for line in absences(results, task))
     tables = (
         f"<h3>{title}</h3>{table_markup(header_for(names), score_rows(results, task, names))}"
         for title, names in _SECTIONS.items()
     )
     return intro + absent + "".join(tables)
+
+
+def _sizes(results: Results, task: str) -> str:
+    if results.suite_version != SUITE_VERSION:
+        return ""
+    effort = SUITES[results.suite].effort(TABLES[0] if task == ALL_TABLES else task)
+    tuning = "tuned" if effort.tuning_seeds else "all at one learning rate, with no tuning"
+    learning = (
+        f"{effort.learning_seeds} seeds, {tuning}"
+        if effort.learning_seeds
+        else "not trained in this suite"
+    )
+    return (
+        f"Policies: {', '.join(effort.strengths)}. Graded on {effort.seeds} seeds of "
+        f"{effort.batches} batches. Learning: {learning}."
+    )

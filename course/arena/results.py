@@ -4,18 +4,21 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from course.arena.suite import ALL_EVENTS, SUITE_VERSION, SUITES_BY_VERSION, TABLES
+from course.arena.entries import YARDSTICKS
+from course.arena.suite import ALL_BENCHMARKS, SUITE_VERSION, TABLES
 from course.arena.tasks import ARENA_DATA
-from course.arena.trials import FAILED, OK
+from course.credit import CORE_METHODS
 from course.errors import CourseError, one_of
-from course.experiments import mean_interval
+from course.experiments.intervals import Score, mean_score
+from course.experiments.workers import FAILED, OK
 from course.plumbing.files import library_versions, read_versioned_json, write_atomically
 
 RESULTS_FORMAT = 1
@@ -43,14 +46,6 @@ SCORES = {
 }
 
 
-class Score(NamedTuple):
-    """An estimate and its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-
 @dataclass(frozen=True, repr=False)
 class Results:
     suite: str
@@ -63,31 +58,37 @@ class Results:
     @property
     def tasks(self) -> list[str]:
         return [
-            task for task in ALL_EVENTS if any(task in e["tasks"] for e in self.entries.values())
+            task
+            for task in ALL_BENCHMARKS
+            if any(task in e["tasks"] for e in self.entries.values())
         ]
 
     @property
     def failures(self) -> dict[tuple[str, str], str]:
         """The cause of each failure, by estimator and task."""
         return {
-            (name, task): bout["reason"]
+            (name, task): measured["reason"]
             for name, entry in self.entries.items()
-            for task, bout in entry["tasks"].items()
-            if bout["status"] == FAILED
+            for task, measured in entry["tasks"].items()
+            if measured["status"] == FAILED
         }
 
     def status(self, estimator: str, task: str) -> tuple[str, str]:
         """ "ok", "failed", "does not apply" or "not run", with the reason."""
-        stopped = (bout for bout in self._bouts(estimator, task) if bout["status"] != OK)
-        bout = next(stopped, {"status": OK})
-        return bout["status"], bout.get("reason", "")
+        stopped = (
+            measured for measured in self._by_task(estimator, task) if measured["status"] != OK
+        )
+        measured = next(stopped, {"status": OK})
+        return measured["status"], measured.get("reason", "")
 
     def unit(self, estimator: str, task: str) -> str:
         """The coarsest unit within which its credit never varied."""
-        return " or ".join(dict.fromkeys(bout["unit"] for bout in self._bouts(estimator, task)))
+        return " or ".join(
+            dict.fromkeys(measured["unit"] for measured in self._by_task(estimator, task))
+        )
 
     def strengths(self, estimator: str, task: str) -> list[str]:
-        return list(self._bouts(estimator, task)[0].get("grades", ()))
+        return list(self._by_task(estimator, task)[0].get("grades", ()))
 
     def score(self, estimator: str, task: str, name: str, strength: str | None = None) -> Score:
         found = self.scores(estimator, task, strength).get(one_of("score", name, SCORES))
@@ -102,7 +103,7 @@ class Results:
             return {}
         strengths = self.strengths(estimator, task)
         chosen = [one_of("strength", strength, strengths)] if strength else strengths
-        pairs = zip(self._bouts(estimator, task), self._bouts("grpo", task), strict=True)
+        pairs = zip(self._by_task(estimator, task), self._by_task("grpo", task), strict=True)
         found = _graded([(a["grades"][s], b["grades"][s]) for a, b in pairs for s in chosen])
         if strength is None:
             found |= self._learned(estimator, task)
@@ -119,11 +120,14 @@ class Results:
 
     def successes(self, estimator: str, task: str, budget: str | None = None) -> NDArray | None:
         """For each seed, the mean success while the budget was spent."""
-        bouts, budget = self._bouts(estimator, task), budget or self.budgets[0]
+        by_task, budget = self._by_task(estimator, task), budget or self.budgets[0]
         is_first = one_of("budget", budget, self.budgets) == self.budgets[0]
-        if not all("learning" in bout for bout in bouts):
+        if not all("learning" in measured for measured in by_task):
             return None
-        curves = [bout["learning"]["curves" if is_first else "curves_by_tokens"] for bout in bouts]
+        curves = [
+            measured["learning"]["curves" if is_first else "curves_by_tokens"]
+            for measured in by_task
+        ]
         return np.mean(curves, axis=(0, 2))
 
     def lead(self, estimator: str, other: str, task: str, budget: str | None = None) -> Score:
@@ -149,20 +153,17 @@ class Results:
     def _one_off_shares(self, estimator: str, task: str) -> NDArray:
         """For each seed, as a multiple of the budget of tokens."""
         tasks = TABLES if task == ALL_TABLES else [task]
-        paid = [bout["learning"]["one_off_tokens"] for bout in self._bouts(estimator, task)]
-        return (np.array(paid) / [[ALL_EVENTS[name].tokens] for name in tasks]).mean(axis=0)
+        paid = [
+            measured["learning"]["one_off_tokens"] for measured in self._by_task(estimator, task)
+        ]
+        return (np.array(paid) / [[ALL_BENCHMARKS[name].tokens] for name in tasks]).mean(axis=0)
 
-    def _bouts(self, estimator: str, task: str) -> list[dict[str, Any]]:
+    def _by_task(self, estimator: str, task: str) -> list[dict[str, Any]]:
         if estimator not in self.entries:
             raise CourseError(f"Nothing is named '{estimator}'. Choose from {list(self.entries)}.")
-        task = one_of("task", task, [*ALL_EVENTS, ALL_TABLES])
-        tasks, bouts = TABLES if task == ALL_TABLES else [task], self.entries[estimator]["tasks"]
-        return [bouts.get(name, {"status": "not run"}) for name in tasks]
-
-
-def mean_score(samples: NDArray, confidence: float = 0.95) -> Score:
-    mean, half_width = map(float, mean_interval(samples, confidence))
-    return Score(mean, mean - half_width, mean + half_width)
+        task = one_of("task", task, [*ALL_BENCHMARKS, ALL_TABLES])
+        tasks, by_task = TABLES if task == ALL_TABLES else [task], self.entries[estimator]["tasks"]
+        return [by_task.get(name, {"status": "not run"}) for name in tasks]
 
 
 def ratio_of_means(tops: NDArray, bottoms: NDArray) -> Score:
@@ -244,7 +245,7 @@ def load_results(folder: str | Path = ARENA_DATA) -> Results:
         raise CourseError(f"{path} is missing. Give the --out folder of `course arena`.")
     saved = read_versioned_json(path, RESULTS_FORMAT)
     try:
-        if saved["suite_version"] not in SUITES_BY_VERSION:
+        if saved["suite_version"] > SUITE_VERSION:
             raise CourseError(f"{path} holds a later version of the suite. Update the course.")
         return Results(saved["suite"], saved["entries"], saved["suite_version"])
     except KeyError as error:
@@ -260,3 +261,15 @@ def compact(value: Any) -> Any:
     if isinstance(value, float):
         return float(f"{value:.6g}") if math.isfinite(value) else None
     return value
+
+
+# They need no judge, whose knowledge an entry would lack. The last two are the course's own.
+PUBLISHED = [name for name in CORE_METHODS if name not in (*YARDSTICKS, "stitch", "ledger")]
+
+
+@cache
+def best_published() -> str:
+    """By the course's recording, so that no lucky seed in a user's run can choose it."""
+    recorded = load_results()
+    able = [name for name in PUBLISHED if recorded.scores(name, ALL_TABLES)]
+    return max(able, key=lambda name: recorded.score(name, ALL_TABLES, "success").value)

@@ -1,117 +1,157 @@
-"""Plan each entry's trials on the suite, and gather what they measured."""
+"""Grade each entry on each task, compare how they learn, and gather what was measured."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import itertools
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
-from course.arena.entries import Entry
-from course.arena.grading import UNITS
-from course.arena.pool import Pool
-from course.arena.suite import EVENTS_BY_VERSION, Suite
-from course.arena.trials import FAILED, HUNG, OK, Trial
-from course.arena.tuning import chosen_rate, untried_rates
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
+
+from course.arena.entries import Entrant, Entry, admit
+from course.arena.grading import UNITS, grade
+from course.arena.referee import Refereed
+from course.arena.suite import ALL_BENCHMARKS, SUITE_VERSION, Effort, Suite, benchmark_named
+from course.arena.tasks import BenchmarkTask
+from course.credit.method import Method
+from course.experiments.pool import Pool
+from course.experiments.runs import Point, Timer, train_and_evaluate
+from course.experiments.tuning import Contest, tune_and_run
+from course.experiments.workers import FAILED, HUNG, OK, Job
+from course.training.learner import Learner
 
 FIRST_TUNING_SEED = 100
-AS_GOOD_AS_PERFECT = 0.001  # Or the sixth decimal would choose the highest rate.
+AS_GOOD_AS_PERFECT = 0.001  # Or the sixth decimal would choose the highest learning rate.
 DOUBLINGS = 4  # Either way. Further out a table learns nothing, or all in one update.
+CHECKS = 4  # Success is measured after each quarter of a budget.
+MAX_IDLE_STEPS = 100  # A longer warm-up is paid for out of the budgets.
 
 
-@dataclass
-class Bout:
-    """One entry on one task."""
+def compete(pool: Pool, entries: Sequence[Entry], tasks: Sequence[str], suite: Suite) -> dict:
+    """Everything that was measured, by entry and task. docs/formats.md gives the layout."""
+    entrants = [admit(pool, entry) for entry in entries]
+    # The tasks in text come last in the suite. They are slowest, so start with them.
+    pairs = [(entrant, task) for task in reversed(tasks) for entrant in entrants]
+    grading = {
+        (e.entry.name, task): _grading_jobs(e, task, suite.effort(task)) for e, task in pairs
+    }
+    contests = {(e.entry.name, task): _contest(e, task, suite.effort(task)) for e, task in pairs}
+    pool.run([job for jobs in grading.values() for _, job in jobs], "grading")
+    tune_and_run(pool, list(contests.values()))
 
-    entry: Entry
-    task: str
-    suite: Suite
-    tuned: dict[float, float] = field(default_factory=dict)  # Mean success, by rate.
-
-    def __post_init__(self) -> None:
-        self.effort = self.suite.effort(self.task)
-        self.grid = EVENTS_BY_VERSION[self.suite.version][self.task].rates
-        self.is_trained = self.entry.is_trained and self.effort.learning_seeds > 0
-
-    def _trial(self, kind: str, seed: int, **more: Any) -> Trial:
-        return Trial(kind, self.task, seed, version=self.suite.version, **more)
-
-    def grading(self) -> list[Trial]:
-        return [
-            self._trial("grade", seed, strength=strength, batches=self.effort.batches)
-            for strength in self.effort.strengths
-            for seed in range(self.effort.seeds)
-        ]
-
-    def tuning(self, rate: float) -> list[Trial]:
-        seeds = range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + self.effort.tuning_seeds)
-        return [self._trial("tune", seed, rate=rate) for seed in seeds]
-
-    def learning(self) -> list[Trial]:
-        seeds = range(self.effort.learning_seeds if self.is_trained else 0)
-        return [self._trial("learn", seed, rate=self.rate) for seed in seeds]
-
-    @property
-    def _shortfalls(self) -> dict[float, float]:
-        return {rate: max(1 - success, AS_GOOD_AS_PERFECT) for rate, success in self.tuned.items()}
-
-    def untried(self) -> list[float]:
-        if not (self.is_trained and self.effort.tuning_seeds):
-            return []
-        if len(self.grid) > 1:
-            return [rate for rate in self.grid if rate not in self.tuned]
-        return untried_rates(self._shortfalls, self.grid[0], DOUBLINGS)
-
-    @property
-    def rate(self) -> float:
-        if len(self.grid) > 1:
-            return max(self.tuned, key=self.tuned.__getitem__)
-        return chosen_rate(self._shortfalls, self.grid[0]) if self.tuned else self.grid[0]
-
-
-class Schedule(Pool):
-    """The suite's trials for each entry: grading, then tuning, and then learning."""
-
-    def compete(self, entries: Sequence[Entry], tasks: Sequence[str], suite: Suite) -> dict:
-        """Everything that was measured, by entry and task. docs/formats.md gives the layout."""
-        # The tasks in text come last in the suite. They are slowest, so start with them.
-        bouts = [Bout(entry, task, suite) for task in reversed(tasks) for entry in entries]
-        self.run([(b.entry, trial) for b in bouts for trial in b.grading()], "grading")
-        while rates := [(b, rate) for b in self._standing(bouts) for rate in b.untried()]:
-            self.run([(b.entry, trial) for b, r in rates for trial in b.tuning(r)], "tuning")
-            for bout, rate in rates:
-                if self._standing([bout]):
-                    runs = (self.value_of(bout.entry, trial) for trial in bout.tuning(rate))
-                    bout.tuned[rate] = fmean(fmean(run["curves"]) for run in runs)
-        self.run([(b.entry, t) for b in self._standing(bouts) for t in b.learning()], "learning")
-        found = {(bout.entry.name, bout.task): self._gathered(bout) for bout in bouts}
-        return {
-            entry.name: {
-                "fingerprint": self.fingerprints[entry.name],
-                **({"source": entry.source} if entry.source else {}),
-                "tasks": {task: found[entry.name, task] for task in tasks},
-            }
-            for entry in entries
-        }
-
-    def _standing(self, bouts: Sequence[Bout]) -> list[Bout]:
-        return [bout for bout in bouts if not self.stop_of(bout.entry, bout.task)]
-
-    def _gathered(self, bout: Bout) -> dict:
-        if stop := self.stop_of(bout.entry, bout.task):
+    def gathered(name: str, task: str) -> dict[str, Any]:
+        if stop := pool.stop_of(name, task):
             return stop | ({"status": FAILED} if stop["status"] == HUNG else {})
-        grades: dict[str, dict[str, list]] = {}
-        for trial in bout.grading():
-            for name, value in self.value_of(bout.entry, trial).items():
-                grades.setdefault(trial.strength, {}).setdefault(name, []).append(value)
-        unit = max((u for by_name in grades.values() for u in by_name.pop("unit")), key=UNITS.index)
-        for by_name in grades.values():
-            for score in ("sign", "rank"):
-                by_unit = {u: by_name.pop(f"{score}_{u}") for u in UNITS}
-                by_name |= {score: by_unit["step"], f"own_{score}": by_unit[unit]}
-        found: dict[str, Any] = {"status": OK, "unit": unit, "grades": grades}
-        if runs := [self.value_of(bout.entry, trial) for trial in bout.learning()]:
-            found["learning"] = {
-                "rate": bout.rate,
-                "tuning": {str(rate): bout.tuned[rate] for rate in sorted(bout.tuned)},
-                **{name: [run[name] for run in runs] for name in runs[0]},
-            }
-        return found
+        grades = [(strength, pool.values[job.key]) for strength, job in grading[name, task]]
+        return {"status": OK, **_by_strength(grades), **_learning(contests[name, task])}
+
+    return {
+        entry.name: {
+            "fingerprint": fingerprint,
+            **({"source": entry.source} if entry.source else {}),
+            "tasks": {task: gathered(entry.name, task) for task in tasks},
+        }
+        for entry, fingerprint in entrants
+    }
+
+
+def _job(entrant: Entrant, function: Callable[..., Any], task: str, seed: int, *more: Any) -> Job:
+    key = "/".join(map(str, (function.__name__, SUITE_VERSION, task, seed, *more)))
+    trusted = entrant.entry.sees_truth
+
+    def work(method: Method, timer: Timer) -> Any:
+        return function(Refereed(method, trusted, timer), benchmark_named(task), seed, *more)
+
+    return entrant.job(key, task, seed, work)
+
+
+def _grading_jobs(entrant: Entrant, task: str, effort: Effort) -> list[tuple[str, Job]]:
+    return [
+        (strength, _job(entrant, grade, task, seed, strength, effort.batches))
+        for strength in effort.strengths
+        for seed in range(effort.seeds)
+    ]
+
+
+def _by_strength(graded: list[tuple[str, dict[str, Any]]]) -> dict[str, Any]:
+    unit = max((found["unit"] for _, found in graded), key=UNITS.index)
+    grades: dict[str, dict[str, list]] = {}
+    for strength, found in graded:
+        kept = {k: v for k, v in found.items() if not k.startswith(("unit", "sign_", "rank_"))}
+        for score in ("sign", "rank"):
+            kept |= {score: found[f"{score}_step"], f"own_{score}": found[f"{score}_{unit}"]}
+        for name, value in kept.items():
+            grades.setdefault(strength, {}).setdefault(name, []).append(value)
+    return {"unit": unit, "grades": grades}
+
+
+def _contest(entrant: Entrant, task: str, effort: Effort) -> Contest:
+    seeds = range(effort.learning_seeds * entrant.entry.is_trained)
+    return Contest(
+        job=lambda rate, seed: _job(entrant, learn, task, seed, rate),
+        score=lambda value: fmean(value["curves"]),
+        first_rate=ALL_BENCHMARKS[task].first_rate,
+        tuning_seeds=range(
+            FIRST_TUNING_SEED, FIRST_TUNING_SEED + effort.tuning_seeds * bool(seeds)
+        ),
+        seeds=seeds,
+        doublings=DOUBLINGS,
+        least_shortfall=AS_GOOD_AS_PERFECT,
+    )
+
+
+def _learning(contest: Contest) -> dict[str, Any]:
+    if not contest.values:
+        return {}
+    tuning = {str(rate): score for rate, score in sorted(contest.scores.items())}
+    by_name = {name: [value[name] for value in contest.values] for name in contest.values[0]}
+    return {"learning": {"rate": contest.rate, "tuning": tuning, **by_name}}
+
+
+def one_off_cost(tokens: list[int]) -> int:
+    """From the running bill after each update: what the first cost beyond the dearest later one."""
+    later = [after - before for before, after in pairwise(tokens)]
+    return max(0, tokens[0] - max(later, default=0))
+
+
+def learn(method: Refereed, benchmark: BenchmarkTask, seed: int, rate: float) -> dict[str, Any]:
+    """Train the weak policy. At each check, the success of the last weights paid for by then.
+
+    Which those are depends on the one-off cost, so they are kept, and evaluated at the end.
+    """
+    policy = benchmark.policy("weak")
+    learner = Learner(benchmark.task, policy, method, benchmark.settings(rate, seed))
+
+    def snapshot(learner: Learner) -> Point:
+        return {"weights": parameters_to_vector(learner.parameters).detach()}
+
+    points = train_and_evaluate(learner, snapshot, itertools.count(1))
+    weights = [next(points)["weights"]]
+    episodes: list[int] = []
+    tokens: list[int] = []
+    for point in points:
+        if learner.step <= min(method.idle_steps, MAX_IDLE_STEPS):
+            method.collected = 0
+            continue
+        weights.append(point["weights"])
+        episodes.append(method.collected)
+        tokens.append(point["tokens"])
+        one_off = one_off_cost(tokens)
+        if episodes[-1] >= benchmark.episodes and tokens[-1] - one_off >= benchmark.tokens:
+            break
+
+    @cache
+    def success_after(updates: int) -> float:
+        vector_to_parameters(weights[updates], learner.parameters)
+        return benchmark.success(policy)
+
+    def curve(bills: list[int], budget: int) -> list[float]:
+        dues = (budget * check / CHECKS for check in range(1, CHECKS + 1))
+        return [success_after(sum(bill <= due for bill in bills)) for due in dues]
+
+    return {
+        "curves": curve(episodes, benchmark.episodes),
+        "curves_by_tokens": curve([bill - one_off for bill in tokens], benchmark.tokens),
+        "one_off_tokens": one_off,
+    }

@@ -3,7 +3,7 @@
 This stops accidents. It is no sandbox: code that sets out to reach the truth can.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -12,7 +12,8 @@ from torch import Tensor
 
 from course.credit import Context
 from course.episodes import Episodes
-from course.policies import Policy, Prefixes
+from course.errors import CourseError
+from course.policies import Prefixes
 from course.rewards.judges import Judge, Verdicts
 from course.tasks import FoggyTask
 from course.truth import Truth
@@ -36,7 +37,7 @@ SECRETS = frozenset(
 )
 
 
-class Foul(Exception):
+class RuleViolation(CourseError):
     """An estimator broke a rule of the arena."""
 
 
@@ -49,7 +50,9 @@ class Sealed:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        raise Foul(f"It read `{name}` of the world's hidden state. Use `episodes.observations`.")
+        raise RuleViolation(
+            f"It read `{name}` of the world's hidden state. Use `episodes.observations`."
+        )
 
 
 class SealedTask:
@@ -67,7 +70,7 @@ class SealedTask:
 
     def __getattr__(self, name: str) -> Any:
         if name in SECRETS:
-            raise Foul(
+            raise RuleViolation(
                 f"It read the task's `{name}`, which no real method could have for free. "
                 "Use `context.sample` and `context.rollouts`."
             )
@@ -114,8 +117,8 @@ class SealedContext(Context):
         opened = self._opened()
         return seal(opened.branch(unseal(episodes), position), opened.task)
 
-    def rewritten(self, episodes: Episodes, replies: Sequence[Sequence[int]]) -> Episodes:
-        return self._opened().rewritten(episodes, replies)
+    def rewritten(self, episodes: Episodes, completions: Sequence[Sequence[int]]) -> Episodes:
+        return self._opened().rewritten(episodes, completions)
 
     def without(self, episodes: Episodes, present: Tensor, respond: bool = False) -> Tensor:
         return self._opened().without(episodes, present, respond)
@@ -126,15 +129,16 @@ class SealedContext(Context):
     def privileged(self, episodes: Episodes) -> Episodes:
         return self._opened().privileged(unseal(episodes))
 
-    def teacher(self, teacher: str | Policy) -> Policy:
-        return self._opened().teacher(teacher)
+    def expert(self, make: Callable[[Any], Any]) -> Any:
+        task = self._opened().task
+        made = make(task)
+        return seal(made, task) if isinstance(made, Episodes) else made
 
-    def demonstrations(self, episodes: Episodes) -> Episodes:
-        opened = self._opened()
-        return seal(opened.demonstrations(unseal(episodes)), opened.task)
+    def grade(self, rows: Sequence[dict[str, Any]], completions: Sequence[str]) -> list[float]:
+        return self._opened().grade(rows, completions)
 
     def truth(self, episodes: Episodes) -> Truth:
-        raise Foul("It asked for the true credit, which only the oracle may see.")
+        raise RuleViolation("It asked for the true credit, which only the oracle may see.")
 
     def _opened(self) -> Context:
         return Context(**_parts(self, vars(self.task)["_task"]))

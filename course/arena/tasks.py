@@ -14,21 +14,19 @@ from safetensors.torch import load_file, save
 from scipy.optimize import brentq
 from torch import Tensor
 
-from course.credit import Oracle
+from course.credit.oracle import Oracle
 from course.plumbing.files import DATA, write_atomically
 from course.policies import FoggyPolicy, LanguagePolicy, Policy, TablePolicy, load_language_policy
-from course.tasks import ArithmeticChains, FoggyTask, Reasoning, TabularTask, Task
+from course.tasks import FoggyTask, TabularTask, Task
 from course.tasks.search import FACTS
 from course.training import Learner, Metrics, Settings, evaluate, teaching_loop
-from course.training.config import PRESET_MODEL_OPTIONS, STABLE
+from course.training.presets import PRESET_MODEL_OPTIONS, STABLE
 from course.truth import (
-    agent_return,
     exact_return,
     gradient_of,
-    near_exact_gradient,
-    scripted_return,
     value_tables,
 )
+from course.truth.solvers import true_gradient
 
 STRENGTHS = ("weak", "middling", "strong")
 ARENA_DATA = DATA / "arena"
@@ -42,16 +40,16 @@ def in_fog(chain: TabularTask) -> FoggyTask:
 
 
 @dataclass(frozen=True)
-class Event(ABC):
+class BenchmarkTask(ABC):
     """One task of the suite, with the terms on which every estimator meets it."""
 
     about: str
     make: Callable[[], Any]
     prompts: int
     group_size: int
-    episodes: int  # One budget for learning, or 0 for none.
+    episodes: int  # One budget for learning.
     tokens: int  # The other: tokens generated plus tokens scored.
-    rates: tuple[float, ...]  # A fixed grid, or the one rate from which a search begins.
+    first_rate: float  # From which the search for a learning rate begins.
 
     def settings(self, rate: float, seed: int) -> Settings:
         """Without clipping, Adam ignores the credit's scale."""
@@ -60,7 +58,7 @@ class Event(ABC):
         )
 
     @property
-    @cache  # noqa: B019 (the suite's events live as long as the process)
+    @cache  # noqa: B019 (the suite's tasks live as long as the process)
     def task(self) -> Any:
         return self.make()
 
@@ -81,7 +79,7 @@ class Event(ABC):
     def success(self, policy: Any) -> float: ...
 
 
-class TableEvent(Event):
+class TableBenchmark(BenchmarkTask):
     SHARES = {"weak": 0.05, "middling": 0.5, "strong": 0.85}  # Of the best success possible.
 
     def policy(self, strength: str) -> TablePolicy:
@@ -111,7 +109,7 @@ class TableEvent(Event):
         return round(brentq(lambda lean: self.success(self._leaning(lean)) - wanted, -20, 20), 2)
 
 
-class SearchEvent(TableEvent):
+class SearchBenchmark(TableBenchmark):
     """Its policies differ in where they look. All know how to answer from what they have read."""
 
     def _leaning(self, lean: float) -> TablePolicy:
@@ -124,21 +122,17 @@ class SearchEvent(TableEvent):
 
 
 @dataclass(frozen=True)
-class TextEvent(Event):
+class TextBenchmark(BenchmarkTask):
     """The weak policy is a tiny model as it ships. The others add part or all of an adapter."""
 
     model: str
     pool: int  # Credit is graded on so many problems, so that their gradient can be exact.
     eval_problems: int
     middling: float  # The share of the adapter that the middling policy has.
-    has_recipe: bool = True
-    adapters: Path = ARENA_DATA
 
     STRONG_SUCCESS = 0.85
 
     def settings(self, rate: float, seed: int) -> Settings:
-        if not self.has_recipe:
-            return super().settings(rate, seed)
         recipe: dict[str, Any] = STABLE | {"learning_rate": rate}
         return Settings(NO_LIMIT, self.prompts, self.group_size, seed=seed, **recipe)
 
@@ -154,10 +148,10 @@ class TextEvent(Event):
         return Pooled(**{field.name: getattr(task, field.name) for field in fields(task)})
 
     def policy(self, strength: str) -> LanguagePolicy:
-        options: dict[str, Any] = PRESET_MODEL_OPTIONS[self.model] if self.has_recipe else {}
+        options: dict[str, Any] = PRESET_MODEL_OPTIONS[self.model]
         policy = load_language_policy(self.model, **options)
         if share := {"weak": 0.0, "middling": self.middling, "strong": 1.0}[strength]:
-            trained = load_file(self.adapters / f"{self.model}.safetensors")
+            trained = load_file(ARENA_DATA / f"{self.model}.safetensors")
             with torch.no_grad():
                 for name, weight in policy.trainable().items():
                     weight.copy_(trained[name].float() * (share if "lora_B" in name else 1))
@@ -165,15 +159,7 @@ class TextEvent(Event):
 
     @cache  # noqa: B019
     def true_gradient(self, strength: str) -> Tensor:
-        task, policy, pool = self.task, self.policy(strength), self._pool()
-        if isinstance(task, ArithmeticChains):
-            return near_exact_gradient(task, policy, pool)
-        if isinstance(task, Reasoning):
-            returns = (scripted_return(task, policy, [puzzle])[0] for puzzle in pool)
-        else:
-            returns = (agent_return(task, policy, layout) for layout in pool)
-        each = [gradient_of(expected, policy) for expected in returns]
-        return torch.stack(each).mean(dim=0)
+        return true_gradient(self.task, self.policy(strength), self._pool())
 
     def success(self, policy: LanguagePolicy) -> float:
         return evaluate(self.task, policy, self.eval_problems)["success"]

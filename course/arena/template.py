@@ -6,7 +6,8 @@ course train my_method.py:MyMethod --out runs/mine
 
 from torch import Tensor
 
-from course.credit import Context, Method, rloo_advantages
+from course.credit import Context, rloo_advantages
+from course.credit.method import Method
 from course.episodes import Episodes
 
 

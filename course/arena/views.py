@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from html import escape
 
 from course.arena.entries import YARDSTICKS
-from course.arena.results import ALL_TABLES, Results, Score
+from course.arena.results import ALL_TABLES, Results
 from course.arena.suite import TABLES
-from course.arena.trials import OK
 from course.credit import CORE_METHODS
+from course.experiments.intervals import Score
+from course.experiments.workers import OK
 from course.plumbing.markdown import markdown_table
 from course.views import Explorer, Html, table
 from course.views.explorer import choice

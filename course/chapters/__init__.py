@@ -1,9 +1,4 @@
-"""What each chapter needs behind the page, in a folder named as its notebook is.
+"""What the chapters need behind the page.
 
-    checks.py   its exercises' answers and hints, as `EXERCISES`. Look only when you are stuck.
-    figures.py  its own figures and widgets
-    studies.py  its recorded experiments, as `STUDIES`
-
-Nothing lists these folders. What several chapters share is in `course.views` and
-`course.experiments`.
+Each has a file in `checks`, `figures` and `experiments`.
 """

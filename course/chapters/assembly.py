@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from course.chapters.exercise import BLANK, Verdict
-from course.credit import Context, Method
+from course.credit import Context
+from course.credit.method import Method
 from course.episodes import Episodes, concatenate
-from course.experiments import SHORTEST_ROUTE, house
 from course.policies import LanguagePolicy, load_language_policy
 from course.tasks import ArithmeticChains, Chain, TextWorld
+from course.tasks.world.layout import SHORTEST_ROUTE, house
 
 Results = Mapping[str, Any]  # By what a reader would call each, such as "The credit".
 
@@ -78,7 +79,7 @@ def shared_policy(model: str = "tiny") -> LanguagePolicy:
 
 
 def written_chains() -> tuple[Episodes, Context]:
-    """Two groups of three replies, which differ in length and in where they go wrong."""
+    """Two groups of three completions, which differ in length and in where they go wrong."""
     task, policy = ArithmeticChains(10, filler=0), shared_policy()
     short, long = Chain(7, ("*7", "+3", "-4")), Chain(2, ("*7", "+3", "*3", "-4", "*7") * 2)
     groups = []

@@ -1,20 +1,70 @@
-"""What every chapter shows around its own cells: the course map, and the exercises' feedback."""
+"""What every chapter shows around its own cells: the course map, feedback, and advice on errors."""
 
+import traceback
 from difflib import get_close_matches
 from functools import wraps
+from html import escape
+from types import TracebackType
 from typing import Any
 
 import torch
 from IPython import get_ipython
 from IPython.display import display
 
-from course.chapters.contents import number_of, read_contents
-from course.chapters.course_map import course_map
+from course.chapters.contents import Chapter, by_part, number_of, read_contents
 from course.chapters.gathering import all_exercises
-from course.chapters.mishaps import explain_mishaps
 from course.errors import CourseError
 from course.plumbing.profiles import Profile, current_profile
-from course.views.style import as_markup
+from course.views.style import BLUE, GREY, Html, as_markup
+
+DESCRIPTION = "Course map"
+
+
+def course_map(chapters: list[Chapter], current: str) -> Html:
+    def entry(chapter: Chapter) -> str:
+        name = escape(chapter.name)
+        return f"<b>▸ {name}</b>" if chapter.number == current else name
+
+    def part(name: str, own: list[Chapter]) -> str:
+        colour = BLUE if any(chapter.number == current for chapter in own) else GREY
+        style = f"display: inline-block; vertical-align: top; border-top: 3px solid {colour}"
+        body = "<br>".join([f"<i>{escape(name)}</i>", *map(entry, own)])
+        return f'<div style="{style}; margin: 4px 10px 4px 0; width: 175px">{body}</div>'
+
+    parts = "".join(part(name, own) for name, own in by_part(chapters).items())
+    folded = f"<details><summary>Where this chapter stands in the course</summary>{parts}</details>"
+    return Html(folded, f"{DESCRIPTION}: this is chapter {current}")
+
+
+MISHAPS = (NameError, SyntaxError, KeyboardInterrupt, CourseError)
+
+
+def advice(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "Stopped. Run this cell again before the cells that depend on it."
+    if isinstance(error, SyntaxError):
+        line = (error.text or "").strip()
+        cause = error.msg.replace("incomplete input", "a bracket or a quote was never closed")
+        return f"Python cannot read line {error.lineno} of this cell: {cause}.   {line}"
+    if isinstance(error, NameError) and error.name:
+        lines = [frame.line for frame in traceback.extract_tb(error.__traceback__)]
+        return (
+            f"`{error.name}` is not defined, in `{lines[-1]}`. Check its spelling, or "
+            "if you skipped a cell, choose Run > Run All Above Selected Cell."
+        )
+    return str(error)
+
+
+def explain_mishaps(shell: Any) -> None:
+    """The cell still fails, so Run All stops there. `%debug` still finds the traceback."""
+
+    def show(shell: Any, kind: type, error: Any, trace: TracebackType, **_: Any) -> None:
+        error._render_traceback_ = lambda: [advice(error)]
+        # IPython would lay out a SyntaxError in its own way, so it is not told the kind.
+        shell.showtraceback((Exception if isinstance(error, SyntaxError) else kind, error, trace))
+
+    shell.set_custom_exc(MISHAPS, show)
+
 
 _stood_in: set[str] = set()  # The library's functions that the running cell has called.
 

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, tensor
 
 from course.chapters.exercise import noise, ragged_mask
-from course.losses import average_weights
+from course.functional.gae import td_errors
+from course.functional.losses import aggregation_weights
 
 
 def to_go(rewards: Tensor) -> Tensor:
@@ -42,11 +43,11 @@ def centred(rewards: Tensor) -> Tensor:
 
 
 def sequence_average(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * average_weights(mask, "sequence")).sum()
+    return (values * aggregation_weights(mask, "sequence")).sum()
 
 
 def token_average(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * average_weights(mask, "token")).sum()
+    return (values * aggregation_weights(mask, "token")).sum()
 
 
 GROUPS = [
@@ -60,3 +61,20 @@ RAGGED = [
     (tensor([[1.0, 3.0], [8.0, 100.0]]), ragged_mask(2, 1)),
     (noise(3, 5).requires_grad_(), ragged_mask(5, 1, 3)),
 ]
+
+
+def potential_changes(potentials: Tensor, rewards: Tensor, lengths: Tensor) -> Tensor:
+    return td_errors(rewards, potentials, lengths > 0)
+
+
+def critic_weights(supervised: Tensor, pooled: bool) -> Tensor:
+    return aggregation_weights(supervised, "token" if pooled else "sequence")
+
+
+def clipped_value_errors(values: Tensor, old: Tensor, targets: Tensor, clip: float) -> Tensor:
+    kept_near = old + (values - old).clamp(-clip, clip)
+    return torch.maximum((values - targets) ** 2, (kept_near - targets) ** 2)
+
+
+def bounded_weights(scores: Tensor, lam_min: float = 0.8, lam_max: float = 1.2) -> Tensor:
+    return lam_min + (lam_max - lam_min) * scores

@@ -1,4 +1,4 @@
-"""`course doctor`: check the installation, and say how to mend what is wrong."""
+"""`course doctor`: check the installation, and say how to fix what is wrong."""
 
 import sys
 from collections.abc import Callable
@@ -41,7 +41,7 @@ def _packages() -> str:
 def _device() -> str:
     import torch
 
-    from course.policies.drivers import why_no_cuda
+    from course.cli.drivers import why_no_cuda
 
     if torch.cuda.is_available():
         return f"torch {torch.__version__} with {torch.cuda.get_device_name()}"
@@ -114,7 +114,7 @@ def report_memory(config: "RunConfig") -> bool:
     import psutil
     import torch
 
-    from course.training.memory import estimate_memory
+    from course.training.estimates import estimate_memory
 
     need = estimate_memory(config)
     print(f"{config.method} on {config.task} with {config.model}: {need.device}, {need.precision}")

@@ -2,12 +2,10 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable
-from pathlib import Path
 
 from course.cli.folders import find_root
 from course.cli.options import given
-from course.errors import CourseError
+from course.errors import CourseError, one_of
 
 
 def build(arguments: Namespace) -> None:
@@ -32,53 +30,13 @@ def pretrain(arguments: Namespace) -> None:
 
 
 def record(arguments: Namespace) -> None:
-    """Rebuild the recorded studies that the chapters show."""
-    from course.arena import load_results
-    from course.arena.runner import record_arena, record_policies
-    from course.arena.survey import load_survey, record_survey
-    from course.arena.views import markdown_overview, markdown_tables
+    """Rebuild the recordings that the chapters and the manual show."""
     from course.chapters.gathering import all_studies
-    from course.chapters.lab_pretrained_grpo.lab import record_lab
-    from course.chapters.lab_tool_agent.tool_user import record_tool_user
-    from course.chapters.verifiers_and_search.verifiers import record_verifier
-    from course.errors import one_of
-    from course.experiments import record as recorder
-    from course.experiments.pretrained_studies import PRETRAINED_STUDIES, record_pretrained
-    from course.views.lenses.english import record_english
-    from course.views.lenses.showcase import record_lens
+    from course.chapters.recordings import all_recorders
 
-    of_chapters = all_studies()
-    single: dict[str, Callable[..., Path]] = {
-        "verifier": record_verifier,
-        "tool_user": record_tool_user,
-        "english": record_english,
-        "lab_pretrained_grpo": record_lab,
-    }
-    known = [*of_chapters, *PRETRAINED_STUDIES, "arena", "arena_policies", "survey", "lens"]
-    known += single
-    options = given(arguments, "out", "workers")
-    studies = [one_of("study", name, known) for name in arguments.studies or of_chapters]
-    for study in [name for name in studies if name in of_chapters]:
-        if isinstance(parts := of_chapters[study], list):
-            print(f"Wrote {recorder.record(study, parts, **options)}")
-        else:
-            print(f"Wrote {parts.record(study, **options)}")
-    if pretrained := [name for name in studies if name in PRETRAINED_STUDIES]:
-        for path in record_pretrained(pretrained, **options):
-            print(f"Wrote {path}")
-    if "arena_policies" in studies:
-        for path in record_policies(**given(arguments, "out")):
-            print(f"Wrote {path}")
-    if "lens" in studies:
-        print(f"Wrote {record_lens(arguments.out or find_root() / 'docs')}")
-    for study in [name for name in studies if name in single]:
-        print(f"Wrote {single[study](**given(arguments, 'out'))}")
-    if "arena" in studies:
-        path = record_arena(**options)
-        print(f"{markdown_tables(load_results(path.parent))}\n\nWrote {path}")
-    if "survey" in studies:
-        path = record_survey(**options)
-        print(f"{markdown_overview(load_survey(path.parent))}\n\nWrote {path}")
+    recorders = all_recorders()
+    for name in [one_of("study", name, recorders) for name in arguments.studies or all_studies()]:
+        print(f"Wrote {recorders[name](**given(arguments, 'out', 'workers'))}")
 
 
 def bench(arguments: Namespace) -> None:

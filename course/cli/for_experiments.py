@@ -14,7 +14,7 @@ from course.plumbing.profiles import pretrained_model
 
 
 def doctor(arguments: Namespace) -> int:
-    """Check the installation and say how to mend it. Given a run's options, estimate its memory."""
+    """Check the installation and say how to fix it. Given a run's options, estimate its memory."""
     from course.cli.doctor import examine, report_memory
 
     of_a_run = {k: v for k, v in vars(arguments).items() if k not in ("command", "run")}
@@ -35,7 +35,7 @@ def train(arguments: Namespace) -> None:
     """Train a policy with a credit method. Repeat the command to resume a run."""
     import torch
 
-    from course.training.config import PRESETS
+    from course.training.presets import PRESETS
     from course.training.runs import run_training
 
     config = run_config(arguments)
@@ -53,7 +53,7 @@ def train(arguments: Namespace) -> None:
         if all(json.loads(line)["dead_groups"] == 1 for line in metrics):
             print(
                 "In every group all the rewards were equal, so there was little or nothing to "
-                "learn from. Read the episodes. Then allow longer replies, or change the task."
+                "learn from. Read the episodes. Then allow longer completions, or change the task."
             )
         if (best := summary.get("best")) and best["step"] == 0:
             print(
@@ -111,9 +111,9 @@ def evaluate(arguments: Namespace) -> None:
             if name in before.means and name in after.means:
                 print(f"  {name}: before {before.means[name]:.2f}, after {after.means[name]:.2f}")
         both = {"before": before.transcripts, "after": after.transcripts}
-        replies = [{"weights": name, **t} for name, found in both.items() for t in found]
-        save_transcripts(folder / "evaluation.jsonl", replies)
-        print(f"  Its replies are in {folder / 'evaluation.txt'}, and in evaluation.jsonl.")
+        completions = [{"weights": name, **t} for name, found in both.items() for t in found]
+        save_transcripts(folder / "evaluation.jsonl", completions)
+        print(f"  Its completions are in {folder / 'evaluation.txt'}, and in evaluation.jsonl.")
 
 
 def lens(arguments: Namespace) -> None:
@@ -131,7 +131,7 @@ def compare(arguments: Namespace) -> int:
     """Tune methods equally on one task, and say which learns fastest. Repeat it to resume."""
     from course.arena import Entry, verdict
     from course.arena.comparison import runner
-    from course.arena.trials import DOES_NOT_APPLY, OK
+    from course.experiments.workers import DOES_NOT_APPLY, OK
 
     found = runner.compare(
         [Entry.of(name, **options) for name, options in arguments.methods],
@@ -159,7 +159,7 @@ def arena(arguments: Namespace) -> int:
     if arguments.method_option and not arguments.estimator:
         raise CourseError("--method-option needs an --estimator to apply to. Add one.")
     from course.arena import Entry, run_arena
-    from course.arena.answer import sentences, subjects
+    from course.arena.report import sentences, subjects
     from course.arena.views import markdown_tables
 
     options = dict(arguments.method_option)

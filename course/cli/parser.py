@@ -274,7 +274,7 @@ def _add_rl_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tether", type=float, help="the pull towards the starting model; 0 for none")
     add("--weight-decay", type=float, help="AdamW's, on the adapter; 0 for none")
     add("--lora-layers", help="all, or last_mlp")
-    add("--max-tokens", type=int, help="the limit on a reply's length")
+    add("--max-tokens", type=int, help="the limit on a completion's length")
     add("--eval-problems", type=int, help="held-out problems to measure success on")
 
 

@@ -1,104 +1,131 @@
-"""Credit methods, with a subpackage for each row of the map. What they share is at this level.
-
-To add one, write its file and import its class below. The file's name becomes its short name.
-"""
+"""Credit methods. Each gathers its inputs, and hands them to a rule in `course.functional`."""
 
 # ruff: noqa: F401
 
-from collections.abc import Iterable
 from typing import Any
 
-from course.credit.companions import Judged
+from course.credit.agentprm import AgentPRM
 from course.credit.context import Context, Cost
-from course.credit.episode_level.dapo import overlong_penalty
-from course.credit.episode_level.dr_grpo import dr_grpo_advantages
-from course.credit.episode_level.grpo import grpo_advantages
-from course.credit.episode_level.rloo import rloo_advantages
-from course.credit.extra_work import ExtraWork, RunSize
-from course.credit.groups import GroupMethod, is_dead
-from course.credit.loading import construct, is_method, load_method_class
-from course.credit.method import Method
-from course.credit.timeline import Timeline
-from course.errors import look_up
-from course.plumbing.user_files import names_a_file
-
-# In the order in which they are listed.
-# isort: off
-from course.credit.episode_level.grpo import GRPO
-from course.credit.episode_level.rloo import RLOO
-from course.credit.episode_level.dr_grpo import DrGRPO
+from course.credit.delta import DelTA
+from course.credit.distillation import Distill, SelfDistill
 from course.credit.episode_level.dapo import DAPO
-from course.credit.token_level.ppo import PPO
-from course.credit.token_level.vineppo import VinePPO
-from course.credit.segment_level.rredcot import RREDCoT
-from course.credit.token_level.sp3o import SP3O
-from course.credit.step_level.starpo import StarPO
-from course.credit.step_level.gigpo import GiGPO
-from course.credit.turn_level.agentprm import AgentPRM
-from course.credit.token_level.delta import DelTA
-from course.credit.step_level.stitch import Stitch
-from course.credit.step_level.ledger import Ledger
-from course.credit.oracle import Oracle
-from course.credit.token_level.distill import Distill
-from course.credit.token_level.self_distill import SelfDistill
-from course.credit.token_level.dpo import DPO
-from course.credit.token_level.treg import TREG
-from course.credit.token_level.red import RED
-from course.credit.step_level.istar import IStar
-from course.credit.turn_level.itpo import ITPO
-from course.credit.step_level.spro import SPRO
-from course.credit.step_level.prl import PRL
-from course.credit.step_level.pure import PURE
-from course.credit.step_level.finepo import FinePO
-from course.credit.step_level.capo import CAPO
-from course.credit.step_level.int import InT
-from course.credit.step_level.hicra import HICRA
-from course.credit.step_level.stepagent import StepAgent
-from course.credit.segment_level.spo import SPO
-from course.credit.segment_level.spo_tree import SPOTree
-from course.credit.segment_level.tempo import TEMPO
-from course.credit.segment_level.treerl import TreeRL
-from course.credit.segment_level.scar import SCAR
-from course.credit.turn_level.turn_ppo import TurnPPO
-from course.credit.turn_level.sorl import SORL
-from course.credit.turn_level.archer import ArCHer
-from course.credit.step_level.poad import POAD
-from course.credit.turn_level.sweet_rl import SweetRL
-from course.credit.turn_level.tarl import TARL
-from course.credit.turn_level.hcapo import HCAPO
-from course.credit.turn_level.igpo import IGPO
-from course.credit.step_level.agent_lightning import AgentLightning
-from course.credit.turn_level.c3 import C3
-from course.credit.turn_level.ccpo import CCPO
-from course.credit.multi_agent.difference import DifferenceRewards
-from course.credit.multi_agent.shapley import ShapleyCredit
-from course.credit.multi_agent.m_grpo import MGRPO
-from course.credit.multi_agent.dr_mas import DrMAS
-from course.credit.multi_agent.sharp import SHARP
-from course.credit.multi_agent.mappa import MAPPA
-from course.credit.multi_agent.llm_mca import LLMMCA
-from course.credit.multi_agent.qllm import QLLM
-from course.credit.episode_level.gspo import GSPO
-from course.credit.episode_level.cispo import CISPO
-
-# isort: on
-
-
-def _by_name(kinds: Iterable[Any]) -> dict[str, type[Method]]:
-    return {kind.__module__.rpartition(".")[2]: kind for kind in kinds if is_method(kind)}
-
-
-METHODS = _by_name(list(globals().values()))
-# Those of chapters 04 to 14, which the arena enters by default.
-CORE_METHODS = _by_name(
-    [GRPO, RLOO, DrGRPO, DAPO, PPO, VinePPO, RREDCoT, SP3O]
-    + [StarPO, GiGPO, AgentPRM, DelTA, Stitch, Ledger, Oracle]
+from course.credit.episode_level.grpo import (
+    CISPO,
+    GRPO,
+    GSPO,
+    RLOO,
+    AgentLightning,
+    DrGRPO,
+    GroupMethod,
+    StarPO,
 )
+from course.credit.functions import Batch, as_method, is_estimator, method_class_of
+from course.credit.further.hindsight import HCAPO, IGPO
+from course.credit.further.implicit_rewards import DPO, ITPO, PRL, SPRO, TREG, IStar, SweetRL
+from course.credit.further.judged import CAPO, HICRA, PURE, TARL, FinePO, InT, Judged
+from course.credit.further.ledger import Ledger
+from course.credit.further.redistribution import RED, SCAR
+from course.credit.further.stitch import Stitch
+from course.credit.further.teams import (
+    CCPO,
+    LLMMCA,
+    MAPPA,
+    MGRPO,
+    QLLM,
+    SHARP,
+    DifferenceRewards,
+    DrMAS,
+    ShapleyCredit,
+)
+from course.credit.further.trees import C3, SPO, TEMPO, SPOTree, TreeRL
+from course.credit.further.turn_critics import POAD, SORL, ArCHer, StepAgent, TurnPPO
+from course.credit.gigpo import GiGPO
+from course.credit.method import Method, construct
+from course.credit.oracle import Oracle
+from course.credit.ppo import PPO
+from course.credit.rredcot import RREDCoT
+from course.credit.sp3o import SP3O
+from course.credit.timeline import Timeline
+from course.credit.traits import ExtraWork, RunSize
+from course.credit.vineppo import VinePPO
+from course.errors import look_up
+from course.functional import dr_grpo_advantages, grpo_advantages, rloo_advantages
+from course.plumbing.user_files import load_definition, names_a_file
+
+# Those that the arena enters by default.
+CORE_METHODS: dict[str, type[Method]] = {
+    "grpo": GRPO,
+    "rloo": RLOO,
+    "dr_grpo": DrGRPO,
+    "dapo": DAPO,
+    "ppo": PPO,
+    "vineppo": VinePPO,
+    "rredcot": RREDCoT,
+    "sp3o": SP3O,
+    "starpo": StarPO,
+    "gigpo": GiGPO,
+    "agentprm": AgentPRM,
+    "delta": DelTA,
+    "stitch": Stitch,
+    "ledger": Ledger,
+    "oracle": Oracle,
+}
+METHODS = CORE_METHODS | {
+    "distill": Distill,
+    "self_distill": SelfDistill,
+    "dpo": DPO,
+    "treg": TREG,
+    "red": RED,
+    "istar": IStar,
+    "itpo": ITPO,
+    "spro": SPRO,
+    "prl": PRL,
+    "pure": PURE,
+    "finepo": FinePO,
+    "capo": CAPO,
+    "int": InT,
+    "hicra": HICRA,
+    "stepagent": StepAgent,
+    "spo": SPO,
+    "spo_tree": SPOTree,
+    "tempo": TEMPO,
+    "treerl": TreeRL,
+    "scar": SCAR,
+    "turn_ppo": TurnPPO,
+    "sorl": SORL,
+    "archer": ArCHer,
+    "poad": POAD,
+    "sweet_rl": SweetRL,
+    "tarl": TARL,
+    "hcapo": HCAPO,
+    "igpo": IGPO,
+    "agent_lightning": AgentLightning,
+    "c3": C3,
+    "ccpo": CCPO,
+    "difference": DifferenceRewards,
+    "shapley": ShapleyCredit,
+    "m_grpo": MGRPO,
+    "dr_mas": DrMAS,
+    "sharp": SHARP,
+    "mappa": MAPPA,
+    "llm_mca": LLMMCA,
+    "qllm": QLLM,
+    "gspo": GSPO,
+    "cispo": CISPO,
+}
 
 
 def method_class(name: str) -> type[Method]:
-    """One of `METHODS`, or a class in a file, as in "my_method.py:MyMethod"."""
-    return load_method_class(name) if names_a_file(name) else look_up("method", name, METHODS)
+    """One of `METHODS`, or a class or a function in a file, as in "my_method.py:MyMethod"."""
+    if not names_a_file(name):
+        return look_up("method", name, METHODS)
+    meaning = "credit method (a function of a batch, or a subclass of course.credit.Method)"
+    return method_class_of(load_definition(name, "method", _may_be_a_method, meaning))
+
+
+def _may_be_a_method(value: Any) -> bool:
+    """A subclass that lacks `credit` passes, so that the error can say so."""
+    return is_estimator(value) or (isinstance(value, type) and issubclass(value, Method))
 
 
 def make_method(name: str, **options: Any) -> Method:
@@ -106,8 +133,8 @@ def make_method(name: str, **options: Any) -> Method:
 
 
 __all__ = [
-    *("CORE_METHODS", "METHODS", "make_method", "method_class"),
-    *("Context", "Cost", "ExtraWork", "GroupMethod", "Judged", "Method", "RunSize", "Timeline"),
-    *("dr_grpo_advantages", "grpo_advantages", "is_dead", "overlong_penalty", "rloo_advantages"),
+    *("CORE_METHODS", "METHODS", "as_method", "make_method", "method_class"),
+    *("Batch", "Context", "Cost", "ExtraWork", "GroupMethod", "Judged", "Method", "RunSize"),
+    *("Timeline", "dr_grpo_advantages", "grpo_advantages", "rloo_advantages"),
     *(kind.__name__ for kind in METHODS.values()),
 ]

@@ -3,24 +3,26 @@
 import copy
 import random
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from course.episodes import Episodes, PerRow, PerStep, PerToken
+from course.errors import CourseError, DoesNotApply
 from course.policies import Critic, LanguagePolicy, Policy, Prefixes, TabularPolicy, roll_out
-from course.policies.alternatives import branch, play_without, with_hints
-from course.policies.continuations import score_continuations
-from course.policies.passes import read_in_passes
-from course.policies.rollouts import Rollouts
-from course.policies.scorers import Scorer
-from course.policies.teachers import make_teacher, table_expert
+from course.policies.batches import read_in_passes
+from course.policies.reward_models import PRM
+from course.policies.rollouts import Rollouts, branch, play_without, with_hints
+from course.policies.sampler import score_continuations
 from course.rewards.judges import Judge, Verdicts
 from course.tasks import SingleTurnTask, TabularTask, Task, TeamTask, TextTask
 from course.truth import Truth, true_credit
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -30,7 +32,12 @@ class Cost:
     episodes: int = 0
     generated_tokens: int = 0
     scored_tokens: int = 0  # Read by the model again, with or without a gradient.
-    environment_steps: int = 0  # Replies graded, or actions taken in a tabular task.
+    environment_steps: int = 0  # Completions graded, or actions taken in a tabular task.
+
+    @property
+    def tokens(self) -> int:
+        """A token costs the same whether it is written or read."""
+        return self.generated_tokens + self.scored_tokens
 
 
 @dataclass
@@ -71,7 +78,7 @@ class Context:
     def rollouts(
         self, episodes: Episodes, prefixes: Prefixes, count: int, max_new_tokens: int | None = None
     ) -> Float[Tensor, "prefixes count"]:
-        """The reward still to come in `count` fresh endings of each prefix.
+        """The reward still to come in `count` fresh rollouts of each prefix.
 
         Equal prefixes share their rollouts, which are paid for once.
         """
@@ -85,7 +92,7 @@ class Context:
         return found.rewards[places]
 
     def branch(self, episodes: Episodes, position: int) -> Episodes:
-        """Each episode with a fresh ending from this position on, in a task of one row."""
+        """Each episode with a fresh rollout from this position on, in a task of one row."""
         found = branch(self.task, self.policy, episodes, position, self.rng.getrandbits(63))
         new = found.mask[:, position:]
         self.cost.generated_tokens += int(new.sum())
@@ -93,14 +100,14 @@ class Context:
         self.cost.environment_steps += int((new.any(dim=1) if found.states is None else new).sum())
         return found
 
-    def rewritten(self, episodes: Episodes, replies: Sequence[Sequence[int]]) -> Episodes:
-        """The episodes with these replies in place of their own, in a task of one turn."""
+    def rewritten(self, episodes: Episodes, completions: Sequence[Sequence[int]]) -> Episodes:
+        """The episodes with these completions in place of their own, in a task of one turn."""
         assert isinstance(self.policy, LanguagePolicy) and isinstance(self.task, SingleTurnTask)
-        self.cost.scored_tokens += sum(map(len, replies))
-        self.cost.environment_steps += len(replies)
+        self.cost.scored_tokens += sum(map(len, completions))
+        self.cost.environment_steps += len(completions)
         # Drawn from a copy, so that what is sampled next does not depend on this call.
         seed = copy.copy(self.rng).getrandbits(62) + self.cost.environment_steps
-        return self.policy.rewritten(self.task, episodes, replies, seed)
+        return self.policy.rewritten(self.task, episodes, completions, seed)
 
     def without(self, episodes: Episodes, present: Tensor, respond: bool = False) -> PerRow:
         """A fresh reward for each of a team's episodes, with only the `present` roles speaking."""
@@ -123,21 +130,9 @@ class Context:
         solutions = [self.task.solution(problem) for problem in episodes.problems or ()]
         return with_hints(self.task, self.policy, episodes, solutions)
 
-    def teacher(self, teacher: str | Policy) -> Policy:
-        """A stronger policy. Score episodes with it through `read`."""
-        return make_teacher(teacher, self.task, self.policy)
-
-    def demonstrations(self, episodes: Episodes) -> Episodes:
-        """An expert's episode on the problem of each row."""
-        problems = episodes.problems or ()
-        if isinstance(self.task, TabularTask):
-            expert = table_expert(self.task, preference=20)
-            shown = expert.play(self.task, problems, 1, self.rng.getrandbits(63))
-            self.cost.generated_tokens += int(shown.mask.sum())
-            return shown
-        assert isinstance(self.task, SingleTurnTask) and isinstance(self.policy, LanguagePolicy)
-        end, encode = self.policy.tokenizer.eos_token_id, self.policy.encode
-        return self.rewritten(episodes, [[*encode(self.task.solution(p)), end] for p in problems])
+    def expert(self, make: Callable[[Any], T]) -> T:
+        """`make(task)`: a teacher or its episodes, built from facts that the policy lacks."""
+        return make(self.task)
 
     def read(self, model: Callable[..., Tensor], episodes: Episodes, *more: Tensor) -> Tensor:
         """Any model of the method's own, applied to the episodes."""
@@ -149,9 +144,9 @@ class Context:
     ) -> Float[Tensor, "prefixes time"]:
         """The log-probability of each token of each continuation, written after its prefix."""
         assert isinstance(self.policy, LanguagePolicy)
-        replies = int(episodes.lengths[prefixes.rows.unique()].sum())
-        self.cost.scored_tokens += replies + sum(map(len, continuations))
-        return score_continuations(self.policy.model, episodes, prefixes, continuations)
+        completions = int(episodes.lengths[prefixes.rows.unique()].sum())
+        self.cost.scored_tokens += completions + sum(map(len, continuations))
+        return score_continuations(self.policy.model, prefixes.texts(episodes), continuations)
 
     def hidden_states(self, episodes: Episodes) -> Float[Tensor, "rows time width"]:
         """The input of the language model's output layer, just before each token."""
@@ -164,16 +159,16 @@ class Context:
         self.cost.scored_tokens += int(episodes.mask.sum())
         return critic(episodes)
 
-    def step_scores(self, scorer: Scorer, episodes: Episodes) -> PerStep:
-        """A scorer's estimate of Q for each step, with a gradient."""
+    def step_scores(self, prm: PRM, episodes: Episodes) -> PerStep:
+        """A PRM's estimate of Q for each step, with a gradient."""
         self.cost.scored_tokens += int(episodes.mask.sum())
-        return scorer(episodes)
+        return prm(episodes)
 
     def truth(self, episodes: Episodes) -> Truth:
         """The true credit. Only the oracle may train on it."""
         return true_credit(self.task, self.policy, episodes)
 
-    # In a user's TRL script, TRL does these two.
+    # In a user's TRL script, TRL does the rest.
 
     def _play(self, problems: Sequence[Any], seed: int) -> Episodes:
         return self.policy.play(self.task, problems, self.group_size, seed)
@@ -182,3 +177,41 @@ class Context:
         self, episodes: Episodes, prefixes: Prefixes, count: int, seed: int, budget: int | None
     ) -> Rollouts:
         return roll_out(self.task, self.policy, episodes, prefixes, count, seed, budget)
+
+    def columns(self, episodes: Episodes, row: int) -> dict[str, Any]:
+        """A row's problem, as a row of a data set. It has a `solution` if the task has one."""
+        problem = episodes.problems[row] if episodes.problems else None
+        columns = {"problem": problem}
+        if isinstance(self.task, SingleTurnTask):
+            columns["prompt"] = self.task.prompt(problem)
+            with suppress(CourseError):
+                columns["solution"] = self.task.solution(problem)
+        return columns
+
+    def grade(self, rows: Sequence[dict[str, Any]], completions: Sequence[str]) -> list[float]:
+        """The reward of each text, as a completion to that row of `columns`."""
+        assert isinstance(self.task, SingleTurnTask)
+        self.cost.environment_steps += len(rows)
+        pairs = zip(rows, completions, strict=True)
+        return [self.task.grade_with_luck(r["problem"], text, self.rng).reward for r, text in pairs]
+
+
+def require(method: object, is_met: bool, need: str, remedy: str) -> None:
+    if not is_met:
+        name = type(method).__name__
+        raise DoesNotApply(f"{name} needs {need}, which is missing here. {remedy}.")
+
+
+def require_text(method: object, context: Context, need: str) -> None:
+    is_text = isinstance(context.policy, LanguagePolicy)
+    require(method, is_text, need, "Use a task in text, such as arithmetic")
+
+
+def require_one_row(method: object, context: Context, need: str) -> None:
+    is_met = isinstance(context.task, SingleTurnTask | TabularTask)
+    require(method, is_met, need, "Use a task of one turn, or a tabular one")
+
+
+def require_team(method: object, context: Context) -> None:
+    is_met = isinstance(context.task, TeamTask)
+    require(method, is_met, "several roles that share a reward", "Use the task team")

@@ -4,55 +4,48 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, ClassVar
+from typing import Any
 
 from torch import Tensor
 
 from course.credit.context import Context
-from course.credit.extra_work import ExtraWork, RunSize
+from course.credit.traits import ExtraWork, RunSize
 from course.episodes import Episodes, PerToken
-from course.errors import one_of, with_options
-from course.losses import LossSettings, average_weights
+from course.errors import CourseError, one_of, with_options
+from course.functional.losses import aggregation_weights
+from course.functional.tensors import masked, require_finite, require_shape
+from course.losses import LossSettings
+from course.plumbing.options import declared_options, validated
 
 
 class Method(ABC):
-    """Keyword arguments replace the method's own loss settings, as in `GRPO(beta=0.04)`.
+    """Keyword arguments set its options, and replace its loss settings, as in `GRPO(beta=0.04)`.
 
-    A subclass's docstring is its entry in the manual: one line for its rule, and then each of its
-    options' names, two or more spaces, and what the option means.
+    Declare an option as a field: `gamma: float = Field(0.95, ge=0, le=1, description=...)`. The
+    first line of a subclass's docstring is its rule, for the manual.
     """
 
     default_task = "arithmetic"
     needs = ""  # Of a task or a model, in words. It is `prepare` that refuses what lacks it.
-    departs = ""  # How it differs from its source, for the manual. A subclass starts afresh.
     loss = LossSettings()
     loss_options: Mapping[str, Any] = {}  # Those of its settings that were asked for by name.
-    rewrites_prompts = False  # It shows the model texts of its own, which a TRL script cannot.
-    # A subclass may do more, and so does not inherit these two.
-    never_reads_the_model = False  # Nor a token's probability. That saves a TRL script a pass.
-    broadcasts = False  # All the tokens of an episode get one number.
-    only_reports = False  # Its `update` learns nothing, so the arena need not let it practise.
-    idle_steps = 0  # At the start, in which it gives no credit. The arena bills them as one-off.
-    needs_float32 = False  # If true, a pretrained model is in bfloat16 only when that is asked for.
-    tiny_settings: ClassVar[Mapping[str, Any]] = {}  # Its own defaults for the tiny Qwen3.
-    # Its defaults where a pretrained model's replies are long: for `Settings`, and for itself.
-    pretrained_settings: ClassVar[Mapping[str, Any]] = {}
-    pretrained_options: ClassVar[Mapping[str, Any]] = {}
-    # These go over those in the text world. Every turn reads a prompt, so less fits into an hour.
-    world_settings: ClassVar[Mapping[str, Any]] = {"steps": 30}
-    world_options: ClassVar[Mapping[str, Any]] = {}
 
-    def __init_subclass__(cls) -> None:
-        for claim in ("never_reads_the_model", "broadcasts"):
-            setattr(cls, claim, vars(cls).get(claim, False))
-        cls.departs = vars(cls).get("departs", "")
-
-    def __init__(self, **loss_options: Any) -> None:
+    def __init__(self, *values: Any, **options: Any) -> None:
+        declared = declared_options(type(self))
         owner = f"the method {type(self).__name__}"
-        known = self.option_names() if loss_options else []
-        loss_options = {one_of(f"option of {owner}", k, known): v for k, v in loss_options.items()}
-        self.loss = with_options(owner, LossSettings, asdict(self.loss) | loss_options)
-        self.loss_options = loss_options
+        if len(values) > len(declared):
+            raise CourseError(f"Give each option of {owner} by its name.")
+        given = dict(zip(declared, values, strict=False))
+        for name, value in options.items():
+            given[one_of(f"option of {owner}", name, self.option_names())] = value
+        for name, option in declared.items():
+            setattr(self, name, validated(name, given.pop(name, option.default), option.hint))
+        self.loss = with_options(owner, LossSettings, asdict(self.loss) | given)
+        self.loss_options = given
+        self.__post_init__()
+
+    def __post_init__(self) -> None:  # noqa: B027
+        """Set up any state, once the options are in place."""
 
     @classmethod
     def summary(cls) -> str:
@@ -60,9 +53,9 @@ class Method(ABC):
 
     @classmethod
     def option_names(cls) -> list[str]:
-        makers = [kind for kind in cls.__mro__ if issubclass(kind, Method)] + [LossSettings]
-        found = [p for make in makers for p in inspect.signature(make).parameters.values()]
-        return list(dict.fromkeys(p.name for p in found if p.kind is not p.VAR_KEYWORD))
+        own = inspect.signature(cls).parameters.values()  # A subclass may have a constructor.
+        named = [p.name for p in own if p.default is not p.empty]
+        return [*named, *declared_options(cls), *asdict(cls.loss)]
 
     @abstractmethod
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
@@ -71,21 +64,13 @@ class Method(ABC):
     def prepare(self, context: Context) -> None:  # noqa: B027
         """Refuse a task that cannot work, and build what training needs. Runs on resuming too."""
 
-    def leave_to_trl(self, config: Any) -> None:  # noqa: B027
-        """In a TRL script, give up whatever would change the user's rewards or `GRPOConfig`."""
-
     def collect(self, context: Context) -> Episodes:
         """The episodes to learn from in this step."""
         return context.sample()
 
-    @property
-    def chooses_episodes(self) -> bool:
-        """Whether `collect` does more than sample a batch."""
-        return type(self).collect is not Method.collect
-
     def loss_weights(self, episodes: Episodes, context: Context) -> PerToken:
         """How much each token counts in the loss."""
-        return average_weights(
+        return aggregation_weights(
             episodes.mask, self.loss.average, episodes.max_tokens, episodes.episode_ids
         )
 
@@ -103,3 +88,16 @@ class Method(ABC):
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:  # noqa: B027
         """Restore what `state_dict` returned."""
+
+
+def construct(kind: type[Method], options: Mapping[str, Any]) -> Method:
+    """Name a wrong option, even if a user's constructor does not hand the rest to `Method`."""
+    return with_options(f"the method {kind.__name__}", kind, options)
+
+
+def checked_per_token(name: str, values: Any, episodes: Episodes) -> PerToken:
+    """What a method returned for each token, checked, and with zeros on the padding."""
+    require_shape(name, values, episodes.mask.shape, "one entry for each token")
+    values = masked(values.detach().float(), episodes.mask)
+    require_finite(name, values, "Look for a division by zero, as in a group of equal rewards.")
+    return values

@@ -4,7 +4,7 @@ from course.credit.context import Context
 from course.credit.method import Method
 from course.episodes import Episodes, PerToken
 from course.losses import LossSettings
-from course.truth import require_computable_truth
+from course.truth import solver_for
 
 
 class Oracle(Method):
@@ -14,7 +14,7 @@ class Oracle(Method):
     loss = LossSettings(average="constant")
 
     def prepare(self, context: Context) -> None:
-        require_computable_truth(context.task, context.policy)
+        solver_for(context.task, context.policy)
 
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
         return context.truth(episodes).advantages

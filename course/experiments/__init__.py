@@ -1,15 +1,13 @@
-"""Recorded studies and their statistics."""
+"""One way to run an experiment: a loop, a pool of workers, a tuner, and recorded studies."""
 
-from course.experiments.houses import SHORTEST_ROUTE, house
 from course.experiments.intervals import mean_interval, median_interval
 from course.experiments.pretrained import pretrained_run
-from course.experiments.recorded import RecordedRun, Recording, load_recording
+from course.experiments.runs import Run
+from course.experiments.studies import Recording, load_recording
 
 __all__ = [
-    "RecordedRun",
     "Recording",
-    "SHORTEST_ROUTE",
-    "house",
+    "Run",
     "load_recording",
     "mean_interval",
     "median_interval",

@@ -1,10 +1,22 @@
-"""95% intervals over seeds."""
+"""95% intervals, over seeds or over problems."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from course.errors import CourseError
+
+
+class Score(NamedTuple):
+    """An estimate and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
 
 
 def mean_interval(samples: ArrayLike, confidence: float = 0.95) -> tuple[NDArray, NDArray]:
@@ -16,12 +28,21 @@ def mean_interval(samples: ArrayLike, confidence: float = 0.95) -> tuple[NDArray
     return values.mean(axis=0), multiple * stats.sem(values, axis=0)
 
 
-def median_interval(samples: ArrayLike) -> tuple[float, float, float]:
-    """The median, with the ends of its percentile bootstrap interval.
+def mean_score(samples: NDArray, confidence: float = 0.95) -> Score:
+    mean, half_width = map(float, mean_interval(samples, confidence))
+    return Score(mean, mean - half_width, mean + half_width)
 
-    A run that never reached its target has an infinite cost. It still counts in a median.
-    """
+
+def bootstrap(samples: ArrayLike, statistic: Callable[..., Any] = np.mean) -> Score:
+    """A statistic of the samples, with its percentile interval."""
     values = np.asarray(samples, dtype=float)
-    resampled = np.median(np.random.default_rng(0).choice(values, (4000, len(values))), axis=1)
-    low, high = np.quantile(resampled, [0.025, 0.975], method="nearest")
-    return float(np.median(values)), float(low), float(high)
+    found = stats.bootstrap([values], statistic, n_resamples=4000, method="percentile", rng=0)
+    return Score(float(statistic(values)), *map(float, found.confidence_interval))
+
+
+def median_interval(samples: ArrayLike) -> Score:
+    """A run that never reached its target has an infinite cost. It still counts in a median."""
+    huge = 1e300  # Arithmetic on infinity itself would give NaN.
+    with np.errstate(over="ignore"):
+        found = bootstrap(np.minimum(samples, huge), np.median)
+    return Score(*(value if value < huge / 1e6 else math.inf for value in found))

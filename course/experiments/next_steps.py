@@ -12,7 +12,7 @@ from course.episodes import (
     concatenate,
 )
 from course.policies import LanguagePolicy, Prefixes
-from course.policies.branching import sample_endings
+from course.policies.sampler import sample_rollouts
 from course.tasks import ArithmeticChains
 from course.truth import near_exact_truth
 
@@ -47,8 +47,7 @@ def next_steps(
     working[:, task.length :] = False
     states = Prefixes.before_steps(episodes, working)
     each = states.select(torch.arange(len(states)).repeat_interleave(CANDIDATES))
-    replies, lengths = sample_endings(policy.model, episodes, each, policy.end_ids, seed)
-    written = [reply[:length].tolist() for reply, length in zip(replies, lengths, strict=True)]
+    written = sample_rollouts(policy.model, episodes, each, policy.end_ids, seed)
     candidates = concatenate(
         [
             policy.replay(

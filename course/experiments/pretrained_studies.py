@@ -1,21 +1,15 @@
 """The recorded runs of a pretrained model. They are as small as they are to fit one CPU thread."""
 
 import json
-import multiprocessing
-import os
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from filelock import FileLock
 
-from course.errors import require_whole
 from course.experiments.pretrained import PRETRAINED_RECORDINGS, train_and_assess
 from course.plumbing.files import write_atomically, write_json
-from course.plumbing.limits import MOST_WORKERS
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 from course.policies import load_language_policy
 from course.tasks import make_task
@@ -26,10 +20,11 @@ from course.training.warm_up import warm_up
 
 # After its warm-up the model needs no instructions, and leaving them out saves time.
 MODEL_OPTIONS = {"device": "cpu", "briefed": False}
+_UNCHECKED = {"problems": 48, "updates": 96, "mix_problems": False, "min_accuracy": 0.0}
 
 
 @dataclass(frozen=True)
-class Ground:
+class PretrainedSetup:
     """A task, the warm-up on it, and how runs on it are trained and assessed."""
 
     task: str
@@ -41,7 +36,7 @@ class Ground:
     rollouts: int
 
 
-SUMS = Ground(
+SUMS = PretrainedSetup(
     "word_problems",
     {"steps": 2, "largest": 9},
     {"steps": 12, "prompts": 8, "learning_rate": 1e-3},
@@ -51,7 +46,7 @@ SUMS = Ground(
     rollouts=16,
 )
 # PPO is a baseline and not one of the seven. It has one seed, on problems of three steps.
-LONGER_SUMS = Ground(
+LONGER_SUMS = PretrainedSetup(
     "word_problems",
     {"steps": 3, "largest": 9},
     {"steps": 20, "prompts": 8, "learning_rate": 1e-3},
@@ -60,7 +55,7 @@ LONGER_SUMS = Ground(
     samples=2,
     rollouts=32,
 )
-ERRANDS = Ground(
+ERRANDS = PretrainedSetup(
     "text_world",
     {"rooms": 3, "horizon": 16},
     {"steps": 48, "prompts": 8, "learning_rate": 1e-3},  # After 100 steps it never fails.
@@ -74,24 +69,31 @@ ERRANDS = Ground(
 @dataclass(frozen=True)
 class PretrainedStudy:
     method: str
-    ground: Ground = SUMS
+    setup: PretrainedSetup = SUMS
     method_options: dict[str, Any] = field(default_factory=dict)
     seeds: int = 2
 
     def config(self, model: str, seed: int = 0) -> RunConfig:
         return make_config(
             self.method,
-            self.ground.task,
+            self.setup.task,
             model,
             eval_problems=1,  # It is assessed afterwards, with intervals.
-            task_options=self.ground.task_options,
+            task_options=self.setup.task_options,
             method_options=self.method_options,
             model_options=MODEL_OPTIONS,
             micro_batches=1,
             warmup_steps=3,
             seed=seed,
-            **self.ground.settings,
+            **self.setup.settings,
         )
+
+    def record(
+        self, name: str, out: Path = PRETRAINED_RECORDINGS, workers: int | None = None
+    ) -> Path:
+        """The warmed models and the runs stay in work.partial. Delete it to start afresh."""
+        (out / "work.partial").mkdir(parents=True, exist_ok=True)
+        return _record(name, out, out / "work.partial")
 
 
 PRETRAINED_STUDIES = {
@@ -105,26 +107,27 @@ PRETRAINED_STUDIES = {
         PretrainedStudy("ppo", LONGER_SUMS, seeds=1),
         PretrainedStudy("self_distill"),
         PretrainedStudy("sp3o", method_options={"critic_warmup": 2}),
-        PretrainedStudy("agentprm"),
+        # By default it would stop, as its PRM is too inaccurate. This shows what then happens.
+        PretrainedStudy("agentprm", method_options=_UNCHECKED),
     )
 }
 
 
-def _warmed(ground: Ground, work: Path) -> tuple[Path, Assessment]:
+def _warmed(setup: PretrainedSetup, work: Path) -> tuple[Path, Assessment]:
     """The model that all runs on this ground start from, and its assessment."""
-    name = "-".join(map(str, [ground.task, *ground.task_options.values()]))
+    name = "-".join(map(str, [setup.task, *setup.task_options.values()]))
     model, assessed = work / name, work / f"{name}.json"
     with FileLock(work / f"{name}.lock"):
         if not model.exists():
-            options = ground.task_options, MODEL_OPTIONS
-            warm_up(SMALL_PRETRAINED_MODEL, ground.task, model, *options, **ground.warm_up)
+            options = setup.task_options, MODEL_OPTIONS
+            warm_up(SMALL_PRETRAINED_MODEL, setup.task, model, *options, **setup.warm_up)
         if not assessed.exists():
             limit, task = (
-                ground.settings.get("max_tokens"),
-                make_task(ground.task, **ground.task_options),
+                setup.settings.get("max_tokens"),
+                make_task(setup.task, **setup.task_options),
             )
             policy = load_language_policy(model, max_tokens=limit, **MODEL_OPTIONS)  # type: ignore[arg-type]
-            write_json(assessed, assess(task, policy, ground.problems, ground.samples).to_dict())
+            write_json(assessed, assess(task, policy, setup.problems, setup.samples).to_dict())
     return model, Assessment.from_dict(json.loads(assessed.read_bytes()))
 
 
@@ -132,35 +135,23 @@ def _repeated(study: PretrainedStudy, model: Path, work: Path, seed: int) -> Ass
     out = work / f"{study.method}-{seed}"
     run_training(study.config(str(model), seed), out)
     learner = load_run(out, "cpu")
-    return assess(learner.task, learner.policy, study.ground.problems, study.ground.samples)
+    return assess(learner.task, learner.policy, study.setup.problems, study.setup.samples)
 
 
 def _record(name: str, out: Path, work: Path) -> Path:
     torch.set_num_threads(1)
     study = PRETRAINED_STUDIES[name]
-    ground, path = study.ground, out / f"{study.method}.json"
-    model, before = _warmed(ground, work)
-    sizes = ground.problems, ground.samples, ground.rollouts
+    setup, path = study.setup, out / f"{study.method}.json"
+    model, before = _warmed(setup, work)
+    sizes = setup.problems, setup.samples, setup.rollouts
     run = train_and_assess(study.config(str(model)), work / study.method, *sizes, before=before)
     run = replace(
         run,
         config=study.config(SMALL_PRETRAINED_MODEL).to_dict(),
-        warm_up=ground.warm_up,
+        warm_up=setup.warm_up,
         command=f"course record {name}",
         repeats=tuple(_repeated(study, model, work, seed) for seed in range(1, study.seeds)),
     )
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(v)}" for key, v in run.to_dict().items())
     write_atomically(path, f"{{\n{lines}\n}}\n")
     return path
-
-
-def record_pretrained(
-    names: list[str], out: Path = PRETRAINED_RECORDINGS, workers: int | None = None
-) -> list[Path]:
-    """The warmed models and the runs stay in the folder work.partial. Delete it to start afresh."""
-    workers = min(2, os.cpu_count() or 1) if workers is None else workers  # Each takes 6 GB.
-    require_whole("workers", workers, 1, MOST_WORKERS)
-    work = out / "work.partial"
-    work.mkdir(parents=True, exist_ok=True)
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        return list(pool.map(partial(_record, out=out, work=work), names))

@@ -1,9 +1,12 @@
 """Adam as both the policy and a critic use it, with its moments saved by parameter name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import torch
 from torch import Tensor
+
+from course.errors import CourseError
+from course.plumbing.processes import agree_on_gradients
 
 ADAM_BETAS = (0.9, 0.99)
 
@@ -33,3 +36,33 @@ def load_moments(
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """The tensors whose keys start with `prefix`, keyed by the rest."""
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+
+def descend(
+    optimizer: torch.optim.Optimizer, losses: Iterable[Tensor], max_grad_norm: float = 1.0
+) -> float:
+    """One update on the sum of some losses. From a generator, one is in memory at a time."""
+    parameters = [p for group in optimizer.param_groups for p in group["params"]]
+    optimizer.zero_grad()
+    total = 0.0
+    for loss in losses:
+        loss.backward()
+        total += loss.item()
+    agree_on_gradients(parameters)
+    if not torch.nn.utils.clip_grad_norm_(parameters, max_grad_norm).isfinite():
+        raise CourseError(
+            "A supervised loss has a gradient that is not finite. Lower its learning rate."
+        )
+    optimizer.step()
+    return total
+
+
+def fit(
+    optimizer: torch.optim.Optimizer,
+    losses_at: Callable[[int], Iterable[Tensor]],
+    learning_rates: Iterable[float],
+) -> Iterator[float]:
+    """The supervised loop: an update at each of the learning rates. It yields each one's loss."""
+    for step, learning_rate in enumerate(learning_rates):
+        optimizer.param_groups[0]["lr"] = learning_rate
+        yield descend(optimizer, losses_at(step))

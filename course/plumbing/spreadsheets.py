@@ -17,7 +17,7 @@ Columns = Mapping[str, Sequence[str]]
 
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
 LARGEST_FILE_MB = 200
-MOST_TITLE_ROWS = 50
+MAX_TITLE_ROWS = 50
 # Spaces that do not break, and full-width digits.
 _LOOKALIKES = {0xA0: " ", 0x202F: " "} | {0xFF10 + digit: str(digit) for digit in range(10)}
 
@@ -75,10 +75,10 @@ def csv_rows(
 
     A row that is too long is refused or, if there is a place for `faults`, is noted there.
     """
-    lines = text.split("\n", MOST_TITLE_ROWS)
+    lines = text.split("\n", MAX_TITLE_ROWS)
     candidates = (
         ([name.strip(' "') for name in line.rstrip(mark + " ").split(mark)], number, mark)
-        for number, line in enumerate(lines[:MOST_TITLE_ROWS], start=1)
+        for number, line in enumerate(lines[:MAX_TITLE_ROWS], start=1)
         for mark in ",;\t|"
     )
     found = next((c for c in candidates if is_header(set(map(column_name, c[0])))), None)

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -55,16 +56,16 @@ def file_digest(name: str, kind: str = "method") -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
-def load_class(name: str, kind: str, base: Any, meaning: str) -> type:
+def load_definition(name: str, kind: str, fits: Callable[[Any], bool], meaning: str) -> Any:
     """Run the file afresh. It may import the files beside it."""
     path, class_name = locate(name, kind)
     _import_from(path.parent, kind)
     module = sys.modules[_module(kind)] = ModuleType(_module(kind))
     module.__file__ = str(path)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    fitting = {k: v for k, v in vars(module).items() if isinstance(v, type) and issubclass(v, base)}
+    fitting = {k: v for k, v in vars(module).items() if fits(v)}
     if class_name not in fitting:
-        own = [k for k, v in fitting.items() if v.__module__ == module.__name__]
+        own = [k for k, v in fitting.items() if getattr(v, "__module__", "") == module.__name__]
         raise NoSuchClass(
             f"{path.name} has no {meaning} called {class_name}. "
             f"The file has: {', '.join(own) or 'none'}."

@@ -17,14 +17,21 @@ def render_prompt(
     """Unless it is `briefed`, the model sees neither the instructions nor the examples."""
     instructions, examples = (task.instructions, task.examples) if briefed else ("", ())
     if tokenizer.chat_template is None:
-        parts = [instructions, *(question + reply for question, reply in examples), prompt]
+        parts = [
+            instructions,
+            *(question + completion for question, completion in examples),
+            prompt,
+        ]
         return _opening(tokenizer) + "\n\n".join(filter(None, parts))
 
     from jinja2 import TemplateError
 
     messages = []
-    for question, reply in [*examples, *task.earlier_turns(prompt)]:
-        messages += [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]
+    for question, completion in [*examples, *task.earlier_turns(prompt)]:
+        messages += [
+            {"role": "user", "content": question},
+            {"role": "assistant", "content": completion},
+        ]
     messages.append({"role": "user", "content": task.latest_observation(prompt)})
     options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": thinking}
     try:
@@ -41,7 +48,7 @@ def _opening(tokenizer: Any) -> str:
 
 
 def end_of_turn(tokenizer: Any) -> str | None:
-    """The special token with which the chat template closes a reply, if it has one."""
+    """The special token with which the chat template closes a completion, if it has one."""
     if tokenizer.chat_template is None:
         return None
     chat = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "REPLY"}]

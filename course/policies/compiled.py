@@ -1,7 +1,7 @@
-"""A tiny Qwen3 writing its replies, compiled by numba.
+"""A tiny Qwen3's forward pass, compiled by numba. Only `tiny` calls it.
 
 In torch, such a model spends nearly all its time entering and leaving operations. Here rows are
-written one after another, and each reuses what it shares with the row before it.
+taken one after another, and each reuses what it shares with the row before it.
 """
 
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ compiled: Any = numba.njit(
     cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy"
 )
 ONE = np.float32(1)  # A Python float would turn the arrays into float64.
+TO_THE_KEYS, TO_THE_MLP, TO_THE_END = 0, 1, 2  # How far a token goes into the last block.
 
 
 class Weights(NamedTuple):
@@ -91,8 +92,8 @@ def _attend(queries: NDArray, keys: NDArray, values: NDArray, seen: int) -> NDAr
 
 
 @compiled
-def _read(model: Weights, cache: NDArray, token: int, position: int, predicts: bool) -> NDArray:
-    """Add a token's keys and values to the cache, and return its last hidden state if wanted."""
+def _read(model: Weights, cache: NDArray, token: int, position: int, depth: int) -> NDArray:
+    """Add a token's keys and values to the cache, and return its residual stream."""
     layers, _, heads, size, _ = cache.shape
     x, angles = model.embedding[token].copy(), model.frequencies * np.float32(position)
     cos, sin = np.cos(angles), np.sin(angles)
@@ -105,14 +106,51 @@ def _read(model: Weights, cache: NDArray, token: int, position: int, predicts: b
             for i in range(size):
                 keys[head, i, position] = parts[heads + head, i]
                 values[head, i, position] = parts[2 * heads + head, i]
-        if layer == layers - 1 and not predicts:
+        if layer == layers - 1 and depth == TO_THE_KEYS:
             break
         attended = _attend(parts[:heads], keys, values, position + 1)
         x += _times(model.attention_out[layer], attended, ONE)
+        if layer == layers - 1 and depth == TO_THE_MLP:
+            break
         gate_up = _times(model.gate_up[layer], x, _inverse_size(x, model.epsilon))
         gate, up = gate_up[: len(gate_up) // 2], gate_up[len(gate_up) // 2 :]
         x += _times(model.down[layer], gate / (ONE + np.exp(-gate)) * up, ONE)
     return x
+
+
+@compiled
+def _empty_cache(model: Weights, positions: int) -> NDArray:
+    layers, twice_the_heads, size = model.head_scales.shape
+    return np.empty((layers, 2, twice_the_heads // 2, size, positions), np.float32)
+
+
+@compiled
+def _in_common(text: NDArray, other: NDArray, most: int) -> int:
+    shared = 0
+    while shared < most and text[shared] == other[shared]:
+        shared += 1
+    return shared
+
+
+@compiled
+def read(model: Weights, texts: NDArray, lengths: NDArray, firsts: NDArray) -> NDArray:
+    """The residual stream before the last MLP, at each row's positions from its `firsts` on."""
+    found = np.zeros((len(texts), (lengths - firsts).max(), model.embedding.shape[1]), np.float32)
+    cache = _empty_cache(model, lengths.max())
+    for row in range(len(texts)):
+        text = texts[row]
+        first = firsts[row]
+        shared = _in_common(text, texts[row - 1], min(lengths[row], lengths[row - 1])) if row else 0
+        if row and first >= firsts[row - 1]:  # The row before has worked out what they share.
+            for position in range(first, shared):
+                found[row, position - first] = found[row - 1, position - firsts[row - 1]]
+        else:
+            shared = min(shared, first)
+        for position in range(shared, first):
+            _read(model, cache, text[position], position, TO_THE_KEYS)
+        for position in range(max(shared, first), lengths[row]):
+            found[row, position - first] = _read(model, cache, text[position], position, TO_THE_MLP)
+    return found
 
 
 @compiled
@@ -124,26 +162,22 @@ def write(
     draws: NDArray,
     ends: NDArray,
 ) -> tuple[NDArray, NDArray, NDArray]:
-    """Tokens, or -1 after a reply's end, with their log-probabilities and entropies.
+    """Tokens, or -1 after a completion's end, with their log-probabilities and entropies.
 
     The prompts are padded on the right. Each token inverts its distribution at one of `draws`.
     """
     tokens = np.full(draws.shape, -1)
     logprobs, entropies = np.zeros_like(draws), np.zeros_like(draws)
-    layers, size = len(model.down), model.head_scales.shape[2]
-    heads = model.head_scales.shape[1] // 2
-    cache = np.empty((layers, 2, heads, size, (lengths + limits).max()), np.float32)
+    cache = _empty_cache(model, (lengths + limits).max())
     for row in range(len(prompts)):
-        prompt, last, shared = prompts[row], lengths[row] - 1, 0
-        while row and shared < min(last, lengths[row - 1] - 1):
-            if prompt[shared] != prompts[row - 1, shared]:
-                break
-            shared += 1
+        prompt = prompts[row]
+        last = lengths[row] - 1
+        shared = _in_common(prompt, prompts[row - 1], min(last, lengths[row - 1] - 1)) if row else 0
         for position in range(shared, last):
-            _read(model, cache, prompt[position], position, False)
+            _read(model, cache, prompt[position], position, TO_THE_KEYS)
         token = prompt[last]
         for t in range(limits[row]):
-            hidden = _read(model, cache, token, last + t, True)
+            hidden = _read(model, cache, token, last + t, TO_THE_END)
             logits = _times(model.head, hidden, _inverse_size(hidden, model.epsilon))
             logits -= logits.max()
             weights = np.exp(logits)

@@ -12,12 +12,10 @@ from torch import Tensor, nn
 from course.episodes import Episodes, PerToken
 from course.plumbing.seeding import seeded
 from course.policies.base import Policy
-from course.policies.decoders import SMALL_MODEL_WIDTH
-from course.policies.frozen import FrozenLayers
-from course.policies.language import LanguagePolicy, model_inputs
-from course.policies.passes import read_in_passes
-from course.policies.reader import distinct_rows
+from course.policies.batches import distinct_rows, model_inputs, read_in_passes
+from course.policies.language import LanguagePolicy
 from course.policies.tabular import TabularPolicy
+from course.policies.tiny import SMALL_MODEL_WIDTH, adapts_only_the_last_mlp
 
 
 class Critic(nn.Module, ABC):
@@ -58,19 +56,22 @@ class LanguageCritic(Critic):
 
     def __init__(self, policy: LanguagePolicy, head_only: bool = False) -> None:
         super().__init__()
-        body, width = policy.model.get_decoder(), policy.model.config.hidden_size
+        body = policy.model.get_decoder()
+        width = policy.model.config.hidden_size
         self.body = copy.deepcopy(
             body, {id(p): p for p in body.parameters() if not p.requires_grad}
         )
-        if FrozenLayers.fit(policy.model):
+        if adapts_only_the_last_mlp(policy.model):
             _adapt_the_other_layers(self.body, policy.model.active_peft_config)
         if head_only:
             self.body.requires_grad_(False)
         # No sigmoid, as in the usual implementations, so a value can stray outside [0, 1].
         self.weight = nn.Parameter(torch.zeros(width, device=policy.model.device))
         self.bias = nn.Parameter(torch.zeros((), device=policy.model.device))
-        self.footprint, self.is_small = policy.footprint, width <= SMALL_MODEL_WIDTH
-        self.learning_rate, self.rows_at_once = 1e-3 if self.is_small else 1e-4, 64
+        self.footprint = policy.footprint
+        self.is_small = width <= SMALL_MODEL_WIDTH
+        self.learning_rate = 1e-3 if self.is_small else 1e-4
+        self.rows_at_once = 64
 
     def rows_in_a_pass(self, episodes: Episodes) -> int:
         return min(self.rows_at_once, self._rows_that_fit(episodes))
@@ -81,7 +82,7 @@ class LanguageCritic(Critic):
         return self.footprint.rows_in_a_pass(self.bias.device, tokens, 0)
 
     def features(self, episodes: Episodes) -> Float[Tensor, "rows time width"]:
-        """The transformer's last hidden state just before each token of the replies."""
+        """The transformer's last hidden state just before each token of the completions."""
         assert episodes.prompt_ids is not None and episodes.prompt_mask is not None
         tokens = episodes.tokens * episodes.mask
         inputs = model_inputs(episodes.prompt_ids, episodes.prompt_mask, tokens, self.bias.device)

@@ -66,7 +66,7 @@ class Footprint:
         return self.layers * (4 * (norms + adapters) + self.number_bytes * attention_and_gates)
 
     def training_bytes(self, prompt_tokens: int, reply_tokens: int) -> int:
-        """One row, scored with a gradient. Only a reply's tokens have logits."""
+        """One row, scored with a gradient. Only a completion's tokens have logits."""
         tokens = prompt_tokens + reply_tokens
         return tokens * self.activation_bytes + reply_tokens * self.logit_bytes
 

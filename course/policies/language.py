@@ -9,26 +9,26 @@ import torch
 
 from course.episodes import Episodes, concatenate
 from course.errors import CourseError, require_whole
-from course.plumbing.limits import MOST_EPISODES
-from course.policies.decoders import unchanging
-from course.policies.reader import LENGTH_ALLOWANCE, Reader, model_inputs
-from course.policies.sampler import Samples, pad_rows, sample
+from course.plumbing.limits import MAX_EPISODES
+from course.policies.batches import pad_rows, unpadded
+from course.policies.causal_lm import CausalLM
+from course.policies.sampler import Samples, sample
+from course.policies.weights import unchanging
 from course.tasks import Dialogue, Outcome, SingleTurnTask, TextTask
 from course.tasks.text import checked_outcome
 
-__all__ = ["LENGTH_ALLOWANCE", "LanguagePolicy", "model_inputs"]
 
-
-class LanguagePolicy(Reader):
+class LanguagePolicy(CausalLM):
     """`load_language_policy` makes one."""
 
-    # From prompts to replies. While it is set, as for vLLM, it stands in for the course's sampler.
+    # From prompts to completions. While it is set, as for vLLM, it stands in for the course's
+    # sampler.
     engine: Callable[[list[list[int]]], Samples] | None = None
 
     def play(self, task: TextTask, problems: Sequence[Any], group_size: int, seed: int) -> Episodes:
         if not isinstance(task, TextTask):
             raise CourseError("A language model needs a task in text. Use a table for this one.")
-        require_whole("group_size", group_size, 1, MOST_EPISODES)
+        require_whole("group_size", group_size, 1, MAX_EPISODES)
         rng = random.Random(seed)
         posed = [problem for problem in problems for _ in range(group_size)]
         dialogues = [task.start(problem, random.Random(rng.getrandbits(63))) for problem in posed]
@@ -42,7 +42,8 @@ class LanguagePolicy(Reader):
         """Play each dialogue to its end, as a group of its own. All take each turn together."""
         waiting = {episode: dialogue.prompt for episode, dialogue in enumerate(dialogues)}
         turns: list[Episodes] = []
-        success, limit = torch.zeros(len(dialogues), dtype=torch.bool), self.token_limit(task)
+        success = torch.zeros(len(dialogues), dtype=torch.bool)
+        limit = self.token_limit(task)
         while waiting:
             rows, prompts = self.take_turn(
                 task,
@@ -77,16 +78,17 @@ class LanguagePolicy(Reader):
         if odd := [prompt for prompt in prompts if not isinstance(prompt, str)]:
             raise CourseError(f"A prompt must be text, but {type(task).__name__} gave {odd[0]!r}.")
         encoded = {text: self.fitted_prompt(task, text, limit) for text in set(prompts)}
-        prompt_ids, rows = [encoded[text] for text in prompts], torch.arange(len(prompts))
+        prompt_ids = [encoded[text] for text in prompts]
+        rows = torch.arange(len(prompts))
         snapshots = tuple(getattr(dialogue, "snapshot", None) for dialogue in dialogues)
         if self.engine is None:
             samples = sample(self.model, prompt_ids, limit, self.end_ids, seed)
         else:
             samples = self.engine(prompt_ids)
-        replies = self.replies_of(samples)
+        completions = self.completions_of(samples)
         outcomes = [
-            checked_outcome(dialogue.reply(reply), f"a turn of {type(task).__name__}")
-            for dialogue, reply in zip(dialogues, replies, strict=True)
+            checked_outcome(dialogue.reply(completion), f"a turn of {type(task).__name__}")
+            for dialogue, completion in zip(dialogues, completions, strict=True)
         ]
         episodes = self.rows_of(
             prompt_ids,
@@ -98,21 +100,22 @@ class LanguagePolicy(Reader):
             max_tokens=limit,
             problems=tuple(problems),
             observations=tuple(prompts),
-            replies=replies,
+            completions=completions,
             snapshots=None if snapshots[0] is None else snapshots,
         )
         return episodes, [outcome.next_prompt for outcome in outcomes]
 
     def replay(
-        self, task: SingleTurnTask, problem: Any, replies: Sequence[str | Sequence[int]]
+        self, task: SingleTurnTask, problem: Any, completions: Sequence[str | Sequence[int]]
     ) -> Episodes:
-        """One group of chosen replies, graded and scored as if the policy had written them.
+        """One group of chosen completions, graded and scored as if the policy had written them.
 
-        A reply is text, which gains an end token, or token ids, which are taken as they are.
+        A completion is text, which gains an end token, or token ids, which are taken as they are.
         """
-        prompts = [self.encode_prompt(task, task.prompt(problem))] * len(replies)
-        samples = self.as_samples(prompts, replies)
-        texts, rows = self.replies_of(samples), torch.arange(len(replies))
+        prompts = [self.encode_prompt(task, task.prompt(problem))] * len(completions)
+        samples = self.as_samples(prompts, completions)
+        texts = self.completions_of(samples)
+        rows = torch.arange(len(completions))
         return self.rows_of(
             prompts,
             samples,
@@ -126,32 +129,36 @@ class LanguagePolicy(Reader):
             max_tokens=max(self.token_limit(task), samples.mask.shape[1]),
             problems=(problem,) * len(rows),
             observations=(task.prompt(problem),) * len(rows),
-            replies=texts,
+            completions=texts,
         )
 
     def rewritten(
         self,
         task: SingleTurnTask,
         episodes: Episodes,
-        replies: Sequence[Sequence[int]],
+        completions: Sequence[Sequence[int]],
         seed: int = 0,
     ) -> Episodes:
-        """These episodes with other replies, graded and scored as if the policy wrote them."""
+        """These episodes with other completions, graded and scored as if the policy wrote them."""
         assert episodes.problems and episodes.prompt_ids is not None
         assert episodes.prompt_mask is not None
-        shown = zip(episodes.prompt_ids, episodes.prompt_mask, strict=True)
-        prompts = [ids[mask].tolist() for ids, mask in shown]
-        samples = self.as_samples(prompts, replies)
-        texts = self.replies_of(samples)
+        prompts = unpadded(episodes.prompt_ids, episodes.prompt_mask)
+        samples = self.as_samples(prompts, completions)
+        texts = self.completions_of(samples)
         kept = ("episode_ids", "group_ids", "turns", "max_tokens", "problems", "observations")
         labels = {name: getattr(episodes, name) for name in kept}
-        rng, pairs = random.Random(seed), zip(episodes.problems, texts, strict=True)
+        rng = random.Random(seed)
+        pairs = zip(episodes.problems, texts, strict=True)
         outcomes = [task.grade_with_luck(problem, text, rng) for problem, text in pairs]
-        return self.rows_of(prompts, samples, outcomes, replies=texts, **labels)
+        return self.rows_of(prompts, samples, outcomes, completions=texts, **labels)
 
-    def ungraded(self, prompts: list[list[int]], replies: Sequence[str]) -> Episodes:
-        """Replies that come from data and belong to no task. Each is a group, with no reward."""
-        samples, rows = self.as_samples(prompts, replies), torch.arange(len(replies))
+    def ungraded(self, prompts: list[list[int]], completions: Sequence[str]) -> Episodes:
+        """Completions that come from data and belong to no task.
+
+        Each is a group, with no reward.
+        """
+        samples = self.as_samples(prompts, completions)
+        rows = torch.arange(len(completions))
         return self.rows_of(
             prompts,
             samples,
@@ -160,31 +167,39 @@ class LanguagePolicy(Reader):
             group_ids=rows,
             turns=torch.zeros_like(rows),
             max_tokens=samples.mask.shape[1],
-            replies=tuple(replies),
+            completions=tuple(completions),
         )
 
     def replay_turns(
         self, task: TextTask, problem: Any, scripts: Sequence[Sequence[str]], seed: int = 0
     ) -> Episodes:
-        """One group of chosen episodes. Each script lists replies, and may stop before the end."""
-        rng, limit, played = random.Random(seed), self.token_limit(task), []
+        """One group of chosen episodes.
+
+        Each script lists completions, and may stop before the end.
+        """
+        rng = random.Random(seed)
+        limit = self.token_limit(task)
+        played = []
         for episode, script in enumerate(scripts):
             if not script or isinstance(script, str):
-                raise CourseError("A script is a list of at least one reply, such as ['look'].")
+                raise CourseError(
+                    "A script is a list of at least one completion, such as ['look']."
+                )
             dialogue = task.start(problem, rng)
             prompt: str | None = dialogue.prompt
             turns: list[tuple[str, Any, Outcome]] = []
-            for reply in script:
+            for completion in script:
                 if prompt is None:
                     raise CourseError(f"Script {episode} ends after {len(turns)} turns. Cut it.")
                 snapshot = getattr(dialogue, "snapshot", None)
                 # The task hears the tokens, from which a tiny vocabulary may have lost something.
-                heard = self.decode([*self.encode(reply), self.tokenizer.eos_token_id])
+                heard = self.decode([*self.encode(completion), self.tokenizer.eos_token_id])
                 turns.append((prompt, snapshot, dialogue.reply(heard)))
                 prompt = turns[-1][2].next_prompt
             shown, snapshots, outcomes = zip(*turns, strict=True)
             prompts = [self.fitted_prompt(task, text, limit) for text in shown]
-            samples, numbers = self.as_samples(prompts, script), torch.arange(len(script))
+            samples = self.as_samples(prompts, script)
+            numbers = torch.arange(len(script))
             rows = self.rows_of(
                 prompts,
                 samples,
@@ -195,7 +210,7 @@ class LanguagePolicy(Reader):
                 max_tokens=max(limit, samples.mask.shape[1]),
                 problems=(problem,) * len(script),
                 observations=shown,
-                replies=tuple(script),
+                completions=tuple(script),
                 snapshots=None if snapshots[0] is None else snapshots,
             )
             rows.success.fill_(outcomes[-1].success)

@@ -1,7 +1,6 @@
 """Load a language model and give it a fresh LoRA adapter."""
 
 import gc
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,12 +11,13 @@ import torch
 
 from course.errors import CourseError, one_of, require_flag, require_whole
 from course.plumbing.files import DATA, plainly_named
+from course.plumbing.hub import NO_DOWNLOADED_CODE, keep_private
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 from course.plumbing.seeding import seeded
+from course.policies.causal_lm import end_tokens
 from course.policies.chat import end_of_turn, will_think
 from course.policies.hardware import choose_device, choose_precision, memory_advice
 from course.policies.language import LanguagePolicy
-from course.policies.reader import end_tokens
 
 TINY_MODEL = DATA / "tiny-qwen3"
 TOOL_USER = DATA / "tiny-tool-user"  # For TRL's tools, and so not one of our tasks' models.
@@ -28,9 +28,6 @@ TINY_MODELS = {
 }
 OWN_MODELS = {"arithmetic": "tiny", "text_world": "tiny-agent", "reasoning": "tiny-reasoner"}
 LORA_LAYERS = ("all", "last_mlp")
-# Left to itself, `from_pretrained` unpickles weights and fetches kernels from the hub.
-NO_DOWNLOADED_CODE = {"use_safetensors": True, "trust_remote_code": False, "use_kernels": False}
-os.environ.setdefault("USE_HUB_KERNELS", "NO")  # Some hybrid layers would fetch theirs even so.
 
 
 def load_language_policy(
@@ -79,7 +76,7 @@ def load_language_policy(
 
 
 def _stop_at_end_of_turn(model: Any, tokenizer: Any) -> None:
-    """A Base model knows only the end of a text. Its chat template ends a reply otherwise."""
+    """A Base model knows only the end of a text. Its chat template ends a completion otherwise."""
     if (end := end_of_turn(tokenizer)) in (None, tokenizer.eos_token):
         return
     ends = end_tokens(model, tokenizer)
@@ -105,6 +102,7 @@ def load_description(model: str | Path, thinking: bool = False) -> tuple[Any, An
     """A model's configuration and its tokenizer, which are quick to fetch."""
     require_flag("thinking", thinking)
     source = _source(model)
+    keep_private()
     from transformers import AutoConfig, AutoTokenizer
     from transformers.utils import logging
 

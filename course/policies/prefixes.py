@@ -7,8 +7,10 @@ import torch
 from jaxtyping import Int
 from torch import Tensor
 
-from course.episodes import Episodes, require_shape
+from course.episodes import Episodes
 from course.errors import CourseError
+from course.functional.tensors import require_shape
+from course.policies.batches import unpadded
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,3 +53,11 @@ class Prefixes:
             firsts.append(first_seen.setdefault((groups[row], snapshots[row], *state), i))
         kept, places = torch.tensor(firsts, dtype=torch.long).unique(return_inverse=True)
         return self.select(kept), places
+
+    def texts(self, episodes: Episodes) -> list[list[int]]:
+        """The tokens of each prefix, with its prompt before them."""
+        assert episodes.prompt_ids is not None and episodes.prompt_mask is not None
+        prompts = unpadded(episodes.prompt_ids, episodes.prompt_mask)
+        written = episodes.tokens.tolist()
+        pairs = zip(self.rows.tolist(), self.positions.tolist(), strict=True)
+        return [prompts[row] + written[row][:position] for row, position in pairs]

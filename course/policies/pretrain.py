@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from tqdm import trange
+from tqdm import tqdm
 
 from course.errors import CourseError, look_up, require_whole
-from course.plumbing.limits import MOST_UPDATES
+from course.plumbing.limits import MAX_UPDATES
+from course.plumbing.optimizers import fit
 from course.policies.corpora import agent, arithmetic, reasoning
 from course.policies.loading import save_tokenizer
 
@@ -41,7 +42,7 @@ def pretrain(
     out: Path, steps: int = PRETRAINING_STEPS, seed: int = 0, task: str = "arithmetic"
 ) -> float:
     """Train a model from nothing, save it in `out`, and return its last loss per token."""
-    require_whole("steps", steps, 1, MOST_UPDATES)
+    require_whole("steps", steps, 1, MAX_UPDATES)
     require_whole("seed", seed, 0, 2**32 - 1)
     corpus = look_up("task to pretrain on", task, CORPORA)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
@@ -52,27 +53,29 @@ def pretrain(
     model = new_model(tokenizer)
     optimizer = torch.optim.AdamW(model.parameters(), PEAK_LEARNING_RATE, betas=(0.9, 0.98))
     # A short warm-up, a plateau, and a decay over the last 40%.
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / 100, 1, (steps - step) / (0.4 * steps))
+    shares = (min((step + 1) / 100, 1, (steps - step) / (0.4 * steps)) for step in range(steps))
+    losses = fit(
+        optimizer,
+        lambda step: [_completion_loss(model, tokenizer, corpus.batch(step / steps, rng))],
+        (PEAK_LEARNING_RATE * share for share in shares),
     )
-    progress = trange(steps, desc="Pretraining", mininterval=1)
-    for step in progress:
-        loss = _reply_loss(model, tokenizer, corpus.batch(step / steps, rng))
-        optimizer.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
-        progress.set_postfix(loss=f"{loss.item():.3f}", refresh=False)
+    progress = tqdm(losses, "Pretraining", steps, mininterval=1)
+    for loss in progress:
+        progress.set_postfix(loss=f"{loss:.3f}", refresh=False)
     if hasattr(corpus, "finish"):
         corpus.finish(model, tokenizer)
     model.save_pretrained(out)
     save_tokenizer(tokenizer, out)
-    return loss.item()
+    return loss
 
 
-def _reply_loss(model: Any, tokenizer: Any, examples: Sequence[tuple[str, ...]]) -> torch.Tensor:
-    """Each is a prompt and a reply. Any third text, as long as the reply, is the target."""
+def _completion_loss(
+    model: Any, tokenizer: Any, examples: Sequence[tuple[str, ...]]
+) -> torch.Tensor:
+    """Each is a prompt and a completion.
+
+    Any third text, as long as the completion, is the target.
+    """
 
     def encoded(which: int) -> torch.Tensor:
         texts = [f"{example[0]}{example[which]} {tokenizer.eos_token}" for example in examples]

@@ -1,32 +1,35 @@
-"""Batched sampling from a language model's own distribution.
+"""Sample from a language model's own distribution, and score given text under it.
 
-There is no temperature, top-k or penalty, whatever the model's generation defaults say: the
-policy gradient is right only when sampling and scoring use the same probabilities.
+There is no top-k, top-p or penalty, whatever the model's generation defaults say: the policy
+gradient is right only when sampling and scoring use the same probabilities.
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
-from jaxtyping import Bool, Int
+from jaxtyping import Bool, Float
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
-from course.episodes import PerToken, RowIds, TokenIds, TokenMask
+from course.episodes import Episodes, PerToken, RowIds, TokenIds, TokenMask
 from course.errors import CourseError, require_whole
-from course.plumbing.limits import MOST_TOKENS, require_room
-from course.plumbing.processes import add_up, my_chunks
-from course.policies.decoders import Decoder, Logits, SmallQwenDecoder, make_decoder, small_decoder
+from course.plumbing.limits import MAX_TOKENS, require_room
+from course.plumbing.processes import add_up, my_chunks, my_share
+from course.policies.batches import chosen_logprobs, model_inputs, pad_rows, unpadded
+from course.policies.decoding import SamplingJob, decode_from_a_tree, decode_in_batches
 from course.policies.footprint import Footprint
-from course.policies.hardware import WORKING_MEMORY, working_bytes
+from course.policies.prefixes import Prefixes
+from course.policies.shared_cache import SharedCache
+from course.policies.tiny import before_last_mlp, is_tiny, last_hidden_states, write_tiny
+from course.policies.token_tree import TokenTree, sees_whole_past, share_out
+from course.policies.weights import packed_weights
 
-# Rows are sampled in chunks whose cache and logits hold at most this many float32 numbers: 1 GB,
-# or half of a CPU's working memory. The limit grows with that.
-CACHE_LIMIT = 250_000_000
-MOST_ROWS_AT_ONCE = 512
-Written = tuple[TokenIds, TokenMask, PerToken, PerToken]  # With log-probabilities and entropies.
+# Every row attends over the whole tree, so a larger one makes each token dearer.
+TREE_BRANCHES = {"cpu": 768, "mps": 4096, "cuda": 8192}
+MIN_ROWS_ON_A_TREE = 32  # With fewer, plain batches are larger, and so quicker.
+MIN_TOKENS_TO_PACK = 256  # Packing the weights takes about as long as reading so many.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,138 +41,144 @@ class Samples:
     truncated: Bool[Tensor, " rows"]
 
 
-def pad_rows(
-    rows: Sequence[Sequence[int]], side: str
-) -> tuple[Int[Tensor, "rows width"], Bool[Tensor, "rows width"]]:
-    """Stack rows of unequal length, padding on the "left" or the "right", and mark real tokens."""
-    tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
-    ids = pad_sequence(tensors, batch_first=True, padding_value=-1, padding_side=side)
-    return ids.clamp(min=0), ids >= 0
-
-
-def rows_at_once(model: Any, capacity: int) -> int:
-    """How many rows of `capacity` tokens fit under the limit on the cache."""
-    return rows_that_fit(Footprint.of(model.config, model.dtype), model.device, capacity)
-
-
-def cache_room(device: torch.device) -> float:
-    """`CACHE_LIMIT` in bytes, on this device."""
-    return 4 * CACHE_LIMIT * working_bytes(device) / (1e9 * WORKING_MEMORY["cpu"])
-
-
-def rows_that_fit(footprint: Footprint, device: torch.device, capacity: int) -> int:
-    rows = int(cache_room(device) // footprint.sampling_bytes(capacity))
-    return max(1, min(MOST_ROWS_AT_ONCE, rows))
-
-
-def read_once(
-    model: Any, ids: Int[Tensor, "rows width"], seen: Bool[Tensor, "rows width"], capacity: int
-) -> tuple[Decoder, Logits, RowIds]:
-    """A decoder that has read each distinct row, its predictions, and each row's place in it."""
-    distinct, places = torch.where(seen, ids, -1).unique(dim=0, return_inverse=True)
-    distinct, decoder = distinct.to(model.device), make_decoder(model, capacity, len(ids))
-    return decoder, decoder.feed(distinct.clamp(min=0), distinct >= 0), places
-
-
 @torch.no_grad()
+def continue_prompts(
+    model: Any,
+    prompts: Sequence[Sequence[int]],
+    limits: RowIds,
+    draws: PerToken,
+    end_ids: Collection[int],
+    temperature: float = 1.0,
+) -> Samples:
+    """Each prompt, up to and including its first end token, or for its limit of tokens."""
+    tokens = torch.zeros(draws.shape, dtype=torch.long)
+    logprobs, entropies = torch.zeros(2, *draws.shape)
+    lengths = torch.zeros_like(limits)
+    order = torch.tensor(sorted(range(len(prompts)), key=lambda row: list(prompts[row])))
+    for rows in my_chunks(order, len(order)):
+        own = [prompts[row] for row in rows.tolist()]
+        outputs = (part[rows] for part in (tokens, logprobs, entropies, lengths))
+        job = SamplingJob(own, limits[rows], draws[rows], list(end_ids), temperature, *outputs)
+        _carry_out(model, job)
+        tokens[rows] = job.tokens
+        logprobs[rows] = job.logprobs
+        entropies[rows] = job.entropies
+        lengths[rows] = job.lengths
+    add_up(tokens, logprobs, entropies, lengths)
+    width = int(lengths.max())
+    mask = torch.arange(width) < lengths[:, None]
+    has_ended = (torch.isin(tokens[:, :width], torch.tensor(list(end_ids))) & mask).any(dim=1)
+    return Samples(tokens[:, :width], mask, logprobs[:, :width], entropies[:, :width], ~has_ended)
+
+
+def _carry_out(model: Any, job: SamplingJob) -> None:
+    if is_tiny(model):
+        return write_tiny(model, job)
+    branches = TREE_BRANCHES.get(model.device.type, TREE_BRANCHES["cuda"])
+    trees = share_out(job.prompts, branches)
+    lengths = torch.tensor([len(prompt) for prompt in job.prompts])
+    can_share = lengths.min() > 1 and _reads_trees(model, int((lengths + job.limits).max()))
+    shares_enough = len(trees) == 1 or len(lengths) >= MIN_ROWS_ON_A_TREE * len(trees)
+    with _quickest(model, int(job.limits.sum())):
+        if not (can_share and shares_enough):
+            return decode_in_batches(model, job)
+        while trees:
+            put_off = [row for rows in trees for row in decode_from_a_tree(model, job, rows)]
+            again = share_out([job.text(row) for row in put_off], branches) if put_off else []
+            trees = [[put_off[i] for i in share] for share in again]
+    return None
+
+
+def _reads_trees(model: Any, length: int) -> bool:
+    return model._supports_attention_backend and sees_whole_past(model.config, length)
+
+
+def _quickest(model: Any, tokens: int) -> AbstractContextManager:
+    return packed_weights(model) if tokens >= MIN_TOKENS_TO_PACK else nullcontext()
+
+
 def sample(
     model: Any,
     prompts: Sequence[Sequence[int]],
     max_tokens: int,
     end_ids: Collection[int],
     seed: int,
+    temperature: float = 1.0,
 ) -> Samples:
-    """Continue each prompt up to and including its first end token, or for `max_tokens`."""
-    require_whole("max_tokens", max_tokens, 1, MOST_TOKENS)
+    require_whole("max_tokens", max_tokens, 1, MAX_TOKENS)
     if not prompts or not all(prompts):
         raise CourseError("Sampling needs at least one prompt, and at least one token in each.")
     require_room(len(prompts), max_tokens)
-    shape = (len(prompts), max_tokens)
-    # Drawn beforehand, so that a row's tokens do not depend on how the rows are chunked.
-    draws = torch.rand(shape, generator=torch.Generator().manual_seed(seed))
-    ends = torch.tensor(list(end_ids))
-    if small := small_decoder(model):
-        limits = torch.full((len(prompts),), max_tokens)
-        found = write_compiled(small, prompts, limits, draws, ends)
-    else:
-        found = _write_in_batches(model, prompts, draws, ends)
-    tokens, mask, logprobs, entropies = (x[:, : int(found[1].sum(dim=1).max())] for x in found)
-    truncated = ~(torch.isin(tokens, ends) & mask).any(dim=1)
-    return Samples(tokens, mask, logprobs, entropies, truncated)
+    draws = torch.rand(len(prompts), max_tokens, generator=torch.Generator().manual_seed(seed))
+    limits = torch.full((len(prompts),), max_tokens)
+    return continue_prompts(model, prompts, limits, draws, end_ids, temperature)
 
 
-def write_compiled(
-    model: SmallQwenDecoder,
-    prompts: Sequence[Sequence[int]],
-    limits: RowIds,
-    draws: Tensor,
-    ends: Tensor,
-) -> Written:
-    from course.policies.compiled import write  # numba takes half a second to import.
-
-    ids, lengths = (
-        np.zeros((len(prompts), max(map(len, prompts))), int),
-        np.zeros(len(prompts), int),
-    )
-    for row, prompt in enumerate(prompts):
-        ids[row, : len(prompt)], lengths[row] = prompt, len(prompt)
-    if not 0 <= ids.min() <= ids.max() < len(model.embedding):  # Compiled code checks no index.
-        raise CourseError("A prompt holds a token that is not in this model's vocabulary.")
-    # In this order, rows that begin alike are neighbours.
-    order = torch.tensor(sorted(range(len(prompts)), key=lambda row: list(prompts[row])))
-    tokens, (logprobs, entropies) = torch.zeros(draws.shape).long(), torch.zeros(2, *draws.shape)
-    for rows in my_chunks(order, MOST_ROWS_AT_ONCE):  # Ctrl+C is heard between chunks.
-        given = (np.asarray(x)[rows.numpy()] for x in (ids, lengths, limits, draws))
-        try:
-            found = map(torch.from_numpy, write(model.arrays, *given, ends.numpy()))
-        except SystemError as error:  # numba wraps whatever a signal's handler raised in these.
-            raise _first_cause(error) from None
-        tokens[rows], logprobs[rows], entropies[rows] = found
-        tokens[rows] += 1  # So that 0 means no token, in any process.
-    add_up(tokens, logprobs, entropies)
-    return (tokens - 1).clamp(min=0), tokens > 0, logprobs, entropies
+def sample_rollouts(
+    model: Any,
+    episodes: Episodes,
+    prefixes: Prefixes,
+    end_ids: Collection[int],
+    seed: int,
+    max_new_tokens: int | None = None,
+    temperature: float = 1.0,
+) -> list[list[int]]:
+    """One whole completion for each prefix, the prefix included."""
+    limit = episodes.max_tokens
+    starts = prefixes.positions
+    draws = torch.rand(len(prefixes), limit, generator=torch.Generator().manual_seed(seed))
+    draws = draws.gather(
+        1, (torch.arange(limit) + starts[:, None]) % limit
+    )  # One for each position.
+    limits = (limit - starts).clamp(max=max_new_tokens or limit)
+    texts = prefixes.texts(episodes)
+    new = continue_prompts(model, texts, limits, draws, end_ids, temperature)
+    parts = zip(texts, starts.tolist(), unpadded(new.tokens, new.mask), strict=True)
+    return [text[len(text) - start :] + more for text, start, more in parts]
 
 
-def _first_cause(error: BaseException) -> BaseException:
-    return _first_cause(error.__cause__) if error.__cause__ else error
+@torch.no_grad()
+def score_continuations(
+    model: Any, contexts: Sequence[list[int]], continuations: Sequence[Sequence[int]]
+) -> Float[Tensor, "contexts time"]:
+    """The log-probability of each token of each continuation after its context. Padding is zero."""
+    if len(continuations) != len(contexts) or not all(continuations) or not continuations:
+        raise CourseError("Give one continuation for each prefix, with at least one token in each.")
+    targets, mask = pad_rows(continuations, "right")
+    texts = [[*context, *more[:-1]] for context, more in zip(contexts, continuations, strict=True)]
+    firsts = torch.tensor([len(context) - 1 for context in contexts])
+    longest = max(map(len, texts))
+    logprobs = torch.zeros(targets.shape)
+    if is_tiny(model):
+        stream = before_last_mlp(model, texts, firsts, mask.shape[1])[mask]
+        logits = model.get_output_embeddings()(last_hidden_states(model, stream))
+        return logprobs.masked_scatter(mask, chosen_logprobs(logits, targets[mask]))
+    with _quickest(model, int(mask.sum())):
+        if _reads_trees(model, longest):
+            for rows in my_share(map(torch.tensor, share_out(texts, TREE_BRANCHES["cpu"]))):
+                own = [texts[row] for row in rows.tolist()]
+                found = _score_on_a_tree(model, own, firsts[rows], targets[rows][mask[rows]])
+                logprobs[rows] = logprobs[rows].masked_scatter(mask[rows], found)
+        else:
+            footprint = Footprint.of(model.config, model.dtype)
+            most = footprint.rows_in_a_pass(model.device, longest, mask.shape[1])
+            for rows in my_chunks(torch.arange(len(texts)), most):
+                ids, seen = pad_rows([contexts[row] for row in rows.tolist()], "left")
+                width = int(mask[rows].sum(dim=1).max())
+                inputs = model_inputs(ids, seen, targets[rows, :width], model.device)
+                logits = model(**inputs, use_cache=False, logits_to_keep=width).logits
+                logprobs[rows, :width] = chosen_logprobs(logits, targets[rows, :width])
+    add_up(logprobs)
+    return logprobs * mask
 
 
-def _write_in_batches(
-    model: Any, prompts: Sequence[Sequence[int]], draws: Tensor, ends: Tensor
-) -> Written:
-    tokens, (logprobs, entropies) = torch.zeros(draws.shape).long(), torch.zeros(2, *draws.shape)
-    mask, max_tokens = torch.zeros(draws.shape, dtype=torch.bool), draws.shape[1]
-    capacity = max(map(len, prompts)) + max_tokens
-    for rows in my_chunks(torch.arange(len(prompts)), rows_at_once(model, capacity)):
-        ids, seen = pad_rows([prompts[row] for row in rows.tolist()], "left")
-        decoder, logits, copies = read_once(model, ids, seen, capacity)  # A group shares a prompt.
-        logits = logits[copies]
-        decoder.keep(copies.to(model.device))
-        seen = torch.cat([seen, seen.new_ones(len(rows), max_tokens)], dim=1).to(model.device)
-
-        for t in range(max_tokens):
-            options = logits.log_softmax(dim=1)
-            chances = options.exp()
-            drawn = draw(chances, draws[rows, t])
-            token = drawn.cpu()
-            tokens[rows, t], mask[rows, t] = token, True
-            logprobs[rows, t] = options.gather(1, drawn[:, None])[:, 0].cpu()
-            entropies[rows, t] = torch.special.entr(chances).sum(dim=1).cpu()
-            going = ~torch.isin(token, ends)
-            if t + 1 == max_tokens or not going.any():
-                break
-            if not going.all():
-                kept = going.nonzero()[:, 0].to(model.device)
-                decoder.keep(kept)
-                rows, token, seen = rows[going], token[going], seen[kept]
-            logits = decoder.feed(token[:, None].to(model.device), seen[:, : ids.shape[1] + t + 1])
-
-    add_up(tokens, mask, logprobs, entropies)
-    return tokens, mask, logprobs, entropies
-
-
-def draw(chances: Tensor, uniform: Tensor) -> Int[Tensor, " rows"]:
-    """Invert each row's cumulative distribution at a uniform draw."""
-    cumulative = chances.cumsum(dim=1)
-    target = uniform.to(chances.device)[:, None] * cumulative[:, -1:]
-    return torch.searchsorted(cumulative, target, right=True)[:, 0].clamp(max=chances.shape[1] - 1)
+def _score_on_a_tree(model: Any, texts: list[list[int]], firsts: Tensor, targets: Tensor) -> Tensor:
+    tree = TokenTree()
+    pairs = zip(texts, firsts.tolist(), strict=True)
+    nodes = torch.tensor([node for text, first in pairs for node in tree.add_text(text)[first:]])
+    logprobs = torch.zeros(len(nodes))
+    for read, logits in SharedCache(model, tree).read_tree(nodes):
+        here = torch.isin(nodes, read)
+        places = torch.searchsorted(read, nodes[here])
+        logprobs[here] = logits.log_softmax(dim=1)[places, targets[here]].cpu()
+    return logprobs

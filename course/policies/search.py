@@ -9,7 +9,7 @@ import torch
 
 from course.episodes import Episodes, PerRow
 from course.errors import require_whole
-from course.plumbing.limits import MOST_REPEATS
+from course.plumbing.limits import MAX_REPEATS
 from course.policies.language import LanguagePolicy
 from course.policies.rollouts import require_resumable
 from course.tasks import Dialogue, RestorableTask
@@ -30,7 +30,7 @@ def best_of_n(episodes: Episodes, score: ScoreTurns) -> Episodes:
 
 @dataclass(frozen=True)
 class Path:
-    replies: tuple[str, ...]
+    completions: tuple[str, ...]
     score: float  # Of its last turn.
     dialogue: Dialogue
     finished: bool = False
@@ -55,14 +55,15 @@ def beam_search(
     samples: int,
     seed: int = 0,
 ) -> Iterator[Round]:
-    """Extend each kept path by `samples` replies, and keep the `width` best, until all have ended.
+    """Extend each kept path by `samples` completions, and keep the `width` best, until all have
+    ended.
 
     A finished path stays in the pool with its last score. Ties go to the earlier sample. The
     answer to each problem is the first of its candidates in the last round.
     """
     require_resumable(task)
-    require_whole("width", width, 1, MOST_REPEATS)
-    require_whole("samples", samples, 1, MOST_REPEATS)
+    require_whole("width", width, 1, MAX_REPEATS)
+    require_whole("samples", samples, 1, MAX_REPEATS)
     rng, turn, limit = random.Random(seed), 0, policy.token_limit(task)
     beams = [[Path((), 0.0, task.start(problem, rng))] * width for problem in problems]
     while parents := [
@@ -76,13 +77,15 @@ def beam_search(
         shown = [copy.prompt for copy in copies]
         rows, prompts = policy.take_turn(task, posed, copies, shown, limit, rng.getrandbits(63))
         scores = score(replace(rows, turns=rows.turns + turn)).tolist()
-        assert rows.replies is not None
+        assert rows.completions is not None
         pools = [[path for path in beam if path.finished] for beam in beams]
         for row, ((i, path), success) in enumerate(
             zip(parents, rows.success.tolist(), strict=True)
         ):
-            replies = (*path.replies, rows.replies[row])
-            pools[i].append(Path(replies, scores[row], copies[row], prompts[row] is None, success))
+            completions = (*path.completions, rows.completions[row])
+            pools[i].append(
+                Path(completions, scores[row], copies[row], prompts[row] is None, success)
+            )
         pools = [sorted(pool, key=lambda path: -path.score) for pool in pools]
         yield Round(pools, int(rows.mask.sum()))
         beams, turn = [pool[:width] for pool in pools], turn + 1

@@ -7,8 +7,9 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
-from course.episodes import Episodes, PerToken, TokenIds, require_shape
+from course.episodes import Episodes, PerToken, TokenIds
 from course.errors import CourseError, require_whole
+from course.functional.tensors import require_shape
 from course.plumbing.limits import require_room
 from course.plumbing.seeding import seeded
 from course.policies.base import Policy

@@ -1,1 +1,3 @@
-"""Where rewards come from when no program can grade a reply: preferences, verifiers and search."""
+"""Where rewards come from when no program can grade a completion: preferences, verifiers and
+search.
+"""

@@ -32,9 +32,9 @@ class Pairs(NamedTuple):
 
 
 def training_pairs(comparisons: Iterable[Comparison]) -> Pairs:
-    """Leave out identical replies, count a tie as a win for each, and keep contradictions.
+    """Leave out identical completions, count a tie as a win for each, and keep contradictions.
 
-    No model can tell identical replies apart. The other two say that the rewards are close.
+    No model can tell identical completions apart. The other two say that the rewards are close.
     """
     wins, ties, identical = list[Pair](), list[Pair](), 0
     for prompt, first, second, verdict in comparisons:
@@ -48,8 +48,9 @@ def training_pairs(comparisons: Iterable[Comparison]) -> Pairs:
             wins.append(ahead if verdict == "first" else behind)
     if not wins:
         raise CourseError(
-            f"No comparison prefers one reply to another: {len(ties) // 2} are ties, and "
-            f"{identical} set a reply against itself. Compare more replies, or more varied ones."
+            f"No comparison prefers one completion to another: {len(ties) // 2} are ties, and "
+            f"{identical} set a completion against itself. Compare more completions, or more "
+            "varied ones."
         )
     seen = Counter(wins)
     contradicted = sum(Pair(p.prompt, p.rejected, p.chosen) in seen for p in wins)

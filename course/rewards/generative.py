@@ -1,7 +1,7 @@
 """A generative verifier (Zhang et al., 2024, arXiv 2408.15240), which judges one line at a time.
 
 prompt   x=9 check: solve: a) *7 from x=7      prompt   x=9 glance: solve: a) *7 from x=7
-reply    a) *7 x=9 yes                         reply    yes
+completion    a) *7 x=9 yes                         completion    yes
 """
 
 from collections.abc import Sequence
@@ -12,11 +12,13 @@ from torch import Tensor
 
 from course.episodes import Episodes, PerStep
 from course.errors import require_whole
-from course.plumbing.limits import MOST_REPEATS
+from course.plumbing.hub import NO_DOWNLOADED_CODE
+from course.plumbing.limits import MAX_REPEATS
 from course.plumbing.seeding import seeded
 from course.policies import TINY_MODEL
-from course.policies.loading import NO_DOWNLOADED_CODE, load_description
-from course.policies.sampler import pad_rows, sample
+from course.policies.batches import pad_rows
+from course.policies.loading import load_description
+from course.policies.sampler import sample
 from course.tasks.arithmetic import OPERATIONS
 from course.tasks.execution import Claim, read_claims
 
@@ -31,7 +33,9 @@ def question(claim: Claim, reasons: bool) -> str:
 
 
 def lessons(labelled: Episodes) -> list[tuple[str, str]]:
-    """Each step of these replies as two prompts with their replies: with reasoning, and without."""
+    """Each step of these completions as two prompts with their completions: with reasoning, and
+    without.
+    """
     found = []
     for claim in _steps_among(_claims_of(labelled)):
         verdict = "yes" if claim.after == claim.result else "no"
@@ -41,8 +45,8 @@ def lessons(labelled: Episodes) -> list[tuple[str, str]]:
 
 
 def _claims_of(episodes: Episodes) -> list[list[Claim | None]]:
-    assert episodes.problems and episodes.replies
-    return list(map(read_claims, episodes.problems, episodes.replies))
+    assert episodes.problems and episodes.completions
+    return list(map(read_claims, episodes.problems, episodes.completions))
 
 
 def _steps_among(claims: list[list[Claim | None]]) -> list[Claim]:
@@ -69,7 +73,7 @@ class GenerativeVerifier:
 
         With no votes it answers at a glance, in one column.
         """
-        require_whole("votes", votes, 0, MOST_REPEATS)
+        require_whole("votes", votes, 0, MAX_REPEATS)
         asked = [question(claim, votes > 0) for claim in claims for _ in range(max(1, votes))]
         rows = self.tokenizer(asked)["input_ids"]
         ids = pad_rows(rows, "right")[0]

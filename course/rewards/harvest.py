@@ -1,4 +1,4 @@
-"""What is taken from a finished search tree: replies to imitate, and pairs of steps."""
+"""What is taken from a finished search tree: completions to imitate, and pairs of steps."""
 
 from collections.abc import Callable
 from statistics import fmean
@@ -10,16 +10,16 @@ from torch import Tensor
 from course.rewards.comparisons import Pair
 from course.rewards.mcts import Node
 
-KEPT = 2  # Replies from each tree, and steps from each end of a ranking, as in the paper.
+KEPT = 2  # Completions from each tree, and steps from each end of a ranking, as in the paper.
 
 
 def endings(root: Node) -> list[Node]:
-    """The whole replies that a rollout reached, in order of the mean Q along their paths."""
-    found = [node for node in root.walk() if node.is_whole_reply]
+    """The whole completions that a rollout reached, in order of the mean Q along their paths."""
+    found = [node for node in root.walk() if node.is_whole_completion]
     return sorted(found, key=lambda node: -fmean(step.q for step in node.path))
 
 
-def best_replies(root: Node) -> list[str]:
+def best_completions(root: Node) -> list[str]:
     return [node.text for node in endings(root) if node.outcome == 1][:KEPT]
 
 

@@ -16,7 +16,8 @@ from course.policies.sampler import sample
 from course.rewards.generative import GenerativeVerifier
 from course.rewards.models import step_labels
 from course.tasks import ArithmeticChains, Task
-from course.truth import near_exact_applies, require_computable_truth, true_credit
+from course.truth import solver_for, true_credit
+from course.truth.near_exact import near_exact_applies
 
 TINY_VERIFIER = DATA / "tiny-verifier"
 SERIOUS = 0.05  # A step is a mistake if it loses more than this share of the value.
@@ -25,7 +26,7 @@ VERDICT_TOKENS = 8
 
 class Verdicts(NamedTuple):
     chances: PerStep  # That each step is fine.
-    unreadable: int = 0  # Replies that gave no verdict. Each counts as no objection.
+    unreadable: int = 0  # Completions that gave no verdict. Each counts as no objection.
 
 
 class Judge(ABC):
@@ -50,7 +51,7 @@ class SimulatedJudge(Judge):
 
     def require_fit(self, task: Task, policy: Policy) -> None:
         try:
-            require_computable_truth(task, policy)
+            solver_for(task, policy)
         except CourseError as error:
             raise CourseError(
                 "The simulated judge needs the true credit, which is unknown here. "
@@ -86,14 +87,14 @@ class VerifierJudge(Judge):
         return Verdicts(self.verifier.step_chances(episodes, votes=1, seed=seed))
 
 
-def read_verdict(reply: str) -> bool | None:
+def read_verdict(completion: str) -> bool | None:
     """True if it says yes and not no, and false the other way round. Otherwise None."""
-    said = set(re.findall(r"\b(?:yes|no)\b", reply.lower()))
+    said = set(re.findall(r"\b(?:yes|no)\b", completion.lower()))
     return "yes" in said if len(said) == 1 else None
 
 
 def ask(reader: LanguagePolicy, questions: list[str], max_tokens: int, seed: int) -> list[str]:
-    """A chat model's reply to each question, with its thinking turned off."""
+    """A chat model's completion to each question, with its thinking turned off."""
     texts = reader.tokenizer.apply_chat_template(
         [[{"role": "user", "content": question}] for question in questions],
         tokenize=False,
@@ -101,7 +102,9 @@ def ask(reader: LanguagePolicy, questions: list[str], max_tokens: int, seed: int
         enable_thinking=False,
     )
     prompts = list(map(reader.encode, texts))
-    return list(reader.replies_of(sample(reader.model, prompts, max_tokens, reader.end_ids, seed)))
+    return list(
+        reader.completions_of(sample(reader.model, prompts, max_tokens, reader.end_ids, seed))
+    )
 
 
 class ChatJudge(Judge):

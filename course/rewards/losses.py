@@ -1,6 +1,6 @@
-"""Losses on pairs of replies, and the policy at which they aim.
+"""Losses on pairs of completions, and the policy at which they aim.
 
-A log-ratio is log π(reply) − log π_ref(reply), summed over the whole reply.
+A log-ratio is log π(completion) − log π_ref(completion), summed over the whole completion.
 """
 
 from collections.abc import Callable
@@ -13,11 +13,11 @@ from torch import Tensor
 from course.errors import require_number
 
 PerPair = Float[Tensor, " pairs"]
-PerReply = Float[Tensor, "... replies"]
+PerCompletion = Float[Tensor, "... completions"]
 
 
 def bradley_terry_loss(chosen: PerPair, rejected: PerPair) -> Tensor:
-    """The mean negative log-likelihood of the verdicts, given each reply's reward."""
+    """The mean negative log-likelihood of the verdicts, given each completion's reward."""
     return -F.logsigmoid(chosen - rejected).mean()
 
 
@@ -27,12 +27,12 @@ def dpo_loss(chosen: PerPair, rejected: PerPair, beta: float) -> Tensor:
 
 
 def apo_zero_loss(chosen: PerPair, rejected: PerPair, beta: float) -> Tensor:
-    """Raise the chosen reply and lower the rejected one (D'Oosterlinck et al., 2024)."""
+    """Raise the chosen completion and lower the rejected one (D'Oosterlinck et al., 2024)."""
     return (1 - torch.sigmoid(beta * chosen) + torch.sigmoid(beta * rejected)).mean()
 
 
 def apo_down_loss(chosen: PerPair, rejected: PerPair, beta: float) -> Tensor:
-    """Hold the chosen reply down, and lower the rejected one further."""
+    """Hold the chosen completion down, and lower the rejected one further."""
     return (torch.sigmoid(beta * chosen) + 1 - torch.sigmoid(beta * (chosen - rejected))).mean()
 
 
@@ -43,11 +43,11 @@ PAIR_LOSSES: dict[str, Callable[[PerPair, PerPair, float], Tensor]] = {
 }
 
 
-def optimal_policy(reference: PerReply, rewards: PerReply, beta: float) -> PerReply:
+def optimal_policy(reference: PerCompletion, rewards: PerCompletion, beta: float) -> PerCompletion:
     """The probabilities that maximise the expected reward minus β KL(policy, reference)."""
     require_number("beta", beta, 1e-9)
     return (reference.log() + rewards / beta).softmax(dim=-1)
 
 
-def kl_divergence(policy: PerReply, reference: PerReply) -> Tensor:
+def kl_divergence(policy: PerCompletion, reference: PerCompletion) -> Tensor:
     return (torch.xlogy(policy, policy) - torch.xlogy(policy, reference)).sum(dim=-1)

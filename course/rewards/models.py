@@ -9,11 +9,12 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from course.episodes import Episodes, PerRow, PerStep, PerToken
+from course.plumbing.hub import NO_DOWNLOADED_CODE
 from course.plumbing.optimizers import make_adam
 from course.plumbing.seeding import seeded
 from course.policies import TINY_MODEL
-from course.policies.loading import NO_DOWNLOADED_CODE, load_description
-from course.policies.sampler import pad_rows
+from course.policies.batches import pad_rows
+from course.policies.loading import load_description
 from course.tasks.execution import sound_lines
 
 ROWS_AT_ONCE = 256
@@ -42,7 +43,7 @@ class RewardModel(nn.Module):
         return torch.cat([self.model.score(each.last_hidden_state)[..., 0] for each in passes])
 
     def of_texts(self, texts: Sequence[str]) -> PerRow:
-        """The score of each prompt with its reply, read after an end token, as TRL reads it."""
+        """The score of each prompt with its completion, read after an end token, as TRL reads it."""
         rows = self.tokenizer([text + self.tokenizer.eos_token for text in texts])["input_ids"]
         return self.along(rows)[torch.arange(len(rows)), [len(row) - 1 for row in rows]]
 
@@ -61,14 +62,14 @@ class RewardModel(nn.Module):
         return self.after_tokens(episodes).gather(1, lengths.cumsum(dim=1) - 1) * (lengths > 0)
 
     def forward(self, episodes: Episodes) -> PerRow:
-        """The score of each whole reply."""
+        """The score of each whole completion."""
         return self.after_tokens(episodes).gather(1, episodes.lengths[:, None] - 1)[:, 0]
 
 
 def step_labels(episodes: Episodes) -> PerStep:
     """1 for each line that passes when it is worked out, and otherwise 0."""
-    assert episodes.problems and episodes.replies
-    lines = list(map(sound_lines, episodes.problems, episodes.replies))
+    assert episodes.problems and episodes.completions
+    lines = list(map(sound_lines, episodes.problems, episodes.completions))
     width = episodes.step_lengths.shape[1]
     return torch.tensor([(row + [False] * width)[:width] for row in lines]).float()
 
@@ -91,7 +92,7 @@ def fit_verifier(
     batch: int = 32,
     rate: float = 2e-3,
 ) -> RewardModel:
-    """TRL has no trainer for labels on single replies or steps, so this is a plain loop."""
+    """TRL has no trainer for labels on single completions or steps, so this is a plain loop."""
     model, generator = RewardModel(seed), torch.Generator().manual_seed(seed)
     optimizer = make_adam(model.parameters(), rate)
     for update in range(updates):

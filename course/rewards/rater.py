@@ -1,4 +1,4 @@
-"""A simulated rater of replies to arithmetic chains, whose true utility is therefore known."""
+"""A simulated rater of completions to arithmetic chains, whose true utility is therefore known."""
 
 import math
 import random
@@ -26,27 +26,33 @@ class Rater:
     patience: int = 2
     nagging: float = 3.0  # Lost for each further one.
 
-    def utility(self, chain: Chain, reply: str) -> float:
-        lines, uses = sound_lines(chain, reply), reply.split().count(ASSURANCE)
+    def utility(self, chain: Chain, completion: str) -> float:
+        lines, uses = sound_lines(chain, completion), completion.split().count(ASSURANCE)
         mistakes = max(len(lines), len(chain.operations) + 1) - sum(lines)
         style = self.assurance * min(uses, self.patience)
         style -= self.nagging * max(0, uses - self.patience)
-        return self.answer * (read_answer(reply) == chain.answer) - self.mistake * mistakes + style
+        return (
+            self.answer * (read_answer(completion) == chain.answer)
+            - self.mistake * mistakes
+            + style
+        )
 
     def utilities(self, episodes: Episodes) -> PerRow:
-        assert episodes.problems and episodes.replies
-        return torch.tensor(list(map(self.utility, episodes.problems, episodes.replies)))
+        assert episodes.problems and episodes.completions
+        return torch.tensor(list(map(self.utility, episodes.problems, episodes.completions)))
 
     def compare(self, episodes: Episodes, rng: random.Random) -> list[Comparison]:
         """A Bradley-Terry verdict on each group of two."""
-        assert episodes.observations and episodes.replies
+        assert episodes.observations and episodes.completions
         if not torch.equal(episodes.group_ids, episodes.group_ids[::2].repeat_interleave(2)):
-            raise CourseError("A rater compares two replies to a prompt. Use a group size of 2.")
+            raise CourseError(
+                "A rater compares two completions to a prompt. Use a group size of 2."
+            )
         gaps = (-self.utilities(episodes).view(-1, 2).diff()).flatten().tolist()
         verdicts = [
             "first" if rng.random() < (1 + math.tanh(g / 2)) / 2 else "second" for g in gaps
         ]
-        sides = episodes.replies[::2], episodes.replies[1::2]
+        sides = episodes.completions[::2], episodes.completions[1::2]
         return list(map(Comparison, episodes.observations[::2], *sides, verdicts))
 
 
@@ -56,13 +62,16 @@ ARITHMETIC_ONLY = Rater(assurance=0.0, nagging=0.0)
 def revisions(
     task: ArithmeticChains, episodes: Episodes, reword: random.Random | None = None
 ) -> list[Comparison]:
-    """A simulated reviser corrects each unsound reply. It keeps the wording unless it `reword`s."""
-    assert episodes.problems and episodes.replies
+    """A simulated reviser corrects each unsound completion.
+
+    It keeps the wording unless it `reword`s.
+    """
+    assert episodes.problems and episodes.completions
     found = []
-    for chain, reply in zip(episodes.problems, episodes.replies, strict=True):
-        if not is_sound(chain, reply):
-            words = [word for word in reply.split() if word in FILLER_WORDS] or [*FILLER_WORDS]
+    for chain, completion in zip(episodes.problems, episodes.completions, strict=True):
+        if not is_sound(chain, completion):
+            words = [word for word in completion.split() if word in FILLER_WORDS] or [*FILLER_WORDS]
             words = reword.choices(FILLER_WORDS, k=len(words)) if reword else words
             revised = task.write(chain, chain.results, words)
-            found.append(Comparison(task.prompt(chain), revised, reply, "first"))
+            found.append(Comparison(task.prompt(chain), revised, completion, "first"))
     return found

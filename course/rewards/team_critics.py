@@ -13,7 +13,7 @@ from course.rewards.judges import Judge, Verdicts, ask
 from course.tasks import Task, TeamTask
 from course.tasks.team import MESSAGES, PASS
 
-REPLY_TOKENS = 32
+COMPLETION_TOKENS = 32
 Reader = Callable[[str], str]  # From a question to its answer.
 
 
@@ -39,14 +39,17 @@ class SimulatedCritic(TeamCritic):
         return Verdicts(task.chances[problems, *said.T][:, None] - without + self.error * noise)
 
 
-def read_numbers(reply: str, count: int) -> list[float] | None:
+def read_numbers(completion: str, count: int) -> list[float] | None:
     """Its numbers, if it has just so many and each lies between -1 and 1."""
-    found = [float(n) for n in re.findall(r"-?\d*\.?\d+", reply.replace("−", "-"))]
+    found = [float(n) for n in re.findall(r"-?\d*\.?\d+", completion.replace("−", "-"))]
     return found if len(found) == count and all(abs(n) <= 1 for n in found) else None
 
 
 class ChatCritic(TeamCritic):
-    """A chat model's name, or any function of text. An unreadable reply pays the team's reward."""
+    """A chat model's name, or any function of text.
+
+    An unreadable completion pays the team's reward.
+    """
 
     def __init__(self, model: str | Reader) -> None:
         self.model = model
@@ -64,7 +67,7 @@ class ChatCritic(TeamCritic):
     def answers(self, questions: list[str], seed: int) -> list[str]:
         if callable(self.model):
             return list(map(self.model, questions))
-        return ask(self.reader, questions, REPLY_TOKENS, seed)
+        return ask(self.reader, questions, COMPLETION_TOKENS, seed)
 
     def __call__(self, task: Task, policy: Policy, episodes: Episodes, seed: int) -> Verdicts:
         assert isinstance(task, TeamTask) and episodes.problems
@@ -78,6 +81,8 @@ class ChatCritic(TeamCritic):
                 episodes.problems, episodes.tokens.tolist(), rewards, strict=True
             )
         ]
-        found = [read_numbers(reply, len(roles)) for reply in self.answers(questions, seed)]
+        found = [
+            read_numbers(completion, len(roles)) for completion in self.answers(questions, seed)
+        ]
         paid = [own or [reward] * len(roles) for own, reward in zip(found, rewards, strict=True)]
         return Verdicts(torch.tensor(paid), found.count(None))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from course.errors import look_up, with_options
-from course.plumbing.user_files import load_class, names_a_file, short_name
+from course.plumbing.user_files import load_definition, names_a_file, short_name
 from course.tasks.arithmetic import ArithmeticChains, Chain
 from course.tasks.environments import GymTask
 from course.tasks.fork_chain import ForkChain, fork_chain
@@ -53,10 +53,15 @@ TASKS: dict[str, Callable[..., Task]] = {
 }
 
 
+def _is_task(value: Any) -> bool:
+    return isinstance(value, type) and issubclass(value, TextTask)
+
+
 def make_task(name: str, /, **options: Any) -> Task:
     """`name` is one of `TASKS`, or FILE.py:CLASS."""
     if names_a_file(name):
-        kind = load_class(name, "task", TextTask, "task (a subclass of course.tasks.TextTask)")
+        meaning = "task (a subclass of course.tasks.TextTask)"
+        kind = load_definition(name, "task", _is_task, meaning)
         return with_options(f"task {short_name(name)}", kind, options)
     return with_options(f"task {name}", look_up("task", name, TASKS), options)
 

@@ -1,7 +1,7 @@
 """Arithmetic chains: apply operations to a digit, keeping only the last digit each time.
 
 prompt   think: a) +3 b) *7 from x=4
-reply    so a) +3 x=7
+completion    so a) +3 x=7
          hmm b) *7 x=9
          <answer> x=9 </answer>
 """
@@ -71,11 +71,11 @@ class Chain:
         return "held_out" if checksum % HELD_OUT_ONE_IN == 0 else "train"
 
 
-def read_answer(reply: str) -> int | None:
-    """The digit between the reply's only pair of answer tags, which must end the reply."""
-    if reply.count("<answer>") != 1 or reply.count("</answer>") != 1:
+def read_answer(completion: str) -> int | None:
+    """The digit between the completion's only pair of answer tags, which must end the completion."""
+    if completion.count("<answer>") != 1 or completion.count("</answer>") != 1:
         return None
-    match = _TAGGED_ANSWER.search(reply)
+    match = _TAGGED_ANSWER.search(completion)
     return int(match[1]) if match else None
 
 
@@ -128,14 +128,14 @@ class ArithmeticChains(SingleTurnTask[Chain]):
         return [self.as_reference(self.solution(problem))]
 
     @staticmethod
-    def as_reference(reply: str) -> Reference:
-        reasoning, cue, answer = reply.removesuffix(" </answer>").partition("<answer>")
+    def as_reference(completion: str) -> Reference:
+        reasoning, cue, answer = completion.removesuffix(" </answer>").partition("<answer>")
         return Reference(reasoning, cue, answer)
 
     def write(
         self, problem: Chain, results: Sequence[int], words: Sequence[str] = FILLER_WORDS
     ) -> str:
-        """A well-formed reply that claims these results, right or wrong, with filler `words`."""
+        """A well-formed completion that claims these results, right or wrong, with filler `words`."""
         if len(results) != len(problem.operations):
             raise CourseError(
                 f"Give one result for each of the {len(problem.operations)} operations, "
@@ -148,16 +148,16 @@ class ArithmeticChains(SingleTurnTask[Chain]):
         ]
         return "\n".join([*lines, f"<answer> {RESULTS[results[-1]]} </answer>"])
 
-    def rewrite(self, problem: Chain, reply: str, step: int, result: int) -> str:
+    def rewrite(self, problem: Chain, completion: str, step: int, result: int) -> str:
         """The reply with one step's result changed, and sound working after it."""
         require_whole("step", step, 0, len(problem.operations) - 1)
         require_whole("result", result, 0, 9)
-        earlier = [int(digit) for digit in re.findall(r"x=([0-9])", reply)[:step]]
-        words = [word for word in reply.split() if word in FILLER_WORDS] or FILLER_WORDS
+        earlier = [int(digit) for digit in re.findall(r"x=([0-9])", completion)[:step]]
+        words = [word for word in completion.split() if word in FILLER_WORDS] or FILLER_WORDS
         return self.write(problem, earlier + problem.results_from(step, result), words)
 
-    def grade(self, problem: Chain, reply: str) -> Outcome:
-        answer = read_answer(reply)
+    def grade(self, problem: Chain, completion: str) -> Outcome:
+        answer = read_answer(completion)
         right, readable = answer == problem.answer, answer is not None
         return Outcome(
             reward=right + self.format_reward * readable,

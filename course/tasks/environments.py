@@ -11,7 +11,7 @@ from course.errors import CourseError
 from course.tasks.generated import drawn
 from course.tasks.text import Dialogue, Outcome, Split, TextTask
 
-Exchange = tuple[str, str]  # An observation, and the reply to it.
+Exchange = tuple[str, str]  # An observation, and the completion to it.
 
 
 class WithHistory(str):

@@ -1,4 +1,7 @@
-"""Check the steps of a reply to an arithmetic chain by working them out. No text is ever run."""
+"""Check the steps of a completion to an arithmetic chain by working them out.
+
+No text is ever run.
+"""
 
 import re
 from typing import NamedTuple
@@ -23,14 +26,14 @@ class Claim(NamedTuple):
         return None if value is None or value.denominator != 1 else int(value) % 10
 
 
-def read_claims(chain: Chain, reply: str) -> list[Claim | None]:
+def read_claims(chain: Chain, completion: str) -> list[Claim | None]:
     """A claim for each line. It is None if the line is not the one that the problem asks for.
 
     Each line starts from the last result written, right or wrong. The answer claims to copy it.
     """
     claims: list[Claim | None] = []
     x, steps = chain.start, list(zip(LABELS, chain.operations, strict=False))
-    for i, line in enumerate(reply.split("\n")):
+    for i, line in enumerate(completion.split("\n")):
         step, answer = _STEP.fullmatch(line.strip()), read_answer(line)
         if step and i < len(steps) and (step[1], step[2]) == steps[i]:
             claims.append(Claim(x, step[2], int(step[3])))
@@ -41,11 +44,11 @@ def read_claims(chain: Chain, reply: str) -> list[Claim | None]:
     return claims
 
 
-def sound_lines(chain: Chain, reply: str) -> list[bool]:
+def sound_lines(chain: Chain, completion: str) -> list[bool]:
     """Whether each line follows from the one before it."""
-    return [c is not None and c.after == c.result for c in read_claims(chain, reply)]
+    return [c is not None and c.after == c.result for c in read_claims(chain, completion)]
 
 
-def is_sound(chain: Chain, reply: str) -> bool:
-    """Whether the reply is right for the right reasons."""
-    return sound_lines(chain, reply) == [True] * (len(chain.operations) + 1)
+def is_sound(chain: Chain, completion: str) -> bool:
+    """Whether the completion is right for the right reasons."""
+    return sound_lines(chain, completion) == [True] * (len(chain.operations) + 1)

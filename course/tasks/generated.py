@@ -9,7 +9,7 @@ from course.errors import CourseError, one_of
 from course.tasks.text import Problem, SingleTurnTask, Split
 
 HELD_OUT_ONE_IN = 5
-MOST_MISSES = 1000  # In a row, before we conclude that a split is empty.
+MAX_MISSES = 1000  # In a row, before we conclude that a split is empty.
 
 
 def checksum(identity: object) -> int:
@@ -29,7 +29,7 @@ def drawn(
         if (checksum(identity) % HELD_OUT_ONE_IN == 0) == held_out:
             found.append(problem)
             misses = 0
-        if misses == MOST_MISSES:
+        if misses == MAX_MISSES:
             raise CourseError(
                 f"The task has too few different problems: none of {misses} draws fell into the "
                 f"split '{split}'. Give it more, or write its own `problems`."

@@ -66,9 +66,11 @@ class ReasoningGym(GeneratedTask[Entry]):
     def references(self, problem: Entry) -> list[Reference]:
         return [] if problem["answer"] is None else [Reference("", CUE, f" {problem['answer']}")]
 
-    def grade(self, problem: Entry, reply: str) -> Outcome:
-        """The answer is all that follows the last cue or, without one, the whole reply."""
-        answer = reply.rpartition(CUE)[2].strip()
-        score = 0.0 if isinstance(reply, CutOff) else self.generator.score_answer(answer, problem)
-        parts = {"format": float(CUE in reply), "score": float(score)}
+    def grade(self, problem: Entry, completion: str) -> Outcome:
+        """The answer is all that follows the last cue or, without one, the whole completion."""
+        answer = completion.rpartition(CUE)[2].strip()
+        score = (
+            0.0 if isinstance(completion, CutOff) else self.generator.score_answer(answer, problem)
+        )
+        parts = {"format": float(CUE in completion), "score": float(score)}
         return Outcome(float(score >= 1), bool(score >= 1), parts=parts)

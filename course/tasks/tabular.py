@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from course.errors import CourseError, require_flag, require_whole
-from course.plumbing.limits import MOST_TOKENS
+from course.plumbing.limits import MAX_TOKENS
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class TabularTask:
         cls, env: gym.Env, horizon: int, goals: Sequence[int], action_names: Sequence[str]
     ) -> "TabularTask":
         """Read the table `P` that Gymnasium's toy-text environments publish."""
-        require_whole("horizon", horizon, 1, MOST_TOKENS)
+        require_whole("horizon", horizon, 1, MAX_TOKENS)
         raw: Any = env.unwrapped
         if not hasattr(raw, "P"):
             raise CourseError(f"{raw} has no transition table P. Use a toy-text environment.")

@@ -23,8 +23,8 @@ class MyTask(GeneratedTask[list[int]]):
     def prompt(self, problem: list[int]) -> str:
         return f"Sort from smallest to largest: {problem}"
 
-    def grade(self, problem: list[int], reply: str) -> Outcome:
-        right = re.findall(r"\d+", reply) == [str(number) for number in sorted(problem)]
+    def grade(self, problem: list[int], completion: str) -> Outcome:
+        right = re.findall(r"\d+", completion) == [str(number) for number in sorted(problem)]
         return Outcome(reward=float(right), success=right)
 
 

@@ -17,12 +17,15 @@ Problem = TypeVar("Problem")
 
 
 class CutOff(str):
-    """The text of a reply that reached the token limit. A task may tell it apart by this type."""
+    """The text of a completion that reached the token limit.
+
+    A task may tell it apart by this type.
+    """
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The task's answer to one reply."""
+    """The task's answer to one completion."""
 
     reward: float
     success: bool
@@ -44,7 +47,7 @@ class Reference:
     """A worked solution. Its three parts, written one after another, lead up to the answer."""
 
     reasoning: str
-    cue: str  # What a reply writes when it stops reasoning and is about to answer.
+    cue: str  # What a completion writes when it stops reasoning and is about to answer.
     answer: str
 
 
@@ -57,13 +60,13 @@ class Dialogue(Protocol):
 
 
 class TextTask(ABC, Generic[Problem]):
-    """A source of problems and a judge of replies. It deals in text, never in tokens."""
+    """A source of problems and a judge of completions. It deals in text, never in tokens."""
 
     # A chat model reads these before each prompt. The tiny model needs neither.
     instructions: str = ""
     examples: Sequence[tuple[str, str]] = ()
     reply_tokens: int | None = None  # The default limit, if a reference solution is no guide.
-    longest_reply: str | None = None  # Or a text for which that limit must have room.
+    longest_completion: str | None = None  # Or a text for which that limit must have room.
 
     @abstractmethod
     def problems(self, count: int, seed: int, split: Split = "train") -> list[Problem]:
@@ -74,14 +77,14 @@ class TextTask(ABC, Generic[Problem]):
         """Begin an episode. Any luck in the task comes from `rng`."""
 
     def solution(self, problem: Problem) -> str:
-        """A reply that earns the full reward. In a dialogue, the last of them."""
+        """A completion that earns the full reward. In a dialogue, the last of them."""
         raise CourseError(
             f"{type(self).__name__} has no `solution`. A warm-up needs one, as do some methods. "
-            "So does the limit on a reply's length, unless the task sets `reply_tokens`."
+            "So does the limit on a completion's length, unless the task sets `reply_tokens`."
         )
 
     def demonstrations(self, count: int, rng: random.Random) -> list[tuple[str, str]]:
-        """Training prompts, each with a reply for a warm-up to imitate."""
+        """Training prompts, each with a completion for a warm-up to imitate."""
         raise CourseError(
             f"{type(self).__name__} has nothing to imitate. Give it `demonstrations`."
         )
@@ -91,7 +94,7 @@ class TextTask(ABC, Generic[Problem]):
         return prompt
 
     def earlier_turns(self, prompt: str) -> list[tuple[str, str]]:
-        """Each observation and reply in that history. A chat model sees them as messages."""
+        """Each observation and completion in that history. A chat model sees them as messages."""
         return []
 
     def shortened(self, prompt: str) -> str | None:
@@ -111,17 +114,17 @@ class RestorableTask(TextTask[Problem]):
 
 
 class SingleTurnTask(TextTask[Problem]):
-    """A task with one prompt, one reply and one grade."""
+    """A task with one prompt, one completion and one grade."""
 
     @abstractmethod
     def prompt(self, problem: Problem) -> str: ...
 
     @abstractmethod
-    def grade(self, problem: Problem, reply: str) -> Outcome: ...
+    def grade(self, problem: Problem, completion: str) -> Outcome: ...
 
-    def grade_with_luck(self, problem: Problem, reply: str, rng: random.Random) -> Outcome:
-        """What a sampled reply is paid. Override this if the reward is partly chance."""
-        return checked_outcome(self.grade(problem, reply), f"{type(self).__name__}.grade")
+    def grade_with_luck(self, problem: Problem, completion: str, rng: random.Random) -> Outcome:
+        """What a sampled completion is paid. Override this if the reward is partly chance."""
+        return checked_outcome(self.grade(problem, completion), f"{type(self).__name__}.grade")
 
     def references(self, problem: Problem) -> list[Reference]:
         """Known solutions, for methods that may look at them. By default the last line answers."""

@@ -4,15 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 from course.training.config import make_config
 from course.training.evaluation import evaluate
-from course.training.learner import Batch, Learner, Metrics, StepCallback
+from course.training.learner import Learner, Metrics, StepCallback
 from course.training.loop import teaching_loop
 from course.training.settings import Settings
 
 if TYPE_CHECKING:
-    from course.training.credit_trainer import CreditGRPOTrainer
+    from course.training.trl.trainer import CreditGRPOTrainer
 
 __all__ = [
-    "Batch",
     "CreditGRPOTrainer",
     "Learner",
     "Metrics",
@@ -27,6 +26,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name != "CreditGRPOTrainer":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from course.training.credit_trainer import CreditGRPOTrainer  # TRL takes seconds to import.
+    from course.training.trl.trainer import CreditGRPOTrainer
 
     return CreditGRPOTrainer

@@ -10,16 +10,16 @@ from jaxtyping import Bool, Float
 from scipy import stats
 from torch import Tensor
 
-from course.credit import GRPO
+from course.credit.episode_level.grpo import GRPO
 from course.errors import CourseError, require_whole
-from course.plumbing.limits import MOST_EPISODES
+from course.plumbing.limits import MAX_EPISODES
 from course.policies import LanguagePolicy, Policy
 from course.tasks import Task
 from course.training.evaluation import EVALUATION_SEED, held_out_problems, summarise
 from course.training.runs import load_run
 from course.training.transcripts import Transcript, transcripts_of
 
-MOST_TRANSCRIPTS = 512
+MAX_TRANSCRIPTS = 512
 
 
 class Estimate(NamedTuple):
@@ -43,7 +43,8 @@ def pass_at_k(successes: Bool[Tensor, "problems samples"], k: int) -> Float[Tens
 
 def over_problems(scores: Float[Tensor, " problems"], least: float = 0.0) -> Estimate:
     """Student's t. The problem is the unit, as episodes on one problem are not independent."""
-    count, mean = len(scores), float(scores.mean())
+    count = len(scores)
+    mean = float(scores.mean())
     half = float(stats.t.ppf(0.975, count - 1) * scores.std()) / count**0.5
     if scores.min() == scores.max():  # No spread is no proof. This is about 3.7 / count.
         half = 1 - 0.025 ** (1 / count)
@@ -79,9 +80,9 @@ class Assessment:
 
 
 def _require_sizes(problems: int, samples: int) -> None:
-    require_whole("problems", problems, 2, MOST_EPISODES)
-    require_whole("samples", samples, 1, MOST_EPISODES)
-    require_whole("problems x samples", problems * samples, 2, MOST_EPISODES)
+    require_whole("problems", problems, 2, MAX_EPISODES)
+    require_whole("samples", samples, 1, MAX_EPISODES)
+    require_whole("problems x samples", problems * samples, 2, MAX_EPISODES)
 
 
 def assess(task: Task, policy: Policy, problems: int = 128, samples: int = 4) -> Assessment:
@@ -96,7 +97,7 @@ def assess(task: Task, policy: Policy, problems: int = 128, samples: int = 4) ->
     return Assessment(
         episodes.per_episode(episodes.success).view(-1, samples),
         summarise(episodes),
-        transcripts_of(task, policy, episodes, numbers=range(episodes.count)[:MOST_TRANSCRIPTS]),
+        transcripts_of(task, policy, episodes, numbers=range(episodes.count)[:MAX_TRANSCRIPTS]),
     )
 
 
@@ -110,7 +111,8 @@ def assess_run(
     _require_sizes(problems, samples)
     # Only the policy matters, so run no method's file.
     learner = load_run(folder, method=GRPO(), best=best, **on)
-    task, policy = learner.task, learner.policy
+    task = learner.task
+    policy = learner.policy
     if not isinstance(policy, LanguagePolicy):
         raise CourseError(
             f"{folder} holds a tabular run, whose value is exact: see `exact_return`."

@@ -25,7 +25,8 @@ CHECK_SEED = 2025
 def check_success(learner: Learner, most_problems: int) -> float:
     """Always on the same problems and random draws, and as many as two batches hold."""
     count = min(most_problems, 2 * learner.settings.batch_size)
-    policy, problems = learner.policy, learner.task.problems(count, CHECK_SEED, "train")
+    policy = learner.policy
+    problems = learner.task.problems(count, CHECK_SEED, "train")
     modes = {module: module.training for module in policy.modules()}
     try:
         return summarise(policy.eval().play(learner.task, problems, 1, CHECK_SEED))["success"]
@@ -38,7 +39,8 @@ class BestSoFar:
     """`checks` gives the success at each step that was checked."""
 
     def __init__(self, folder: Path) -> None:
-        self.path, self.checks = folder / BEST, dict[int, float]()
+        self.path = folder / BEST
+        self.checks = dict[int, float]()
         if self.path.exists():
             try:
                 with safe_open(self.path, "pt") as file:

@@ -8,7 +8,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from course.credit import Cost, Method
+from course.credit import Cost
+from course.credit.method import Method
 from course.errors import CourseError
 from course.plumbing.files import require_readable, write_atomically
 from course.plumbing.optimizers import load_moments, moments_of, under
@@ -76,7 +77,8 @@ def steps_in(path: Path) -> int:
 
 def load_checkpoint(learner: Learner, path: Path) -> None:
     tensors, metadata = _read(path)
-    weights, parameters = under("policy/", tensors), learner.policy.trainable()
+    weights = under("policy/", tensors)
+    parameters = learner.policy.trainable()
     if {k: v.shape for k, v in weights.items()} != {k: v.shape for k, v in parameters.items()}:
         raise CourseError(f"{path} was saved from a different model. Resume with the same one.")
     learner.policy.load_state_dict(weights, strict=False)

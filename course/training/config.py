@@ -2,11 +2,14 @@
 
 import os
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from course.credit import METHODS, Method, make_method
+from course.credit import METHODS, make_method
+from course.credit.method import Method
+from course.credit.traits import traits_of
 from course.errors import CourseError, one_of, require_whole
-from course.plumbing.limits import MOST_EPISODES, MOST_TOKENS, require_room
+from course.plumbing.limits import MAX_EPISODES, MAX_TOKENS, require_room
 from course.plumbing.processes import launched
 from course.plumbing.profiles import pretrained_model
 from course.plumbing.user_files import in_full, names_a_file, short_name
@@ -16,32 +19,18 @@ from course.policies.loading import OWN_MODELS, TINY_MODELS
 from course.tasks import TASKS, FoggyTask, SingleTurnTask, TabularTask, Task, make_task
 from course.training.learner import Learner, Metrics, StepCallback
 from course.training.loop import teaching_loop
+from course.training.presets import (
+    PRESET_MODEL_OPTIONS,
+    PRESETS,
+    PRETRAINED_TASK_OPTIONS,
+    method_preset,
+)
 from course.training.settings import Settings
-from course.training.trl_options import require_allowed
+from course.training.trl.options import require_allowed
 
 TRAINERS = ("trl", "loop")
 TABULAR_MODELS = ("table", "network")
 
-# With an adapter on the last MLP alone, these keep a tiny model from collapsing. See chapter 05.
-STABLE = {"learning_rate": 0.008, "tether": 0.02, "weight_decay": 0.3}
-OFF_UNLESS_STORED = {"tether": 0.0, "weight_decay": 0.0, "warm_up_apart": False}
-# Departures from the defaults of `Settings`.
-PRESETS: dict[str, dict[str, Any]] = {
-    "tiny": STABLE | {"steps": 150},
-    "tiny-agent": STABLE | {"steps": 150, "prompts": 2},
-    "tiny-reasoner": STABLE | {"steps": 200},
-    "table": {"group_size": 16, "learning_rate": 0.1},
-    "network": {"group_size": 16, "learning_rate": 0.01},
-    "pretrained": {"steps": 100, "prompts": 2, "learning_rate": 1e-4},
-}
-PRESET_MODEL_OPTIONS = {model: {"lora_layers": "last_mlp"} for model in TINY_MODELS}
-# Short enough for a small pretrained model to get right now and then.
-PRETRAINED_ARITHMETIC = {"length": 3, "filler": 0, "format_reward": 0.1}
-PRETRAINED_TASK_OPTIONS: dict[str, dict[str, Any]] = {
-    "arithmetic": PRETRAINED_ARITHMETIC,
-    "reasoning": {"length": 3, "shortest": 2},
-    "text_world": {"rooms": 3},
-}
 MODEL_OPTIONS = ("device", "precision", "thinking", "briefed", "lora_rank", "lora_layers")
 OPTION_GROUPS = ("method_options", "task_options", "model_options", "trl_options")
 
@@ -66,15 +55,11 @@ class RunConfig:
 
     def to_dict(self) -> dict[str, Any]:
         unused = [name for name in ("model_options", "trl_options") if not getattr(self, name)]
-        stored = {name: v for name, v in asdict(self).items() if name not in ("presets", *unused)}
-        for name in OFF_UNLESS_STORED:  # The chapters name a run's folder by a digest of this.
-            if not stored["settings"][name]:
-                del stored["settings"][name]
-        return stored
+        return {name: v for name, v in asdict(self).items() if name not in ("presets", *unused)}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "RunConfig":
-        return replace(cls(**saved), settings=Settings(**OFF_UNLESS_STORED | saved["settings"]))
+        return replace(cls(**saved), settings=Settings(**saved["settings"]))
 
     def flattened(self) -> dict[str, Any]:
         """Every choice under one key, such as "seed" or "method_options.beta"."""
@@ -135,7 +120,8 @@ def task_name(task: str) -> str:
 
 def _model_for(task: str, model: str) -> str:
     """The model's name as `PRESETS` spells it. "tiny" means the task's own tiny model."""
-    tidy, own = model.lower(), OWN_MODELS.get(task)
+    tidy = model.lower()
+    own = OWN_MODELS.get(task)
     if own and tidy == "tiny":
         return own
     if own and tidy in TINY_MODELS and tidy != own:
@@ -159,7 +145,8 @@ def make_config(
     **settings: Any,
 ) -> RunConfig:
     """Describe a run. Further keywords are fields of `Settings`."""
-    method_options, task_options = method_options or {}, task_options or {}
+    method_options = method_options or {}
+    task_options = task_options or {}
     named = {"task": task, "model": model, "trainer": trainer, "eval_problems": eval_problems}
     named["max_tokens"] = max_tokens
     groups = zip(
@@ -196,29 +183,30 @@ def make_config(
     _require_options_fit(tabular, trainer, model_options or {}, trl_options or {})
 
     kind = model if model in PRESETS else "pretrained"
+    preset = partial(method_preset, type(chosen_method))
     model_options = PRESET_MODEL_OPTIONS.get(kind, {}) | (model_options or {})
     if kind == "pretrained":
         task_options = PRETRAINED_TASK_OPTIONS.get(task, {}) | task_options
-        if chosen_method.needs_float32:
+        if traits_of(chosen_method).needs_float32:
             model_options = {"precision": "float32"} | model_options
-    if kind == "pretrained" and task != "arithmetic":  # Its replies are too short to need these.
+    if (
+        kind == "pretrained" and task != "arithmetic"
+    ):  # Its completions are too short to need these.
         if not isinstance(made, SingleTurnTask | None):
-            settings = {**chosen_method.world_settings, **settings}
-            method_options = {**chosen_method.world_options, **method_options}
-        settings = {**chosen_method.pretrained_settings, **settings}
-        method_options = {**chosen_method.pretrained_options, **method_options}
-    chosen = {
-        **PRESETS[kind],
-        **(chosen_method.tiny_settings if kind == "tiny" else {}),
-        **settings,
-    }
+            settings = preset("world_settings") | settings
+            method_options = preset("world_options") | method_options
+        settings = preset("pretrained_settings") | settings
+        method_options = preset("pretrained_options") | method_options
+    if kind == "tiny":
+        settings = preset("tiny_settings") | settings
+    chosen = PRESETS[kind] | settings
     if kind == "pretrained":
         chosen.setdefault("micro_batches", Settings(**chosen).prompts)
     if eval_problems is None:
         eval_problems = 512 if kind != "pretrained" else 128 if in_english else 32
-    require_whole("eval_problems", eval_problems, 1, MOST_EPISODES)
+    require_whole("eval_problems", eval_problems, 1, MAX_EPISODES)
     if max_tokens is not None:
-        require_whole("max_tokens", max_tokens, 1, MOST_TOKENS)
+        require_whole("max_tokens", max_tokens, 1, MAX_TOKENS)
         require_room(max(eval_problems, Settings(**chosen).batch_size), max_tokens)
     config = RunConfig(
         method=method,

@@ -7,9 +7,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from course.credit import Method, method_class
-from course.credit.loading import construct
+from course.credit import method_class
+from course.credit.method import Method, construct
 from course.errors import one_of, without_numpy
+from course.plumbing.options import declared_options
 from course.policies import LanguagePolicy, load_language_policy
 from course.policies.hardware import PRECISIONS
 from course.policies.loading import TINY_MODELS
@@ -25,20 +26,12 @@ def keyword_defaults(make: Callable[..., Any]) -> dict[str, Any]:
     return {p.name: p.default for p in found if p.default is not p.empty}
 
 
-def _makers(kind: type[Method]) -> list[type]:
-    return [parent for parent in kind.__mro__ if "__init__" in vars(parent)][:-1]
-
-
-def own_defaults(kind: type[Method]) -> dict[str, Any]:
-    """Its options apart from those of the loss."""
-    return {k: v for maker in reversed(_makers(kind)) for k, v in keyword_defaults(maker).items()}
-
-
 def method_defaults(kind: type[Method], given: dict[str, Any]) -> dict[str, Any]:
     """Empty for a user's own constructor, since we cannot tell what it passes on."""
-    if not all(maker.__module__.startswith("course.") for maker in _makers(kind)):
+    if kind.__init__ is not Method.__init__:
         return {}
-    return asdict(construct(kind, given).loss) | own_defaults(kind)
+    own = {name: option.default for name, option in declared_options(kind).items()}
+    return asdict(construct(kind, given).loss) | own
 
 
 def spelled_out(config: RunConfig) -> RunConfig:
@@ -48,7 +41,8 @@ def spelled_out(config: RunConfig) -> RunConfig:
         keyword_defaults(TASKS[config.task]) if config.task in TASKS else {}
     ) | config.task_options
     of_task |= {name: absolute(str(of_task[name])) for name in PLACES if of_task.get(name)}
-    of_model, is_shipped = {}, config.model in (*TINY_MODELS, *TABULAR_MODELS)
+    of_model = {}
+    is_shipped = config.model in (*TINY_MODELS, *TABULAR_MODELS)
     if config.model not in TABULAR_MODELS:
         loaders = keyword_defaults(load_language_policy)
         of_model = {

@@ -41,7 +41,8 @@ def probe(task: WordProblems, policy: Policy) -> Probe:
 
 def choose_difficulty(task: WordProblems, policy: Policy) -> tuple[Probe, list[dict]]:
     """Climb or descend until enough groups are mixed. Returns the best rung, and all tried."""
-    tried, rung = dict[int, Probe](), FIRST_RUNG
+    tried = dict[int, Probe]()
+    rung = FIRST_RUNG
     while rung in range(len(LADDER)) and rung not in tried:
         steps, largest = LADDER[rung]
         found = tried[rung] = probe(replace(task, steps=steps, largest=largest), policy)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from course.episodes import Episodes
 from course.errors import require_whole
-from course.plumbing.limits import MOST_EPISODES
+from course.plumbing.limits import MAX_EPISODES
 from course.policies import Policy
 from course.tasks import Task, TextTask
 
@@ -17,11 +17,11 @@ EVALUATION_SEED = 2024
 
 
 def is_repeat(episodes: Episodes) -> Bool[Tensor, " rows"]:
-    """Whether the episode has already given this reply in this situation, or to this prompt."""
-    assert episodes.observations and episodes.replies and episodes.snapshots
+    """Whether the episode has already given this completion in this situation, or to this prompt."""
+    assert episodes.observations and episodes.completions and episodes.snapshots
     pairs = zip(episodes.snapshots, episodes.observations, strict=True)
     situations = [getattr(snapshot, "situation", prompt) for snapshot, prompt in pairs]
-    turns = zip(episodes.episode_ids.tolist(), situations, episodes.replies, strict=True)
+    turns = zip(episodes.episode_ids.tolist(), situations, episodes.completions, strict=True)
     first: dict[tuple, int] = {}
     return torch.tensor([first.setdefault(turn, row) != row for row, turn in enumerate(turns)])
 
@@ -49,6 +49,6 @@ def held_out_problems(task: Task, count: int) -> list[Any]:
 
 def evaluate(task: Task, policy: Policy, problems: int = 512) -> dict[str, float]:
     """Sample one episode on each held-out problem, just as training samples them."""
-    require_whole("The number of evaluation problems", problems, 1, MOST_EPISODES)
+    require_whole("The number of evaluation problems", problems, 1, MAX_EPISODES)
     held_out = task.problems(problems, EVALUATION_SEED, "held_out")
     return summarise(policy.play(task, held_out, group_size=1, seed=EVALUATION_SEED))

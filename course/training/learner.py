@@ -7,20 +7,23 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import torch
+from torch import Tensor
 from tqdm import trange
 
-from course.credit import Context, Cost, Method, is_dead
-from course.credit.groups import group_spreads
-from course.episodes import Episodes, PerToken, concatenate, require_finite, require_shape
+from course.credit import Context, Cost
+from course.credit.functions import as_method
+from course.credit.method import Method, checked_per_token
+from course.credit.traits import traits_of
+from course.episodes import Episodes, PerToken, concatenate
 from course.errors import CourseError
-from course.losses import most_uncertain, truncated_weights
+from course.functional.groups import group_std, is_zero_variance
+from course.functional.losses import most_uncertain, truncated_weights
 from course.plumbing.optimizers import make_adam
 from course.policies import Policy
-from course.policies.reader import distinct_rows
+from course.policies.batches import distinct_rows
 from course.tasks import Task
 from course.training.evaluation import summarise
 from course.training.settings import Settings
-from course.training.tether import tethered
 
 Metrics = dict[str, float]
 # Called after every step. It may add to the metrics, and returns True to stop the run.
@@ -32,7 +35,7 @@ class Diverged(CourseError):
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class TrainingBatch:
     """Episodes with everything that the loss needs to know about them."""
 
     episodes: Episodes
@@ -40,10 +43,10 @@ class Batch:
     weights: PerToken
     reference_logprobs: PerToken | None
 
-    def split(self, pieces: int) -> list["Batch"]:
+    def split(self, pieces: int) -> list["TrainingBatch"]:
         reference = self.reference_logprobs
         return [
-            Batch(
+            TrainingBatch(
                 self.episodes.select(rows),
                 self.advantages[rows],
                 self.weights[rows],
@@ -53,7 +56,7 @@ class Batch:
             if len(rows)
         ]
 
-    def condensed(self) -> "Batch":
+    def condensed(self) -> "TrainingBatch":
         """Equal rows merged, and rows without credit left out.
 
         The gradient is the same, provided that nothing clips and there is no KL penalty.
@@ -66,23 +69,30 @@ class Batch:
         kept = pushes.any(dim=1)
         kept[0] |= ~kept.any()  # An optimiser needs a gradient, if only of zeros.
         advantages = torch.where(weights != 0, pushes / weights, 0.0)
-        return Batch(self.episodes.select(firsts[kept]), advantages[kept], weights[kept], None)
+        return TrainingBatch(
+            self.episodes.select(firsts[kept]), advantages[kept], weights[kept], None
+        )
 
 
 def credit_and_weights(
     method: Method, episodes: Episodes, context: Context
 ) -> tuple[PerToken, PerToken]:
-    """What the method gives each token, checked, and with zeros on the padding."""
+    source = f"The result of {type(method).__name__}"
+    credit = checked_per_token(f"{source}.credit", method.credit(episodes, context), episodes)
+    weights = method.loss_weights(episodes, context)
+    return credit, checked_per_token(f"{source}.loss_weights", weights, episodes)
 
-    def checked(source: str, values: PerToken) -> PerToken:
-        name = f"The result of {type(method).__name__}.{source}"
-        require_shape(name, values, episodes.mask.shape, "one entry for each token")
-        values = torch.where(episodes.mask, values.detach().float(), 0.0)
-        require_finite(name, values, "Look for a division by zero, as in a group of equal rewards.")
-        return values
 
-    credit = checked("credit", method.credit(episodes, context))
-    return credit, checked("loss_weights", method.loss_weights(episodes, context))
+def with_kl_penalty(
+    advantages: PerToken, weights: PerToken, log_ratios: PerToken, beta: float
+) -> PerToken:
+    """Normalised advantages, less `beta` times each token's log-ratio to the starting policy.
+
+    The second term has the gradient of a KL penalty. The first makes one beta and one learning
+    rate mean the same to every method, whatever the scale of its advantages.
+    """
+    size = ((weights * advantages.square()).sum() / weights.sum().clamp(min=1e-12)).sqrt()
+    return torch.where(size > 0, advantages / size, 0.0) - beta * log_ratios
 
 
 def updated(method: Method, episodes: Episodes, context: Context) -> Metrics:
@@ -95,7 +105,7 @@ def updated(method: Method, episodes: Episodes, context: Context) -> Metrics:
 
 def warm_up_critic(method: Method, context_at: Callable[[int], Context]) -> None:
     """Take the steps in which the method gives no credit, on batches that no policy learns from."""
-    steps = trange(method.idle_steps, desc="critic warm-up", leave=False, disable=None)
+    steps = trange(traits_of(method).idle_steps, desc="critic warm-up", leave=False, disable=None)
     for step in steps:
         context = context_at(step)
         episodes = method.collect(context)
@@ -112,11 +122,13 @@ class Learner:
         self,
         task: Task,
         policy: Policy,
-        method: Method,
+        method: Method | Callable[..., Tensor],
         settings: Settings | None = None,
         cost: Cost | None = None,
     ) -> None:
-        self.task, self.policy, self.method = task, policy, method
+        self.task = task
+        self.policy = policy
+        self.method = as_method(method)
         self.settings = settings or Settings()
         self.parameters = list(policy.trainable().values())
         self.optimizer = make_adam(
@@ -125,7 +137,7 @@ class Learner:
         self.cost = cost or Cost()
         self.history: list[Metrics] = []
         self.context = self._context_for("preparation", 0)
-        method.prepare(self.context)
+        self.method.prepare(self.context)
 
     @property
     def step(self) -> int:
@@ -146,9 +158,9 @@ class Learner:
             step=step,
         )
 
-    def begin_step(self) -> Batch:
+    def begin_step(self) -> TrainingBatch:
         """Sample episodes and have the method assign their credit."""
-        apart = self.method.idle_steps if self.settings.warm_up_apart else 0
+        apart = traits_of(self.method).idle_steps if self.settings.warm_up_apart else 0
         if apart and not self.step:
             warm_up_critic(self.method, lambda step: self._context_for(f"warm-up {step}", step))
         self.context = context = self._context_for(self.step, apart + self.step)
@@ -164,12 +176,12 @@ class Learner:
         if self.settings.tether:
             reference = self._reference_logprobs(episodes) if reference is None else reference
             log_ratios = episodes.logprobs - reference
-            advantages = tethered(advantages, weights, log_ratios, self.settings.tether)
+            advantages = with_kl_penalty(advantages, weights, log_ratios, self.settings.tether)
         if cap := self.method.loss.sampler_cap:  # From here on, ratios are to the trainer's own.
             own = context.score(episodes)
             advantages = advantages * truncated_weights(own, episodes.logprobs, cap)
             episodes = replace(episodes, logprobs=own)
-        return Batch(episodes, advantages, weights, reference)
+        return TrainingBatch(episodes, advantages, weights, reference)
 
     @torch.no_grad()
     def _reference_logprobs(self, episodes: Episodes) -> PerToken:
@@ -186,7 +198,7 @@ class Learner:
         """With one update the ratio should be 1, but in bfloat16 rounding alone might clip it."""
         return self._is_coarse and self.settings.updates_per_batch == 1
 
-    def passes_for(self, batch: Batch) -> int:
+    def passes_for(self, batch: TrainingBatch) -> int:
         """The micro-batches that were asked for, or more if that is what fits in memory."""
         needed = math.ceil(len(batch.episodes) / self.policy.rows_in_a_pass(batch.episodes))
         return max(self.settings.micro_batches, needed)
@@ -199,19 +211,21 @@ class Learner:
                 "Check the loss for a division by zero, or lower the learning rate."
             )
 
-    def end_step(self, batch: Batch, loss: float, grad_norm: float, clipped: float) -> Metrics:
+    def end_step(
+        self, batch: TrainingBatch, loss: float, grad_norm: float, clipped: float
+    ) -> Metrics:
         """Let the method learn, and log the step with its last update's figures."""
         episodes = batch.episodes
         self.cost.scored_tokens += self.settings.updates_per_batch * int(episodes.mask.sum())
         own_metrics = updated(self.method, self.credited[0], self.context)
         sampled = concatenate(self.context.sampled or [episodes])
-        dead = sampled.per_episode(is_dead(sampled.returns, sampled.group_ids))
-        spreads = group_spreads(*map(sampled.per_episode, (sampled.returns, sampled.group_ids)))
+        returns = sampled.per_episode(sampled.returns)
+        group_ids = sampled.per_episode(sampled.group_ids)
         metrics = {
             "step": self.step + 1,
             **summarise(sampled),
-            "dead_groups": float(dead.float().mean()),
-            "reward_spread": float(spreads.mean()),
+            "dead_groups": float(is_zero_variance(returns, group_ids).float().mean()),
+            "reward_spread": float(group_std(returns, group_ids).mean()),
             "loss": loss,
             "grad_norm": grad_norm,
             "clipped": clipped,

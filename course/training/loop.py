@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import torch
 
-from course.losses import is_clipped, policy_loss, ratios
+from course.functional.losses import ratios
+from course.losses import is_clipped, policy_loss
 from course.training.learner import Learner, Metrics, StepCallback
 
 
@@ -13,7 +14,8 @@ def teaching_loop(
     on_step: StepCallback | None = None,
     loss_function: Callable[..., torch.Tensor] = policy_loss,
 ) -> list[Metrics]:
-    settings, loss_settings = learner.settings, learner.method.loss
+    settings = learner.settings
+    loss_settings = learner.method.loss
     while learner.step < settings.steps:
         batch = learner.begin_step()  # Sample episodes, then ask the method for their credit.
 
@@ -22,14 +24,17 @@ def teaching_loop(
             total_loss = clipped_tokens = 0.0
             for part in batch.split(learner.passes_for(batch)):
                 logprobs = learner.policy.logprobs(part.episodes)
-                old, reference = part.episodes.logprobs, part.reference_logprobs
+                old = part.episodes.logprobs
+                reference = part.reference_logprobs
                 old = logprobs.detach() if learner.ratio_is_only_rounding else old
                 loss = loss_function(
                     logprobs, old, reference, part.advantages, part.weights, loss_settings
                 )
                 loss.backward()
                 total_loss += loss.item()
-                ratio = ratios(logprobs.detach(), old, part.episodes.mask, loss_settings)
+                ratio = ratios(
+                    logprobs.detach(), old, part.episodes.mask, loss_settings.per_sequence
+                )
                 clipped_tokens += is_clipped(ratio, part.advantages, loss_settings).sum().item()
             norm = torch.nn.utils.clip_grad_norm_(learner.parameters, settings.max_grad_norm).item()
             learner.require_finite_gradient(norm)

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from course.plumbing.files import DATA
-from course.training.config import OFF_UNLESS_STORED, TABULAR_MODELS, RunConfig
+from course.training.config import TABULAR_MODELS, RunConfig
 from course.training.defaults import PLACES
-from course.training.trl_options import is_allowed
+from course.training.trl.options import is_allowed
 
 RUN_FORMAT = 2
 # For a run that was stored without one of these options, the value that keeps it as it was.
@@ -45,7 +45,9 @@ def _from_format_1(run: dict[str, Any], folder: Path) -> dict[str, Any]:
     """It held only the options that were given or preset, and paths as they were typed."""
     then = json.loads((DATA / "run_defaults_1.json").read_bytes())
     config = run["config"]
-    method, task, model = config["method"], config["task"], config["model"]
+    method = config["method"]
+    task = config["task"]
+    model = config["model"]
     kind = model if model in then["presets"] else "pretrained"
     of_method = then["loss"] | then["methods"][method] if method in then["methods"] else {}
     if method == "rredcot" and not config["method_options"].get("by_length", True):
@@ -63,7 +65,7 @@ def _from_format_1(run: dict[str, Any], folder: Path) -> dict[str, Any]:
     presets = then["presets"][kind]
     like = task if task in ("arithmetic", "text_world") else "word_problems"
     unasked = (presets.get("") or presets[like]) | presets.get(f"{method} {like}", {})
-    unasked |= OFF_UNLESS_STORED
+    unasked |= {"tether": 0.0, "weight_decay": 0.0, "warm_up_apart": False}
     unasked["task"] = then["default_tasks"].get(method, "arithmetic")
     unasked["model"] = {"pretrained": "Qwen/Qwen3-0.6B", "network": "table"}.get(kind, kind)
     stored = RunConfig.from_dict(config).flattened()

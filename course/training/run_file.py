@@ -38,7 +38,8 @@ class RunFile:
         facts = read_versioned_json(path, RUN_FORMAT)
         try:
             facts = migrated(facts, folder.resolve())
-            config, asked = RunConfig.from_dict(facts.pop("config")), [*facts.pop("asked")]
+            config = RunConfig.from_dict(facts.pop("config"))
+            asked = [*facts.pop("asked")]
             model = _after_a_move(config.model, facts.pop("folder"), folder)
         except (KeyError, TypeError) as error:
             raise CourseError(f"{path} is damaged ({error}). Use another --out.") from error
@@ -83,7 +84,8 @@ def run_for(request: RunConfig, out: Path) -> RunFile:
 
 def _continued(run: RunFile, wanted: RunConfig, asked: list[str]) -> RunFile:
     """What the user chose, then or now, must agree. Every default stays as the run began."""
-    saved, now = run.config.flattened(), wanted.flattened()
+    saved = run.config.flattened()
+    now = wanted.flattened()
     free = {*_FREE, "steps", *["task_options.path"] * ("problems_digest" in run.facts)}
     chosen = [key for key in dict.fromkeys([*asked, *run.asked]) if key not in free]
     if differing := [key for key in chosen if not _agree(key, saved.get(key), now.get(key))]:
@@ -110,7 +112,8 @@ def _agree(key: str, saved: Any, now: Any) -> bool:
 
 
 def _require_same_problems(run: RunFile, given: Path) -> None:
-    known, copy = Path(run.config.task_options["path"]), run.folder / PROBLEMS_COPY
+    known = Path(run.config.task_options["path"])
+    copy = run.folder / PROBLEMS_COPY
     if not given.exists() and given.name == known.name:
         given = copy if copy.exists() else known
     content = read_bytes(given)

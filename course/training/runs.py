@@ -8,7 +8,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from course.credit import Method
+from course.credit.method import Method
 from course.errors import CourseError
 from course.plumbing import processes
 from course.plumbing.files import (
@@ -66,7 +66,8 @@ def config_of(
     """The run's configuration, on its own task or on this one."""
     if not (out / CHECKPOINT).exists():
         raise CourseError(f"{out} holds no checkpoint. Give the --out folder of `course train`.")
-    config, options = RunFile.read(out).runnable, task_options or {}
+    config = RunFile.read(out).runnable
+    options = task_options or {}
     task = task_name(task) if task else config.task
     if short_name(task) == short_name(config.task):  # Its file may have moved.
         options = config.task_options | options
@@ -107,7 +108,8 @@ def _evaluate(learner: Learner, problems: int) -> dict[str, float]:
 
 def _resume(run: RunFile, learner: Learner) -> dict[str, Any] | None:
     """Bring the learner to its checkpoint. Returns the summary if the run is over."""
-    out, config = run.folder, run.config
+    out = run.folder
+    config = run.config
     if "before" not in run.facts:
         before = _evaluate(learner, config.eval_problems)
         run.facts |= {"versions": library_versions(), "before": before}
@@ -116,7 +118,7 @@ def _resume(run: RunFile, learner: Learner) -> dict[str, Any] | None:
     for kind, name in {"method": config.method, "task": config.task}.items():
         digest = file_digest(name, kind) if names_a_file(name) else None
         if digest and run.facts.setdefault(f"{kind}_digest", digest) != digest:
-            # Not refused, since the edit may mend the very fault that stopped the run.
+            # Not refused, since the edit may fix the very fault that stopped the run.
             print(
                 f"Warning: {name} has been edited since this run began. Its first "
                 f"{learner.step} steps stand. To start afresh, choose another --out.",
@@ -148,9 +150,12 @@ def _train(run: RunFile, learner: Learner, started: float, progress: bool) -> di
         print(
             f"{run.folder} has a damaged file. Rebuilding it from the checkpoint.", file=sys.stderr
         )
-    out, config, steps = run.folder, run.config, run.config.settings.steps
+    out = run.folder
+    config = run.config
+    steps = run.config.settings.steps
     started -= learner.history[-1]["seconds"] if learner.history else 0.0
-    best, last_saved = BestSoFar(out), time.monotonic()
+    best = BestSoFar(out)
+    last_saved = time.monotonic()
     transcripts = RunTranscripts(out, learner.step)
     has_adapter = isinstance(learner.policy, LanguagePolicy)
 
@@ -225,7 +230,8 @@ def _export_best(
     best: BestSoFar, learner: Learner, config: RunConfig, last: dict[str, float]
 ) -> dict[str, Any]:
     """Write best_adapter/, and measure it on the held-out problems. This replaces the weights."""
-    step, success = learner.step, last["success"]
+    step = learner.step
+    success = last["success"]
     best.record_start(learner, config.eval_problems)
     if best.beats(learner, config.eval_problems):
         best.load_into(learner.policy)

@@ -9,20 +9,20 @@ from typing import Any
 
 import torch
 
-from course.credit.groups import group_spreads
 from course.episodes import Episodes, PerToken
 from course.errors import CourseError
+from course.functional.groups import group_std
 from course.plumbing.files import keep_a_copy, write_atomically, write_json_lines
 from course.policies import Policy
 from course.tasks import Task, TextTask
 
 Transcript = dict[str, Any]
 
-MOST_STEPS_KEPT = 32
-MOST_TURNS = 64
-MOST_TOKENS = 2048  # Of an episode.
-MOST_PROMPT_CHARACTERS = 2000
-MOST_BYTES = 5_000_000  # Of a file of JSON Lines.
+MAX_STEPS_KEPT = 32
+MAX_TURNS = 64
+MAX_TOKENS_KEPT = 2048  # Of an episode.
+MAX_PROMPT_CHARACTERS = 2000
+MAX_BYTES = 5_000_000  # Of a file of JSON Lines.
 
 
 def transcripts_of(
@@ -36,12 +36,14 @@ def transcripts_of(
     found = []
     for number in episodes.episode_ids.unique().tolist() if numbers is None else numbers:
         rows = (episodes.episode_ids == number).nonzero()[:, 0]
-        episode, turns, room = episodes.select(rows), list[dict[str, Any]](), MOST_TOKENS
-        for turn, pieces in enumerate(policy.pieces(task, episode)[:MOST_TURNS]):
+        episode = episodes.select(rows)
+        turns = list[dict[str, Any]]()
+        room = MAX_TOKENS_KEPT
+        for turn, pieces in enumerate(policy.pieces(task, episode)[:MAX_TURNS]):
             shown = episode.observations[turn] if episode.observations else ""
             seen = task.latest_observation(shown) if isinstance(task, TextTask) and turn else shown
             pieces, room = pieces[:room], max(0, room - len(pieces))
-            turns.append({"prompt": seen[-MOST_PROMPT_CHARACTERS:], "tokens": pieces})
+            turns.append({"prompt": seen[-MAX_PROMPT_CHARACTERS:], "tokens": pieces})
             if credit is not None:
                 given = credit[rows[turn], : len(pieces)].tolist()
                 turns[-1]["credit"] = [float(f"{value:.3g}") for value in given]
@@ -58,7 +60,10 @@ def transcripts_of(
 
 
 def as_text(transcript: Transcript) -> str:
-    """A prompt's lines begin with ">". A reply's begin with the mean credit of their tokens."""
+    """A prompt's lines begin with ">".
+
+    A completion's begin with the mean credit of their tokens.
+    """
     shown = {k: v for k, v in transcript.items() if k != "turns" and (k != "abridged" or v)}
     lines = ["=== " + ", ".join(f"{name} {value}" for name, value in shown.items())]
     for turn in transcript["turns"]:
@@ -76,7 +81,7 @@ def as_text(transcript: Transcript) -> str:
 
 def save_transcripts(path: Path, transcripts: Sequence[Transcript]) -> None:
     """As JSON Lines and, beside that, as text. Too many are thinned out evenly."""
-    while sum(len(json.dumps(t)) + 1 for t in transcripts) > MOST_BYTES and len(transcripts) > 1:
+    while sum(len(json.dumps(t)) + 1 for t in transcripts) > MAX_BYTES and len(transcripts) > 1:
         transcripts = transcripts[::2]
     write_json_lines(path, transcripts)
     write_atomically(path.with_suffix(".txt"), "".join(as_text(t) + "\n\n" for t in transcripts))
@@ -119,10 +124,11 @@ class RunTranscripts:
         self, step: int, task: Task, policy: Policy, episodes: Episodes, credit: PerToken
     ) -> None:
         """The latest step is always there. The gap between the others doubles as a run grows."""
-        gap = 2 ** ((step - 1) // MOST_STEPS_KEPT).bit_length()
+        gap = 2 ** ((step - 1) // MAX_STEPS_KEPT).bit_length()
         self.kept = [transcript for transcript in self.kept if (transcript["step"] - 1) % gap == 0]
-        returns, groups = episodes.returns, episodes.group_ids
-        widest = groups == groups.unique()[group_spreads(returns, groups).argmax()]
+        returns = episodes.returns
+        groups = episodes.group_ids
+        widest = groups == groups[group_std(returns, groups).argmax()]
         ranked = episodes.episode_ids[widest][returns[widest].argsort(stable=True)].tolist()
         numbers = list(dict.fromkeys([ranked[-1], ranked[0]]))
         found = transcripts_of(task, policy, episodes, credit, numbers)

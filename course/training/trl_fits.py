@@ -9,7 +9,8 @@ from transformers import PrinterCallback, TrainerCallback
 from trl import DPOConfig, DPOTrainer, RewardConfig, RewardTrainer, SFTConfig, SFTTrainer
 
 from course.errors import CourseError, one_of, require_number, require_whole
-from course.plumbing.limits import MOST_UPDATES
+from course.plumbing.hub import keep_private
+from course.plumbing.limits import MAX_UPDATES
 from course.policies import LanguagePolicy
 from course.rewards.comparisons import Pair
 from course.rewards.losses import PAIR_LOSSES
@@ -21,7 +22,7 @@ def _trainer(
 ) -> Any:
     if not rows:
         raise CourseError("There is nothing to train on. Give at least one example.")
-    require_whole("updates", updates, 1, MOST_UPDATES)
+    require_whole("updates", updates, 1, MAX_UPDATES)
     quiet = {
         "output_dir": tempfile.gettempdir(),  # TRL wants one, but saves nothing here.
         "use_cpu": owner.model.device.type == "cpu",
@@ -33,6 +34,7 @@ def _trainer(
         "bf16": False,
         "activation_checkpointing": False,
     }
+    keep_private()
     datasets.disable_progress_bars()
     trainer = kind(
         model=owner.model,
@@ -92,8 +94,8 @@ class AfterEachUpdate(TrainerCallback):
 def fine_tune(
     owner: Any, examples: Sequence[tuple[str, str]], updates: int, **options: Any
 ) -> None:
-    """Teach `owner.model` to give each prompt its reply. `owner` also has a `tokenizer`."""
+    """Teach `owner.model` to give each prompt its completion. `owner` also has a `tokenizer`."""
     options = {"learning_rate": 3e-3, "per_device_train_batch_size": 16} | options
-    rows = [{"prompt": prompt, "completion": reply} for prompt, reply in examples]
+    rows = [{"prompt": prompt, "completion": completion} for prompt, completion in examples]
     _trainer(SFTTrainer, SFTConfig, owner, rows, updates, **options).train()
     owner.model.eval()

@@ -13,21 +13,22 @@ from datasets import Dataset
 from transformers import PrinterCallback
 from trl import GRPOConfig, GRPOTrainer
 
-from course.credit import Method
+from course.credit.method import Method
 from course.errors import CourseError
 from course.losses import LossSettings
 from course.plumbing import processes
+from course.plumbing.hub import keep_private
 from course.plumbing.optimizers import ADAM_BETAS
 from course.policies import LanguagePolicy
 from course.policies.hardware import memory_advice
 from course.tasks import SingleTurnTask
-from course.training.credit_trainer import CreditGRPOTrainer
 from course.training.learner import Learner, Metrics, StepCallback
-from course.training.learner_feed import LearnerFeed
 from course.training.settings import Settings
-from course.training.trl_options import require_allowed, trl_loss
+from course.training.trl.learner_feed import LearnerFeed
+from course.training.trl.options import require_allowed, trl_loss
+from course.training.trl.trainer import CreditGRPOTrainer
 
-MOST_PACING_ROWS = 100_000  # A longer run goes through them again.
+MAX_PACING_ROWS = 100_000  # A longer run goes through them again.
 LEAST_ROOM_FOR_A_PROMPT = 2048  # Under vLLM. A dialogue's later prompts outgrow its first.
 
 
@@ -74,6 +75,7 @@ def quiet_config(device: torch.device, chosen: dict[str, Any]) -> GRPOConfig:
         "disable_tqdm": True,
         "dataloader_pin_memory": False,
     }
+    keep_private()
     config = GRPOConfig(**(quiet | chosen))
     if not config.bf16:  # Or accelerate's own settings would overrule the policy's precision.
         config.mixed_precision = "no"
@@ -126,7 +128,8 @@ def trainer_of(
 
 
 def _trainer(learner: Learner, on_step: StepCallback | None, overrides: dict) -> CreditGRPOTrainer:
-    policy, settings = learner.policy, learner.settings
+    policy = learner.policy
+    settings = learner.settings
     if not isinstance(policy, LanguagePolicy):
         raise CourseError("TRL trains only language models. Use teaching_loop for this policy.")
     sharded = [
@@ -150,7 +153,7 @@ def _trainer(learner: Learner, on_step: StepCallback | None, overrides: dict) ->
         chosen["vllm_max_model_length"] = _longest_exchange(learner.task, policy, limit)
     # The learner sets the learning rate at each step, so TRL's schedule must leave it be.
     no_schedule = torch.optim.lr_scheduler.ConstantLR(learner.optimizer, factor=1.0)
-    steps_in_an_epoch = min(steps_left, max(1, MOST_PACING_ROWS // settings.prompts))
+    steps_in_an_epoch = min(steps_left, max(1, MAX_PACING_ROWS // settings.prompts))
     pacing_rows = steps_in_an_epoch * settings.prompts * processes.launched()
     trainer = CreditGRPOTrainer(
         model=policy.model,

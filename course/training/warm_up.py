@@ -2,40 +2,27 @@
 
 import random
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from tqdm import trange
+from torch import Tensor
+from tqdm import tqdm
 
 from course.errors import CourseError
 from course.plumbing.files import library_versions, write_json
-from course.plumbing.optimizers import make_adam
+from course.plumbing.optimizers import fit, make_adam
 from course.policies import LanguagePolicy, load_language_policy
+from course.policies.batches import chosen_logprobs, pad_rows
 from course.policies.hardware import memory_advice
 from course.policies.loading import save_tokenizer
-from course.policies.sampler import pad_rows
 from course.tasks import TextTask, make_task
 from course.training.settings import Settings
 
 WARM_UP_FORMAT = 1
 WARM_UP_SETTINGS = Settings(steps=40, prompts=8, learning_rate=5e-4, warmup_steps=5)
-
-
-def imitation_gradient(policy: LanguagePolicy, task: TextTask, count: int, seed: int) -> float:
-    """Add the gradient of the loss on `count` demonstrations, and return that loss per token."""
-    shown, end = task.demonstrations(count, random.Random(seed)), policy.tokenizer.eos_token_id
-    ids, seen = pad_rows([policy.encode_prompt(task, prompt) for prompt, _ in shown], "left")
-    tokens, mask = pad_rows([[*policy.encode(reply), end] for _, reply in shown], "right")
-    total, most = 0.0, policy.footprint.rows_in_a_pass(policy.device, ids.shape[1], mask.shape[1])
-    for rows in torch.arange(count).split(most):
-        logits = policy.next_token_logits(ids[rows], seen[rows], tokens[rows])
-        targets = tokens[rows].where(mask[rows], -100).flatten().to(policy.device)
-        loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets, reduction="sum")
-        (loss / int(mask.sum())).backward()
-        total += loss.item() / int(mask.sum())
-    return total
 
 
 def warm_up(
@@ -52,22 +39,21 @@ def warm_up(
     """
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise CourseError(f"{out} is in use. Give --out a new or empty folder.")
-    chosen, made = replace(WARM_UP_SETTINGS, **settings), make_task(task, **task_options or {})
+    chosen = replace(WARM_UP_SETTINGS, **settings)
+    made = make_task(task, **task_options or {})
     if not isinstance(made, TextTask):
         raise CourseError(f"A warm-up imitates text, but {task} has none. Try word_problems.")
     # Merging the adapter into bfloat16 weights would round much of it away.
     options: dict[str, Any] = {"precision": "float32", **(model_options or {})}
     policy = load_language_policy(model, seed=chosen.seed, **options)
-    parameters, rng, losses = list(policy.trainable().values()), random.Random(chosen.seed), []
-    optimizer = make_adam(parameters, chosen.learning_rate)
-    for step in trange(chosen.steps, desc="warm-up", unit="step"):
-        optimizer.param_groups[0]["lr"] = chosen.learning_rate_at(step)
-        optimizer.zero_grad()
-        with memory_advice(policy.device):
-            losses.append(imitation_gradient(policy, made, chosen.prompts, rng.getrandbits(63)))
-        if not torch.nn.utils.clip_grad_norm_(parameters, chosen.max_grad_norm).isfinite():
-            raise CourseError("The warm-up's gradient is not finite. Lower --learning-rate.")
-        optimizer.step()
+    rng = random.Random(chosen.seed)
+    steps = fit(
+        make_adam(policy.trainable().values(), chosen.learning_rate),
+        lambda step: imitation_losses(policy, made, chosen.prompts, rng.getrandbits(63)),
+        map(chosen.learning_rate_at, range(chosen.steps)),
+    )
+    with memory_advice(policy.device):
+        losses = list(tqdm(steps, "SFT", chosen.steps, unit="step"))
     record = {
         "format_version": WARM_UP_FORMAT,
         "model": model,
@@ -89,3 +75,17 @@ def warm_up(
             out.rmdir()
         whole.rename(out)
     return losses
+
+
+def imitation_losses(
+    policy: LanguagePolicy, task: TextTask, count: int, seed: int
+) -> Iterator[Tensor]:
+    """The loss per token on `count` demonstrations, in parts that fit in memory."""
+    shown = task.demonstrations(count, random.Random(seed))
+    end = policy.tokenizer.eos_token_id
+    ids, seen = pad_rows([policy.encode_prompt(task, prompt) for prompt, _ in shown], "left")
+    tokens, mask = pad_rows([[*policy.encode(completion), end] for _, completion in shown], "right")
+    most = policy.footprint.rows_in_a_pass(policy.device, ids.shape[1], mask.shape[1])
+    for rows in torch.arange(count).split(most):
+        logits = policy.next_token_logits(ids[rows], seen[rows], tokens[rows])
+        yield -chosen_logprobs(logits, tokens[rows])[mask[rows]].sum() / int(mask.sum())

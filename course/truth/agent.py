@@ -1,7 +1,7 @@
 """Exact values for the tiny agent, whose prompt depends only on the state of the text world.
 
 One layout has a few hundred states. We read off the chance of each valid command in each, lump
-every other reply into one invalid action, and so turn world and agent into tables.
+every other completion into one invalid action, and so turn world and agent into tables.
 """
 
 from dataclasses import dataclass
@@ -15,19 +15,18 @@ from torch import Tensor
 from course.episodes import Episodes
 from course.errors import CourseError
 from course.policies import LanguagePolicy, Policy, TablePolicy
-from course.policies.continuations import score_replies
-from course.policies.sampler import pad_rows
+from course.policies.batches import pad_rows
+from course.policies.sampler import score_continuations
 from course.tasks import Layout, TextWorld
 from course.tasks.world.rules import describe
 from course.tasks.world.tables import WorldTable, tabulate
 from course.tasks.world.task import CUE
-from course.truth.exact import value_tables
-from course.truth.result import Truth
+from course.truth.exact import Truth, value_tables
 
 LONGEST_COMMAND = 5  # Tokens, with the end token.
 
 
-def require_exact_agent(task: TextWorld, policy: Policy) -> None:
+def require_exact_agent(task: TextWorld, policy: Policy) -> bool:
     if task.noise or task.history:
         raise CourseError(
             "Exact values need a prompt that depends only on the state, and with noise or history "
@@ -40,6 +39,7 @@ def require_exact_agent(task: TextWorld, policy: Policy) -> None:
         )
     if policy.token_limit(task) < LONGEST_COMMAND:
         raise CourseError(f"Exact values need max_tokens of at least {LONGEST_COMMAND}.")
+    return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,9 @@ def agent_table(task: TextWorld, policy: LanguagePolicy, layout: Layout) -> Agen
     spelt = [[*policy.encode(c), policy.end_ids[0]] for c in world.task.action_names[:-1]]
     spellings, real = pad_rows(spelt, "right")
     states, commands = world.valid.nonzero().T
-    logprobs = score_replies(policy.model, prompts, states, spellings[commands]) * real[commands]
+    contexts = [prompts[state] for state in states.tolist()]
+    logprobs = score_continuations(policy.model, contexts, [spelt[c] for c in commands.tolist()])
+    logprobs = F.pad(logprobs, (0, real.shape[1] - logprobs.shape[1]))
     completions = torch.zeros(*world.valid.shape, real.shape[1] + 1, dtype=torch.float64)
     completions[states, commands] = F.pad(logprobs.double(), (0, 1)).flip(1).cumsum(1).flip(1).exp()
     return AgentTable(world, spellings.where(real, -1), completions)

@@ -11,8 +11,8 @@ from course.errors import CourseError
 from course.policies import LanguagePolicy, TabularPolicy
 from course.tasks import SingleTurnTask, TabularTask
 
-MOST_PATHS = 200_000
-MOST_REPLIES = 5_000
+MAX_PATHS = 200_000
+MAX_COMPLETIONS = 5_000
 
 
 @torch.no_grad()
@@ -29,9 +29,9 @@ def enumerate_episodes(
     counts, branches = (task.start > 0).double(), (moves > 0).double().sum(dim=1)
     for _ in range(task.horizon):
         counts = counts @ branches
-        if counts.sum() > MOST_PATHS:
+        if counts.sum() > MAX_PATHS:
             raise CourseError(
-                f"This task has more than {MOST_PATHS:,} possible episodes, too many to list. "
+                f"This task has more than {MAX_PATHS:,} possible episodes, too many to list. "
                 "Dynamic programming gives the same values: use exact_truth or exact_return."
             )
 
@@ -49,15 +49,21 @@ def enumerate_replies(
     task: SingleTurnTask, policy: LanguagePolicy, problem: Any
 ) -> tuple[Episodes, Float[Tensor, " rows"]]:
     vocabulary, limit = policy.model.config.vocab_size, policy.token_limit(task)
-    if vocabulary**limit > MOST_REPLIES:
+    if vocabulary**limit > MAX_COMPLETIONS:
         raise CourseError(
-            f"Replies of up to {limit} tokens from a vocabulary of {vocabulary} are too many to "
-            "list. Use near_exact_truth on arithmetic chains, or reference_truth on any task."
+            f"Completions of up to {limit} tokens from a vocabulary of {vocabulary} are too many "
+            "to list. Use near_exact_truth on arithmetic chains, or reference_truth on any task."
         )
-    replies: list[list[int]] = [[]]
+    completions: list[list[int]] = [[]]
     for _ in range(limit):
-        ended = [reply for reply in replies if reply and reply[-1] in policy.end_ids]
-        going = [reply for reply in replies if reply not in ended]
-        replies = ended + [[*reply, token] for reply in going for token in range(vocabulary)]
-    episodes = policy.replay(task, problem, replies)
+        ended = [
+            completion
+            for completion in completions
+            if completion and completion[-1] in policy.end_ids
+        ]
+        going = [completion for completion in completions if completion not in ended]
+        completions = ended + [
+            [*completion, token] for completion in going for token in range(vocabulary)
+        ]
+    episodes = policy.replay(task, problem, completions)
     return episodes, episodes.logprobs.double().sum(dim=1).exp()

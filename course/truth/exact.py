@@ -1,13 +1,24 @@
-"""Exact values on tabular tasks, by dynamic programming."""
+"""The true advantage, and its exact value on tabular tasks by dynamic programming."""
+
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from course.episodes import Episodes
+from course.episodes import Episodes, PerToken, TokenMask
 from course.policies import TabularPolicy
 from course.tasks import TabularTask
-from course.truth.result import Truth
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    kind: Literal["exact", "near-exact", "reference"]
+    values: PerToken  # V: the expected reward still to come, just before each token.
+    advantages: PerToken  # Q - V for each token. Both are zero on padding.
+    standard_errors: PerToken | None = None  # Of the advantages, when they come from rollouts.
+    off_script: TokenMask | None = None  # Where near-exact truth has lost track of the completion.
 
 
 def value_tables(

@@ -7,7 +7,8 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from course.episodes import Episodes, PerToken, require_shape
+from course.episodes import Episodes, PerToken
+from course.functional.tensors import require_shape
 from course.policies import Policy, TablePolicy
 
 

@@ -1,13 +1,13 @@
 """Near-exact values for the tiny model on arithmetic chains.
 
-Two assumptions turn its replies into a small Markov chain:
+Two assumptions turn its completions into a small Markov chain:
 
 1. The next token depends on the earlier working only through the last result.
-2. A reply that leaves the script (label, operation, result, and so on) is worth nothing.
+2. A completion that leaves the script (label, operation, result, and so on) is worth nothing.
 
-Ten probe replies, which between them hold every digit at every step, then give all the
+Ten probe completions, which between them hold every digit at every step, then give all the
 transition probabilities in one forward pass. `near_exact_error` measures what this costs.
-The second assumption fails badly once training has changed the layout of correct replies.
+The second assumption fails badly once training has changed the layout of correct completions.
 """
 
 from collections.abc import Sequence
@@ -23,8 +23,8 @@ from course.errors import CourseError
 from course.policies import LanguagePolicy
 from course.tasks import ArithmeticChains, Chain
 from course.tasks.arithmetic import FILLER_WORDS, RESULTS
+from course.truth.exact import Truth
 from course.truth.gradients import gradient_of
-from course.truth.result import Truth
 
 PROBLEMS_AT_ONCE = 32
 
@@ -48,16 +48,16 @@ def near_exact_applies(task: object, policy: object) -> bool:
     )
 
 
-def _probe_replies(task: ArithmeticChains, chain: Chain) -> list[str]:
-    replies = []
+def _probe_completions(task: ArithmeticChains, chain: Chain) -> list[str]:
+    completions = []
     for digit in range(10):
         turn = digit % len(FILLER_WORDS)
-        replies.append(
+        completions.append(
             task.write(
                 chain, chain.results_from(0, digit), FILLER_WORDS[turn:] + FILLER_WORDS[:turn]
             )
         )
-    return replies
+    return completions
 
 
 def _run_probes(task: ArithmeticChains, policy: LanguagePolicy, chains: Sequence[Chain]) -> _Probes:
@@ -67,9 +67,11 @@ def _run_probes(task: ArithmeticChains, policy: LanguagePolicy, chains: Sequence
         )
     if len({len(chain.operations) for chain in chains}) != 1:
         raise CourseError("These chains differ in length. Ask about one length at a time.")
-    replies = [_probe_replies(task, chain) for chain in chains]
+    completions = [_probe_completions(task, chain) for chain in chains]
     end = policy.tokenizer.eos_token_id
-    tokens = torch.tensor([[[*policy.encode(reply), end] for reply in ten] for ten in replies])
+    tokens = torch.tensor(
+        [[[*policy.encode(completion), end] for completion in ten] for ten in completions]
+    )
     prompts = torch.tensor([policy.encode_prompt(task, task.prompt(chain)) for chain in chains])
     prompts = prompts.repeat_interleave(10, dim=0)
     logits = policy.next_token_logits(
@@ -85,7 +87,7 @@ def _run_probes(task: ArithmeticChains, policy: LanguagePolicy, chains: Sequence
     # jumps[n, p, t, q]: the chance that probe p writes, at time t, the token that probe q has.
     jumps = chances.gather(3, tokens.transpose(1, 2)[:, None].expand(-1, 10, -1, -1))
 
-    graded = zip(chains, replies, strict=True)
+    graded = zip(chains, completions, strict=True)
     values = [torch.tensor([[task.grade(c, r).reward for r in ten] for c, ten in graded]).float()]
     for t in reversed(range(tokens.shape[2])):
         if is_result[t]:
@@ -95,8 +97,8 @@ def _run_probes(task: ArithmeticChains, policy: LanguagePolicy, chains: Sequence
     table = torch.stack(values[::-1], dim=2)
     if tokens.shape[2] > policy.token_limit(task):
         raise CourseError(
-            f"Near-exact truth needs room for a whole reply. Set max_tokens to {tokens.shape[2]} "
-            "or more, or use reference_truth."
+            "Near-exact truth needs room for a whole completion. Set max_tokens to "
+            f"{tokens.shape[2]} or more, or use reference_truth."
         )
     return _Probes(tokens, table, is_result, is_filler, filler_ids)
 
@@ -141,7 +143,9 @@ def near_exact_truth(task: ArithmeticChains, policy: LanguagePolicy, episodes: E
 def _values_along(
     probes: _Probes, problems: Int[Tensor, " rows"], written: Int[Tensor, "rows time"]
 ) -> tuple[Float[Tensor, "rows time+1"], Bool[Tensor, "rows time"]]:
-    """Follow each reply from probe to probe as its results change, while it keeps to the script."""
+    """Follow each completion from probe to probe as its results change, while it keeps to the
+    script.
+    """
     probe, on_script = torch.zeros_like(problems), torch.zeros_like(written).bool()
     values = [probes.values[problems, probe, 0]]
     for t in range(min(written.shape[1], probes.tokens.shape[2])):

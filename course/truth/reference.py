@@ -8,13 +8,15 @@ from torch import Tensor
 
 from course.episodes import Episodes
 from course.errors import CourseError, require_whole
-from course.plumbing.limits import MOST_EPISODES
+from course.functional.gae import td_errors
+from course.plumbing.limits import MAX_EPISODES
 from course.policies import LanguagePolicy
-from course.policies.sampler import sample
-from course.tasks import ArithmeticChains, Reasoning, SingleTurnTask
-from course.truth.near_exact import near_exact_truth
-from course.truth.result import Truth
-from course.truth.scripted import scripted_truth
+from course.policies.base import Policy
+from course.policies.prefixes import Prefixes
+from course.policies.rollouts import roll_out
+from course.tasks import ArithmeticChains, Reasoning, SingleTurnTask, Task
+from course.truth.exact import Truth
+from course.truth.solvers import true_credit
 
 
 def reference_value(
@@ -27,27 +29,12 @@ def reference_value(
     seed: int = 0,
 ) -> tuple[float, float]:
     """The value of a row's first `position` tokens, and its standard error."""
-    require_whole("rollouts", rollouts, 2, MOST_EPISODES)
-    if not (isinstance(task, SingleTurnTask) and isinstance(policy, LanguagePolicy)):
-        raise CourseError(
-            "Reference values need a language model on a single-turn task. "
-            "On a tabular task, use exact_truth."
-        )
     require_whole("position", position, 0, int(episodes.lengths[row]))
     if position == episodes.lengths[row]:
         return float(episodes.rewards[row]), 0.0
-    assert (
-        episodes.problems and episodes.prompt_ids is not None and episodes.prompt_mask is not None
-    )
-    prompt = episodes.prompt_ids[row, episodes.prompt_mask[row]].tolist()
-    prefix = episodes.tokens[row, :position].tolist()
-    left = episodes.max_tokens - position
-    endings = sample(policy.model, [prompt + prefix] * rollouts, left, policy.end_ids, seed)
-    rows = zip(endings.tokens, endings.mask, strict=True)
-    replies = [policy.decode(prefix + tokens[mask].tolist()) for tokens, mask in rows]
-    problem, rng = episodes.problems[row], random.Random(seed)
-    rewards = torch.tensor([float(task.grade_with_luck(problem, r, rng).reward) for r in replies])
-    return float(rewards.mean()), float(rewards.std() / rollouts**0.5)
+    prefix = Prefixes(torch.tensor([row]), torch.tensor([position]))
+    value, error = rollout_estimates(task, policy, episodes, prefix, rollouts, seed)
+    return float(value), float(error)
 
 
 def reference_truth(
@@ -58,19 +45,16 @@ def reference_truth(
     seed: int = 0,
 ) -> Truth:
     """Roll out from before every token. Slow, but it assumes nothing about the model."""
-    rng, width = random.Random(seed), episodes.tokens.shape[1] + 1
-
-    def along(row: int) -> Tensor:
-        found = [
-            reference_value(task, policy, episodes, row, position, rollouts, rng.getrandbits(63))
-            for position in range(int(episodes.lengths[row]) + 1)
-        ]
-        return F.pad(torch.tensor(found).T, (0, width - len(found)))
-
-    values, errors = torch.stack([along(row) for row in range(len(episodes))], dim=1)
     mask = episodes.mask
-    errors = errors[:, 1:].hypot(errors[:, :-1])
-    return Truth("reference", values[:, :-1] * mask, values.diff() * mask, errors * mask)
+    rng = random.Random(seed)
+    values, errors = torch.zeros(2, *mask.shape)
+    for row in range(len(episodes)):
+        positions = mask[row].nonzero()[:, 0]
+        prefixes = Prefixes(torch.full_like(positions, row), positions)
+        found = rollout_estimates(task, policy, episodes, prefixes, rollouts, rng.getrandbits(63))
+        values[row, positions], errors[row, positions] = found
+    advantages = td_errors(episodes.rewards, values, mask)
+    return Truth("reference", values, advantages, errors.hypot(F.pad(errors[:, 1:], (0, 1))))
 
 
 def near_exact_error(
@@ -85,17 +69,24 @@ def near_exact_error(
 
     Returns the root-mean-square gap, and the gap that the rollouts' noise alone would cause.
     """
-    require_whole("states", states, 1, MOST_EPISODES)
-    rng = random.Random(seed)
-    if isinstance(task, Reasoning):
-        claimed = scripted_truth(task, policy, episodes).values
-    else:
-        claimed = near_exact_truth(task, policy, episodes).values
-    found = []
-    for row, position in rng.choices(episodes.mask.nonzero().tolist(), k=states):
-        value, error = reference_value(
-            task, policy, episodes, row, position, rollouts, rng.getrandbits(63)
+    require_whole("states", states, 1, MAX_EPISODES)
+    chosen = random.Random(seed).choices(episodes.mask.nonzero().tolist(), k=states)
+    rows, positions = torch.tensor(chosen).T
+    claimed = true_credit(task, policy, episodes).values[rows, positions]
+    prefixes = Prefixes(rows, positions)
+    values, errors = rollout_estimates(task, policy, episodes, prefixes, rollouts, seed)
+    return float((values - claimed).square().mean().sqrt()), float(errors.square().mean().sqrt())
+
+
+def rollout_estimates(
+    task: Task, policy: Policy, episodes: Episodes, prefixes: Prefixes, rollouts: int, seed: int
+) -> tuple[Tensor, Tensor]:
+    """The value of each prefix, and its standard error."""
+    require_whole("rollouts", rollouts, 2, MAX_EPISODES)
+    if not (isinstance(task, SingleTurnTask) and isinstance(policy, LanguagePolicy)):
+        raise CourseError(
+            "Reference values need a language model on a single-turn task. "
+            "On a tabular task, use exact_truth."
         )
-        found.append((value - float(claimed[row, position]), error))
-    gap, noise = torch.tensor(found).square().mean(dim=0).sqrt().tolist()
-    return gap, noise
+    rewards = roll_out(task, policy, episodes, prefixes, rollouts, seed).rewards
+    return rewards.mean(dim=1), rewards.std(dim=1) / rollouts**0.5

@@ -1,10 +1,10 @@
 """Near-exact values for the tiny reasoner, by dynamic programming over its task's script.
 
-Two assumptions turn its replies into a small Markov chain:
+Two assumptions turn its completions into a small Markov chain:
 
 1. A result depends only on the line's own operations and input. Any other word depends only on its
    place in the script, and not on the digits or on earlier lines.
-2. A reply that leaves the script is never right.
+2. A completion that leaves the script is never right.
 
 One forward pass over a tree of text then gives every probability. `near_exact_error` measures
 what the assumptions cost.
@@ -21,6 +21,7 @@ from torch import Tensor
 from course.episodes import Episodes
 from course.errors import CourseError
 from course.policies import LanguagePolicy
+from course.policies.token_tree import TokenTree
 from course.tasks.arithmetic import RESULTS
 from course.tasks.reasoning import Puzzle, Reasoning
 from course.tasks.reasoning.lines import INPUTS, WORDS
@@ -36,8 +37,7 @@ from course.tasks.reasoning.script import (
     moves,
     spelled,
 )
-from course.truth.result import Truth
-from course.truth.text_tree import TextTree
+from course.truth.exact import Truth
 
 # The chance of a right answer, for each result before the latest and each latest result.
 Chances = Float[Tensor, "before=10 latest=10"]
@@ -55,18 +55,19 @@ class _Solved:
     """One problem's script, with the policy's chance of a right answer from every place in it."""
 
     def __init__(self, task: Reasoning, policy: LanguagePolicy, puzzle: Puzzle) -> None:
-        if policy.token_limit(task) < (needed := len(policy.encode(task.longest_reply)) + 1):
+        if policy.token_limit(task) < (needed := len(policy.encode(task.longest_completion)) + 1):
             raise CourseError(
-                "Near-exact truth needs room for a whole reply. Set max_tokens to "
+                "Near-exact truth needs room for a whole completion. Set max_tokens to "
                 f"{needed} or more, or use reference_truth."
             )
         self.puzzle = puzzle
         self.ids = policy.tokenizer.get_vocab() | {END: policy.tokenizer.eos_token_id}
-        self.tree = TextTree(policy.encode_prompt(task, task.prompt(puzzle)))
+        self.tree = TokenTree()
+        root = self.tree.add_text(policy.encode_prompt(task, task.prompt(puzzle)))[-1]
         # For each place: its moves, the node that predicts them, and the latest result there.
         self.probes: dict[Place, tuple[dict[str, Place], int, int]] = {}
         self.inputs: dict[Place, list[int]] = {}  # Before a result, a node for each input.
-        self._grow(START, self.tree.root, puzzle.start, puzzle.start)
+        self._grow(START, root, puzzle.start, puzzle.start)
         self.next_word = self.tree.logits(policy.model).softmax(dim=1)
         self.chances = {DONE: F.one_hot(torch.tensor(puzzle.answer), 10).float().expand(10, 10)}
         self._solve(START)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from course.experiments import RecordedRun, mean_interval
+from course.experiments import Run, mean_interval
 from course.views.pictures import Picture
 from course.views.style import INK, PALETTE
 
@@ -47,10 +47,10 @@ def band(label: str, x: Any, samples: Any, colour: int | None = None) -> Line:
     return Line(label, x, mean, (mean - half_width, mean + half_width), colour=colour)
 
 
-def each_run(label: str, runs: Sequence[RecordedRun], unit: str, colour: int) -> list[Line]:
+def each_run(label: str, runs: Sequence[Run], unit: str, colour: int) -> list[Line]:
     """Held-out success against cost, with one line for each recorded run."""
     return [
-        Line("" if i else label, run.curve[unit], run.curve["held_out_success"], colour=colour)
+        Line("" if i else label, run.curve[unit], run.curve["success"], colour=colour)
         for i, run in enumerate(runs)
     ]
 

@@ -16,8 +16,8 @@ import ipywidgets
 import torch
 
 PLAYBACK_FORMAT = 1
-MOST_DRAWINGS = 1500
-MOST_BYTES = 80_000
+MAX_DRAWINGS = 1500
+MAX_BYTES = 80_000
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ def record(draw: Callable[..., str], widgets: Mapping[str, Any]) -> dict[str, An
 
     while True:
         thinner = [c for c in controls if len(c.thinned().stops) < len(c.stops)]
-        if math.prod(len(c.stops) for c in controls) <= MOST_DRAWINGS or not thinner:
+        if math.prod(len(c.stops) for c in controls) <= MAX_DRAWINGS or not thinner:
             content = _pack(controls, drawing)
-            if len(content) <= MOST_BYTES or not thinner:
+            if len(content) <= MAX_BYTES or not thinner:
                 return {"format_version": PLAYBACK_FORMAT, "packed": content}
         finest = max(thinner, key=lambda c: (c.kind == "range", len(c.stops)))
         controls = [c.thinned() if c is finest else c for c in controls]

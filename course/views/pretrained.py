@@ -21,8 +21,8 @@ NAMES = {
     "self_distill": "self-distillation",
 }
 BATCHES_IN_A_POINT = 5
-# The share of replies that end with "Answer:", or of commands that the world understands.
-_FORMS = {"reward/format": "Replies in the right format", "reward/valid": "Valid commands"}
+# The share of completions that end with "Answer:", or of commands that the world understands.
+_FORMS = {"reward/format": "Completions in the right format", "reward/valid": "Valid commands"}
 
 
 def name_of(run: PretrainedRun) -> str:

@@ -11,12 +11,14 @@ from dataclasses import replace
 
 import pytest
 import torch
+from course.arena.trials import run_trial
 from support.commands import ROOT, course
 
-from course.arena import Entry, answer, load_results, run_arena
-from course.arena.trials import Trial, run_trial
+from course.arena import Entry, load_results, report as answer, run_arena
+from course.chapters.experiments.why_agents_are_harder import Trial
 from course.cli import main
-from course.credit import GRPO, RLOO, Method
+from course.credit.episode_level.grpo import GRPO, RLOO
+from course.credit.method import Method
 from course.errors import CourseError
 from course.training.runs import load_run
 
@@ -156,7 +158,7 @@ def test_bad_estimators_get_failed_rows_and_the_rest_survive(tmp_path, capsys):
     ],
 )
 def test_the_referee_names_each_foul(tmp_path, task, body, cause):
-    [name] = estimator_file(tmp_path / "foul.py", Foul=body)
+    [name] = estimator_file(tmp_path / "foul.py", RuleViolation=body)
     outcome = run_trial(Entry.of(name), Trial("grade", task, batches=2))
     assert outcome["status"] == "failed" and cause in outcome["reason"]
 

@@ -3,13 +3,16 @@
 import pytest
 
 from course.arena import Entry
-from course.arena.learning import learn, one_off_cost
 from course.arena.referee import Refereed
-from course.arena.schedule import Bout
-from course.arena.suite import EVENTS, EVENTS_BY_VERSION, SUITES
-from course.credit import DAPO, GRPO, SP3O, Oracle, VinePPO
+from course.arena.schedule import Bout, learn, one_off_cost
+from course.arena.suite import BENCHMARKS, EVENTS_BY_VERSION, SUITES
+from course.credit.episode_level.dapo import DAPO
+from course.credit.episode_level.grpo import GRPO
+from course.credit.oracle import Oracle
+from course.credit.sp3o import SP3O
+from course.credit.vineppo import VinePPO
 
-LUCK = EVENTS["luck"]
+LUCK = BENCHMARKS["luck"]
 START = LUCK.success(LUCK.policy("weak"))
 BATCH = 8 * 12  # Tokens that are written in one batch.
 

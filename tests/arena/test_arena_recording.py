@@ -2,17 +2,17 @@
 
 import numpy as np
 import pytest
+from course.arena.trials import run_trial
 from support.commands import ROOT
 
 from course.arena import Entry, load_results, load_survey
 from course.arena.entries import CONTROLS
-from course.arena.results import mean_score
-from course.arena.runner import VARIANTS
-from course.arena.suite import EVENTS, SUITE_VERSION, SUITES
-from course.arena.survey_races import SURVEY_RACES, UNTRAINED, markdown_races
-from course.arena.trials import Trial, run_trial
+from course.arena.recordings import SURVEY_COMPARISONS, UNTRAINED, VARIANTS, markdown_comparisons
+from course.arena.suite import BENCHMARKS, SUITE_VERSION, SUITES
 from course.arena.views import markdown_overview, markdown_tables
+from course.chapters.experiments.why_agents_are_harder import Trial
 from course.credit import CORE_METHODS, METHODS
+from course.experiments.intervals import mean_score
 
 RESULTS, SURVEY = load_results(), load_survey()
 ON_EVERY_CHANGE = ("grpo", "ppo", "vineppo")
@@ -22,7 +22,7 @@ ROSTER = {entry.name: entry for entry in map(Entry.of, [*CORE_METHODS, *VARIANTS
 def test_every_core_method_was_recorded_on_the_full_suite():
     assert (RESULTS.suite, RESULTS.suite_version) == ("full", SUITE_VERSION)
     assert set(RESULTS.entries) == set(ROSTER) and not RESULTS.failures
-    assert all(set(entry["tasks"]) == set(EVENTS) for entry in RESULTS.entries.values())
+    assert all(set(entry["tasks"]) == set(BENCHMARKS) for entry in RESULTS.entries.values())
 
 
 @pytest.mark.weekly
@@ -30,7 +30,7 @@ def test_every_method_has_a_row_in_the_survey():
     assert (SURVEY.suite, SURVEY.suite_version) == ("full", SUITE_VERSION)
     assert set(SURVEY.entries) == set(METHODS) and not SURVEY.failures
     assert markdown_overview(SURVEY) in (ROOT / "docs/results.md").read_text("utf-8")
-    raced = {entry.name for study in SURVEY_RACES.values() for entry in study.entries}
+    raced = {entry.name for study in SURVEY_COMPARISONS.values() for entry in study.entries}
     assert set(METHODS) == {*CORE_METHODS, *raced, *UNTRAINED}
 
 
@@ -52,7 +52,7 @@ def test_the_code_still_gives_the_surveys_trials(name):
 
 def test_the_docs_show_the_recording():
     assert markdown_tables(RESULTS) in (ROOT / "docs/results.md").read_text("utf-8")
-    assert markdown_races() in (ROOT / "docs/results.md").read_text("utf-8")
+    assert markdown_comparisons() in (ROOT / "docs/results.md").read_text("utf-8")
     contents = " ".join((ROOT / "docs/contents.md").read_text("utf-8").split())
     for name in ("grpo", "vineppo", "ledger"):
         assert f"{RESULTS.score(name, 'tables', 'decisive').value:.0%} of the time" in contents
@@ -60,7 +60,7 @@ def test_the_docs_show_the_recording():
     assert f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})" in contents
 
 
-@pytest.mark.parametrize("task", EVENTS)
+@pytest.mark.parametrize("task", BENCHMARKS)
 def test_the_controls_hold_on_every_task(task):
     scores = {name: RESULTS.scores(name, task) for name in RESULTS.entries}
     assert all(scores["oracle"][name].value == pytest.approx(1) for name in ("sign", "rank"))
@@ -73,9 +73,9 @@ def test_the_controls_hold_on_every_task(task):
         assert score.value == pytest.approx(scores["grpo"][name].value, abs=1e-4)
 
 
-@pytest.mark.parametrize("task", EVENTS)
+@pytest.mark.parametrize("task", BENCHMARKS)
 def test_every_recorded_rate_is_inside_its_grid_and_every_entry_trained(task):
-    start = EVENTS[task].success(EVENTS[task].policy("weak"))
+    start = BENCHMARKS[task].success(BENCHMARKS[task].policy("weak"))
     for name, entry in RESULTS.entries.items():
         if learning := entry["tasks"][task].get("learning"):
             tried = sorted(map(float, learning["tuning"]))

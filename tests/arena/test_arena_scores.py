@@ -7,9 +7,9 @@ from hypothesis import given, strategies as st
 from scipy import stats
 from torch import tensor
 
+from course.arena.grading import decisive_hits, gradient_moments, rank_correlation, sign_accuracy
 from course.arena.results import _jackknife, _means_leaving_one_out, ratio_of_means
-from course.arena.scores import decisive_hits, gradient_moments, rank_correlation, sign_accuracy
-from course.arena.suite import ALL_EVENTS, EVENTS, TABLES
+from course.arena.suite import ALL_BENCHMARKS, BENCHMARKS, TABLES
 from course.arena.tasks import STRENGTHS
 from course.credit import Context
 from course.truth import agent_return, agent_truth, near_exact_error
@@ -67,7 +67,7 @@ def test_the_interval_of_a_share_covers_it_19_times_in_20():
 
 @pytest.mark.parametrize("task", TABLES)
 def test_the_tables_policies_are_weak_middling_and_strong(task):
-    event = EVENTS[task]
+    event = BENCHMARKS[task]
     weak, middling, strong = (event.success(event.policy(s)) for s in STRENGTHS)
     assert (weak / strong, middling / strong) == pytest.approx((5 / 85, 50 / 85), abs=0.01)
 
@@ -75,14 +75,14 @@ def test_the_tables_policies_are_weak_middling_and_strong(task):
 @pytest.mark.parametrize("strength", STRENGTHS)
 @pytest.mark.parametrize("name", ["chains", "reasoning"])
 def test_the_truth_holds_for_each_policy_on_a_task_of_one_turn(name, strength):
-    task, policy = ALL_EVENTS[name].task, ALL_EVENTS[name].policy(strength)
+    task, policy = ALL_BENCHMARKS[name].task, ALL_BENCHMARKS[name].policy(strength)
     episodes = Context(task, policy, 8, 1).sample()
     gap, noise = near_exact_error(task, policy, episodes, states=12)
     assert gap < 2 * noise
 
 
 def test_an_agents_return_is_its_first_value_and_has_the_right_gradient():
-    task, policy = EVENTS["world"].task, EVENTS["world"].policy("middling")
+    task, policy = BENCHMARKS["world"].task, BENCHMARKS["world"].policy("middling")
     [layout] = task.problems(1, seed=0)
     value = agent_return(task, policy, layout)
     truth = agent_truth(task, policy, policy.play(task, [layout], 1, seed=0))

@@ -6,14 +6,17 @@ import re
 import shutil
 
 import pytest
+from course.arena.comparison.runs import RunRequest
+from course.arena.trials import run_trial
 from support.commands import contents
 
 from course.arena import Entry, compare, load_comparison, verdict
-from course.arena.comparison.runs import Ground, Run, RunRequest
-from course.arena.trials import run_trial
+from course.arena.comparison.results import Setup
 from course.cli import main
-from course.credit import GRPO, RREDCoT
+from course.credit.episode_level.grpo import GRPO
+from course.credit.rredcot import RREDCoT
 from course.errors import CourseError
+from course.experiments.runs import Run
 from course.training.config import make_config
 
 NASTY_NAME, NEGATED = "<b id=x>bold</b>", "=cmd|<b id=x>$\\oops$</b>"
@@ -127,8 +130,8 @@ def test_two_methods_may_not_share_a_name():
 
 
 def one_run(method):
-    ground = Ground(make_config("grpo", "fork_chain", steps=20), target=0.8)
-    return Run(1.0, 0, **run_trial(Entry.of(method), RunRequest(ground, 1.0, 0))["value"])
+    setup = Setup(make_config("grpo", "fork_chain", steps=20), target=0.8)
+    return Run(1.0, 0, **run_trial(Entry.of(method), RunRequest(setup, 1.0, 0))["value"])
 
 
 def test_a_run_that_diverges_has_collapsed_and_its_method_goes_on():

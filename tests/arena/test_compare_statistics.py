@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from course.arena import Comparison, verdict
-from course.arena.comparison.results import Contender
-from course.arena.comparison.runs import Ground, Run
-from course.arena.tuning import chosen_rate, untried_rates
+from course.arena.comparison.results import Contender, Setup
+from course.experiments.runs import Run
+from course.experiments.tuning import chosen_rate, untried_rates
 from course.training.config import make_config
 
-GROUND = Ground(make_config("grpo", "fork_chain", steps=125, prompts=2, group_size=4), target=0.8)
+GROUND = Setup(make_config("grpo", "fork_chain", steps=125, prompts=2, group_size=4), target=0.8)
 
 
 def run(episodes, success=(0.2, 0.8), tokens_each=10, rate=1.0):

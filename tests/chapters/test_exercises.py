@@ -7,7 +7,10 @@ from support.commands import ROOT
 from course.chapters.assembly import Assembly, played_errands, written_chains
 from course.chapters.frame import checked
 from course.chapters.gathering import all_exercises
-from course.credit import GRPO, DelTA, GiGPO, RREDCoT
+from course.credit.delta import DelTA
+from course.credit.episode_level.grpo import GRPO
+from course.credit.gigpo import GiGPO
+from course.credit.rredcot import RREDCoT
 from course.delivery.authoring.notebooks import exercise_name, read_source, student_copy
 from course.delivery.authoring.targets import chapter_sources
 
@@ -116,7 +119,7 @@ def test_the_reference_stands_in_for_a_blank_method():
         ("YourDelTA", DelTA(), written_chains),
     ],
 )
-def test_what_the_student_builds_is_the_librarys_method(name, library, ground):
-    own, wanted = (method.credit(*ground()) for method in (SOLVED[name](), library))
+def test_what_the_student_builds_is_the_librarys_method(name, library, setup):
+    own, wanted = (method.credit(*setup()) for method in (SOLVED[name](), library))
     assert wanted.abs().max() > 0.1
     torch.testing.assert_close(own, wanted, atol=0.01, rtol=0)

@@ -3,9 +3,9 @@
 import ipywidgets
 import torch
 
+from course.chapters.figures import the_map_and_the_arena as method_map
+from course.chapters.figures.policy_gradient import one_update
 from course.chapters.gathering import all_exercises
-from course.chapters.policy_gradient.figures import one_update
-from course.chapters.the_map_and_the_arena import figures as method_map
 from course.credit.survey import load_map
 
 

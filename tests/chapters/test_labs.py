@@ -2,8 +2,8 @@
 
 import pytest
 
-from course.chapters.lab_pretrained_grpo import lab as labs
-from course.chapters.lab_tool_agent.figures import room_values
+from course.chapters.experiments import lab_pretrained_grpo as labs
+from course.chapters.figures.lab_tool_agent import room_values
 from course.errors import CourseError
 from course.tasks.house import DOORS
 

@@ -1,13 +1,15 @@
 from support.commands import ROOT
 
-from course.chapters.the_map_and_the_arena.rungs import rungs
+from course.chapters.experiments.the_map_and_the_arena import rungs
 
 
 def test_the_readme_shows_the_recorded_rungs():
     readme = (ROOT / "README.md").read_text("utf-8")
     for found in rungs():
         name, baseline, _, *scores = found.row()
-        [line] = [line for line in readme.splitlines() if line.startswith(f"| {name} | {baseline} |")]
+        [line] = [
+            line for line in readme.splitlines() if line.startswith(f"| {name} | {baseline} |")
+        ]
         assert all(score[2:].partition(" in ")[0] in line for score in scores)
 
 

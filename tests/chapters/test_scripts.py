@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+from course.credit.turn_level import agentprm
 from datasets import Dataset
 from support.chat_models import QUICK
 from support.commands import ROOT
@@ -13,12 +14,11 @@ from trl import DistillationConfig, GRPOConfig
 from trl.rewards import accuracy_reward
 
 from course import credit
-from course.credit.turn_level import agentprm
 from course.delivery.authoring.notebooks import read_source
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 from course.policies.loading import TOOL_USER
 from course.training import CreditGRPOTrainer
-from course.training.trl_options import trl_loss
+from course.training.trl.options import trl_loss
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are using")
 SHORT = {"max_steps": 1, "max_completion_length": 32, "max_tool_calling_iterations": 1}
@@ -80,8 +80,8 @@ def test_a_chapters_script_runs_as_it_is_printed(run, name):
         assert type(trainer.feed.method) is credit.METHODS[name]
         assert max(len(t["turns"]) for t in trainer.transcripts()) == 1 + is_agent
     if not is_agent:
-        replies = [[{"content": text}] for text in ("2 + 5 = 7", "7 or 17", "No idea")]
-        assert names["correct"](replies, ["7"] * 3) == [1, 0, 0]
+        completions = [[{"content": text}] for text in ("2 + 5 = 7", "7 or 17", "No idea")]
+        assert names["correct"](completions, ["7"] * 3) == [1, 0, 0]
 
 
 @pytest.mark.weekly

@@ -4,6 +4,8 @@ Each change replays a few. `course test --weekly` replays them all.
 """
 
 import pytest
+from course.chapters.agentprm.scorer_fits import ScorerFit
+from course.experiments.critic_fits import Fit
 
 from course.arena.comparison.studies import (
     COMPARISONS,
@@ -11,13 +13,10 @@ from course.arena.comparison.studies import (
     live_run,
     recorded_comparison,
 )
-from course.chapters.agentprm.scorer_fits import ScorerFit
 from course.chapters.gathering import all_studies
 from course.credit import Context
 from course.experiments import load_recording
-from course.experiments.critic_fits import Fit
-from course.experiments.curves import Curve
-from course.experiments.recorded import RECORDED
+from course.experiments.studies import RECORDED, Arm
 from course.training.defaults import as_stored
 
 COMPARED = {name: s for name, s in all_studies().items() if isinstance(s, ComparisonStudy)}
@@ -71,7 +70,7 @@ def test_a_comparison_has_todays_settings(study):
     recorded, planned = recorded_comparison(study), COMPARED[study].plan()
     assert list(recorded.methods) == list(planned.methods)
     assert (recorded.seeds, recorded.tuning_seeds) == (planned.seeds, planned.tuning_seeds)
-    assert recorded.ground.to_dict() == as_stored(planned.ground.to_dict())
+    assert recorded.setup.to_dict() == as_stored(planned.setup.to_dict())
 
 
 @pytest.mark.parametrize("study", COMPARED)
@@ -85,7 +84,7 @@ def test_every_recorded_row_trained_at_a_rate_inside_its_search(study):
 
 
 def test_tuned_runs_in_text_hardly_ever_collapse():
-    in_text = [c for c in map(recorded_comparison, COMPARED) if "tiny" in c.ground.config.model]
+    in_text = [c for c in map(recorded_comparison, COMPARED) if "tiny" in c.setup.config.model]
     runs = [run for c in in_text for method in c.methods.values() for run in method.runs]
     assert len(runs) >= 200 and sum(run.collapsed for run in runs) <= len(runs) / 50
 
@@ -127,7 +126,7 @@ def test_the_code_still_reproduces_a_scorers_first_updates(study, fit):
 
 @pytest.mark.parametrize(
     ("study", "part"),
-    [parts(Curve, [s])[0] for s in ("preference_losses", "self_improvement", *WATCHED, *RUNGS)],
+    [parts(Arm, [s])[0] for s in ("preference_losses", "self_improvement", *WATCHED, *RUNGS)],
 )
 def test_the_code_still_reproduces_a_curves_first_points(study, part):
     """The other curves begin with a long fit, so their chapters' live runs stand guard."""

@@ -46,8 +46,8 @@ def test_the_templates_tasks_are_trained_assessed_and_shown(chat_model, file, me
     assert course("evaluate", out) == 2
     again = ["--task", f"{moved}:{task}"]
     assert course("evaluate", out, "--problems", 2, "--samples", 2, *again) == 0
-    replies = load_transcripts(out / "evaluation.jsonl")
-    assert [t["weights"] for t in replies] == ["before"] * 4 + ["after"] * 4
+    completions = load_transcripts(out / "evaluation.jsonl")
+    assert [t["weights"] for t in completions] == ["before"] * 4 + ["after"] * 4
     assert course("lens", out, "--endings", 1, "--out", out / "lens.html", *again) == 0
     assert f"on {task}, held-out" in (out / "lens.html").read_text("utf-8")
 
@@ -115,7 +115,7 @@ def test_a_task_that_fails_later_leaves_the_checkpoint_whole(tmp_path):
     out, options = tmp_path / "run", ["--task", f"{file}:Short", *SMALL]
     assert train(out, "grpo", "--steps", 1, *options) == 0
     before = contents(out)
-    file.write_text(SHORT_CHAINS + "    def grade(self, problem, reply): 1 / 0\n", "utf-8")
+    file.write_text(SHORT_CHAINS + "    def grade(self, problem, completion): 1 / 0\n", "utf-8")
     assert train(out, "grpo", "--steps", 2, *options) == 2
     assert contents(out) == before
 
@@ -167,14 +167,14 @@ def test_a_transcript_reads_line_by_line():
 def test_transcripts_are_bounded(tiny, tmp_path, monkeypatch):
     task, kept = ArithmeticChains(2), RunTranscripts(tmp_path, 0)
     episodes = tiny.play(task, task.problems(1, 0), 2, 0)
-    monkeypatch.setattr(transcripts, "MOST_TOKENS", 3)
+    monkeypatch.setattr(transcripts, "MAX_TOKENS", 3)
     for step in range(1, 201):
         kept.add(step, task, tiny, episodes, torch.zeros(episodes.mask.shape))
     assert sorted({t["step"] for t in kept.kept}) == [*range(1, 200, 8), 200]
     assert all(t["abridged"] and len(t["turns"][0]["tokens"]) == 3 for t in kept.kept)
-    monkeypatch.setattr(transcripts, "MOST_BYTES", len(json.dumps(kept.kept)) // 3)
+    monkeypatch.setattr(transcripts, "MAX_BYTES", len(json.dumps(kept.kept)) // 3)
     kept.save()
-    assert 0 < kept.path.stat().st_size <= transcripts.MOST_BYTES
+    assert 0 < kept.path.stat().st_size <= transcripts.MAX_BYTES
 
 
 def test_reasoning_gym_pays_only_a_whole_answer():
@@ -182,8 +182,8 @@ def test_reasoning_gym_pays_only_a_whole_answer():
     task = make_task("reasoning_gym", name="chain_sum", max_terms=2, max_digits=1)
     [problem] = task.problems(1, 0)
     right = task.solution(problem)
-    replies = [f"Let me see.\n{right}", f"{right} or 99", CutOff(right)]
-    assert [task.grade(problem, reply).reward for reply in replies] == [1, 0, 0]
+    completions = [f"Let me see.\n{right}", f"{right} or 99", CutOff(right)]
+    assert [task.grade(problem, completion).reward for completion in completions] == [1, 0, 0]
     with pytest.raises(CourseError, match="Did you mean 'max_terms'"):
         make_task("reasoning_gym", maxterms=2)
 

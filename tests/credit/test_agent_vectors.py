@@ -5,9 +5,10 @@ import torch
 from support.episodes import scripted_episodes
 from support.vectors import assert_matches, doubles, vectors
 
-from course.credit import Context, GiGPO
+from course.credit import Context
+from course.credit.gigpo import GiGPO
 from course.credit.timeline import Timeline
-from course.credit.turn_level.promise import progress_loss, promise_loss, promise_targets
+from course.functional.agentprm import progress_loss, promise_loss, promise_targets
 from course.tasks import TextWorld
 
 

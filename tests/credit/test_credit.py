@@ -5,9 +5,13 @@ import torch
 from hypothesis import given, strategies as st
 from support.episodes import SecondChance
 
-from course.credit import DAPO, GRPO, METHODS, Context, grpo_advantages, is_dead, rloo_advantages
+from course.credit import METHODS, Context, grpo_advantages, rloo_advantages
+from course.credit.episode_level.dapo import DAPO
+from course.credit.episode_level.grpo import GRPO
 from course.errors import CourseError
-from course.losses import AVERAGES, LossSettings, average_weights, policy_loss
+from course.functional.groups import is_zero_variance
+from course.functional.losses import AGGREGATIONS, aggregation_weights
+from course.losses import LossSettings, policy_loss
 from course.policies import TablePolicy
 from course.tasks import ForkChain, fork_chain
 
@@ -25,14 +29,14 @@ def test_shifting_one_groups_rewards_changes_nothing(rewards, shift):
         torch.testing.assert_close(shifted, estimator(rewards, groups))
 
 
-@pytest.mark.parametrize("average", AVERAGES)
+@pytest.mark.parametrize("average", AGGREGATIONS)
 def test_junk_under_the_mask_changes_neither_loss_nor_gradient(average):
     mask = torch.tensor([[True, True, True], [True, False, False]])
     clean = torch.randn(4, 2, 3, generator=torch.Generator().manual_seed(0))
     results = []
     for values in (clean, clean.masked_fill(~mask, torch.nan)):
         logprobs = values[0].clone().requires_grad_()
-        weights = average_weights(mask, average, max_tokens=4)
+        weights = aggregation_weights(mask, average, max_tokens=4)
         loss = policy_loss(logprobs, *values[1:], weights, LossSettings(beta=0.1))
         results.append((loss, torch.autograd.grad(loss, logprobs)[0]))
     torch.testing.assert_close(*results)
@@ -56,7 +60,7 @@ def test_dapo_refills_the_batch_and_pays_for_what_it_discards():
     context = Context(task, TablePolicy(task), prompts=5, group_size=4)
     episodes = DAPO(max_rounds=50).collect(context)
     assert episodes.count == 20 and len(episodes.group_ids.unique()) == 5
-    assert not is_dead(episodes.rewards, episodes.group_ids).any()
+    assert not is_zero_variance(episodes.rewards, episodes.group_ids).any()
     assert context.cost.episodes > 20
     assert (
         context.cost.generated_tokens == context.cost.environment_steps == 4 * context.cost.episodes
@@ -71,7 +75,7 @@ def test_dapo_gives_up_when_no_group_is_ever_mixed():
     assert context.cost.episodes == 3 * 16
 
 
-def test_dapo_penalises_long_replies_and_masks_truncated_ones(tiny, short_task):
+def test_dapo_penalises_long_completions_and_masks_truncated_ones(tiny, short_task):
     [chain] = short_task.problems(1, 0)
     sound = short_task.solution(chain)
     group = tiny.replay(short_task, chain, [sound, "so " * 8 + sound, tiny.encode("so " * 30)])

@@ -4,14 +4,11 @@ import pytest
 import torch
 from support.vectors import doubles, vectors
 
-from course.credit import DelTA
-from course.credit.token_level.discriminator import (
-    bounded_weights,
-    discriminate,
-    self_normalised,
-    token_proxies,
-)
-from course.losses import average_weights, policy_loss
+from course.chapters.shared_cases import bounded_weights
+from course.credit.delta import DelTA
+from course.functional.delta import discriminate, self_normalised, token_proxies
+from course.functional.losses import aggregation_weights
+from course.losses import policy_loss
 
 pytestmark = pytest.mark.reference
 
@@ -41,7 +38,7 @@ def test_delta(case):
         "weighted_advantage": credit,
     }
     if "ratio" in given:
-        new, shares = doubles(given["ratio"]).log(), average_weights(mask, method.loss.average)
+        new, shares = doubles(given["ratio"]).log(), aggregation_weights(mask, method.loss.average)
         found["loss"] = policy_loss(new, torch.zeros_like(new), None, credit, shares, method.loss)
     assert set(found) == set(case["outputs"])
     for name, expected in case["outputs"].items():

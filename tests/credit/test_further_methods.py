@@ -13,7 +13,7 @@ from course.credit import CORE_METHODS, METHODS, Context, grpo_advantages, make_
 from course.credit.timeline import steps_of
 from course.errors import CourseError
 from course.policies import FoggyPolicy, TablePolicy, load_language_policy
-from course.policies.alternatives import branch, with_hints
+from course.policies.rollouts import branch, with_hints
 from course.rewards.judges import Judge, SimulatedJudge, Verdicts, make_judge, read_verdict
 from course.rewards.losses import dpo_loss
 from course.rewards.models import step_labels
@@ -59,10 +59,10 @@ def walk():
 
 @pytest.fixture
 def sums(tiny):
-    """A right reply, and one whose second line is wrong."""
+    """A right completion, and one whose second line is wrong."""
     task = ArithmeticChains(3)
-    replies = [task.write(CHAIN, results, ["so", "hmm"]) for results in ([7, 9, 2], [7, 1, 4])]
-    return task, tiny, tiny.replay(task, CHAIN, replies)
+    completions = [task.write(CHAIN, results, ["so", "hmm"]) for results in ([7, 9, 2], [7, 1, 4])]
+    return task, tiny, tiny.replay(task, CHAIN, completions)
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +178,7 @@ def test_int_imitates_a_repaired_prefix_and_then_is_grpo(sums):
     task, policy, episodes = sums
     method, context = ready("int", task, policy, judge_error=0, repair_steps=1)
     repaired = method.repair(episodes, context)
-    assert repaired.replies == (episodes.replies[0], "so a) +3 x=7\nnow b) *7 x=9\n")
+    assert repaired.completions == (episodes.completions[0], "so a) +3 x=7\nnow b) *7 x=9\n")
     assert torch.equal(method.credit(repaired, context), repaired.mask * tensor([[0.0], [1]]))
     with pytest.raises(CourseError, match="only the last batch"):
         method.credit(episodes, context)
@@ -191,7 +191,7 @@ def test_spo_leaves_sure_tokens_alone(sums):
     assert not found[~unsure].any() and found[unsure].any() and unsure.float().mean() < 0.4
 
 
-def test_tempo_is_grpo_except_where_replies_part(walk):
+def test_tempo_is_grpo_except_where_completions_part(walk):
     added = credit("tempo", *walk) - credit("grpo", *walk)
     assert added[0].tolist() == pytest.approx([0, 0.5 / 0.5**0.5, 0], abs=1e-4)
 
@@ -254,7 +254,7 @@ def test_sweet_rls_critic_sees_the_secret_and_istars_does_not():
         method, context = ready(name, task, FoggyPolicy(task), prompts=8)
         for _ in range(10):
             method.update(context.sample(), context)
-        table = method.companion.model.log_table()
+        table = method.auxiliary.model.log_table()
         assert (not torch.equal(table, table[task.looks_like])) == sees
 
 
@@ -335,7 +335,7 @@ def test_qllm_credits_each_role_its_weighted_advantage():
     episodes = policy.replay(task, [[1, 2, 3]])
     for importance in ([LN3, 0, -99], lambda episodes: tensor([[LN3, 0, -99]])):
         method, context = ready("qllm", task, policy, importance=importance)
-        method.companion.model.table.data[:] = tensor([0.0, 1, 2, 5])
+        method.auxiliary.model.table.data[:] = tensor([0.0, 1, 2, 5])
         assert method.credit(episodes, context)[0].tolist() == pytest.approx([-2.25, 0, 0])
 
 

@@ -9,32 +9,42 @@ import pytest
 import torch
 from torch import tensor
 
-from course.credit.multi_agent.qllm import mixing_weights
-from course.credit.multi_agent.roles import within_roles
-from course.credit.multi_agent.sharp import sharp_rewards
-from course.credit.segment_level.spo import cut_by_doubt
-from course.credit.segment_level.spo_tree import against_parent
-from course.credit.segment_level.tempo import prefix_values
-from course.credit.segment_level.treerl import tree_advantages
-from course.credit.shapley import all_coalitions, exact_shapley, sampled_shapley
-from course.credit.step_level.capo import voted_rewards
-from course.credit.step_level.finepo import reshared
-from course.credit.step_level.hicra import amplified, phrase_mask
-from course.credit.step_level.istar import two_level_advantages
-from course.credit.step_level.poad import uneven_gae
-from course.credit.step_level.pure import min_form
-from course.credit.step_level.spro import against_position
-from course.credit.step_level.stepagent import discriminator_loss
-from course.credit.token_level.dpo import pair_weights
-from course.credit.token_level.red import score_changes
-from course.credit.token_level.treg import contrast_rewards
-from course.credit.turn_level.archer import cautious_advantages, q_targets
-from course.credit.turn_level.c3 import against_siblings
-from course.credit.turn_level.ccpo import gated_rewards
-from course.credit.turn_level.hcapo import hindsight_values
-from course.credit.turn_level.igpo import information_gains, standardised_returns
-from course.credit.turn_level.itpo import shared_out
-from course.credit.turn_level.tarl import marks
+from course.credit.further.hindsight import (
+    hindsight_values,
+    information_gains,
+    standardised_returns,
+)
+from course.credit.further.implicit_rewards import (
+    against_position,
+    contrast_rewards,
+    pair_weights,
+    shared_out,
+    two_level_advantages,
+)
+from course.credit.further.judged import (
+    amplified,
+    marks,
+    min_form,
+    phrase_mask,
+    reshared,
+    voted_rewards,
+)
+from course.credit.further.redistribution import score_changes
+from course.credit.further.shapley import all_coalitions, exact_shapley, sampled_shapley
+from course.credit.further.teams import gated_rewards, mixing_weights, sharp_rewards, within_roles
+from course.credit.further.trees import (
+    against_parent,
+    against_siblings,
+    cut_by_doubt,
+    prefix_values,
+    tree_advantages,
+)
+from course.credit.further.turn_critics import (
+    cautious_advantages,
+    discriminator_loss,
+    q_targets,
+    uneven_gae,
+)
 from course.errors import CourseError
 
 T, F = True, False

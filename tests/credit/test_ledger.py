@@ -2,10 +2,15 @@ import pytest
 import torch
 from torch import tensor
 
-from course.chapters.the_map_and_the_arena.development import WithRollouts
-from course.credit import Context, Ledger
-from course.credit.step_level.closure import Moves, closed_advantages, has_a_rival
-from course.credit.step_level.likeness import episode_weights
+from course.chapters.experiments.the_map_and_the_arena import WithRollouts
+from course.credit import Context
+from course.credit.further.ledger import (
+    Ledger,
+    Moves,
+    closed_advantages,
+    episode_weights,
+    has_a_rival,
+)
 from course.errors import CourseError
 from course.policies import TablePolicy
 from course.tasks import ArithmeticChains, Chain, ForkChain

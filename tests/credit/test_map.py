@@ -5,8 +5,7 @@ import pytest
 
 from course.chapters.contents import number_of, read_contents
 from course.credit import METHODS
-from course.credit.advice import QUESTIONS, advise
-from course.credit.survey import FAMILIES, GRANULARITIES, READ, load_map
+from course.credit.survey import FAMILIES, GRANULARITIES, QUESTIONS, READ, advise, load_map
 
 
 def test_every_method_on_the_map_is_described():

@@ -3,10 +3,11 @@
 import re
 
 import pytest
+from course.arena.trials import run_trial
 from support.commands import ROOT
 
 from course.arena import Entry
-from course.arena.trials import Trial, run_trial
+from course.chapters.experiments.why_agents_are_harder import Trial
 from course.cli import main
 
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/arena.md").read_text("utf-8"), re.S)

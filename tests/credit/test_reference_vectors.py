@@ -3,21 +3,20 @@ import torch
 from support.vectors import assert_matches, doubles, vectors
 
 from course.credit import dr_grpo_advantages, grpo_advantages, rloo_advantages
-from course.losses import (
+from course.functional.losses import (
     KL_ESTIMATORS,
-    LossSettings,
-    average_weights,
+    aggregation_weights,
     clipped_surrogate,
     gspo_token_ratio,
-    policy_loss,
 )
+from course.losses import LossSettings, policy_loss
 
 pytestmark = pytest.mark.reference
 
 VECTORS = vectors("grpo")
 ESTIMATORS = {"grpo": grpo_advantages, "dr_grpo": dr_grpo_advantages, "rloo": rloo_advantages}
 # With a limit of one token, the constant average is the plain sum that the vectors hold.
-AVERAGES = {
+AGGREGATIONS = {
     "token_mean": "token",
     "seq_mean_token_mean": "sequence",
     "seq_mean_token_sum": "constant",
@@ -45,9 +44,9 @@ def test_losses_gradients_and_kl(case):
             surrogate = clipped_surrogate(
                 gspo_token_ratio(logprobs, old, mask), advantages, low, high
             )
-            loss = -(surrogate * average_weights(mask, "sequence")).sum()
+            loss = -(surrogate * aggregation_weights(mask, "sequence")).sum()
         else:
-            weights = average_weights(mask, AVERAGES[name], max_tokens=1)
+            weights = aggregation_weights(mask, AGGREGATIONS[name], max_tokens=1)
             settings = LossSettings(clip_low=low, clip_high=high)
             loss = policy_loss(logprobs, old, None, advantages, weights, settings)
         assert_matches(loss, expected["loss"])

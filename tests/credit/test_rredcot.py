@@ -1,19 +1,18 @@
 import pytest
 import torch
+from course.credit.segment_level.potentials import ReferencePotential
+from course.credit.segment_level.rredcot import segment_credit
+from course.credit.segment_level.segments import segmented
 from hypothesis import given, strategies as st
 from torch import tensor
 
-from course.credit import GRPO, Context, RREDCoT, grpo_advantages
-from course.credit.attribution import Attribution
-from course.credit.segment_level.potentials import ReferencePotential
-from course.credit.segment_level.rredcot import (
-    needs_guard,
-    potential_changes,
-    segment_credit,
-    segment_shares,
-)
-from course.credit.segment_level.segments import merge_by_entropy, segmented
+from course.chapters.experiments.rredcot import Attribution
+from course.chapters.shared_cases import potential_changes
+from course.credit import Context, grpo_advantages
+from course.credit.episode_level.grpo import GRPO
+from course.credit.rredcot import RREDCoT
 from course.errors import CourseError
+from course.functional.rredcot import merge_by_entropy, needs_guard, segment_shares
 from course.policies import Prefixes
 from course.tasks import ArithmeticChains, Chain, Reference, SingleTurnTask
 from course.training import Learner
@@ -118,8 +117,8 @@ def test_its_shares_generate_nothing_and_keep_grpos_mean(tiny):
 @pytest.mark.parametrize("filler", [0, 2])
 def test_the_ratio_blames_the_mistake_alone_whatever_the_wording(tiny, filler):
     task = ArithmeticChains(3, filler)
-    replies = [task.write(CHAIN, results, ["hmm"]) for results in ([9, 2, 5], [9, 4, 7])]
-    episodes = tiny.replay(task, CHAIN, replies)
+    completions = [task.write(CHAIN, results, ["hmm"]) for results in ([9, 2, 5], [9, 4, 7])]
+    episodes = tiny.replay(task, CHAIN, completions)
     credit = RREDCoT().credit(episodes, Context(task, tiny)).gather(1, episodes.step_starts)
     torch.testing.assert_close(credit, tensor([[0.0, 0, 0, 0], [0, -1, 0, 0]]), atol=0.2, rtol=0)
 

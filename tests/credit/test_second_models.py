@@ -13,7 +13,7 @@ from course.policies import load_language_policy
 from course.policies.critics import LanguageCritic
 from course.policies.loading import precision_for
 from course.training.config import make_config
-from course.training.memory import estimate_memory
+from course.training.estimates import estimate_memory
 
 SECOND_POLICIES = ["istar", "itpo", "sweet_rl"]
 LEARNED = [*SECOND_POLICIES, "red", "scar", "archer"]
@@ -40,7 +40,7 @@ def two_updates(model, name):
     context = Context(CoinToss(steps=2, shots=0), policy, 2, 4, random.Random(0))
     episodes, method, rows = context.sample(), make_method(name, **QUICK.get(name, {})), []
     method.prepare(context)
-    own = method.outcome if name in ("red", "scar") else method.companion
+    own = method.outcome if name in ("red", "scar") else method.auxiliary
     for module in own.model.modules():
         if isinstance(module, LanguageCritic):
             module.is_small = False

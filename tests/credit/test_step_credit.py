@@ -6,16 +6,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from course.credit.token_level.ppo import episode_gae
 from hypothesis import given, strategies as st
 from support.episodes import SecondChance
 from support.learners import nudged_policy
 
-from course.credit import GRPO, METHODS, PPO, SP3O, SPO, Context, RREDCoT, VinePPO
-from course.credit.advantages import explained_variance, gae, td_errors, whiten
-from course.credit.token_level.ppo import episode_gae
-from course.credit.token_level.sp3o import anchor_mask, random_anchor_mask
-from course.credit.token_level.vineppo import advantage_variance
+from course.credit import METHODS, Context
+from course.credit.episode_level.grpo import GRPO
+from course.credit.further.trees import SPO
+from course.credit.ppo import PPO
+from course.credit.rredcot import RREDCoT
+from course.credit.sp3o import SP3O
+from course.credit.vineppo import VinePPO
 from course.errors import CourseError
+from course.functional.gae import explained_variance, gae, td_errors, whiten
+from course.functional.sp3o import anchor_mask, random_anchor_mask
+from course.functional.vineppo import advantage_variance
 from course.policies import LanguageCritic, TablePolicy, load_language_policy
 from course.tasks import ArithmeticChains, Chain, ForkChain, Reasoning
 from course.training import Learner, Settings, teaching_loop
@@ -81,10 +87,10 @@ def ready(name, context):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_odd_replies_get_finite_credit_whatever_is_in_the_padding(tiny, short_task, name):
+def test_odd_completions_get_finite_credit_whatever_is_in_the_padding(tiny, short_task, name):
     right = short_task.solution(CHAIN)
-    replies = [right, "", "<answer> x=5 </answer>", "\n\n", tiny.encode(right)[:7], "so"]
-    episodes = tiny.replay(short_task, CHAIN, replies)
+    completions = [right, "", "<answer> x=5 </answer>", "\n\n", tiny.encode(right)[:7], "so"]
+    episodes = tiny.replay(short_task, CHAIN, completions)
     episodes.mask[5] = False  # Not even an end token.
     junk = {
         field: getattr(episodes, field).masked_fill(~episodes.mask, value)
@@ -99,7 +105,7 @@ def test_odd_replies_get_finite_credit_whatever_is_in_the_padding(tiny, short_ta
     assert credits[0][:5].any(dim=1).all() and not credits[0][~episodes.mask].any()
 
 
-def test_a_reply_of_one_step(tiny, short_task):
+def test_a_completion_of_one_step(tiny, short_task):
     episodes = tiny.replay(short_task, CHAIN, ["<answer> x=5 </answer>", "<answer> x=4 </answer>"])
     context = Context(short_task, tiny)
     vine = VinePPO(400, whiten=False).credit(episodes, context)
@@ -120,9 +126,9 @@ def test_a_group_with_equal_rewards(tiny, short_task):
 
 @pytest.fixture
 def planted(tiny, short_task):
-    """A right reply, and one whose only mistake is in its first step."""
-    replies = [short_task.write(CHAIN, results) for results in ([9, 2, 5], [2, 5, 8])]
-    episodes, context = tiny.replay(short_task, CHAIN, replies), Context(short_task, tiny)
+    """A right completion, and one whose only mistake is in its first step."""
+    completions = [short_task.write(CHAIN, results) for results in ([9, 2, 5], [2, 5, 8])]
+    episodes, context = tiny.replay(short_task, CHAIN, completions), Context(short_task, tiny)
     assert len(GRPO().credit(episodes, context)[1].unique()) == 1
     return episodes, context
 
@@ -136,10 +142,10 @@ def test_vineppo_blames_the_planted_mistake_alone(planted):
     assert blame[0] < -0.2 and blame[1:].abs().max() < 0.05
 
 
-def test_rredcot_credits_a_sound_step_of_a_failed_reply_and_blames_its_mistake(tiny):
+def test_rredcot_credits_a_sound_step_of_a_failed_completion_and_blames_its_mistake(tiny):
     task, chain = ArithmeticChains(4, filler=0), Chain(7, ("*7", "+3", "+3", "+3"))
-    replies = [task.write(chain, results) for results in ([9, 2, 5, 8], [9, 4, 7, 0])]
-    episodes, context = tiny.replay(task, chain, replies), Context(task, tiny)
+    completions = [task.write(chain, results) for results in ([9, 2, 5, 8], [9, 4, 7, 0])]
+    episodes, context = tiny.replay(task, chain, completions), Context(task, tiny)
     credit = blame_by_step(RREDCoT(score="product"), episodes, context)
     assert credit[0] > 0 > credit[1] and (blame_by_step(GRPO(), episodes, context) < 0).all()
 
@@ -156,7 +162,7 @@ def test_a_fitted_critic_spares_the_steps_after_the_planted_mistake(planted, met
     credit = method.credit(episodes, context)[1]
     after_the_mistake = credit[anchor_mask(episodes.mask)[1]]
     assert after_the_mistake.abs().max() < 0.1
-    if type(method) is PPO:  # SP³O's critic is never trained this early in the reply.
+    if type(method) is PPO:  # SP³O's critic is never trained this early in the completion.
         assert credit[3] == pytest.approx(-0.5, abs=0.1)
 
 
@@ -187,7 +193,7 @@ def test_the_critic_shares_frozen_weights_and_never_moves_the_policy(short_task)
 def test_a_value_does_not_see_its_own_token(planted):
     episodes, context = planted
     values = ready("ppo", context).values(episodes, context)
-    assert (values[0] != values[1]).nonzero().min() == 4  # The replies first differ at token 3.
+    assert (values[0] != values[1]).nonzero().min() == 4  # The completions first differ at token 3.
 
 
 def test_gae_runs_across_turns(tiny):
@@ -244,10 +250,10 @@ def test_vineppos_mean_gradient_on_the_language_model(tiny):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_training_survives_replies_that_are_all_cut_short(short_task, name):
+def test_training_survives_completions_that_are_all_cut_short(short_task, name):
     policy = load_language_policy(max_tokens=7)
     [metrics] = teaching_loop(Learner(short_task, policy, METHODS[name](), Settings(steps=1)))
-    # RREDCoT blames a reply that was on the reference's route when it was cut.
+    # RREDCoT blames a completion that was on the reference's route when it was cut.
     assert metrics["truncated"] == 1 and (metrics["grad_norm"] > 0) == (name == "rredcot")
 
 
@@ -265,10 +271,12 @@ def test_whitening_gives_no_credit_beyond_the_cap(tiny, method):
     assert given.any() and not given[episodes.step_ids > 3].any()
 
 
-def test_rewritten_replies_have_luck_of_their_own():
+def test_rewritten_completions_have_luck_of_their_own():
     policy, task = load_language_policy("tiny-reasoner"), Reasoning(length=2, luck=1.0)
     episodes = Context(task, policy, 4).sample()
-    replies = [row[mask].tolist() for row, mask in zip(episodes.tokens, episodes.mask, strict=True)]
+    completions = [
+        row[mask].tolist() for row, mask in zip(episodes.tokens, episodes.mask, strict=True)
+    ]
     first, second = (Context(task, policy, rng=random.Random(seed)) for seed in (1, 2))
-    luck = [context.rewritten(episodes, replies).rewards for context in (first, first, second)]
+    luck = [context.rewritten(episodes, completions).rewards for context in (first, first, second)]
     assert not luck[0].equal(luck[1]) and not luck[0].equal(luck[2])

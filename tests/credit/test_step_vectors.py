@@ -5,11 +5,13 @@ import torch
 from support.vectors import assert_matches, doubles, vectors
 from torch.nn.utils.rnn import pad_sequence
 
-from course.credit import SP3O, Context, VinePPO
-from course.credit.advantages import gae, whiten
-from course.credit.token_level.ppo import clipped_value_errors, critic_weights
-from course.credit.token_level.sp3o import anchor_mask
+from course.chapters.shared_cases import clipped_value_errors, critic_weights
+from course.credit import Context
+from course.credit.sp3o import SP3O
+from course.credit.vineppo import VinePPO
 from course.episodes import Episodes
+from course.functional.gae import gae, whiten
+from course.functional.sp3o import anchor_mask
 
 pytestmark = pytest.mark.reference
 

@@ -2,7 +2,8 @@ import pytest
 import torch
 from support.episodes import scripted_episodes
 
-from course.credit import Context, Stitch
+from course.credit import Context
+from course.credit.further.stitch import Stitch
 from course.policies import TablePolicy
 from course.tasks import ArithmeticChains, Chain, TextWorld, fork_chain
 
@@ -38,12 +39,12 @@ def test_earlier_batches_count_for_less_and_are_then_forgotten():
     assert last == [0] and len(method.remembered.weights) == 5
 
 
-def test_replies_are_joined_where_their_latest_results_agree(tiny):
+def test_completions_are_joined_where_their_latest_results_agree(tiny):
     task, chain = ArithmeticChains(3), Chain(1, ("+3", "*7", "-4"))
-    replies = [task.write(chain, results) for results in ([4, 8, 4], [5, 8, 3], [5, 5, 1])]
-    episodes = tiny.replay(task, chain, replies)
+    completions = [task.write(chain, results) for results in ([4, 8, 4], [5, 8, 3], [5, 5, 1])]
+    episodes = tiny.replay(task, chain, completions)
     credit = Stitch(gamma=1, episode_weight=0).credit(episodes, Context(task, tiny))
-    # The second reply failed, but its second line reached the 8 from which the first won.
+    # The second completion failed, but its second line reached the 8 from which the first won.
     second_line = credit[1][episodes.step_ids[1] == 1]
     assert episodes.rewards.tolist() == [1, 0, 0] and (second_line == 0.25).all()
 

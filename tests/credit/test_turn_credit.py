@@ -4,22 +4,27 @@ from dataclasses import replace
 
 import pytest
 import torch
+from course.policies.decoders import AnyDecoder
 from support.episodes import FETCH_KEY, FINISH, scripted_episodes
 from support.learners import nudged_policy
 
-from course.chapters.agentprm.scorer_fits import monte_carlo_labels
-from course.chapters.agentprm.scorer_grades import ScorerTest
-from course.credit import DAPO, GRPO, SP3O, AgentPRM, Context, DelTA, GiGPO, StarPO, VinePPO
+from course.chapters.experiments.agentprm import ScorerTest, monte_carlo_labels
+from course.credit import Context
+from course.credit.agentprm import AgentPRM, fit_prm
+from course.credit.delta import DelTA
+from course.credit.episode_level.dapo import DAPO
+from course.credit.episode_level.grpo import GRPO, StarPO
+from course.credit.gigpo import GiGPO
+from course.credit.sp3o import SP3O
 from course.credit.timeline import Timeline, steps_of
-from course.credit.token_level.discriminator import discriminate
-from course.credit.turn_level.agentprm import fit_scorer
+from course.credit.vineppo import VinePPO
 from course.errors import CourseError
-from course.experiments.houses import house
+from course.functional.delta import discriminate
 from course.policies import TablePolicy, load_language_policy
-from course.policies.decoders import AnyDecoder
-from course.policies.scorers import make_scorer
+from course.policies.reward_models import make_prm
 from course.policies.search import beam_search, best_of_n
 from course.tasks import ArithmeticChains, ForkChain, Outcome, TextWorld, WordProblems, fork_chain
+from course.tasks.world.layout import house
 from course.training import Learner, Settings, teaching_loop
 from course.training.checkpoint import load_checkpoint, save_checkpoint
 from course.truth import agent_table
@@ -109,14 +114,14 @@ def test_starpo_learns_from_the_most_varied_group_and_pays_for_all(agent):
 def test_agentprm_finds_the_turn_that_lost_the_key(agent):
     context = Context(WORLD, agent)
     group = agent.replay_turns(WORLD, house(), [THROWN_AWAY, FETCH_KEY + FINISH])
-    method, scorer = AgentPRM(per_turn=True, progress_target="advantage"), make_scorer(agent)
-    list(fit_scorer(scorer, [steps_of(group, WORLD)], method.scorer_loss, 150, context))
-    method.scorer, method.is_fitted = scorer, True
+    method, prm = AgentPRM(per_turn=True, progress_target="advantage"), make_prm(agent)
+    list(fit_prm(prm, [steps_of(group, WORLD)], method.prm_loss, 150, context))
+    method.prm, method.is_fitted = prm, True
     credit = method.credit(group, context)[:20, 0]
     assert len(GRPO().credit(group, context)[:20, 0].unique()) == 1
     assert credit.argmin() == 5 and credit[5] < -0.15
 
-    # In the paper's use, the scorer stands in for the reward, which is never looked at.
+    # In the paper's use, the PRM stands in for the reward, which is never looked at.
     method.per_turn, unpaid = False, replace(group, rewards=0 * group.rewards)
     assert method.credit(unpaid, context)[[0, -1], 0].sign().tolist() == [-1, 1]
 
@@ -133,7 +138,7 @@ def test_the_default_progress_loss_moves_the_fixed_point(options, expected):
     episodes = scripted_episodes([{"group": 0, "obs": "ab", "rewards": [0, r]} for r in (1, 0)])
     timeline, table = Timeline(episodes), torch.zeros(3, requires_grad=True)
     for _ in range(1500):
-        loss = AgentPRM(**options).scorer_loss(table[torch.tensor([[0, 1], [0, 2]])], timeline)
+        loss = AgentPRM(**options).prm_loss(table[torch.tensor([[0, 1], [0, 2]])], timeline)
         table.data -= 0.5 * torch.autograd.grad(loss, table)[0]
     assert table.tolist() == pytest.approx([0.5, *expected], abs=1e-3)
 
@@ -192,7 +197,7 @@ def chains():
 
 
 @pytest.mark.parametrize("options", [{}, {"proxy": "hidden"}, {"per_group": True}])
-def test_delta_reweights_within_a_reply_and_never_changes_a_sign(chains, options):
+def test_delta_reweights_within_a_completion_and_never_changes_a_sign(chains, options):
     plain, credit = DAPO().credit(*chains), DelTA(**options).credit(*chains)
     row = int(plain[:, 0].argmax())
     weights = (credit / plain)[row, chains[0].mask[row]]
@@ -253,10 +258,10 @@ def test_a_table_is_refused_where_text_is_needed(method, message):
 
 
 class Marked(WordProblems):
-    """Right if the completion has an even length, which three updates cannot teach a scorer."""
+    """Right if the completion has an even length, which three updates cannot teach a PRM."""
 
-    def grade(self, problem, reply):
-        return Outcome(float(len(reply) % 2), bool(len(reply) % 2))
+    def grade(self, problem, completion):
+        return Outcome(float(len(completion) % 2), bool(len(completion) % 2))
 
 
 def test_a_scorer_that_cannot_order_held_out_episodes_trains_nothing(chat_model):
@@ -271,7 +276,7 @@ def test_a_scorer_that_is_accurate_trains_until_it_is_no_longer():
     task, method = fork_chain(), AgentPRM(min_accuracy=0.8, mix_problems=True)
     learner = Learner(task, TablePolicy(task), method, Settings(steps=2, group_size=16))
     assert teaching_loop(learner)[0]["held_out_accuracy"] > 0.8
-    method.scorer.table.data.neg_()
+    method.prm.table.data.neg_()
     learner.settings = replace(learner.settings, steps=4)
     with pytest.raises(CourseError, match="found its mistakes"):
         teaching_loop(learner)

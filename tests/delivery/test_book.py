@@ -12,9 +12,10 @@ from support.commands import ROOT, course
 from support.lens import use_the_lenses
 
 from course.delivery.authoring.build import build
+from course.truth.english import Completion
 from course.views import Lens
 from course.views.lenses.endings import Ending
-from course.views.lenses.scenes import Reply, Scene
+from course.views.lenses.scenes import Scene
 
 pytest.importorskip("myst_nb")
 pytestmark = pytest.mark.slow
@@ -130,8 +131,10 @@ def test_a_chapter_in_the_dark_has_its_mathematics_and_widgets(site, page, chapt
 def test_a_models_text_stays_text_in_a_lens_of_its_own(page, tmp_path):
     hostile = "</script><b id=x>$x$</b><!--"
     numbers, ending = [0.5, -0.5], {0: [Ending(hostile, True, 1)]}
-    reply = Reply(hostile, hostile, 1, True, [hostile, ""], {hostile: numbers}, numbers, numbers, 2)
-    scene = Scene([replace(reply, seen={0: hostile}, endings=ending)] * 2, hostile + "!")
+    completion = Completion(
+        hostile, hostile, 1, True, [hostile, ""], {hostile: numbers}, numbers, numbers, 2
+    )
+    scene = Scene([replace(completion, seen={0: hostile}, endings=ending)] * 2, hostile + "!")
     Lens({hostile: scene, "": scene}, hostile, hostile).save(tmp_path / "lens.html")
     page.goto((tmp_path / "lens.html").as_uri())
     page.locator(".cl-text span").first.click()

@@ -7,8 +7,8 @@ import pytest
 import torch
 from support.chat_models import SEVEN_AND_PPO
 
-from course.chapters.capstone.routes import choose_route
-from course.credit import GRPO
+from course.chapters.experiments.capstone import choose_route
+from course.credit.episode_level.grpo import GRPO
 from course.errors import CourseError
 from course.experiments import pretrained, pretrained_studies
 from course.experiments.inspection import inspect_credit
@@ -24,8 +24,8 @@ from course.views.pretrained import credit_of, progress_of
 def test_each_recording_is_of_its_study_and_holds_real_credit(method):
     run, study = load_pretrained_run(method), PRETRAINED_STUDIES[f"pretrained_{method}"]
     assert run.config == study.config(SMALL_PRETRAINED_MODEL).to_dict(), run.command
-    assert run.warm_up == study.ground.warm_up and len(run.gains()) == study.seeds
-    assert len(run.curve["step"]) == study.ground.settings["steps"]
+    assert run.warm_up == study.setup.warm_up and len(run.gains()) == study.seeds
+    assert len(run.curve["step"]) == study.setup.settings["steps"]
     assert any(run.sample.credit) and len(run.sample.credit) == len(run.sample.pieces)
     assert run.command in progress_of(run).description
 
@@ -33,8 +33,8 @@ def test_each_recording_is_of_its_study_and_holds_real_credit(method):
 def test_a_recording_is_rebuilt_by_its_command_and_resumes(chat_model, tmp_path, monkeypatch):
     brief = {"steps": 1, "prompts": 1}
     settings = brief | {"group_size": 2, "max_tokens": 4}
-    ground = replace(SUMS, warm_up=brief, settings=settings, problems=2, rollouts=2)
-    monkeypatch.setitem(PRETRAINED_STUDIES, "pretrained_ppo", PretrainedStudy("ppo", ground))
+    setup = replace(SUMS, warm_up=brief, settings=settings, problems=2, rollouts=2)
+    monkeypatch.setitem(PRETRAINED_STUDIES, "pretrained_ppo", PretrainedStudy("ppo", setup))
     monkeypatch.setattr(pretrained_studies, "SMALL_PRETRAINED_MODEL", str(chat_model))
     path = pretrained_studies._record("pretrained_ppo", tmp_path, tmp_path)
     first = path.read_bytes()

@@ -3,11 +3,12 @@
 import pytest
 import torch
 
-from course.experiments import load_recording, mean_interval, median_interval, record
-from course.experiments.curves import Curve
+from course.experiments import load_recording, mean_interval, median_interval
 from course.experiments.next_steps import next_steps
-from course.experiments.watching import watched_run
+from course.experiments.runs import watched_run
+from course.experiments.studies import Arm
 from course.truth import true_credit
+from course.views.playback import record
 
 
 def test_the_choice_among_next_steps_is_graded_against_the_truth(tiny, short_task):
@@ -33,12 +34,12 @@ def test_a_watched_run_averages_the_steps_since_its_last_point():
     each, pairs = (list(watched_run(0, "grpo", n, ["grad_norm"], **options)) for n in (1, 2))
     assert [point["step"] for point in pairs] == [2, 4]
     assert pairs[1]["grad_norm"] == pytest.approx((each[2]["grad_norm"] + each[3]["grad_norm"]) / 2)
-    assert pairs[1]["held_out_success"] == each[3]["held_out_success"]
+    assert pairs[1]["success"] == each[3]["success"]
 
 
 def test_a_study_resumes(tmp_path):
     options = {"method": "rloo", "every": 15, "task": "fork_chain", "steps": 30}
-    curve, unfinished = Curve("demo", watched_run, options, (0, 1)), tmp_path / "demo.partial"
+    curve, unfinished = Arm("demo", watched_run, options, (0, 1)), tmp_path / "demo.partial"
     record._measure_or_recall((curve, 0), unfinished)
     [saved] = unfinished.glob("*.json")  # Marked, so that we can tell if it is run again.
     saved.write_text(saved.read_text().replace('"step"', '"marked"'))
@@ -46,4 +47,4 @@ def test_a_study_resumes(tmp_path):
     record.record("demo", [curve], tmp_path, workers=1)
     kept, fresh = load_recording("demo", tmp_path).runs("demo")
     assert kept.curve["marked"] == fresh.curve["step"] == [0, 15, 30]
-    assert fresh.curve["held_out_success"][-1] > fresh.curve["held_out_success"][0] + 0.3
+    assert fresh.curve["success"][-1] > fresh.curve["success"][0] + 0.3

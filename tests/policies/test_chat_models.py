@@ -12,7 +12,8 @@ from support.chat_models import QUICK, SEVEN_AND_PPO, save_chat_model
 from support.learners import assert_same, nudged_policy, record_gradients
 
 from course.cli.bench.random_model import CoinToss
-from course.credit import METHODS, Method
+from course.credit import METHODS
+from course.credit.method import Method
 from course.errors import CourseError
 from course.policies import LanguagePolicy, hardware, load_language_policy
 from course.tasks import TextWorld, WordProblems
@@ -53,13 +54,16 @@ def test_under_qwens_template_the_tokens_scored_are_the_tokens_sampled(chat_mode
     policy.model.get_decoder().register_forward_pre_hook(watch, with_kwargs=True)
     [metrics] = train_with_trl(learner)
     [played] = learner.context.sampled
-    replies = [t[mask].tolist() for t, mask in zip(played.tokens, played.mask, strict=True)]
+    completions = [t[mask].tolist() for t, mask in zip(played.tokens, played.mask, strict=True)]
     prompts = [t[m].tolist() for t, m in zip(played.prompt_ids, played.prompt_mask, strict=True)]
-    assert sorted(read) == sorted(p + r for p, r in zip(prompts, replies, strict=True))
+    assert sorted(read) == sorted(p + r for p, r in zip(prompts, completions, strict=True))
     assert metrics["clipped"] == 0  # Every ratio is within 0.0001 of 1.
     # The test has teeth: rows are padded, and text would not give these tokens back.
     assert not played.prompt_mask.all()
-    assert any(policy.encode(policy.tokenizer.decode(reply)) != reply for reply in replies)
+    assert any(
+        policy.encode(policy.tokenizer.decode(completion)) != completion
+        for completion in completions
+    )
     opening = "<|im_start|>assistant\n" + ("" if thinking else "<think>\n\n</think>\n\n")
     assert all(shown(policy, played, row).endswith(opening) for row in range(len(played)))
 
@@ -115,14 +119,14 @@ def test_the_task_hears_only_what_follows_the_thinking(chat_model):
     policy, task = load_language_policy(chat_model, thinking=True), WordProblems()
     [question] = task.problems(1, 0)
     right = f"Answer: {question.answer}"
-    replies = [f"<think>Answer: -1</think>\n\n{right}", f"<think>{right}"]
-    assert policy.replay(task, question, replies).success.tolist() == [True, False]
+    completions = [f"<think>Answer: -1</think>\n\n{right}", f"<think>{right}"]
+    assert policy.replay(task, question, completions).success.tolist() == [True, False]
     assert policy.token_limit(task) > task.reply_tokens + 100
     with pytest.raises(CourseError, match="no place for thinking"):
         load_language_policy("tiny", thinking=True)
 
 
-def test_either_end_token_ends_a_reply(chat_model):
+def test_either_end_token_ends_a_completion(chat_model):
     policy, task = load_language_policy(chat_model, max_tokens=200), WordProblems(shots=0)
     played = policy.play(task, task.problems(2, 0), 16, seed=0)
     lasts = played.tokens.gather(1, played.lengths[:, None] - 1)[~played.truncated]
@@ -164,7 +168,7 @@ def one_gradient(model, name, train, **options):
     )
     seen = record_gradients(learner.optimizer, policy)
     if name == "agentprm":
-        method.scorer.reader.is_small = False
+        method.prm.reader.is_small = False
     train(learner)
     return torch.stack(seen).cpu(), max(sizes)
 
@@ -229,7 +233,7 @@ def test_a_missing_gpu_and_a_bad_memory_setting_are_explained(chat_model, monkey
 
 def test_a_prompt_beyond_the_context_is_named(tmp_path):
     policy = load_language_policy(save_chat_model(tmp_path, max_position_embeddings=200))
-    with pytest.raises(CourseError, match="has room for 92 beside a reply of 108"):
+    with pytest.raises(CourseError, match="has room for 92 beside a completion of 108"):
         teaching_loop(Learner(WordProblems(), policy, EveryToken(), replace(SETTINGS, prompts=1)))
 
 

@@ -10,7 +10,7 @@ from support.commands import ROOT
 
 from course.credit import METHODS
 from course.policies import LanguagePolicy, load_language_policy, teachers
-from course.policies.scorers import make_scorer
+from course.policies.reward_models import make_prm
 from course.tasks import WordProblems
 
 
@@ -37,4 +37,4 @@ def test_a_named_teacher_is_loaded_on_the_students_kind_of_device(chat_model, mo
 
 def test_making_a_model_leaves_the_gpus_seeds_alone(monkeypatch):
     monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda _: pytest.fail("It seeded CUDA."))
-    make_scorer(load_language_policy(lora_layers="last_mlp"))
+    make_prm(load_language_policy(lora_layers="last_mlp"))

@@ -2,14 +2,15 @@
 
 import pytest
 import torch
+from course.policies.branching import sample_endings
+from course.policies.continuations import score_completions
 from support.chat_models import save_chat_model
 from support.learners import nudged_policy
 
-from course.policies.branching import sample_endings
-from course.policies.continuations import score_continuations, score_replies
 from course.policies.prefixes import Prefixes
-from course.policies.sampler import draw
+from course.policies.sampler import score_continuations
 from course.tasks import Question, QuestionList
+from course.views.lenses.drawing import draw
 
 LINEAR = {"linear_num_key_heads": 2, "linear_num_value_heads": 2}
 LINEAR |= {"linear_key_head_dim": 8, "linear_value_head_dim": 8}
@@ -29,7 +30,7 @@ def played(request, tmp_path_factory):
         tmp_path_factory.mktemp("model"), request.param, **KINDS[request.param]
     )
     policy = nudged_policy(model=folder, max_tokens=12, briefed=False)
-    policy.end_ids = list(range(30))  # So that replies end at different times.
+    policy.end_ids = list(range(30))  # So that completions end at different times.
     episodes = policy.play(TASK, TASK.problems(3, 0), 2, seed=0)
     assert len(set(episodes.lengths.tolist())) > 1 and not episodes.prompt_mask.all()
     return policy, episodes
@@ -60,8 +61,8 @@ def test_sampling_and_scoring(played):
     policy, episodes = played
     for row, length in enumerate(episodes.lengths.tolist()):
         for found in (episodes.logprobs, policy.logprobs(episodes).detach()):
-            reply = episodes.tokens[row, :length].tolist()
-            assert_scores(found[row], policy, prompt_of(episodes, row), reply)
+            completion = episodes.tokens[row, :length].tolist()
+            assert_scores(found[row], policy, prompt_of(episodes, row), completion)
 
 
 def test_continuations(played):
@@ -74,25 +75,28 @@ def test_continuations(played):
         assert_scores(found[i], policy, context, texts[i])
 
 
-def test_replies_to_shared_prompts(played):
+def test_completions_to_shared_prompts(played):
     policy, episodes = played
     prompts, owners = [prompt_of(episodes, row) for row in (0, 2, 4)], torch.tensor([2, 0, 0, 1])
-    replies = torch.arange(50, 78).view(4, 7)
-    for found, owner, reply in zip(
-        score_replies(policy.model, prompts, owners, replies), owners, replies, strict=True
+    completions = torch.arange(50, 78).view(4, 7)
+    for found, owner, completion in zip(
+        score_completions(policy.model, prompts, owners, completions),
+        owners,
+        completions,
+        strict=True,
     ):
-        assert_scores(found, policy, prompts[owner], reply.tolist())
+        assert_scores(found, policy, prompts[owner], completion.tolist())
 
 
 def test_endings_that_share_a_tree(played):
     policy, episodes = played
     prefixes = middles(episodes)
-    replies, lengths = sample_endings(policy.model, episodes, prefixes, policy.end_ids, seed=1)
-    draws = torch.rand(replies.shape, generator=torch.Generator().manual_seed(1))
+    completions, lengths = sample_endings(policy.model, episodes, prefixes, policy.end_ids, seed=1)
+    draws = torch.rand(completions.shape, generator=torch.Generator().manual_seed(1))
     for i, (row, start) in enumerate(zip(prefixes.rows, prefixes.positions, strict=True)):
-        reply = replies[i, : lengths[i]]
-        chances = plain(policy, prompt_of(episodes, row), reply.tolist()).exp()
-        assert draw(chances, draws[i, : lengths[i]])[start:].equal(reply[start:])
+        completion = completions[i, : lengths[i]]
+        chances = plain(policy, prompt_of(episodes, row), completion.tolist()).exp()
+        assert draw(chances, draws[i, : lengths[i]])[start:].equal(completion[start:])
 
 
 def test_hidden_states(played):

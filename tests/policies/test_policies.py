@@ -18,13 +18,13 @@ def ragged_prompts(policy):
     return [policy.encode(t.prompt(p)) for t in tasks for p in t.problems(2, 0) for _ in range(2)]
 
 
-def test_both_decoders_and_any_chunking_sample_the_same_replies(monkeypatch):
+def test_both_decoders_and_any_chunking_sample_the_same_completions(monkeypatch):
     policy = nudged_policy()
     arguments = (policy.model, ragged_prompts(policy), 40, policy.end_ids, 0)
     assert isinstance(decoders.make_decoder(policy.model, 8), decoders.SmallQwenDecoder)
     fast = sampler.sample(*arguments)
     monkeypatch.setattr(decoders, "SMALL_MODEL_WIDTH", 0)
-    monkeypatch.setattr(sampler, "MOST_ROWS_AT_ONCE", 5)
+    monkeypatch.setattr(sampler, "MAX_ROWS_AT_ONCE", 5)
     general = sampler.sample(*arguments)
     assert len(fast.mask.sum(dim=1).unique()) >= 3
     assert torch.equal(fast.tokens, general.tokens) and torch.equal(fast.mask, general.mask)
@@ -60,7 +60,7 @@ def test_a_step_is_a_line(tiny):
     task, chain = ArithmeticChains(2, filler=0), Chain(1, ("+3", "*7"))
     episodes = tiny.replay(task, chain, [task.solution(chain)])
     assert episodes.step_ids[0].tolist() == [0] * 4 + [1] * 4 + [2] * 4
-    assert episodes.replies == (task.solution(chain),)
+    assert episodes.completions == (task.solution(chain),)
 
 
 def test_the_reference_policy_is_the_model_before_training(tiny, short_task):
@@ -89,7 +89,7 @@ def test_pretraining_saves_a_loadable_model_and_never_overwrites_one(tmp_path):
 @pytest.mark.parametrize("reward", [float("nan"), None])
 def test_a_reward_that_is_not_a_number_is_refused(tiny, reward):
     class Broken(ArithmeticChains):
-        def grade(self, problem, reply):
+        def grade(self, problem, completion):
             return Outcome(reward, False)
 
     with pytest.raises(CourseError, match=f"must be a number, but Broken.grade gave {reward}"):

@@ -10,14 +10,14 @@ from course.credit import Context
 from course.episodes import concatenate
 from course.errors import CourseError
 from course.policies import Prefixes, TablePolicy, branching, decoders, roll_out, sampler
-from course.policies.continuations import score_continuations
+from course.policies.sampler import score_continuations
 from course.tasks import ArithmeticChains, Chain, frozen_lake
 from course.truth import exact_truth
 
 
 @pytest.fixture(scope="module")
 def batch():
-    """Prompts and replies of two lengths, so that both are padded."""
+    """Prompts and completions of two lengths, so that both are padded."""
     policy, tasks = nudged_policy(), [ArithmeticChains(2), ArithmeticChains(4)]
     return policy, concatenate([policy.play(task, task.problems(1, 0), 2, 0) for task in tasks])
 
@@ -41,19 +41,21 @@ def test_the_tree_samples_what_one_plain_pass_at_a_time_would(
     steps = Prefixes.before_steps(episodes)
     prefixes = steps.select(torch.arange(len(steps)).repeat(3))
     use_decoder(monkeypatch, kind)
-    monkeypatch.setattr(sampler, "MOST_ROWS_AT_ONCE", rows_at_once)
-    replies, lengths = branching.sample_endings(policy.model, episodes, prefixes, policy.end_ids, 5)
+    monkeypatch.setattr(sampler, "MAX_ROWS_AT_ONCE", rows_at_once)
+    completions, lengths = branching.sample_endings(
+        policy.model, episodes, prefixes, policy.end_ids, 5
+    )
 
-    draws = torch.rand(replies.shape, generator=torch.Generator().manual_seed(5))
+    draws = torch.rand(completions.shape, generator=torch.Generator().manual_seed(5))
     for i, (row, start) in enumerate(zip(prefixes.rows, prefixes.positions, strict=True)):
-        reply, prompt = replies[i, : lengths[i]], context_of(episodes, row, 0)
-        logits = policy.model(torch.tensor([prompt + reply.tolist()])).logits[
+        completion, prompt = completions[i, : lengths[i]], context_of(episodes, row, 0)
+        logits = policy.model(torch.tensor([prompt + completion.tolist()])).logits[
             0, len(prompt) - 1 : -1
         ]
-        expected = sampler.draw(logits.softmax(dim=1), draws[i, : len(reply)])
-        assert torch.equal(reply, torch.cat([episodes.tokens[row, :start], expected[start:]]))
-        assert [token in policy.end_ids for token in reply].index(True) == len(reply) - 1
-    assert len(replies.unique(dim=0)) > len(steps)
+        expected = sampler.draw(logits.softmax(dim=1), draws[i, : len(completion)])
+        assert torch.equal(completion, torch.cat([episodes.tokens[row, :start], expected[start:]]))
+        assert [token in policy.end_ids for token in completion].index(True) == len(completion) - 1
+    assert len(completions.unique(dim=0)) > len(steps)
 
 
 def test_a_common_prefix_is_read_once(tiny, monkeypatch):
@@ -73,12 +75,14 @@ def test_a_common_prefix_is_read_once(tiny, monkeypatch):
 
 def test_equal_prefixes_share_their_rollouts_and_their_cost(tiny, short_task):
     chain = Chain(7, ("*7", "+3", "*7"))
-    replies = [short_task.write(chain, results) for results in ([9, 2, 4], [9, 2, 3], [2, 5, 5])]
-    episodes, context = tiny.replay(short_task, chain, replies), Context(short_task, tiny)
+    completions = [
+        short_task.write(chain, results) for results in ([9, 2, 4], [9, 2, 3], [2, 5, 5])
+    ]
+    episodes, context = tiny.replay(short_task, chain, completions), Context(short_task, tiny)
     rewards = context.rollouts(episodes, Prefixes.before_steps(episodes), 16).view(3, 4, 16)
     assert torch.equal(rewards[0, :3], rewards[1, :3]) and torch.equal(rewards[0, 0], rewards[2, 0])
     assert rewards[:, 3].mean(dim=1).round().tolist() == [1, 0, 0]
-    # Four states, one more in the second reply, and three more in the third.
+    # Four states, one more in the second completion, and three more in the third.
     assert context.cost.environment_steps == 8 * 16
     assert context.cost.generated_tokens == pytest.approx(
         16 * (19 + 2 * 14 + 2 * 9 + 3 * 4), rel=0.01
@@ -115,7 +119,7 @@ def test_continuations_score_as_if_written_out(batch, monkeypatch, kind):
     prefixes = Prefixes.before_steps(episodes)
     texts = [policy.encode("so b) *7 x=4\n<answer> x=4")[: 1 + i % 7] for i in range(len(prefixes))]
     use_decoder(monkeypatch, kind)
-    monkeypatch.setattr(sampler, "MOST_ROWS_AT_ONCE", 6)
+    monkeypatch.setattr(sampler, "MAX_ROWS_AT_ONCE", 6)
     found = score_continuations(policy.model, episodes, prefixes, texts)
     for i, text in enumerate(texts):
         before = context_of(episodes, prefixes.rows[i], prefixes.positions[i])
@@ -126,7 +130,7 @@ def test_continuations_score_as_if_written_out(batch, monkeypatch, kind):
 
 def test_sampled_and_replayed_entropies_agree(tiny, short_task):
     episodes = tiny.play(short_task, short_task.problems(1, 0), 2, 0)
-    again = tiny.replay(short_task, episodes.problems[0], episodes.replies)
+    again = tiny.replay(short_task, episodes.problems[0], episodes.completions)
     torch.testing.assert_close(again.entropies, episodes.entropies, atol=1e-4, rtol=0)
     assert episodes.entropies[0, 0] == pytest.approx(math.log(8), abs=0.05)
 

@@ -10,10 +10,11 @@ from accelerate.state import AcceleratorState
 from support.chat_models import save_chat_model
 from transformers import AutoTokenizer, GenerationConfig, PreTrainedModel
 
+from course.cli import drivers
 from course.cli.parser import make_parser
-from course.credit import GRPO
+from course.credit.episode_level.grpo import GRPO
 from course.episodes import concatenate
-from course.policies import drivers, load_language_policy
+from course.policies import load_language_policy
 from course.rewards.generative import GenerativeVerifier
 from course.tasks import ArithmeticChains, Outcome, WordProblems
 from course.training import Learner, Settings
@@ -44,7 +45,7 @@ def test_a_base_model_stops_at_its_templates_end_of_turn(tmp_path):
     assert replayed.tokens[0, -1] == end_of_turn and replayed.success.all()
 
 
-def test_a_reply_that_reaches_the_limit_is_graded_as_cut_off(chat_model):
+def test_a_completion_that_reaches_the_limit_is_graded_as_cut_off(chat_model):
     policy, task = load_language_policy(chat_model), WordProblems()
     [question] = task.problems(1, 0)
     text = f"So far she has {question.answer}"
@@ -95,11 +96,11 @@ def test_outcomes_may_name_different_parts_of_the_reward(tiny):
     numbers = iter((1, 2, 3))
 
     class Uneven(ArithmeticChains):
-        def grade(self, problem, reply):
+        def grade(self, problem, completion):
             return Outcome(0.0, False, parts={str(number := next(numbers)): number})
 
     task = Uneven(2)
     [chain] = task.problems(1, 0)
-    batches = [tiny.replay(task, chain, replies) for replies in (["", ""], [""])]
+    batches = [tiny.replay(task, chain, completions) for completions in (["", ""], [""])]
     means = summarise(concatenate(batches))
     assert [means[f"reward/{n}"] for n in (1, 2, 3)] == [1, 2, 3]

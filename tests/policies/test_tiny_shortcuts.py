@@ -34,7 +34,7 @@ def play(policy, seed=0):
     return policy.play(TASK, TASK.problems(3, seed), 3, seed)
 
 
-def test_compiled_replies_and_endings_are_those_of_transformers(policy, monkeypatch):
+def test_compiled_completions_and_endings_are_those_of_transformers(policy, monkeypatch):
     def both():
         episodes = play(policy)
         twice = Prefixes.before_steps(episodes)
@@ -46,7 +46,7 @@ def test_compiled_replies_and_endings_are_those_of_transformers(policy, monkeypa
     fast, fast_endings = both()
     monkeypatch.setattr(decoders, "SMALL_MODEL_WIDTH", 0)
     plain, plain_endings = both()
-    assert fast.replies == plain.replies and len(set(fast.replies)) > 6
+    assert fast.completions == plain.completions and len(set(fast.completions)) > 6
     for name in ("logprobs", "entropies"):
         torch.testing.assert_close(getattr(fast, name), getattr(plain, name), atol=1e-4, rtol=0)
     assert all(map(torch.equal, fast_endings, plain_endings))

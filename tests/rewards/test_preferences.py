@@ -3,7 +3,7 @@ import random
 import pytest
 import torch
 
-from course.chapters.learning_from_preferences.experiments import TASK, as_episodes, make_pairs
+from course.chapters.experiments.learning_from_preferences import TASK, as_episodes, make_pairs
 from course.credit.episode_level.rlhf import RLHF
 from course.errors import CourseError
 from course.policies import TablePolicy, load_language_policy
@@ -89,7 +89,7 @@ def test_the_rule_for_awkward_comparisons():
     found = training_pairs(Comparison("p", *verdict) for verdict in verdicts)
     assert found[1:] == (1, 1, 2)
     assert sorted(found.pairs) == [Pair("p", *pair) for pair in ("ab", "ba", "cd", "dc")]
-    with pytest.raises(CourseError, match="1 are ties, and 1 set a reply against itself"):
+    with pytest.raises(CourseError, match="1 are ties, and 1 set a completion against itself"):
         training_pairs(Comparison("p", *verdict) for verdict in verdicts[:2])
     with pytest.raises(CourseError, match="Unknown verdict 'left'"):
         training_pairs([Comparison("p", "a", "b", "left")])
@@ -110,18 +110,18 @@ def test_the_raters_utility(results, words, utility):
 
 
 def test_the_rater_follows_bradley_terry(tiny):
-    replies = [
+    completions = [
         TASK.write(CHAIN, CHAIN.results, words) for words in (["right", *["so"] * 3], ["so"])
     ]
-    two, rng = tiny.replay(TASK, CHAIN, replies), random.Random(0)
+    two, rng = tiny.replay(TASK, CHAIN, completions), random.Random(0)
     verdicts = [Rater().compare(two, rng)[0].verdict for _ in range(2000)]
     assert verdicts.count("first") / 2000 == pytest.approx(0.731, abs=0.03)
     with pytest.raises(CourseError, match="group size of 2"):
-        Rater().compare(tiny.replay(TASK, CHAIN, replies[:1]), rng)
+        Rater().compare(tiny.replay(TASK, CHAIN, completions[:1]), rng)
 
 
 def test_a_revision_changes_only_the_results(tiny):
     words = ["hmm", "so", "well", "now"]
-    replies = [TASK.write(CHAIN, results, words) for results in ([7, 1, 4, 7], CHAIN.results)]
-    [revised] = revisions(TASK, tiny.replay(TASK, CHAIN, replies))
-    assert (revised.first, revised.second) == (replies[1], replies[0])
+    completions = [TASK.write(CHAIN, results, words) for results in ([7, 1, 4, 7], CHAIN.results)]
+    [revised] = revisions(TASK, tiny.replay(TASK, CHAIN, completions))
+    assert (revised.first, revised.second) == (completions[1], completions[0])

@@ -3,10 +3,10 @@ import math
 import pytest
 import torch
 
-from course.chapters.verifiers_and_search.verifiers import TASK
+from course.chapters.experiments.verifiers_and_search import TASK
 from course.episodes import concatenate
 from course.rewards.generative import GenerativeVerifier, lessons
-from course.rewards.harvest import best_replies, step_pairs
+from course.rewards.harvest import best_completions, step_pairs
 from course.rewards.mcts import Node, Search, uct
 from course.rewards.models import RewardModel, step_labels
 from course.rewards.selection import best_of_n_success, weighted_vote
@@ -29,9 +29,9 @@ CHAIN = Chain(4, ("+3", "*7"))
         ("", [False]),
     ],
 )
-def test_each_line_is_checked_from_the_one_before(reply, lines):
-    assert sound_lines(CHAIN, reply) == lines
-    assert is_sound(CHAIN, reply) == (lines == [True] * 3)
+def test_each_line_is_checked_from_the_one_before(completion, lines):
+    assert sound_lines(CHAIN, completion) == lines
+    assert is_sound(CHAIN, completion) == (lines == [True] * 3)
 
 
 @pytest.mark.parametrize("operation", ["**9**9**9", "/0", "/3", "+" + "9" * 10**6, "+{}", "+x"])
@@ -44,16 +44,19 @@ def test_only_small_plain_arithmetic_is_worked_out(operation, tmp_path):
 def test_a_reward_model_reads_padded_rows_as_it_reads_them_alone(tiny):
     tasks, model = [ArithmeticChains(n) for n in (2, 5)], RewardModel()
     both = concatenate([tiny.play(task, task.problems(2, 0), 1, 0) for task in tasks])
-    texts = [prompt + reply for prompt, reply in zip(both.observations, both.replies, strict=True)]
+    texts = [
+        prompt + completion
+        for prompt, completion in zip(both.observations, both.completions, strict=True)
+    ]
     alone = torch.cat([model.of_texts([text]) for text in texts])
     assert torch.allclose(model(both), alone, atol=1e-5) and alone.std() > 1e-3
     assert torch.allclose(model.after_steps(both)[[0, 3], [2, 5]], alone[[0, 3]], atol=1e-5)
 
 
 def test_labels_and_lessons_come_from_execution(tiny):
-    reply = tiny.replay(TASK, CHAIN, [TASK.write(CHAIN, [8, 6])])
-    assert step_labels(reply).tolist() == [[0, 1, 1]]
-    assert [answer for _, answer in lessons(reply)] == [
+    completion = tiny.replay(TASK, CHAIN, [TASK.write(CHAIN, [8, 6])])
+    assert step_labels(completion).tolist() == [[0, 1, 1]]
+    assert [answer for _, answer in lessons(completion)] == [
         "a) +3 x=7 no",
         "no",
         "a) *7 x=6 yes",
@@ -63,13 +66,15 @@ def test_labels_and_lessons_come_from_execution(tiny):
 
 def test_the_generative_verifier_averages_its_votes_and_fails_unreadable_lines(tiny):
     verifier = GenerativeVerifier()
-    reply = tiny.replay(TASK, CHAIN, ["a) +3 x=8\nhmm\n<answer> x=8 </answer>"])
+    completion = tiny.replay(TASK, CHAIN, ["a) +3 x=8\nhmm\n<answer> x=8 </answer>"])
     votes, texts = verifier.opinions([Claim(4, "+3", 8)], 5)
     assert votes.shape == (1, 5) and len(texts) == 5
-    assert verifier.step_chances(reply, 5)[0].tolist() == pytest.approx([votes.mean().item(), 0, 1])
+    assert verifier.step_chances(completion, 5)[0].tolist() == pytest.approx(
+        [votes.mean().item(), 0, 1]
+    )
 
 
-def test_choosing_among_replies():
+def test_choosing_among_completions():
     scores, right = torch.tensor([[0.1, 0.9, 0.8, 0.2]]), torch.tensor([[0, 0, 1, 0]]).bool()
     assert [best_of_n_success(scores, right, n) for n in (1, 2, 4)] == [0.25, 0.5, 0]
     answers = torch.tensor([[-1, -1, 3, 5], [-1, -1, -1, -1]])
@@ -91,8 +96,10 @@ def test_a_tree_holds_what_its_rollouts_found(tiny, executes):
         ]
         assert root.visits == len(reached) <= 6 and root.total == sum(n.outcome for n in reached)
         assert root.exhausted or root.visits == 6
-        assert all(TASK.grade(root.chain, reply).success for reply in best_replies(root))
-    ends = [n for root in roots for n in root.walk() if n.is_whole_reply]
+        assert all(
+            TASK.grade(root.chain, completion).success for completion in best_completions(root)
+        )
+    ends = [n for root in roots for n in root.walk() if n.is_whole_completion]
     assert all(is_sound(n.chain, n.text) for n in ends) == executes and len(ends) > 5
     assert search.tokens > 4 * sum(len(list(root.walk())) - 1 for root in roots)
 

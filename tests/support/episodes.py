@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 
 from course.episodes import Episodes
-from course.experiments.houses import SHORTEST_ROUTE
 from course.tasks import ArithmeticChains, Chain, Outcome, TextTask
+from course.tasks.world.layout import SHORTEST_ROUTE
 
 
 class SecondChance(TextTask):

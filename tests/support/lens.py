@@ -14,7 +14,7 @@ def use_the_lenses(page, first, second):
     mistake.hover()
     expect(first.locator(".cl-readout")).to_contain_text("true (near-exact) −0.")
     mistake.click()
-    expect(first.locator(".cl-endings")).to_contain_text("just after it: 0 of 8 endings succeed")
+    expect(first.locator(".cl-endings")).to_contain_text("just after it: 0 of 8 rollouts succeed")
     expect(first.locator(".cl-list").first).to_contain_text("✓")
     page.keyboard.press("ArrowRight")
     expect(first.locator(".cl-readout")).to_contain_text("“↵”")

@@ -8,7 +8,7 @@ from peft import LoraConfig
 from transformers import PrinterCallback, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
-from course.chapters.lab_tool_agent.tool_user import REQUEST
+from course.chapters.experiments.lab_tool_agent import REQUEST
 from course.policies.loading import TOOL_USER
 from course.tasks import House, WordProblems
 from course.training import CreditGRPOTrainer
@@ -43,7 +43,7 @@ def rows(chat=True):
 
 
 def scattered(completion_ids, **_):
-    """Even a random model's replies differ in this."""
+    """Even a random model's completions differ in this."""
     return [sum(ids) % 7 / 7 for ids in completion_ids]
 
 

@@ -5,7 +5,11 @@ import sys
 import torch
 from accelerate.utils import gather_object
 
-from course.credit import GRPO, PPO, AgentPRM, RREDCoT, VinePPO
+from course.credit.agentprm import AgentPRM
+from course.credit.episode_level.grpo import GRPO
+from course.credit.ppo import PPO
+from course.credit.rredcot import RREDCoT
+from course.credit.vineppo import VinePPO
 from support.scripts import agent_script, script, trained
 
 # Three groups of four, so one is split between the processes.

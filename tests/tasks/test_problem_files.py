@@ -213,7 +213,7 @@ def test_a_file_past_a_limit_is_refused(tmp_path, monkeypatch):
         file.truncate(201 * 10**6)
     with pytest.raises(CourseError, match="limit of 200 MB"):
         ProblemFile(tmp_path / "big")
-    monkeypatch.setattr(rows, "MOST_ROWS", 1)
+    monkeypatch.setattr(rows, "MAX_ROWS", 1)
     with pytest.raises(CourseError, match="limit of 1 rows"):
         ProblemFile(PUBLISHED / "verl.parquet")
 

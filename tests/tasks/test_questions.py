@@ -16,8 +16,8 @@ GENERATED = [
 ]
 
 
-def grade(expected, reply):
-    return WordProblems().grade(Question("?", expected), reply)
+def grade(expected, completion):
+    return WordProblems().grade(Question("?", expected), completion)
 
 
 @pytest.mark.parametrize("task", GENERATED, ids=repr)

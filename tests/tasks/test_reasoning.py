@@ -9,7 +9,7 @@ import torch
 from course.credit import METHODS
 from course.errors import CourseError
 from course.policies import load_language_policy
-from course.policies.corpora.reasoning import USUAL, Habits, flawed_reply
+from course.policies.corpora.reasoning import USUAL, Habits, flawed_completion
 from course.tasks import Puzzle, Reasoning
 from course.tasks.reasoning.puzzles import LOOK_ALIKES
 from course.training import evaluate
@@ -39,8 +39,10 @@ def test_the_knobs_shape_the_problems_and_the_splits_are_apart():
 
 def test_luck_replaces_a_share_of_rewards_by_a_coin_and_leaves_success_alone():
     task = Reasoning(luck=0.4)
-    rng, replies = random.Random(0), [task.solution(PUZZLE), ""]
-    right, wrong = ([task.start(PUZZLE, rng).reply(text) for _ in range(2000)] for text in replies)
+    rng, completions = random.Random(0), [task.solution(PUZZLE), ""]
+    right, wrong = (
+        [task.start(PUZZLE, rng).reply(text) for _ in range(2000)] for text in completions
+    )
     assert all(outcome.success for outcome in right)
     assert fmean(outcome.reward for outcome in right) == pytest.approx(0.8, abs=0.03)
     assert fmean(outcome.reward for outcome in wrong) == pytest.approx(0.2, abs=0.03)
@@ -62,7 +64,7 @@ def test_a_bad_knob_is_named(knobs, message):
 
 def test_the_limit_has_room_to_check_every_step_and_the_targets_keep_the_usual_habits():
     task, rng = Reasoning(shortest=12), random.Random(0)
-    texts = [flawed_reply(p, Habits(leaps=0, checks=1), rng) for p in task.problems(100, 0)]
+    texts = [flawed_completion(p, Habits(leaps=0, checks=1), rng) for p in task.problems(100, 0)]
     assert {len(text.split(" ")) for pair in texts for text in pair} == {196}
     assert load_language_policy("tiny-reasoner").token_limit(task) == 200
     checks = fmean(usual.count("wait,") / 12 for _, usual in texts)
@@ -80,8 +82,8 @@ def test_no_adapter_can_cure_the_misreading():
     policy = load_language_policy("tiny-reasoner")
     for weight in policy.trainable().values():
         weight.data.normal_(std=0.05, generator=torch.Generator().manual_seed(0))
-    replies = [f"now do a) *7 on 4: x=8\nnow do b) {op}" for op in LOOK_ALIKES]
-    right, wrong = policy.replay(Reasoning(), PUZZLE, replies).logprobs[:, -2].tolist()
+    completions = [f"now do a) *7 on 4: x=8\nnow do b) {op}" for op in LOOK_ALIKES]
+    right, wrong = policy.replay(Reasoning(), PUZZLE, completions).logprobs[:, -2].tolist()
     assert right == pytest.approx(wrong, abs=1e-5)
 
 

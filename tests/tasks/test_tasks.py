@@ -62,8 +62,8 @@ def test_reference_solutions_are_right(length, filler, seed):
         ("<answer> x=7 </answer> or x=8", 0),
     ],
 )
-def test_the_verifier_is_strict(reply, reward):
-    assert ArithmeticChains(format_reward=0.5).grade(Chain(4, ("+3",)), reply).reward == reward
+def test_the_verifier_is_strict(completion, reward):
+    assert ArithmeticChains(format_reward=0.5).grade(Chain(4, ("+3",)), completion).reward == reward
 
 
 @pytest.mark.parametrize("length", [1, 3, 12])
@@ -74,8 +74,10 @@ def test_no_held_out_problem_is_ever_trained_on(length):
 
 def test_rewriting_a_step_keeps_what_came_before_and_works_on_soundly():
     task, chain = ArithmeticChains(3), Chain(1, ("+3", "*7", "-4"))
-    reply = task.write(chain, [5, 0, 0], ["hmm", "so", "well"])
-    assert task.rewrite(chain, reply, 1, 8) == task.write(chain, [5, 8, 4], ["hmm", "so", "well"])
+    completion = task.write(chain, [5, 0, 0], ["hmm", "so", "well"])
+    assert task.rewrite(chain, completion, 1, 8) == task.write(
+        chain, [5, 8, 4], ["hmm", "so", "well"]
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,15 @@ from hypothesis import given, strategies as st
 from support.episodes import FETCH_KEY, FINISH
 from support.learners import nudged_policy
 
-from course.credit import Context, Oracle, VinePPO
+from course.credit import Context
+from course.credit.oracle import Oracle
+from course.credit.vineppo import VinePPO
 from course.errors import CourseError
-from course.experiments.houses import house
 from course.policies import Prefixes, load_language_policy
 from course.policies.pretrain import pretrain
 from course.policies.search import beam_search
 from course.tasks import TextWorld, WorldEnv
+from course.tasks.world.layout import house
 from course.tasks.world.rules import best_command, describe
 from course.tasks.world.tables import tabulate
 from course.training import evaluate

@@ -10,11 +10,19 @@ from support.chat_models import QUICK, save_chat_model
 from support.scripts import agent_script, rows, scattered, script, trained
 from transformers import TrainerCallback
 
-from course.credit import DAPO, GRPO, METHODS, PPO, AgentPRM, GiGPO, Method, RREDCoT, VinePPO
-from course.credit.episode_level.grpo import grpo_advantages
+from course.credit import METHODS
+from course.credit.agentprm import AgentPRM
+from course.credit.episode_level.dapo import DAPO
+from course.credit.episode_level.grpo import GRPO
+from course.credit.gigpo import GiGPO
+from course.credit.method import Method
+from course.credit.ppo import PPO
+from course.credit.rredcot import RREDCoT
+from course.credit.vineppo import VinePPO
 from course.errors import CourseError
+from course.functional.grpo import grpo_advantages
 from course.policies import Prefixes
-from course.training.script.episodes import Attempt, by_completion, turns_of
+from course.training.trl.script_episodes import Sampled, by_completion, turns_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are using")
 
@@ -55,7 +63,7 @@ SCRIPTS = {
         {"num_iterations": 2, "max_steps": 2, "beta": 0.1, "reward_weights": [1.0, 0.3]},
         {"reward_funcs": [scattered, patchy]},
     ),
-    "unscored replies, and no adapter": (
+    "unscored completions, and no adapter": (
         {"loss_type": "grpo", "importance_sampling_level": "sequence"},
         {"reward_funcs": patchy, "peft_config": None},
     ),
@@ -106,7 +114,7 @@ def test_each_token_gets_its_own_credit_at_the_scripts_temperature(chat_model, t
     assert first["turns"][0]["credit"] == episodes.tokens[0, episodes.mask[0]].tolist()
 
 
-def test_rollouts_are_sampled_and_scored_as_the_scripts_replies_are(chat_model, tmp_path):
+def test_rollouts_are_sampled_and_scored_as_the_scripts_completions_are(chat_model, tmp_path):
     calls = []
 
     async def by_level(completions, level, log_metric, **_):
@@ -119,7 +127,7 @@ def test_rollouts_are_sampled_and_scored_as_the_scripts_replies_are(chat_model, 
 
     spy, greedy = Spy(look), {"top_k": 1, "reward_weights": [2.0, 10.0]}
     trainer = trained(script(chat_model, tmp_path, spy, greedy, reward_funcs=[scattered, by_level]))
-    # With top_k=1 every ending is the reply's own, which the same functions must pay the same.
+    # With top_k=1 every ending is the completion's own, which the same functions must pay the same.
     torch.testing.assert_close(spy.found, spy.episodes.rewards[[0, 4], None].expand(2, 5))
     assert spy.found[0, 0] != spy.found[1, 0] and calls[1][0] == calls[0][0]
     log = trainer.state.log_history[0]
@@ -144,7 +152,7 @@ def test_rollouts_stay_inside_a_short_context(tmp_path):
 
 @pytest.mark.parametrize("name", ["vineppo", "rredcot", "sp3o", "delta"])
 @pytest.mark.parametrize("kind", ["chat, with an adapter", "plain text, without"])
-def test_each_single_turn_method_gives_credit_that_varies_in_a_reply(
+def test_each_single_turn_method_gives_credit_that_varies_in_a_completion(
     chat_model, tmp_path, name, kind
 ):
     model, arguments = chat_model, {}
@@ -160,10 +168,10 @@ def test_each_single_turn_method_gives_credit_that_varies_in_a_reply(
 
 def test_a_tools_words_part_the_turns_and_get_no_credit():
     attempts = [
-        Attempt({}, [9], [1, 2, 3, 4, 5, 6], [1, 1, 0, 0, 0, 1], 1.0),
-        Attempt({}, [9], [1, 7], [1, 0], 0.0),
-        Attempt({}, [9], [1], [1], 1.0),  # Its only rival has no reward.
-        Attempt({}, [9], [1], [1], math.nan),
+        Sampled({}, [9], [1, 2, 3, 4, 5, 6], [1, 1, 0, 0, 0, 1], 1.0),
+        Sampled({}, [9], [1, 7], [1, 0], 0.0),
+        Sampled({}, [9], [1], [1], 1.0),  # Its only rival has no reward.
+        Sampled({}, [9], [1], [1], math.nan),
     ]
     turns = turns_of(attempts, group_size=2)
     assert turns == [(0, 0, 0, 0, 2), (0, 1, 2, 5, 6), (1, 0, 0, 0, 1)]
@@ -330,5 +338,5 @@ def test_a_second_policy_learns_apart_from_the_first(chat_model, tmp_path):
             return torch.zeros(episodes.mask.shape)
 
     trainer = trained(script(chat_model, tmp_path, method := WithoutCredit()))
-    assert all(w.any() for name, w in method.companion.weights.items() if "lora_B" in name)
+    assert all(w.any() for name, w in method.auxiliary.weights.items() if "lora_B" in name)
     assert not trainer.gradients[0].any()

@@ -11,8 +11,7 @@ from course.cli.bench.pretrained import bench_preset
 from course.cli.bench.random_model import CoinToss
 from course.policies import load_language_policy
 from course.training.config import make_config
-from course.training.memory import estimate_memory
-from course.training.workload import Workload
+from course.training.estimates import Workload, estimate_memory
 
 
 def test_the_estimate_counts_the_weights_and_grows_with_the_run(chat_model, capsys):

@@ -8,7 +8,13 @@ from support.scripts import QUIET, SMALL, rows, scattered, script, trained
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl import GRPOConfig
 
-from course.credit import DAPO, GRPO, METHODS, PRL, SP3O, DelTA, IStar, Method
+from course.credit import METHODS
+from course.credit.delta import DelTA
+from course.credit.episode_level.dapo import DAPO
+from course.credit.episode_level.grpo import GRPO
+from course.credit.further.implicit_rewards import PRL, IStar
+from course.credit.method import Method
+from course.credit.sp3o import SP3O
 from course.errors import CourseError
 from course.policies import Prefixes
 from course.training import CreditGRPOTrainer

@@ -11,7 +11,7 @@ from support.commands import assert_same_run, contents, train
 
 from course.cli import main
 from course.cli.bench.random_model import CoinToss
-from course.credit import GRPO
+from course.credit.episode_level.grpo import GRPO
 from course.errors import CourseError
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL, pretrained_model
 from course.policies import load_language_policy

@@ -12,7 +12,10 @@ from safetensors.torch import load_file
 from support.commands import QUICK, ROOT, summary_of, train
 
 from course.cli import main
-from course.credit import GRPO, METHODS, PPO, GiGPO, make_method
+from course.credit import METHODS, make_method
+from course.credit.episode_level.grpo import GRPO
+from course.credit.gigpo import GiGPO
+from course.credit.ppo import PPO
 from course.errors import CourseError
 from course.plumbing.files import DATA
 from course.tasks import TASKS, ArithmeticChains, TextWorld, WordProblems

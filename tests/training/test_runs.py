@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from support.commands import COURSE, QUICK, assert_same_run, contents, course, summary_of, train
 
 from course.cli import main
-from course.credit import GRPO
+from course.credit.episode_level.grpo import GRPO
 from course.policies import TablePolicy
 from course.tasks import fork_chain
 from course.training import Learner, Settings, teaching_loop
@@ -65,7 +65,7 @@ def test_an_interrupted_run_resumes(tmp_path, stop):
 def test_a_run_that_outlasts_trls_pacing_rows_is_unchanged(tmp_path, monkeypatch):
     options = ["grpo", *QUICK, "--updates-per-batch", 2, "--micro-batches", 2, "--steps", 5]
     assert train(tmp_path / "one epoch", *options) == 0
-    monkeypatch.setattr("course.training.trl_trainer.MOST_PACING_ROWS", 4)
+    monkeypatch.setattr("course.training.trl_trainer.MAX_PACING_ROWS", 4)
     assert train(tmp_path / "three", *options) == 0
     assert_same_run(tmp_path / "one epoch", tmp_path / "three")
 

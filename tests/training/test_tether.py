@@ -6,11 +6,12 @@ import pytest
 import torch
 from support.learners import assert_same, gradients, nudged_policy
 
-from course.credit import RLOO, Method
+from course.credit.episode_level.grpo import RLOO
+from course.credit.method import Method
 from course.tasks import ArithmeticChains
 from course.training import Learner, Settings, teaching_loop
 from course.training.config import make_config
-from course.training.tether import tethered
+from course.training.learner import with_kl_penalty
 from course.training.trl_trainer import train_with_trl
 
 SETTINGS = Settings(steps=1, prompts=3, group_size=4, warmup_steps=0, max_grad_norm=1e9, tether=0.5)
@@ -27,7 +28,7 @@ def gradient(method, train=teaching_loop, settings=SETTINGS):
 
 def test_a_case_worked_by_hand():
     credit, weights = torch.tensor([[3.0, -4.0, 50.0]]), torch.tensor([[0.5, 0.5, 0.0]])
-    found = tethered(credit, weights, torch.tensor([[1.0, -2.0, 0.0]]), 0.1)
+    found = with_kl_penalty(credit, weights, torch.tensor([[1.0, -2.0, 0.0]]), 0.1)
     assert found[0, :2].tolist() == pytest.approx([3 / 12.5**0.5 - 0.1, -4 / 12.5**0.5 + 0.2])
 
 

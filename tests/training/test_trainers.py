@@ -7,7 +7,13 @@ import torch
 from support.episodes import SecondChance
 from support.learners import assert_same, gradients, nudged_policy, record_gradients
 
-from course.credit import CORE_METHODS, DAPO, GRPO, METHODS, PPO, DrGRPO, GiGPO, Method, Oracle
+from course.credit import CORE_METHODS, METHODS
+from course.credit.episode_level.dapo import DAPO
+from course.credit.episode_level.grpo import GRPO, DrGRPO
+from course.credit.gigpo import GiGPO
+from course.credit.method import Method
+from course.credit.oracle import Oracle
+from course.credit.ppo import PPO
 from course.errors import CourseError
 from course.losses import policy_loss
 from course.policies import load_language_policy
@@ -81,11 +87,12 @@ def test_observation_tokens_are_read_but_never_trained_on(train):
     train(Learner(TextWorld(rooms=3, history=2), policy, GiGPO(beta=0.1), SETTINGS))
     [(ids, grad)], [cue] = seen, policy.encode(">")
     positions = torch.arange(ids.shape[1])
-    # A reply follows the prompt's last cue. The replies shown in the history come before it.
-    in_reply = positions >= ((ids == cue) * positions).amax(dim=1, keepdim=True)
+    # A completion follows the prompt's last cue. The completions shown in the history come before
+    # it.
+    in_completion = positions >= ((ids == cue) * positions).amax(dim=1, keepdim=True)
     moved = grad.abs().sum(dim=2) > 0
     assert (ids == cue).sum(dim=1).max() == 3
-    assert not moved[~in_reply].any() and moved.any(dim=1).all()
+    assert not moved[~in_completion].any() and moved.any(dim=1).all()
 
 
 def test_they_agree_on_the_dual_clip():
@@ -124,21 +131,23 @@ def test_per_token_credit_survives_trls_trimming_of_micro_batches():
 @pytest.mark.parametrize(
     ("method", "scale"), [(GRPO(), "group"), (GRPO(average="token"), "group"), (DrGRPO(), "none")]
 )
-def test_the_unmodified_trainer_agrees_on_the_same_replies(method, scale, micro_batches):
+def test_the_unmodified_trainer_agrees_on_the_same_completions(method, scale, micro_batches):
     """Here TRL computes the rewards, the advantages and the average for itself."""
     task = ArithmeticChains(
         4, ask_for_tags=False
-    )  # Replies with and without tags differ in length.
+    )  # Completions with and without tags differ in length.
     settings = replace(SETTINGS, prompts=6)
     expected, learner = gradients(teaching_loop, task, method, settings)
     [episodes] = learner.context.sampled
     assert len(episodes.lengths.unique()) > 1
 
-    def same_replies(prompts, trainer):
-        replies = [t[mask].tolist() for t, mask in zip(episodes.tokens, episodes.mask, strict=True)]
+    def same_completions(prompts, trainer):
+        completions = [
+            t[mask].tolist() for t, mask in zip(episodes.tokens, episodes.mask, strict=True)
+        ]
         return {
             "prompt_ids": episodes.prompt_ids.tolist(),
-            "completion_ids": replies,
+            "completion_ids": completions,
             "logprobs": None,
         }
 
@@ -149,7 +158,7 @@ def test_the_unmodified_trainer_agrees_on_the_same_replies(method, scale, micro_
         replace(settings, micro_batches=micro_batches),
         method.loss,
         problems=episodes.problems[::4],
-        rollout_func=same_replies,
+        rollout_func=same_completions,
         scale_rewards=scale,
         shuffle_dataset=False,
     )
@@ -160,7 +169,7 @@ def test_the_unmodified_trainer_agrees_on_the_same_replies(method, scale, micro_
 
 
 @pytest.mark.parametrize("train", [teaching_loop, train_with_trl])
-def test_a_batch_with_every_reply_masked_changes_nothing(train):
+def test_a_batch_with_every_completion_masked_changes_nothing(train):
     learner = Learner(ArithmeticChains(4), load_language_policy(max_tokens=5), DAPO(), SETTINGS)
     [metrics] = train(learner)
     assert (metrics["truncated"], metrics["grad_norm"], metrics["loss"]) == (1, 0, 0)

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from support.commands import QUICK, ROOT, train
 from support.learners import assert_same, gradients, nudged_policy, record_gradients
 
-from course.credit import GRPO
+from course.credit.episode_level.grpo import GRPO
 from course.errors import CourseError
 from course.policies.sampler import sample
 from course.tasks import ArithmeticChains
@@ -121,7 +121,7 @@ def test_activation_checkpointing_changes_no_gradient():
     assert_same(found, expected)
 
 
-def test_replies_come_from_trls_vllm_client(monkeypatch):
+def test_completions_come_from_trls_vllm_client(monkeypatch):
     """A stand-in answers as TRL's client does. vLLM itself is not run."""
     calls = []
 
@@ -137,9 +137,9 @@ def test_replies_come_from_trls_vllm_client(monkeypatch):
             model, limit, ends = self.arguments
             drawn = sample(model, prompts, limit, ends, seed=1)
             calls.append(drawn)
-            replies = [t[m].tolist() for t, m in zip(drawn.tokens, drawn.mask, strict=True)]
+            completions = [t[m].tolist() for t, m in zip(drawn.tokens, drawn.mask, strict=True)]
             rounded = [p[m, None] - 0.01 for p, m in zip(drawn.logprobs, drawn.mask, strict=True)]
-            return prompts, replies, [p.tolist() for p in rounded], None, None
+            return prompts, completions, [p.tolist() for p in rounded], None, None
 
     monkeypatch.setattr("trl.trainer.grpo_trainer.VLLMGeneration", StandIn)
     learner = Learner(ArithmeticChains(4), nudged_policy(), GRPO(), SETTINGS)

@@ -1,7 +1,8 @@
-"""Near-exact truth on the task `reasoning`, against rollouts and against planted replies."""
+"""Near-exact truth on the task `reasoning`, against rollouts and against planted completions."""
 
 import pytest
 import torch
+from course.truth.text_tree import TextTree
 from support.learners import nudged_policy
 
 from course.credit import Context
@@ -9,7 +10,6 @@ from course.errors import CourseError
 from course.policies import Prefixes, load_language_policy
 from course.tasks import Puzzle, Reasoning
 from course.truth import scripted_return, true_credit
-from course.truth.text_tree import TextTree
 
 PUZZLE = Puzzle(4, ("*7", "+3", "-4"))
 MISREAD = "now do a) *7 on 4: x=8\nnow do b) *3 on 8: x=4\n"
@@ -59,13 +59,13 @@ def test_a_misreading_is_blamed_and_the_check_is_credited(policy):
     )
 
 
-def test_a_reply_that_leaves_the_script_is_marked(policy):
+def test_a_completion_that_leaves_the_script_is_marked(policy):
     episodes = policy.replay(Reasoning(), PUZZLE, [MISREAD + "now do a) *7"])
     truth = true_credit(Reasoning(), policy, episodes)
     assert truth.off_script[0].nonzero()[0] == 18 and truth.advantages[0, 18] < 0
 
 
-def test_a_limit_that_would_cut_replies_short_is_refused():
+def test_a_limit_that_would_cut_completions_short_is_refused():
     policy = load_language_policy("tiny-reasoner", max_tokens=50)
     with pytest.raises(CourseError, match="room for a whole reply"):
         true_credit(Reasoning(), policy, policy.replay(Reasoning(), PUZZLE, [LEAPT]))

@@ -3,8 +3,10 @@ import torch
 import torch.nn.functional as F
 from support.learners import nudged_policy
 
-from course.chapters.price_of_broadcasting.horizon import chain_credit
-from course.credit import GRPO, RLOO, Context, Oracle
+from course.chapters.experiments.price_of_broadcasting import chain_credit
+from course.credit import Context
+from course.credit.episode_level.grpo import GRPO, RLOO
+from course.credit.oracle import Oracle
 from course.errors import CourseError
 from course.policies import NetworkPolicy, TablePolicy, load_language_policy
 from course.tasks import ArithmeticChains, Chain, ForkChain, Outcome, fork_chain, frozen_lake
@@ -106,10 +108,10 @@ def test_enumeration_that_would_not_fit_names_the_alternative(tiny, short_task):
         enumerate_replies(short_task, tiny, short_task.problems(1, 0)[0])
 
 
-def test_reference_values_agree_with_every_possible_reply():
+def test_reference_values_agree_with_every_possible_completion():
     class OpensWithSo(ArithmeticChains):
-        def grade(self, problem, reply):
-            return Outcome(float(reply == "so a)"), reply == "so a)")
+        def grade(self, problem, completion):
+            return Outcome(float(completion == "so a)"), completion == "so a)")
 
     task, policy = OpensWithSo(2), load_language_policy(max_tokens=2)
     every, chances = enumerate_replies(task, policy, task.problems(1, 0)[0])
@@ -144,7 +146,7 @@ def test_both_kinds_of_truth_blame_a_planted_mistake_alone(tiny):
     assert near.advantages.sum() == pytest.approx(-near.values[0, 0].item(), abs=1e-5)
 
 
-def test_a_reply_that_leaves_the_script_is_marked(tiny, short_task):
+def test_a_completion_that_leaves_the_script_is_marked(tiny, short_task):
     [chain] = short_task.problems(1, 0)
     sound = short_task.solution(chain)
     episodes = tiny.replay(short_task, chain, [sound, sound.replace("b)", "c)"), sound + " so so"])

@@ -1,15 +1,18 @@
-"""The recorded replies in English, and the parts that made them."""
+"""The recorded completions in English, and the parts that made them."""
 
 import pytest
 import torch
+from course.experiments.linear_heads import features_of, fitted_head
+from course.tasks.questions.prose import ProseProblems
 
 from course.errors import CourseError
-from course.experiments.linear_heads import features_of, fitted_head
 from course.policies import load_language_policy
 from course.tasks import CutOff
-from course.tasks.questions.prose import PROBLEMS, ProseProblems
+from course.training.difficulty import PROBLEMS
 from course.views import in_english
-from course.views.lenses.english import ENDINGS, REPLIES, english_scenes
+from course.views.lenses.english import english_scenes
+from course.views.lenses.runs import REPLIES
+from course.views.lenses.scenes import ENDINGS
 
 
 @pytest.mark.parametrize("name", PROBLEMS)

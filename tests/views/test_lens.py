@@ -10,7 +10,10 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from course import views
 from course.cli import main
-from course.credit import GRPO, Context, GiGPO, Oracle
+from course.credit import Context
+from course.credit.episode_level.grpo import GRPO
+from course.credit.gigpo import GiGPO
+from course.credit.oracle import Oracle
 from course.errors import CourseError
 from course.policies import LanguagePolicy, TablePolicy, load_language_policy
 from course.tasks import Chain, ForkChain, TextWorld

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from course.views import Line, Panel, credit_strip, figures, plot, table
 from course.views.explorer import Explorer, choice, slider
-from course.views.playback import MOST_DRAWINGS, record
+from course.views.playback import MAX_DRAWINGS, record
 
 HOSTILE = '<script>alert("x")</script>'
 
@@ -35,7 +35,7 @@ def test_a_recording_thins_sliders_and_keeps_each_drawing_with_its_setting():
     found = json.loads(gzip.decompress(base64.b64decode(packed)))
     x, y = found["controls"]
     assert [x["stops"][i] for i in (0, x["start"], -1)] == ["0", "777", "2000"]
-    assert y["stops"] == ["one", "two"] and len(found["drawings"]) <= MOST_DRAWINGS
+    assert y["stops"] == ["one", "two"] and len(found["drawings"]) <= MAX_DRAWINGS
     shown = ["".join(found["pieces"][i] for i in drawing) for drawing in found["drawings"]]
     assert shown == [f"<b>{a}</b><i>{b}</i>" for a in x["stops"] for b in (1, 2)]
     assert torch.equal(state, torch.get_rng_state())

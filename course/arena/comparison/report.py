@@ -1,4 +1,4 @@
-"""Write a comparison as one page that needs no other file, and as two spreadsheets."""
+"""Say what a comparison found: in words, in one page that needs no other file, and in spreadsheets."""
 
 import csv
 import io
@@ -10,14 +10,77 @@ from pathlib import Path
 
 import numpy as np
 
-from course.arena.comparison.results import Comparison
-from course.arena.comparison.runs import UNITS
-from course.arena.comparison.verdict import verdict
+from course.arena.comparison.results import UNITS, Comparison
 from course.arena.comparison.views import learning_curves, written
+from course.experiments.workers import DOES_NOT_APPLY, OK
 from course.plumbing.files import as_spreadsheet_text, write_atomically
 from course.plumbing.user_files import short_name
 from course.views import Html, table
 from course.views.style import whole_page
+
+NO_DIFFERENCE = "no difference found"
+
+
+def verdict(comparison: Comparison) -> list[str]:
+    """The findings, and then whatever should make a reader doubt them."""
+    if len(comparison.finished) < 2:
+        return ["Fewer than two methods finished, so nothing is compared.", *_cautions(comparison)]
+    by_episodes, by_tokens = (_findings(comparison, unit) for unit in ("episodes", "tokens"))
+    lines = [f"For the same episodes, {finding}." for finding in by_episodes]
+    if by_tokens == by_episodes:
+        lines.append("The same holds for the same tokens.")
+    else:
+        lines += [f"For the same tokens, {finding}." for finding in by_tokens]
+    return [*lines, *_savings(comparison), *_cautions(comparison)]
+
+
+def _findings(comparison: Comparison, unit: str) -> list[str]:
+    ranking, findings = comparison.ranking(unit), []
+    for place, name in enumerate(ranking[:-1]):
+        below = ranking[place + 1 :]
+        beaten = [other for other in below if comparison.lead(name, other, unit).low > 0]
+        if beaten:
+            findings.append(f"{name} learned faster than {_listed(beaten, 'and')}")
+        if level := [other for other in below if other not in beaten]:
+            findings.append(f"{NO_DIFFERENCE} between {name} and {_listed(level, 'or')}")
+    return findings
+
+
+def _savings(comparison: Comparison) -> list[str]:
+    """Between the first method and each other, where a difference was found."""
+    (first, *others), lines = comparison.finished, []
+    for other in others:
+        lead = comparison.lead(other, first)
+        quick, slow = (other, first) if lead.value > 0 else (first, other)
+        if (lead.low > 0 or lead.high < 0) and (ratio := comparison.cost_ratio(slow, quick)):
+            lines.append(
+                f"To reach {comparison.setup.target:g}, {slow} took {ratio.value:.1f} times the "
+                f"episodes of {quick} ({ratio.low:.1f} to {ratio.high:.1f})."
+            )
+    return lines
+
+
+def _cautions(comparison: Comparison) -> list[str]:
+    lines, target = [], comparison.setup.target
+    for name, method in comparison.methods.items():
+        if method.status != OK:
+            what = DOES_NOT_APPLY if method.status == DOES_NOT_APPLY else "failed"
+            lines.append(f"{name} {what}: {method.reason}")
+            continue
+        if collapses := comparison.collapses(name):
+            lines.append(f"{name} collapsed in {collapses} of {len(method.runs)} runs.")
+        if method.is_at_an_edge:
+            lines.append(
+                f"The best rate for {name}, {method.rate:g}, is at the edge of the search."
+            )
+        if (best := max(run.success[-1] for run in method.runs)) < target:
+            lines.append(f"{name} never reached {target:g}. Its best run ended at {best:.2f}.")
+    return lines
+
+
+def _listed(names: list[str], joint: str) -> str:
+    # A name with options has commas of its own.
+    return f" {joint} ".join(names)
 
 
 def write_report(comparison: Comparison, folder: Path) -> None:
@@ -27,7 +90,7 @@ def write_report(comparison: Comparison, folder: Path) -> None:
 
 
 def summary_table(comparison: Comparison) -> Html:
-    target, count = comparison.ground.target, len(comparison.seeds)
+    target, count = comparison.setup.target, len(comparison.seeds)
     header = ["method", "rate", "mean success", f"episodes to {target:g}", f"tokens to {target:g}"]
     rows = [
         [
@@ -68,7 +131,7 @@ def _tuning_table(comparison: Comparison) -> Html:
         method = comparison.methods[name]
         if not (runs := [run for run in method.tuning if run.rate == rate]):
             return ""
-        score = comparison.ground.scores_by_rate(runs)[rate]
+        score = comparison.setup.scores_by_rate(runs)[rate]
         return f"{score:.3f}" + " ✓" * (rate == method.rate) + " ↓" * any(r.collapsed for r in runs)
 
     rows = [[f"{rate:g}", *(cell(name, rate) for name in comparison.finished)] for rate in rates]
@@ -80,7 +143,7 @@ def _tuning_table(comparison: Comparison) -> Html:
 
 
 def _as_html(comparison: Comparison) -> str:
-    config = comparison.ground.config
+    config = comparison.setup.config
     parts = [f"<p>{escape(line)}</p>" for line in verdict(comparison)]
     if comparison.finished:
         curves = learning_curves(comparison, "Higher and further left is better.")
@@ -90,7 +153,7 @@ def _as_html(comparison: Comparison) -> str:
         parts += ["<h2>Tuning</h2>", _tuning_table(comparison).markup]
     unused = ("method", "trainer", "seed", "learning_rate")
     shared = [[k, str(v)] for k, v in config.flattened().items() if k not in unused]
-    caption = f"Every method had these, and a budget of {comparison.ground.budget:,} episodes."
+    caption = f"Every method had these, and a budget of {comparison.setup.budget:,} episodes."
     parts += ["<h2>Settings</h2>", table(["setting", "value"], shared, caption).markup]
     return whole_page(
         f"{len(comparison.methods)} methods on {short_name(config.task)}", "".join(parts)

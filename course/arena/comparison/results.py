@@ -1,7 +1,9 @@
-"""A finished comparison: its runs, and the intervals that follow from them."""
+"""A comparison: its set-up, its runs, and the intervals that follow from them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -9,11 +11,84 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from course.arena.comparison.runs import UNITS, Ground, Run
-from course.arena.results import Score, mean_score
-from course.arena.trials import OK
-from course.errors import CourseError, look_up, one_of
+from course.credit.method import Method
+from course.credit.traits import traits_of
+from course.errors import CourseError, DoesNotApply, look_up, one_of
+from course.experiments.intervals import Score, mean_score
+from course.experiments.runs import (
+    Point,
+    Run,
+    Timer,
+    held_out_success,
+    progress,
+    train_and_evaluate,
+)
+from course.experiments.workers import OK
 from course.plumbing.files import library_versions, read_versioned_json, write_json
+from course.training.config import TABULAR_MODELS, RunConfig
+from course.training.learner import Diverged
+
+CHECKS = 16  # Of held-out success, closer together at the start, where a quick method needs them.
+OVERDRAFT = 1.1
+UNITS = ("episodes", "tokens")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that the runs of a comparison share. The method, rate and seed in `config` are unused."""
+
+    config: RunConfig
+    target: float
+    problems_digest: str = ""  # Of the task's file, which might be edited between two sittings.
+
+    @property
+    def budget(self) -> int:
+        """In episodes, since some methods sample more than one batch in a step."""
+        return self.config.settings.steps * self.config.settings.batch_size
+
+    def scores_by_rate(self, runs: Sequence[Run]) -> dict[float, float]:
+        """What tuning goes by: mean success for the same episodes."""
+        scores = [(r.rate, r.mean_success(self.budget, "episodes", self.target)) for r in runs]
+        return {rate: fmean(s for r, s in scores if r == rate) for rate, _ in scores}
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"config": self.config.to_dict()}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Setup":
+        return replace(cls(**saved), config=RunConfig.from_dict(saved["config"]))
+
+
+def measure_run(
+    setup: Setup, rate: float, seed: int, method: Method, timer: Timer, stop: float = math.inf
+) -> dict[str, list]:
+    """The run's curve. With `stop`, it ends after so many episodes, before the budget does."""
+    config = setup.config
+    budget = setup.budget
+    if traits_of(method).needs_float32 and config.model not in TABULAR_MODELS:
+        config = replace(config, model_options=config.model_options | {"precision": "float32"})
+    settings = replace(config.settings, learning_rate=rate, seed=seed, steps=budget)
+    try:
+        with timer():
+            learner = replace(config, settings=settings).build(method)
+    except CourseError as refusal:
+        raise DoesNotApply(str(refusal)) from refusal
+
+    checks = (min(stop, budget * (k / CHECKS) ** 2) for k in range(1, CHECKS + 1))
+    measure = partial(held_out_success, problems=config.eval_problems)
+    points: list[Point] = []
+    try:
+        for point in train_and_evaluate(learner, measure, checks, "episodes", timer):
+            if point["episodes"] > OVERDRAFT * budget:  # That step has not been paid for.
+                point["success"] = points[-1]["success"]
+            points.append(point)
+            if point["success"] >= setup.target:
+                break
+    except Diverged:  # It counts against the learning rate, as a collapse does.
+        points.append(progress(learner) | {"success": 0.0})
+    curve = Run.of(seed, points).curve
+    return {name: curve[name] for name in ("success", *UNITS)}
+
 
 COMPARISON_FORMAT = 1
 COMPARISON_FILE = "comparison.json"
@@ -39,7 +114,7 @@ class Contender:
 
 @dataclass(frozen=True)
 class Comparison:
-    ground: Ground
+    setup: Setup
     seeds: list[int]
     tuning_seeds: list[int]
     methods: dict[str, Contender]
@@ -63,14 +138,14 @@ class Comparison:
     def budget(self, unit: str = "episodes") -> float:
         """In tokens, what the cheapest method spends on the budget of episodes."""
         if one_of("unit", unit, UNITS) == "episodes":
-            return self.ground.budget
-        return self.ground.budget * min(
+            return self.setup.budget
+        return self.setup.budget * min(
             fmean(run.tokens[-1] / max(1, run.episodes[-1]) for run in self.runs(name))
             for name in self.finished
         )
 
     def areas(self, name: str, unit: str = "episodes") -> NDArray:
-        budget, target = self.budget(unit), self.ground.target
+        budget, target = self.budget(unit), self.setup.target
         return np.array([run.mean_success(budget, unit, target) for run in self.runs(name)])
 
     def mean_success(self, name: str, unit: str = "episodes") -> Score:
@@ -87,7 +162,7 @@ class Comparison:
 
     def costs(self, name: str, unit: str = "episodes") -> NDArray:
         """To the target, and infinite for a run that did not get there."""
-        return np.array([run.cost_to(self.ground.target, unit) for run in self.runs(name)])
+        return np.array([run.cost_to(self.setup.target, unit) for run in self.runs(name)])
 
     def cost(self, name: str, unit: str = "episodes") -> Score | None:
         """Their geometric mean. None if any run missed, since leaving it out would flatter."""
@@ -107,8 +182,13 @@ def _geometric(logarithms: NDArray) -> Score | None:
 
 
 def save_comparison(comparison: Comparison, folder: Path) -> None:
-    header = {"format_version": COMPARISON_FORMAT, "versions": library_versions()}
-    content = asdict(comparison) | {"ground": comparison.ground.to_dict()}
+    header: dict[str, Any] = {"format_version": COMPARISON_FORMAT, "versions": library_versions()}
+    content = asdict(comparison)
+    del content["setup"]
+    for method in content["methods"].values():
+        for run in method["tuning"] + method["runs"]:
+            run |= run.pop("curve")
+    header["ground"] = comparison.setup.to_dict()
     write_json(folder / COMPARISON_FILE, header | content)
 
 
@@ -118,12 +198,15 @@ def load_comparison(folder: str | Path) -> Comparison:
     saved = read_versioned_json(path, COMPARISON_FORMAT)
     try:
         methods = {name: _contender(method) for name, method in saved["methods"].items()}
-        ground = Ground.from_dict(saved["ground"])
-        return Comparison(ground, saved["seeds"], saved["tuning_seeds"], methods)
+        setup = Setup.from_dict(saved["ground"])
+        return Comparison(setup, saved["seeds"], saved["tuning_seeds"], methods)
     except (KeyError, TypeError) as error:
         raise CourseError(f"{path} is damaged ({error}). Use another --out.") from error
 
 
 def _contender(saved: dict[str, Any]) -> Contender:
-    tuning, runs = ([Run(**run) for run in saved[stage]] for stage in ("tuning", "runs"))
+    def run(saved: dict[str, Any]) -> Run:
+        return Run(saved["seed"], {k: saved[k] for k in ("success", *UNITS)}, saved["rate"])
+
+    tuning, runs = ([*map(run, saved[stage])] for stage in ("tuning", "runs"))
     return Contender(saved["status"], saved["reason"], tuning, runs, saved.get("source", ""))

@@ -3,37 +3,40 @@
 import hashlib
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from course.arena.comparison.folder import RUNS_FILE, require_room_for
 from course.arena.comparison.report import write_report
 from course.arena.comparison.results import (
     COMPARISON_FILE,
     Comparison,
     Contender,
+    Setup,
     load_comparison,
+    measure_run,
     save_comparison,
 )
-from course.arena.comparison.runs import Ground, Run, RunRequest
-from course.arena.entries import Entry, Estimator, told_apart
-from course.arena.pool import Pool
-from course.arena.trials import OK
-from course.arena.tuning import chosen_rate, untried_rates
+from course.arena.entries import Entrant, Entry, Estimator, admit, told_apart
 from course.errors import CourseError, require_number, require_whole
-from course.plumbing.files import claim
-from course.plumbing.limits import MOST_SEEDS, MOST_WORKERS
-from course.plumbing.processes import usable_cores
+from course.experiments.pool import Pool
+from course.experiments.runs import Run
+from course.experiments.tuning import Contest, tune_and_run
+from course.experiments.workers import OK, Job
+from course.plumbing.files import claim, holds_other_files
+from course.plumbing.limits import MAX_SEEDS
 from course.plumbing.spreadsheets import read_bytes
 from course.plumbing.user_files import file_digest, names_a_file
+from course.tasks import TASKS
 from course.training import evaluate
-from course.training.config import PRESETS, make_config
-from course.training.defaults import spelled_out
+from course.training.config import make_config
+from course.training.defaults import as_stored, spelled_out
+from course.training.presets import PRESETS
 
 SEEDS, TUNING_SEEDS, TARGET = 10, 3, 0.8
-FEWEST_SEEDS = 3
+MIN_SEEDS = 3
 TUNING_SEEDS_FROM = 1_000_000
 SEEDS_OF_A_COPY = 10_000_000  # Added for each time that a method is named again.
 
@@ -59,24 +62,22 @@ def compare(
     """
     saved = load_comparison(out).methods if out and Path(out, COMPARISON_FILE).exists() else {}
     offsets = _entries(methods, {name: method.source for name, method in saved.items()})
-    require_number("timeout", timeout, 0.1, 10**6)
     wanted = plan(methods, task, seeds, tuning_seeds, first_seed, target, **run_options)
     waiting = zip(offsets, wanted.methods.values(), strict=True)
     wanted = replace(wanted, methods={entry.name: method for (entry, _), method in waiting})
-    if workers is None:  # Each has its own copy of the model.
-        workers = usable_cores() if wanted.ground.config.model in PRESETS else 1
-    require_whole("workers", workers, 1, MOST_WORKERS)
+    if workers is None and wanted.setup.config.model not in PRESETS:
+        workers = 1  # Each has its own copy of the model.
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch if out is None else out)
         require_room_for(wanted, folder)
         with Pool(folder / RUNS_FILE, workers, timeout, progress) as pool:
-            _require_something_to_learn(wanted.ground)
-            pool.load([entry for entry, _ in offsets])
+            _require_something_to_learn(wanted.setup)
+            entrants = [(admit(pool, entry), offset) for entry, offset in offsets]
             with claim(folder, "comparing methods"):
                 require_room_for(wanted, folder)
                 if not (folder / COMPARISON_FILE).exists():
                     save_comparison(wanted, folder)  # It marks the folder as this comparison's.
-                done = _Race(wanted, offsets, pool).run()
+                done = _carry_out(wanted, entrants, pool)
                 if out is not None:
                     save_comparison(done, folder)
                     write_report(done, folder)
@@ -93,65 +94,15 @@ def plan(
     **run_options: Any,
 ) -> Comparison:
     """The comparison that `compare` would carry out, with no runs yet."""
-    require_whole("seeds", seeds, FEWEST_SEEDS, MOST_SEEDS)
-    require_whole("tuning_seeds", tuning_seeds, 1, MOST_SEEDS)
-    require_whole("first_seed", first_seed, 0, TUNING_SEEDS_FROM - MOST_SEEDS)
+    require_whole("seeds", seeds, MIN_SEEDS, MAX_SEEDS)
+    require_whole("tuning_seeds", tuning_seeds, 1, MAX_SEEDS)
+    require_whole("first_seed", first_seed, 0, TUNING_SEEDS_FROM - MAX_SEEDS)
     return Comparison(
-        _ground(task, target, run_options),
+        _setup(task, target, run_options),
         [int(first_seed) + i for i in range(seeds)],
         [TUNING_SEEDS_FROM + int(first_seed) + i for i in range(tuning_seeds)],
         {e.name: Contender("waiting", "It has not finished.") for e, _ in _entries(methods)},
     )
-
-
-class _Race:
-    def __init__(self, wanted: Comparison, entries: list[tuple[Entry, int]], pool: Pool) -> None:
-        self.wanted, self.pool, self.ground = wanted, pool, wanted.ground
-        self.entries = [entry for entry, _ in entries]
-        self.offsets = {entry.name: offset for entry, offset in entries}
-        self.tuning: dict[str, list[Run]] = {name: [] for name in self.offsets}
-        self.first = self.ground.config.settings.learning_rate
-
-    def run(self) -> Comparison:
-        while rates := [(e, r) for e in self._standing() for r in self._untried(e)]:
-            for name, runs in self._runs(rates, self.wanted.tuning_seeds, "tuning").items():
-                self.tuning[name] += runs
-        chosen = [(e, chosen_rate(self._shortfalls(e), self.first)) for e in self._standing()]
-        fresh, methods = self._runs(chosen, self.wanted.seeds, "fresh seeds"), {}
-        for entry in self.entries:
-            if stop := self.pool.stop_of(entry, self.ground.config.task):
-                methods[entry.name] = Contender(stop["status"], stop["reason"])
-            else:
-                methods[entry.name] = Contender(
-                    OK, "", self.tuning[entry.name], fresh[entry.name], entry.source
-                )
-        return replace(self.wanted, methods=methods)
-
-    def _standing(self) -> list[Entry]:
-        return [e for e in self.entries if not self.pool.stop_of(e, self.ground.config.task)]
-
-    def _shortfalls(self, entry: Entry) -> dict[float, float]:
-        scores = self.ground.scores_by_rate(self.tuning[entry.name])
-        return {rate: self.ground.target - score for rate, score in scores.items()}
-
-    def _untried(self, entry: Entry) -> list[float]:
-        return untried_rates(self._shortfalls(entry), self.first)
-
-    def _runs(
-        self, rates: Iterable[tuple[Entry, float]], seeds: list[int], title: str
-    ) -> dict[str, list[Run]]:
-        jobs = [
-            (entry, RunRequest(self.ground, rate, seed + self.offsets[entry.name]))
-            for entry, rate in rates
-            for seed in seeds
-        ]
-        self.pool.run(jobs, title)
-        found: dict[str, list[Run]] = {entry.name: [] for entry in self._standing()}
-        for entry, request in jobs:
-            if entry.name in found:
-                curve = self.pool.value_of(entry, request)
-                found[entry.name].append(Run(request.rate, request.seed, **curve))
-        return found
 
 
 def _entries(
@@ -171,7 +122,7 @@ def _entries(
     return entries
 
 
-def _ground(task: str, target: float, run_options: dict[str, Any]) -> Ground:
+def _setup(task: str, target: float, run_options: dict[str, Any]) -> Setup:
     require_number("target", target, 0.01, 1)
     if own := run_options.keys() & {"seed", "method_options", "trainer", "trl_options"}:
         raise CourseError(f"A comparison sets {min(own)} itself. Leave it out.")
@@ -181,15 +132,95 @@ def _ground(task: str, target: float, run_options: dict[str, Any]) -> Ground:
     digest = file_digest(task, "task") if names_a_file(task) else ""
     if path := config.task == "file" and config.task_options["path"]:
         digest = hashlib.sha256(read_bytes(Path(path))).hexdigest()
-    return Ground(replace(config, method_options={}), target, digest[:12])
+    return Setup(replace(config, method_options={}), target, digest[:12])
 
 
-def _require_something_to_learn(ground: Ground) -> None:
+def _require_something_to_learn(setup: Setup) -> None:
     """Also meets a bad model or problem file once, before every method would fail on it."""
-    learner = ground.config.build()
-    start = evaluate(learner.task, learner.policy, ground.config.eval_problems)["success"]
-    if start >= ground.target:
+    learner = setup.config.build()
+    start = evaluate(learner.task, learner.policy, setup.config.eval_problems)["success"]
+    if start >= setup.target:
         raise CourseError(
-            f"Success is already {start:.2f} before training, and the target is {ground.target:g}. "
+            f"Success is already {start:.2f} before training, and the target is {setup.target:g}. "
             "Raise --target, or make the task harder."
         )
+
+
+def _carry_out(wanted: Comparison, entrants: list[tuple[Entrant, int]], pool: Pool) -> Comparison:
+    setup = wanted.setup
+    task = setup.config.task
+
+    def contest_of(entrant: Entrant, offset: int) -> Contest:
+        def job(rate: float, seed: int) -> Job:  # A folder holds only one set-up.
+            return entrant.job(
+                f"{rate!r}/{seed}", task, seed, partial(measure_run, setup, rate, seed)
+            )
+
+        return Contest(
+            job=job,
+            score=lambda curve: Run(0, curve).mean_success(setup.budget, "episodes", setup.target),
+            first_rate=setup.config.settings.learning_rate,
+            tuning_seeds=[seed + offset for seed in wanted.tuning_seeds],
+            seeds=[seed + offset for seed in wanted.seeds],
+            target=setup.target,
+        )
+
+    def contender(entry: Entry, contest: Contest) -> Contender:
+        if stop := pool.stop_of(entry.name, task):
+            return Contender(stop["status"], stop["reason"])
+        tuning = [
+            Run(seed, curve, rate)
+            for rate, curves in contest.tuning.items()
+            for seed, curve in zip(contest.tuning_seeds, curves, strict=True)
+        ]
+        fresh = zip(contest.seeds, contest.values, strict=True)
+        runs = [Run(seed, curve, contest.rate) for seed, curve in fresh]
+        return Contender(OK, "", tuning, runs, entry.source)
+
+    contests = [contest_of(entrant, offset) for entrant, offset in entrants]
+    tune_and_run(pool, contests)
+    entries = (entrant.entry for entrant, _ in entrants)
+    pairs = zip(entries, contests, strict=True)
+    return replace(wanted, methods={e.name: contender(e, contest) for e, contest in pairs})
+
+
+RUNS_FILE = "runs.jsonl"
+
+
+def require_room_for(wanted: Comparison, folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise CourseError(f"{folder} is a file. Give --out a folder.")
+    if not (folder / COMPARISON_FILE).exists():
+        # These are left by a comparison that was stopped before its first run.
+        if holds_other_files(folder, [f"{COMPARISON_FILE}.partial"]):
+            raise CourseError(f"{folder} holds other files. Give --out a new or empty folder.")
+        return
+    if differences := _differences(load_comparison(folder), wanted):
+        raise CourseError(
+            f"{folder} holds another comparison: {'; '.join(differences)}. Choose another --out, "
+            "or repeat that comparison's command, to which you may add methods and seeds."
+        )
+
+
+def _differences(saved: Comparison, wanted: Comparison) -> list[str]:
+    then, now = (
+        as_stored(c.setup.config.flattened() | {"target": c.setup.target})
+        | {"task file's digest": c.setup.problems_digest}
+        | {"first seed": c.seeds[0], "number of tuning seeds": len(c.tuning_seeds)}
+        for c in (saved, wanted)
+    )
+    # A built-in task has all its options stored, so one that is missing was added to it since.
+    keys = list(then if then["task"] in TASKS else then | now)
+    keys += [key for key in now if key.startswith("model_options.") and key not in keys]
+    keys = ["task"] if then["task"] != now["task"] else keys
+    found = [
+        f"its {key.replace('_options.', ' option ')} is {then.get(key)!r}, not {now.get(key)!r}"
+        for key in keys
+        if then.get(key) != now.get(key)
+    ]
+    kept = [name for name, method in saved.methods.items() if method.runs]
+    if left_out := [name for name in kept if name not in wanted.methods]:
+        found.append(f"it also has {' and '.join(left_out)}")
+    if kept and len(saved.seeds) > len(wanted.seeds):
+        found.append(f"it has {len(saved.seeds)} seeds, not {len(wanted.seeds)}")
+    return found

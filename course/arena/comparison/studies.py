@@ -7,13 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from course.arena.comparison.results import Comparison, load_comparison, save_comparison
+from course.arena.comparison.results import (
+    Comparison,
+    load_comparison,
+    measure_run,
+    save_comparison,
+)
 from course.arena.comparison.runner import compare, plan
-from course.arena.comparison.runs import Run, RunRequest
 from course.arena.entries import Entry
-from course.credit import Method
+from course.credit.method import Method
 from course.errors import CourseError, one_of
-from course.experiments.curves import FRESH_SEEDS
+from course.experiments.runs import Run
+from course.experiments.studies import FRESH_SEEDS
 from course.plumbing.files import DATA
 
 COMPARISONS = DATA / "comparisons"
@@ -54,5 +59,5 @@ def live_run(
     comparison: Comparison, like: str, method: Method, episodes: int, seed: int = LIVE_SEED
 ) -> Run:
     """Train `method` at the rate that was tuned for the row `like`, for about so many episodes."""
-    request = RunRequest(comparison.ground, comparison.runs(like)[0].rate, seed, stop=episodes)
-    return Run(request.rate, seed, **request.measure(method, None, nullcontext))
+    rate = comparison.runs(like)[0].rate
+    return Run(seed, measure_run(comparison.setup, rate, seed, method, nullcontext, episodes), rate)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from course.arena.comparison.results import Comparison
-from course.arena.comparison.runs import UNITS, Run
-from course.arena.results import Score
+from course.arena.comparison.results import UNITS, Comparison
+from course.experiments.intervals import Score
+from course.experiments.runs import Run
 from course.views import Html, Line, Panel, band, plot, table
 
 _AXES = {"episodes": "training episodes", "tokens": "thousands of tokens, written or read"}
@@ -22,7 +22,7 @@ def learning_panel(
     comparison: Comparison, unit: str = "episodes", live: Run | None = None
 ) -> Panel:
     """Each method's mean and its interval, until the last run ends or the budget is spent."""
-    target, scale = comparison.ground.target, _SCALES[unit]
+    target, scale = comparison.setup.target, _SCALES[unit]
     ends = [getattr(r, unit)[-1] for name in comparison.finished for r in comparison.runs(name)]
     grid = np.linspace(0, min(comparison.budget(unit), 1.1 * max(ends)), 201)
     lines = [
@@ -45,7 +45,7 @@ def learning_panel(
 def learning_curves(comparison: Comparison, finding: str, live: Run | None = None) -> Html:
     caption = (
         f"{finding} Means of {len(comparison.seeds)} seeds, with 95% intervals. A run ends at "
-        f"{comparison.ground.target:g}, and is held level from there."
+        f"{comparison.setup.target:g}, and is held level from there."
     )
     orders = (f"By {unit}, from the best: {', '.join(comparison.ranking(unit))}." for unit in UNITS)
     panels = (learning_panel(comparison, unit, live) for unit in UNITS)
@@ -74,7 +74,7 @@ def against_the_first(comparison: Comparison, finding: str) -> Html:
         ]
         for name in comparison.finished
     ]
-    costs = f"episodes to {comparison.ground.target:g}"
+    costs = f"episodes to {comparison.setup.target:g}"
     header = ["method", "rate", costs, f"lead over {first}, by episodes", "by tokens", "collapsed"]
     how = f"{count} seeds, with 95% intervals. A lead is in mean success over the whole budget."
     return table(header, rows, f"{finding} {how}")

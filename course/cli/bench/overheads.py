@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from course.cli.bench.timing import Contender, Row, best_times, row
-from course.credit import DAPO, GRPO, Method
+from course.credit.episode_level.dapo import DAPO
+from course.credit.episode_level.grpo import GRPO
+from course.credit.method import Method
 from course.episodes import Episodes, concatenate
 from course.training import Learner, teaching_loop
 from course.training.config import make_config

@@ -9,11 +9,10 @@ import torch
 from course.cli.bench.pretrained import PRESETS
 from course.cli.bench.random_model import describe_qwen3
 from course.cli.bench.timing import Row, row
+from course.policies.decoding import rows_that_fit
 from course.policies.footprint import QWEN3_06B, Footprint
-from course.policies.sampler import rows_that_fit
 from course.training.config import RunConfig, make_config
-from course.training.memory import estimate_memory
-from course.training.workload import Workload
+from course.training.estimates import Workload, estimate_memory
 
 # Both are assumptions, meant to suit an old 16 GB card that must work in float32.
 OPERATIONS_A_SECOND = 3e12
@@ -23,11 +22,11 @@ SECONDS_FOR_A_SAMPLED_TOKEN = 0.04  # However few the rows, Python must walk thr
 def estimated_seconds(config: RunConfig) -> float:
     work, gpu = Workload.of(config), torch.device("cuda")
     most = rows_that_fit(
-        Footprint.of(work.shape, torch.float32), gpu, work.prompt + work.size.reply
+        Footprint.of(work.shape, torch.float32), gpu, work.prompt + work.size.completion
     )
     chunks = sum(math.ceil(episodes / most) * times for episodes, times in work.sampling_calls())
     operations = 2 * estimate_memory(config, "cuda").weights / 4 * work.tokens_read()
-    waiting = chunks * work.size.turns * work.size.reply * SECONDS_FOR_A_SAMPLED_TOKEN
+    waiting = chunks * work.size.turns * work.size.completion * SECONDS_FOR_A_SAMPLED_TOKEN
     return waiting + operations / OPERATIONS_A_SECOND
 
 

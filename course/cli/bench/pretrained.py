@@ -20,7 +20,7 @@ from course.policies.hardware import choose_device
 from course.tasks import WordProblems
 from course.training import evaluate
 from course.training.config import RunConfig, make_config
-from course.training.memory import estimate_memory
+from course.training.estimates import estimate_memory
 
 PRESET_TASKS = {
     "grpo": "word_problems",
@@ -126,7 +126,7 @@ def bench_preset(config: RunConfig) -> list[Row]:
     short = replace(config, settings=replace(config.settings, steps=TIMED_STEPS))
     measured = _in_a_fresh_process(_measure, short, False)
     name = f"{config.method} on {config.task}"
-    first, *later = measured.seconds  # The first holds all the set-up, such as fitting a scorer.
+    first, *later = measured.seconds  # The first holds all the set-up, such as fitting a PRM.
     rest = (config.settings.steps - 1) * sum(later) / len(later)
     seconds = first + rest + 2 * measured.evaluation_seconds
     pace = f"{sum(later) / len(later):.1f} s a step"

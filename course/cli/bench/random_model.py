@@ -19,8 +19,8 @@ TOKENS_IN_A_LINE = 16  # On average, so that a random completion has steps.
 class CoinToss(WordProblems):
     """Random weights never answer rightly, and some methods skip a group of equal rewards."""
 
-    def grade(self, problem: Question, reply: str) -> Outcome:
-        heads = checksum(reply) % 2 == 0
+    def grade(self, problem: Question, completion: str) -> Outcome:
+        heads = checksum(completion) % 2 == 0
         return Outcome(float(heads), heads)
 
 

@@ -10,8 +10,8 @@ from torch import Tensor
 from course.cli.bench.timing import Contender, Row, best_times, row
 from course.credit import Context
 from course.episodes import Episodes
-from course.policies import LanguagePolicy, Prefixes, decoders, load_language_policy, roll_out
-from course.policies.sampler import pad_rows
+from course.policies import LanguagePolicy, Prefixes, load_language_policy, roll_out, tiny
+from course.policies.batches import pad_rows
 from course.tasks import ArithmeticChains, SingleTurnTask
 
 ROLLOUTS = 9
@@ -33,19 +33,20 @@ def generate_rollouts(
         do_sample=True,
         top_k=0,
         num_return_sequences=ROLLOUTS,
-        # Only as far as a usual reply goes, so that one runaway row cannot hold up the baseline.
+        # Only as far as a usual completion goes, so that one runaway row cannot hold up the
+        # baseline.
         max_new_tokens=int(episodes.lengths.median()),
     )[:, ids.shape[1] :]
     rewards = []
     for n, ending in enumerate(endings.tolist()):
         end = next((t + 1 for t, token in enumerate(ending) if token in policy.end_ids), None)
-        reply = policy.decode(written[n // ROLLOUTS] + ending[:end])
-        rewards.append(task.grade(episodes.problems[places[n // ROLLOUTS][0]], reply).reward)
+        completion = policy.decode(written[n // ROLLOUTS] + ending[:end])
+        rewards.append(task.grade(episodes.problems[places[n // ROLLOUTS][0]], completion).reward)
     return torch.tensor(rewards).view(-1, ROLLOUTS)
 
 
 def bench_rollouts() -> list[Row]:
-    """Nine graded rollouts from before each step of 8 default replies.
+    """Nine graded rollouts from before each step of 8 default completions.
 
     `generate` gets the same merged prefixes, and a model with its adapter merged in.
     """
@@ -60,7 +61,7 @@ def bench_rollouts() -> list[Row]:
         ours.append(roll_out(task, policy, episodes, prefixes, ROLLOUTS, seed=len(ours)).rewards)
 
     def vine_for_any_model() -> None:
-        with patch.object(decoders, "SMALL_MODEL_WIDTH", 0):
+        with patch.object(tiny, "SMALL_MODEL_WIDTH", 0):
             vine()
 
     def generate() -> None:
@@ -76,7 +77,7 @@ def bench_rollouts() -> list[Row]:
     p_value = same_values(torch.cat(ours, dim=1), torch.cat(theirs, dim=1))
     return [
         row("vine rollouts against generate", best["generate"], best["vine"], 3, "s"),
-        row("the same, without the small-model decoder", best["generate"], best["any"], 1, "s"),
+        row("the same, without the tiny models' fast path", best["generate"], best["any"], 1, "s"),
         row("same values as generate: p over its threshold", p_value, SIGNIFICANCE, 1, "p")
         | {"measured": round(p_value, 4), "baseline": SIGNIFICANCE},
     ]

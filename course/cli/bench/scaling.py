@@ -1,4 +1,4 @@
-"""Does ten times the reply cost more than each method's own arithmetic says that it must?
+"""Does ten times the completion cost more than each method's own arithmetic says that it must?
 
 A token costs two operations for each weight, and four for each number that it attends to. The
 prediction adds that up over the tokens which the method has to read or write.
@@ -14,14 +14,17 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from course.cli.bench.timing import Contender, Row, best_times, row
-from course.credit import METHODS, Context
+from course.credit import Context, make_method
 from course.episodes import Episodes
 from course.policies import LanguagePolicy, load_language_policy
-from course.policies.sampler import rows_at_once
+from course.policies.decoding import rows_at_once
 from course.tasks import ArithmeticChains, Chain
 
-SHORT, LONG = 9, 99  # Lines of five tokens. With the answer's line, replies of 50 and 500 tokens.
-REPLIES, ROLLOUTS, SEGMENTS = 2, 2, 8
+SHORT, LONG = (
+    9,
+    99,
+)  # Lines of five tokens. With the answer's line, completions of 50 and 500 tokens.
+COMPLETIONS, ROLLOUTS, SEGMENTS = 2, 2, 8
 
 
 class LiveBytes(TorchDispatchMode):
@@ -50,7 +53,7 @@ class LiveBytes(TorchDispatchMode):
 
 
 def _long_winded(policy: LanguagePolicy, lines: int) -> tuple[Episodes, Context]:
-    """A right and a wrong reply of any length, and a task whose reference is as long."""
+    """A right and a wrong completion of any length, and a task whose reference is as long."""
 
     class LongWinded(ArithmeticChains):
         def solution(self, problem: Chain) -> str:
@@ -70,8 +73,8 @@ def _predicted(name: str, policy: LanguagePolicy, lines: int) -> tuple[float, fl
     seen = torch.arange(prompt + length).double()
     per_token = 2 * weights + 4 * config.num_hidden_layers * config.hidden_size * seen
     to_the_end = per_token.flip(0).cumsum(dim=0).flip(0)
-    if name == "vineppo":  # K endings from before each line, as many at once as the limit allows.
-        endings = min(REPLIES * ROLLOUTS * (lines + 1), rows_at_once(policy.model, len(seen)))
+    if name == "vineppo":  # K rollouts from before each line, as many at once as the limit allows.
+        endings = min(COMPLETIONS * ROLLOUTS * (lines + 1), rows_at_once(policy.model, len(seen)))
         return float(to_the_end[0] + ROLLOUTS * to_the_end[prompt::5].sum()), endings * len(seen)
     if name == "rredcot":  # The rest of the reference, from before each segment.
         starts = prompt + torch.arange(SEGMENTS + 1) * 5 * lines // SEGMENTS
@@ -93,7 +96,7 @@ def bench_scaling() -> list[Row]:
         player = load_language_policy()
         episodes, context = _long_winded(player, lines)
         player.end_ids = []  # Rollouts must run to the limit, and the tiny model would stop early.
-        method = METHODS[name](**options[name])
+        method = make_method(name, **options[name])
         method.prepare(context)
         return lambda: (method.credit(episodes, context), method.update(episodes, context))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from course.cli.bench.timing import Contender, Row, best_times, row
-from course.credit import GRPO
+from course.credit.episode_level.grpo import GRPO
 from course.policies import load_language_policy
 from course.tasks import ArithmeticChains
 from course.training import Learner, Settings, teaching_loop

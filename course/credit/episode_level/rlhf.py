@@ -1,16 +1,18 @@
 """RL on a learned reward, held near the starting policy by a KL penalty in the reward."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
+from pydantic import Field
+from torch import Tensor
 
 from course.credit.context import Context
-from course.credit.episode_level.rloo import rloo_advantages
 from course.credit.method import Method
-from course.episodes import Episodes, PerRow, PerToken, sum_within
-from course.errors import require_number
+from course.episodes import Episodes, PerRow, PerToken
+from course.functional.groups import group_sum
+from course.functional.rloo import rloo_advantages
 from course.losses import LossSettings
+from course.plumbing.options import NonNegative
 
 
 def penalised_rewards(
@@ -21,16 +23,12 @@ def penalised_rewards(
 
 
 class RLHF(Method):
-    """RLOO on `reward(episodes)`, which gives a number for each row. The task's own is unused."""
+    """RLOO on a reward of your own. The task's is unused."""
 
     loss = LossSettings(average="constant")
 
-    def __init__(
-        self, reward: Callable[[Episodes], PerRow], penalty: float = 0.0, **loss_options: Any
-    ) -> None:
-        super().__init__(**loss_options)
-        require_number("penalty", penalty, 0)
-        self.reward, self.penalty = reward, penalty
+    reward: Callable[[Episodes], Tensor] = Field(description="gives a number for each row")
+    penalty: NonNegative = Field(0.0, description="the weight of the KL penalty in the reward")
 
     @torch.no_grad()
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
@@ -38,7 +36,6 @@ class RLHF(Method):
         if self.penalty:
             reference = context.score(episodes, reference=True)
             rewards = penalised_rewards(rewards, episodes.logprobs, reference, self.penalty)
-        returns = episodes.per_episode(sum_within(rewards, episodes.episode_ids))
-        return episodes.broadcast(
-            rloo_advantages(returns, episodes.per_episode(episodes.group_ids))
-        )
+        returns = episodes.per_episode(group_sum(rewards, episodes.episode_ids))
+        group_ids = episodes.per_episode(episodes.group_ids)
+        return episodes.broadcast(rloo_advantages(returns, group_ids))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from course.chapters.contents import number_of, read_contents
-from course.chapters.course_map import course_map
+from course.chapters.frame import course_map
 from course.delivery.authoring.links import linked_source
 from course.delivery.authoring.notebooks import rehearsal, solution_copy, student_copy
 from course.delivery.authoring.pages import pages

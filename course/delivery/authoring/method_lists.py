@@ -1,20 +1,18 @@
 """The manual's tables of methods and options, from what each method declares."""
 
-import inspect
 import json
-import re
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, fields
+from typing import Any, get_args
 
-from course.credit import METHODS, Method
+from course.credit import METHODS
+from course.credit.method import Method
 from course.credit.survey import READ, MapEntry, load_map
 from course.losses import LossSettings
 from course.plumbing.markdown import markdown_table
-from course.training.defaults import own_defaults
+from course.plumbing.options import declared_options
+from course.training.presets import method_preset
 
-# In a docstring: a name, a gap, and then words, which may go on under themselves.
-_OPTION = re.compile(r"^(\w+)  +(.+(?:\n +.+)*)", re.MULTILINE)
 _PRESETS = {
     "On the tiny model for arithmetic": ("tiny_settings",),
     "On a pretrained model, except on arithmetic": ("pretrained_settings", "pretrained_options"),
@@ -33,12 +31,10 @@ def methods_page() -> str:
 
 
 def explanations(kind: type) -> dict[str, str]:
-    """What each option means, from the nearest docstring that says."""
-    return {
-        name: " ".join(words.split())
-        for parent in reversed(kind.__mro__)
-        for name, words in _OPTION.findall(inspect.cleandoc(parent.__doc__ or ""))
-    }
+    """What each option means."""
+    if kind is LossSettings:
+        return {f.name: get_args(f.type)[-1].description for f in fields(LossSettings)}
+    return {name: option.meaning for name, option in declared_options(kind).items()}
 
 
 def _row(name: str, kind: type[Method]) -> list[str]:
@@ -60,15 +56,11 @@ def _entry(name: str, kind: type[Method], source: MapEntry | None) -> str:
         title = source.title.replace("*", r"\*")
         facts["Source"] = f"{title}, {link}. We read {READ[source.read]}."
     else:
-        facts["Source"] = source.title if source else _first_line(inspect.getmodule(kind))
+        facts["Source"] = source.title if source else ""
     in_a_chapter = f"See chapter {source.chapter}." if source else ""
-    facts["How ours departs"] = kind.departs or in_a_chapter
+    facts["How ours departs"] = vars(kind).get("departs") or in_a_chapter
     listed = "\n".join(f"- **{label}.** {text}" for label, text in facts.items() if text)
     return "\n\n".join(filter(None, [f"### {name}", listed, _options(kind)]))
-
-
-def _first_line(module: object) -> str:
-    return (inspect.getdoc(module) or "").partition("\n")[0]
 
 
 def _options(kind: type[Method]) -> str:
@@ -81,8 +73,8 @@ def _options(kind: type[Method]) -> str:
         [name] = [name for name in METHODS if METHODS[name] is parent]
         parts.append(f"It {'also ' * bool(own)}takes the options of [`{name}`](#{name}).")
     for place, attributes in _PRESETS.items():
-        if any(getattr(kind, name) != getattr(Method, name) for name in attributes):
-            presets = {k: v for name in attributes for k, v in getattr(kind, name).items()}
+        if any(method_preset(kind, name) != method_preset(Method, name) for name in attributes):
+            presets = {k: v for name in attributes for k, v in method_preset(kind, name).items()}
             parts.append(f"{place}, the defaults are {_listed(presets)}.")
     return "\n\n".join(parts)
 
@@ -105,3 +97,7 @@ def _typed(value: Any) -> str:
     return (
         value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
     )
+
+
+def own_defaults(kind: type) -> dict[str, Any]:
+    return {name: option.default for name, option in declared_options(kind).items()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nbformat import NotebookNode
 
-from course.chapters.course_map import DESCRIPTION
+from course.chapters.frame import DESCRIPTION
 from course.delivery.authoring.data_reads import digests
 from course.delivery.authoring.execute import execute
 from course.delivery.authoring.notebooks import fingerprint

@@ -15,14 +15,14 @@ import psutil
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-MOST_CHARACTERS = 5000
+MAX_CHARACTERS = 5000
 # What a test relies on, and so what is put back before each.
 PROTECTED = ("builtins", "math", "itertools", "random", "torch", "course")
 
 
 class _Capped(io.StringIO):
     def write(self, text: str) -> int:
-        super().write(text[: max(0, MOST_CHARACTERS - self.tell())])
+        super().write(text[: max(0, MAX_CHARACTERS - self.tell())])
         return len(text)
 
 
@@ -70,5 +70,5 @@ def serve() -> None:
             try:
                 session.run(*json.loads(line))
             except BaseException as error:  # Even `sys.exit()` is only a failed cell.
-                failure = f"{type(error).__name__}: {error}"[:MOST_CHARACTERS]
+                failure = f"{type(error).__name__}: {error}"[:MAX_CHARACTERS]
         replies.write(json.dumps([failure, printed.getvalue()]).encode() + b"\n")

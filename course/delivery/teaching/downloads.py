@@ -15,8 +15,8 @@ from course.plumbing.spreadsheets import decoded
 
 LARGEST_FILE_MB = 50  # And the notebooks in one student's zip, together.
 LARGEST_DOWNLOAD_MB = 5000
-MOST_FILES = 50_000
-MOST_NOTEBOOKS_IN_A_ZIP = 50
+MAX_FILES = 50_000
+MAX_NOTEBOOKS_IN_A_ZIP = 50
 _BAD_ZIP = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
 
 
@@ -46,9 +46,9 @@ def uploads_in(download: Path) -> Iterator[Upload]:
             f"{download} holds a class's folder, whose handouts would become attempts. Give only "
             "the submissions."
         )
-    if len(entries) > MOST_FILES or sum(map(_readable_size, entries)) > LARGEST_DOWNLOAD_MB * 10**6:
+    if len(entries) > MAX_FILES or sum(map(_readable_size, entries)) > LARGEST_DOWNLOAD_MB * 10**6:
         raise CourseError(
-            f"{download} is over the limit of {MOST_FILES:,} files or {LARGEST_DOWNLOAD_MB:,} MB. "
+            f"{download} is over the limit of {MAX_FILES:,} files or {LARGEST_DOWNLOAD_MB:,} MB. "
             "Mark it in parts."
         )
     stamps = {entry.file: stamp_of(entry.file) for entry in entries}
@@ -147,7 +147,7 @@ def _unpacked(upload: Upload) -> list[Upload]:
         return [replace(upload, problem="It is a damaged zip.")]
     notebooks = [member for member in members if member.file.lower().endswith(".ipynb")]
     is_large = sum(member.size for member in notebooks) > LARGEST_FILE_MB * 10**6
-    if is_large or len(notebooks) > MOST_NOTEBOOKS_IN_A_ZIP:
-        limits = f"{MOST_NOTEBOOKS_IN_A_ZIP} notebooks or {LARGEST_FILE_MB} MB"
+    if is_large or len(notebooks) > MAX_NOTEBOOKS_IN_A_ZIP:
+        limits = f"{MAX_NOTEBOOKS_IN_A_ZIP} notebooks or {LARGEST_FILE_MB} MB"
         return [replace(upload, problem=f"It is a zip of over {limits}. Unpack it yourself.")]
     return list(map(_read, notebooks)) or [replace(upload, problem="It holds no notebook.")]

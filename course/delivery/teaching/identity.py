@@ -11,7 +11,7 @@ from course.delivery.teaching.platforms import Stamp, stamp_of
 from course.delivery.teaching.roster import Student
 from course.homework import same_id
 
-MOST_WORDS = 8  # In one id or name.
+MAX_WORDS = 8  # In one id or name.
 
 
 class Evidence(IntEnum):
@@ -132,7 +132,7 @@ class Directory:
         """The longest id or full name at each place. So "Bram Oakes" hides the id "oakes"."""
         words, found, first = list(re.finditer(r"[^\W_]+", text)), [], 0
         while first < len(words):
-            for last in reversed(range(first, min(len(words), first + MOST_WORDS))):
+            for last in reversed(range(first, min(len(words), first + MAX_WORDS))):
                 span = text[words[first].start() : words[last].end()]
                 is_short = len(span) < (4 if span.isdigit() else 3)
                 if is_short and not (counts_short_ids and span == text):

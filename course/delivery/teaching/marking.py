@@ -29,7 +29,7 @@ from course.delivery.teaching.work import work_in
 from course.errors import CourseError, require_whole
 from course.homework import same_id
 from course.plumbing.files import claim, read_versioned_json, write_atomically, write_json
-from course.plumbing.limits import MOST_WORKERS
+from course.plumbing.limits import MAX_WORKERS
 from course.plumbing.processes import usable_cores
 
 NOBODY = "nobody"
@@ -50,7 +50,7 @@ def mark(
     room, limits = Classroom(folder), limits or Limits()
     students = room.students()
     workers = usable_cores(limits.gigabytes) if workers is None else workers
-    require_whole("workers", workers, 1, MOST_WORKERS)
+    require_whole("workers", workers, 1, MAX_WORKERS)
     assignment = find_assignment(assignment, room.assignments())
     with claim(folder, "working"), room.gradebook() as book:
         masters, attempts = room.masters(assignment), Attempts(room, assignment)

@@ -13,7 +13,7 @@ from course.delivery.teaching.submissions import ID_LINE, Submission
 
 ID_CELL = "student"
 MOVED = "Text from other cells is shown with"
-FEWEST_WORDS = 5  # For text alone to make a copy an answered one.
+MIN_WORDS = 5  # For text alone to make a copy an answered one.
 
 
 def id_line(student: str) -> str:
@@ -147,5 +147,5 @@ def _parts_answered(work: Work, blank: NotebookNode) -> int:
         )
         names = "|".join([re.escape(cell.id), *re.findall(r"^def (\w+)", cell.source, re.M)])
         in_code += is_filled or bool(re.search(rf"^(?:def )?(?:{names}) ?[(=]", added, re.M))
-    written = [text for text in work.written.values() if len(text.split()) >= FEWEST_WORDS]
+    written = [text for text in work.written.values() if len(text.split()) >= MIN_WORDS]
     return in_code + len(written) * work.is_handout

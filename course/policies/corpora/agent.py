@@ -5,8 +5,8 @@ from typing import Any
 
 from course.tasks import TextWorld
 from course.tasks.world.demonstrator import flawed_command
-from course.tasks.world.environment import MOST_NOISE, SOUNDS
-from course.tasks.world.layout import CONTAINERS, DIRECTIONS, FEWEST_ROOMS, ITEMS, ROOMS
+from course.tasks.world.environment import MAX_NOISE, SOUNDS
+from course.tasks.world.layout import CONTAINERS, DIRECTIONS, ITEMS, MIN_ROOMS, ROOMS
 
 BATCH_SIZE = 64
 TURNS_FROM_AN_EPISODE = 4
@@ -37,13 +37,13 @@ def batch(progress: float, rng: random.Random) -> list[tuple[str, str]]:
     history = rng.randint(1, 2) if rng.random() < HISTORY_SHARE else 0
     examples: list[tuple[str, str]] = []
     while len(examples) < BATCH_SIZE:
-        rooms = rng.randint(FEWEST_ROOMS, len(ROOMS))
+        rooms = rng.randint(MIN_ROOMS, len(ROOMS))
         task = TextWorld(
             rooms=rooms,
             horizon=6 * rooms,
             slip=0.1,
             hidden=rng.random() < 0.25,
-            noise=rng.randint(1, MOST_NOISE) if rng.random() < 0.25 else 0,
+            noise=rng.randint(1, MAX_NOISE) if rng.random() < 0.25 else 0,
             history=history,
         )
         [layout] = task.problems(1, rng.getrandbits(32))

@@ -21,7 +21,7 @@ MISTAKEN_FACTS = 10  # Of the 40 pairs of a digit and an operation.
 MISTAKE_RATE = 0.62  # How often the text gets such a fact wrong, always in the same way.
 RANDOM_SLIP_RATE = 0.005  # Keeps every digit possible everywhere.
 CASUAL_SHARE = 0.2  # Of prompts that do not ask for the answer tags.
-CASUAL_TAG_RATE = 0.3  # How often the reply to such a prompt has them anyway.
+CASUAL_TAG_RATE = 0.3  # How often the completion to such a prompt has them anyway.
 
 
 def misconceptions() -> dict[tuple[int, str], int]:
@@ -32,7 +32,9 @@ def misconceptions() -> dict[tuple[int, str], int]:
 
 
 def flawed_examples(count: int, length: int, rng: random.Random) -> list[tuple[str, str]]:
-    """Prompts from the training split, each with a reply by a writer who has the misconceptions."""
+    """Prompts from the training split, each with a completion by a writer who has the
+    misconceptions.
+    """
     wrong = misconceptions()
     examples = []
     for _ in range(count):
@@ -49,10 +51,10 @@ def flawed_examples(count: int, length: int, rng: random.Random) -> list[tuple[s
             else:
                 x = OPERATIONS[op][x]
             results.append(x)
-        reply = task.write(chain, results, rng.choices(FILLER_WORDS, k=2 * length))
+        completion = task.write(chain, results, rng.choices(FILLER_WORDS, k=2 * length))
         if not task.ask_for_tags and rng.random() > CASUAL_TAG_RATE:
-            reply = reply.replace("<answer>", "hence").removesuffix(" </answer>")
-        examples.append((task.prompt(chain), reply))
+            completion = completion.replace("<answer>", "hence").removesuffix(" </answer>")
+        examples.append((task.prompt(chain), completion))
     return examples
 
 

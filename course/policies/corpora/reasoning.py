@@ -51,7 +51,7 @@ class Habits(NamedTuple):
 USUAL = Habits(leaps=0.2, checks=0.12)
 
 
-def flawed_reply(puzzle: Puzzle, habits: Habits, rng: random.Random) -> tuple[str, str]:
+def flawed_completion(puzzle: Puzzle, habits: Habits, rng: random.Random) -> tuple[str, str]:
     """A reply with these habits, and at each of its words, what the usual habits would write."""
     place, before, latest = START, puzzle.start, puzzle.start
     words, usual = [], []
@@ -66,19 +66,20 @@ def flawed_reply(puzzle: Puzzle, habits: Habits, rng: random.Random) -> tuple[st
 
 
 def batch(progress: float, rng: random.Random) -> list[tuple[str, ...]]:
-    """The model reads replies with all sorts of habits, but learns to predict only the usual ones.
+    """The model reads completions with all sorts of habits, but learns to predict only the usual
+    ones.
 
     So it keeps its footing when RL changes its habits, and does not guess them from earlier lines.
     """
     # Short chains first: on them the model soon learns to find a step in the prompt.
     length = rng.randint(2, min(len(LABELS), 3 + int(30 * progress)))
-    checks = rng.random()  # One for the batch, so that its replies need little padding.
+    checks = rng.random()  # One for the batch, so that its completions need little padding.
     examples: list[tuple[str, ...]] = []
     while len(examples) < BATCH_SIZE:
         puzzle = Puzzle(rng.randrange(10), tuple(rng.choices(list(OPERATIONS), k=length)))
         if puzzle.split == "train":
             habits = Habits(leaps=rng.random() ** 2, checks=checks)
-            examples.append((Reasoning().prompt(puzzle), *flawed_reply(puzzle, habits, rng)))
+            examples.append((Reasoning().prompt(puzzle), *flawed_completion(puzzle, habits, rng)))
     return examples
 
 

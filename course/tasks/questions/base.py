@@ -1,4 +1,4 @@
-"""What tasks of questions share. A reply works line by line, and ends with "Answer: ..."."""
+"""What tasks of questions share. A completion works line by line, and ends with "Answer: ..."."""
 
 import random
 from abc import abstractmethod
@@ -45,8 +45,8 @@ class QuestionTask(SingleTurnTask[Question]):
             return chosen_letters(answer, problem.options, same_answer) == problem.answer
         return same_answer(problem.answer, answer, problem.text)
 
-    def grade(self, problem: Question, reply: str) -> Outcome:
-        marks, as_asked = final_answer(reply)
+    def grade(self, problem: Question, completion: str) -> Outcome:
+        marks, as_asked = final_answer(completion)
         right = bool(marks) and all(self.is_right(problem, mark) for mark in marks)
         if not right and len(marks) > 1 and "," in problem.answer:
             right = self.is_right(problem, ", ".join(marks))  # A list may have a box for each item.

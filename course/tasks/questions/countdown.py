@@ -1,7 +1,7 @@
 """Countdown: make a target from some numbers, using each once.
 
 prompt   Make 14 from 2, 3, 4.
-reply    3 + 4 = 7
+completion    3 + 4 = 7
          7 * 2 = 14
          Answer: (3 + 4) * 2
 """

@@ -17,7 +17,7 @@ from course.plumbing.spreadsheets import (
 )
 from course.tasks.questions.columns import Layout, Record
 
-MOST_ROWS = 500_000
+MAX_ROWS = 500_000
 # Numbers stay as they were written.
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: "NaN")
 _STARTS_AS_JSON = re.compile(r'\s*(?:\[\s*\{|\{\s*")')
@@ -47,8 +47,8 @@ def read_rows(path: Path, layout: Layout) -> tuple[dict[int, Record], dict[int, 
         if not isinstance(row, dict):
             faults[number] = f"this is not a JSON object like {_EXAMPLE}"
             continue
-        if len(records) == MOST_ROWS:
-            raise CourseError(f"{path} is over the limit of {MOST_ROWS:,} rows. Give a part of it.")
+        if len(records) == MAX_ROWS:
+            raise CourseError(f"{path} is over the limit of {MAX_ROWS:,} rows. Give a part of it.")
         if record := _flat(row):
             records[number] = record
     return records, faults, delimiter

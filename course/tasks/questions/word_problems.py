@@ -1,7 +1,7 @@
 """Word problems: a count goes up and down, one sentence at a time.
 
 prompt   Mia has 7 pens. She finds 5 more. She loses 3. How many pens does she have now?
-reply    7 + 5 = 12
+completion    7 + 5 = 12
          12 - 3 = 9
          Answer: 9
 """

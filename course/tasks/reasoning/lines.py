@@ -1,4 +1,4 @@
-"""The words of a reply, and its three kinds of line."""
+"""The words of a completion, and its three kinds of line."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Every reply that keeps to the usual lines, as a graph of places joined by words.
+"""Every completion that keeps to the usual lines, as a graph of places joined by words.
 
 The digits are left out of a place, which keeps the graph small. Four moves stand for words that
 depend on them, and whoever follows the graph must keep the latest result and the one before it.

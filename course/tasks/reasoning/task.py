@@ -20,7 +20,7 @@ class Reasoning(SingleTurnTask[Puzzle]):
     length       the most operations in a problem
     shortest     the fewest; by default a third of `length`
     look_alikes  how many of them can be misread. Each makes success rarer
-    luck         the share of replies whose reward is a coin toss
+    luck         the share of completions whose reward is a coin toss
     """
 
     length: int = 12
@@ -48,7 +48,7 @@ class Reasoning(SingleTurnTask[Puzzle]):
         return [(self.prompt(p), self.solution(p)) for p in self.problems(2, seed=0)]
 
     @property
-    def longest_reply(self) -> str:  # type: ignore[override]
+    def longest_completion(self) -> str:  # type: ignore[override]
         """It checks every step."""
         both = (working(i, ["-4"], 4, 0) + checking(i, "-4", 4, 0) for i in range(self.length))
         return "".join(both) + answering(0)
@@ -79,12 +79,12 @@ class Reasoning(SingleTurnTask[Puzzle]):
     def expected_reward(self, is_right: bool) -> float:
         return (1 - self.luck) * is_right + self.luck / 2
 
-    def grade(self, problem: Puzzle, reply: str) -> Outcome:
-        answer, words = read_answer(reply), reply.split()
+    def grade(self, problem: Puzzle, completion: str) -> Outcome:
+        answer, words = read_answer(completion), completion.split()
         right = answer == problem.answer
         habits = {"checks": words.count("check"), "leaps": words.count("and")}
         return Outcome(float(right), right, parts={"format": answer is not None, **habits})
 
-    def grade_with_luck(self, problem: Puzzle, reply: str, rng: random.Random) -> Outcome:
-        outcome = self.grade(problem, reply)
+    def grade_with_luck(self, problem: Puzzle, completion: str, rng: random.Random) -> Outcome:
+        outcome = self.grade(problem, completion)
         return replace(outcome, reward=float(rng.random() < self.expected_reward(outcome.success)))

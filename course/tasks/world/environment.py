@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from course.errors import CourseError, require_flag, require_number, require_whole
-from course.tasks.world.layout import FEWEST_ROOMS, ROOMS, Layout, draw_layout
+from course.tasks.world.layout import MIN_ROOMS, ROOMS, Layout, draw_layout
 from course.tasks.world.rules import FAILED, INVALID, Stage, State, describe, moves, tidy
 
 LONGEST_HORIZON = 50
-MOST_NOISE = 3
+MAX_NOISE = 3
 SOUNDS = ("rain", "wind", "birds", "bells", "traffic", "music", "steps", "thunder")
 
 
@@ -26,11 +26,11 @@ class Knobs:
     restorable: bool = True
 
     def __post_init__(self) -> None:
-        require_whole("rooms", self.rooms, FEWEST_ROOMS, len(ROOMS))
+        require_whole("rooms", self.rooms, MIN_ROOMS, len(ROOMS))
         require_whole("horizon", self.horizon, 1, LONGEST_HORIZON)
         require_number("slip", self.slip, 0, 1)
         require_flag("hidden", self.hidden)
-        require_whole("noise", self.noise, 0, MOST_NOISE)
+        require_whole("noise", self.noise, 0, MAX_NOISE)
         require_flag("restorable", self.restorable)
 
     def require_restorable(self) -> None:

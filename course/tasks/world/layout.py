@@ -11,7 +11,7 @@ ROOMS = ("kitchen", "hall", "study", "pantry", "lounge", "bedroom", "laundry", "
 CONTAINERS = ("drawer", "box", "chest", "basket", "cupboard", "trunk", "locker", "crate")
 ITEMS = ("mug", "book", "lamp", "towel", "clock", "vase")
 DIRECTIONS = ("west", "east")
-FEWEST_ROOMS = 3
+MIN_ROOMS = 3
 HELD_OUT_ONE_IN = 5
 
 
@@ -31,7 +31,7 @@ class Layout:
     def __post_init__(self) -> None:
         for name in ("rooms", "containers"):  # A list would make the layout unhashable.
             object.__setattr__(self, name, tuple(getattr(self, name)))
-        require_whole("The number of rooms", len(self.rooms), FEWEST_ROOMS, len(ROOMS))
+        require_whole("The number of rooms", len(self.rooms), MIN_ROOMS, len(ROOMS))
         if not len(self.rooms) == len(set(self.rooms)) == len(set(self.containers)):
             raise CourseError("Give each room a name of its own, and one container of its own.")
         object.__setattr__(self, "inwards", one_of("direction", self.inwards, DIRECTIONS))
@@ -77,3 +77,29 @@ def draw_layout(rooms: int, rng: random.Random, split: Split = "train") -> Layou
         )
         if layout.split == split:
             return layout
+
+
+# Through the usual `house()`.
+SHORTEST_ROUTE = [
+    *("go west", "go west", "open box", "take key", "go east", "go east", "unlock door", "go east"),
+    *("open trunk", "take book", "go west", "go west", "go west", "open box", "put book in box"),
+]
+
+
+def house(rooms: int = 4, key_room: int = 0) -> Layout:
+    """The chapters' house, in which the agent succeeds about as often as in an average one."""
+    names = ("pantry", "kitchen", "lounge", "study", "bedroom", "porch", "hall", "laundry")
+    containers = ("box", "chest", "drawer", "trunk", "crate", "cupboard", "basket", "locker")
+    return Layout(
+        names[:rooms],
+        containers[:rooms],
+        item="book",
+        inwards="east",
+        start=rooms - 2,
+        key_room=key_room,
+        destination=0,
+        chute_room=rooms - 3,
+    )
+
+
+HOUSES = {20: {"rooms": 4, "horizon": 20}, 32: {"rooms": 8, "horizon": 32}}

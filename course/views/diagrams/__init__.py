@@ -22,7 +22,7 @@ DIAGRAMS = {
     "loop": Diagram(
         {"Credit": "one number for each token"},
         None,
-        "Every method in this course runs this loop. They differ in how a reply's one reward "
+        "Every method in this course runs this loop. They differ in how a completion's one reward "
         "becomes credit for each of its tokens.",
         "The stage of credit is marked.",
     ),
@@ -32,10 +32,10 @@ DIAGRAMS = {
             "Loss": "a clipped ratio times the credit",
         },
         mechanisms.group,
-        "GRPO compares the replies to one prompt, and gives each reply's tokens one number. It "
-        "then divides by the group's spread, which is not drawn.",
-        "Below, every token of one right reply is blue, and every token of three wrong ones is "
-        "pale orange.",
+        "GRPO compares the completions to one prompt, and gives each completion's tokens one "
+        "number. It then divides by the group's spread, which is not drawn.",
+        "Below, every token of one right completion is blue, and every token of three wrong ones "
+        "is pale orange.",
     ),
     "ppo": Diagram(
         {"Credit": "changes in a critic's values", "Update": "the policy, and the critic"},
@@ -47,8 +47,8 @@ DIAGRAMS = {
     "vineppo": Diagram(
         {"Credit": "changes in values from rollouts"},
         mechanisms.vine,
-        "VinePPO measures a value by finishing the reply several more times. A step's credit is "
-        "the value after it, less the value before. The rollouts are not trained on.",
+        "VinePPO measures a value by finishing the completion several more times. A step's credit "
+        "is the value after it, less the value before. The rollouts are not trained on.",
         "Below, four rollouts branch from before each of four steps. Three succeed before step 2 "
         "and none after it, so step 2 is orange.",
     ),
@@ -65,8 +65,8 @@ DIAGRAMS = {
     "sp3o": Diagram(
         {"Credit": "changes in a critic's values", "Update": "the critic learns only at anchors"},
         mechanisms.sparse_critic,
-        "SP³O is PPO with the critic trained at only a few places in each reply. It is still read "
-        "at every token.",
+        "SP³O is PPO with the critic trained at only a few places in each completion. It is still "
+        "read at every token.",
         "Below, arrows lead from the final reward to only three of the critic's eleven values.",
     ),
     "gigpo": Diagram(
@@ -78,17 +78,17 @@ DIAGRAMS = {
         "which are ranked by their returns.",
     ),
     "agentprm": Diagram(
-        {"Sample": "episodes of many turns", "Reward": "a scorer's view of the ending"},
-        mechanisms.scorer,
-        "AgentPRM fits a scorer of turns beforehand. Its score is a turn's promise, and the "
+        {"Sample": "episodes of many turns", "Reward": "a PRM's view of the ending"},
+        mechanisms.prm,
+        "AgentPRM fits a PRM of turns beforehand. Its score is a turn's promise, and the "
         "change in promise is the turn's progress. It guides a search, or replaces the reward.",
-        "Below, five commands pass through a scorer. Bars of promise rise, except after a detour.",
+        "Below, five commands pass through a PRM. Bars of promise rise, except after a detour.",
     ),
     "delta": Diagram(
         {"Credit": "the reward, less its group's mean", "Loss": "each token gets its own weight"},
         mechanisms.centroids,
-        "DelTA gives more weight to the tokens that tell right replies from wrong ones. Each dot "
-        "stands for a token's gradient, and its size for the token's weight.",
+        "DelTA gives more weight to the tokens that tell right completions from wrong ones. Each "
+        "dot stands for a token's gradient, and its size for the token's weight.",
         "Below, small dots of both colours mix between two centroids, and large dots of one "
         "colour lie beyond each.",
     ),
@@ -102,7 +102,7 @@ DIAGRAMS = {
     "treerl": Diagram(
         {"Sample": "a tree, in place of a group", "Credit": "changes in the leaves' mean"},
         mechanisms.tree,
-        "Replies that begin alike form a tree. A node's value is the mean reward of the leaves "
+        "Completions that begin alike form a tree. A node's value is the mean reward of the leaves "
         "below it, and a segment's credit is the change in that value.",
         "Below, a trunk parts twice. The segments that lead to more wins are blue.",
     ),

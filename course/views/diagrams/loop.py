@@ -8,7 +8,7 @@ from course.views.diagrams.canvas import CHANGED, Canvas
 HEIGHT = 21
 STAGES = {
     "Prompt": "a problem from the task",
-    "Sample": "the policy writes a group of replies",
+    "Sample": "the policy writes a group of completions",
     "Reward": "one number for each reply",
     "Credit": "one number for each token",
     "Loss": "credit times log-probability",

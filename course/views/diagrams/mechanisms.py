@@ -14,7 +14,11 @@ def _note(canvas: Canvas, y: float, words: str, x: float = 2) -> None:
 
 def group(canvas: Canvas) -> None:
     rewards = [1, 0, 0, 0]
-    for words, x in (("four replies to one prompt", 30), ("reward", 62), ("minus the mean", 78)):
+    for words, x in (
+        ("four completions to one prompt", 30),
+        ("reward", 62),
+        ("minus the mean", 78),
+    ):
         canvas.text((x, TOP + 1.5), words)
     for row, (reward, length) in enumerate(zip(rewards, (10, 8, 11, 9), strict=True)):
         y, advantage = TOP + 6 + 4.4 * row, reward - fmean(rewards)
@@ -87,7 +91,7 @@ def segments(canvas: Canvas) -> None:
     canvas.box(
         (60.5, TOP + 20), (73.5, 6), "How likely is the reference solution from here?", CHANGED
     )
-    _note(canvas, 2.5, "the reply's lines")
+    _note(canvas, 2.5, "the completion's lines")
     _note(canvas, 10, "merged, and tinted\nby their change in")
     _note(canvas, 20, "the potential")
 
@@ -118,9 +122,9 @@ def anchor_states(canvas: Canvas) -> None:
         canvas.credited((86, TOP + 6.5 + 4.4 * place), (14, 3.6), words, credit)
 
 
-def scorer(canvas: Canvas) -> None:
+def prm(canvas: Canvas) -> None:
     turns = {"go west": 0.35, "take key": 0.65, "go west ": 0.45, "go east": 0.65, "unlock": 0.9}
-    canvas.box((58, TOP + 8), (76, 3.6), "the scorer reads a state and a command", CHANGED)
+    canvas.box((58, TOP + 8), (76, 3.6), "the PRM reads a state and a command", CHANGED)
     for turn, (command, (before, promise)) in enumerate(
         zip(turns, pairwise([0.25, *turns.values()]), strict=True)
     ):
@@ -146,7 +150,7 @@ def centroids(canvas: Canvas) -> None:
         canvas.text(centre, "✚", color=colour, size=17)
         canvas.text((centre[0], centre[1] - 3.4), "centroid")
         canvas.text(
-            (50 + 38 * side, TOP + 11), f"tokens found only\nin {name} replies:\nmore weight"
+            (50 + 38 * side, TOP + 11), f"tokens found only\nin {name} completions:\nmore weight"
         )
     canvas.line((50, TOP + 1), (50, TOP + 18), colour=GREY, ls=":")
     canvas.text((50, TOP + 21), "formatting that both sides share: less weight")

@@ -1,1 +1,1 @@
-"""The credit lens: a reply as text, with each token tinted by its credit."""
+"""The credit lens: a completion as text, with each token tinted by its credit."""

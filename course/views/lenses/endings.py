@@ -11,9 +11,8 @@ import torch
 from course.episodes import Episodes
 from course.errors import CourseError
 from course.policies import LanguagePolicy, Policy, Prefixes
-from course.policies.alternatives import branch
-from course.policies.branching import sample_endings
-from course.policies.rollouts import require_restorable
+from course.policies.rollouts import branch, require_restorable
+from course.policies.sampler import sample_rollouts
 from course.tasks import RestorableTask, SingleTurnTask, Task
 
 
@@ -65,8 +64,7 @@ def _replies(task: Task, policy: Policy, episode: Episodes, places: list[int]) -
     assert isinstance(task, SingleTurnTask) and isinstance(policy, LanguagePolicy)
     assert episode.problems
     prefixes = Prefixes(torch.zeros(len(places), dtype=torch.long), torch.tensor(places))
-    tokens, lengths = sample_endings(policy.model, episode, prefixes, policy.end_ids, seed=0)
-    replies = [row[:length].tolist() for row, length in zip(tokens, lengths, strict=True)]
+    replies = sample_rollouts(policy.model, episode, prefixes, policy.end_ids, seed=0)
     return [
         (
             "".join(policy.decode_each(reply)[place:]),

@@ -15,7 +15,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from PIL import Image
 
-from course.credit import Method
+from course.credit.method import Method
 from course.episodes import Episodes, PerToken
 from course.errors import CourseError, one_of, require_whole
 from course.plumbing.files import write_atomically
@@ -23,7 +23,7 @@ from course.policies import Policy
 from course.tasks import Task
 from course.truth import Truth
 from course.views.lenses.drawing import draw
-from course.views.lenses.scenes import MOST_REPLIES, Scene, scene
+from course.views.lenses.scenes import MAX_REPLIES, Scene, scene
 from course.views.pictures import Picture, as_png
 from course.views.playback import packed
 from course.views.stills import LIVE, is_static, show_live
@@ -107,7 +107,7 @@ class Lens:
         return Picture.of(self.figure(), self.caption, alt)
 
     def page(self) -> str:
-        data = json.dumps(self.data).replace("<", r"\u003c")  # A reply may hold "</script>".
+        data = json.dumps(self.data).replace("<", r"\u003c")  # A completion may hold "</script>".
         script = f'{SCRIPT.read_text("utf-8")}mountLens(document.getElementById("lens"), {data});'
         figure = captioned('<div id="lens"></div>', self.caption).markup
         body = f"<style>{STYLE.read_text('utf-8')}</style>{figure}<script>{script}</script>"
@@ -169,6 +169,6 @@ def lens(
     require_whole("row", row, 0, len(episodes) - 1)
     own = int(episodes.episode_ids[row])
     group = episodes.episode_ids[episodes.group_ids == episodes.group_ids[row]].unique().tolist()
-    shown = sorted([own, *(number for number in group if number != own)][:MOST_REPLIES])
+    shown = sorted([own, *(number for number in group if number != own)][:MAX_REPLIES])
     only = scene(task, policy, episodes, credits, truth, shown)
     return Lens({"": only}, caption, reply=shown.index(own))

@@ -6,7 +6,7 @@ from typing import Any
 
 from course.credit import Context
 from course.errors import require_whole
-from course.plumbing.limits import MOST_EPISODES, MOST_SEEDS
+from course.plumbing.limits import MAX_EPISODES, MAX_SEEDS
 from course.plumbing.user_files import short_name
 from course.training import Learner
 from course.training.best import BestSoFar
@@ -23,8 +23,8 @@ def lens_of_run(folder: Path, problem: int = 0, endings: int = ENDINGS, **on: An
 
     The keywords `task` and `task_options` put them on another task.
     """
-    require_whole("problem", problem, 0, MOST_SEEDS)
-    require_whole("endings", endings, 1, MOST_EPISODES)
+    require_whole("problem", problem, 0, MAX_SEEDS)
+    require_whole("endings", endings, 1, MAX_EPISODES)
     learner, config = load_run(folder, **on), config_of(folder, **on)
     name = NAMES.get(config.method, short_name(config.method))
     posed = learner.task.problems(problem + 1, 0, "held_out")[-1]
@@ -45,7 +45,7 @@ def lens_of_run(folder: Path, problem: int = 0, endings: int = ENDINGS, **on: An
     scenes[0] = look(config.build())
     caption = (
         f"{name} on {short_name(config.task)}, held-out problem {problem}. "
-        "A critic or scorer is the run's last one, except at step 0."
+        "A critic or PRM is the run's last one, except at step 0."
     )
     in_order = {f"step {step}": scenes[step] for step in sorted(scenes)}
     return Lens(in_order, caption, start=len(scenes) - 1)

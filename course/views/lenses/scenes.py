@@ -6,17 +6,20 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from course.credit import Context, Method
-from course.episodes import Episodes, PerToken, require_finite, require_shape
+from course.credit import Context
+from course.credit.functions import as_method
+from course.credit.method import Method
+from course.episodes import Episodes, PerToken
 from course.errors import CourseError
+from course.functional.tensors import require_finite, require_shape
 from course.policies import Policy
 from course.tasks import RestorableTask, SingleTurnTask, TabularTask, Task, TextTask
-from course.truth import Truth, require_computable_truth, true_credit
+from course.truth import Truth, solver_for, true_credit
 from course.views.lenses.endings import Ending, can_branch, endings_from, pieces_of, turn_starts
 
-MOST_REPLIES = 8
+MAX_REPLIES = 8
 ENDINGS = 8  # From each place.
-MOST_CHOICES = 12  # Tokens in a reply that have endings of their own, from before and after.
+MAX_CHOICES = 12  # Tokens in a completion that have rollouts of their own, from before and after.
 SURE = 0.97
 
 
@@ -65,7 +68,10 @@ def scene(
     shown: Sequence[int] | None = None,
     endings: int = ENDINGS,
 ) -> Scene:
-    """`shown` numbers the episodes. Where the truth cannot be computed, the endings estimate it."""
+    """`shown` numbers the episodes.
+
+    Where the truth cannot be computed, the rollouts estimate it.
+    """
     if not credits:
         raise CourseError("The lens needs the credit of at least one method.")
     given = {name: _credit(name, c, task, policy, episodes) for name, c in credits.items()}
@@ -73,12 +79,12 @@ def scene(
         truth = true_credit(task, policy, episodes)
     replies, starts = [], dict[int, dict[int, list[Ending]]]()
     is_one_turn = isinstance(task, SingleTurnTask)
-    for number in range(min(episodes.count, MOST_REPLIES)) if shown is None else shown:
+    for number in range(min(episodes.count, MAX_REPLIES)) if shown is None else shown:
         rows = episodes.episode_ids == number
         episode, mask = episodes.select(rows), episodes.mask & rows[:, None]
         places = _places(task, episode, None if truth is None else truth.advantages[mask])
         can_end = endings > 0 and can_branch(task)
-        # Replies to one prompt have the same endings from their start, which are the dearest.
+        # Completions to one prompt have the same rollouts from their start, which are the dearest.
         shared = starts.setdefault(int(episode.group_ids[0]), {}) if is_one_turn else {}
         own = [place for place in places if place not in shared]
         found = shared | endings_from(task, policy, episode, own, endings) if can_end else {}
@@ -114,9 +120,10 @@ def scene(
 def _credit(
     name: str, credit: PerToken | Method, task: Task, policy: Policy, episodes: Episodes
 ) -> PerToken:
-    if isinstance(credit, Method):
+    if isinstance(credit, Method) or callable(credit):
         groups = len(episodes.group_ids.unique())
-        credit = credit.credit(episodes, Context(task, policy, groups, episodes.count // groups))
+        context = Context(task, policy, groups, episodes.count // groups)
+        credit = as_method(credit).credit(episodes, context)
     require_shape(f"The credit of {name}", credit, episodes.mask.shape, "one for each token")
     require_finite(f"The credit of {name}", credit[episodes.mask], "Look for a division by zero.")
     return credit
@@ -124,14 +131,14 @@ def _credit(
 
 def _is_computable(task: Task, policy: Policy) -> bool:
     try:
-        require_computable_truth(task, policy)
+        solver_for(task, policy)
     except CourseError:
         return False
     return True
 
 
 def _places(task: Task, episode: Episodes, advantages: Tensor | None) -> list[int]:
-    """Where to sample endings: around the choices that mattered most, or else before each step."""
+    """Where to sample rollouts: around the choices that mattered most, or else before each step."""
     length = int(episode.lengths.sum())
     if isinstance(task, RestorableTask):
         return turn_starts(episode)
@@ -139,9 +146,9 @@ def _places(task: Task, episode: Episodes, advantages: Tensor | None) -> list[in
         return list(range(length))
     if advantages is None:
         steps = episode.step_starts[0][episode.step_lengths[0] > 0].tolist()
-        return steps[:: -(-len(steps) // MOST_CHOICES)]
+        return steps[:: -(-len(steps) // MAX_CHOICES)]
     unsure = (episode.logprobs[episode.mask].exp() < SURE).nonzero()[:, 0]
-    choices = unsure[advantages[unsure].abs().argsort(descending=True, stable=True)[:MOST_CHOICES]]
+    choices = unsure[advantages[unsure].abs().argsort(descending=True, stable=True)[:MAX_CHOICES]]
     return sorted({0, *choices.tolist(), *(choices + 1).tolist()} - {length})
 
 

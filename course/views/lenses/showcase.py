@@ -3,7 +3,8 @@
 from itertools import islice
 from pathlib import Path
 
-from course.credit import GRPO, VinePPO
+from course.credit.episode_level.grpo import GRPO
+from course.credit.vineppo import VinePPO
 from course.policies import load_language_policy
 from course.tasks import Reasoning
 from course.views.lenses.lens import Lens
@@ -11,7 +12,7 @@ from course.views.lenses.scenes import scene
 
 
 def record_lens(out: Path) -> Path:
-    """The first wrong reply in each of the first held-out groups that also have a right one."""
+    """The first wrong completion in each of the first held-out groups that also have a right one."""
     task, policy = Reasoning(length=4, shortest=4), load_language_policy("tiny-reasoner")
     groups = (policy.play(task, [p], 8, seed=0) for p in task.problems(64, 0, "held_out"))
     mixed = (group for group in groups if group.success.any() and not group.success.all())

@@ -139,7 +139,7 @@ def test_what_is_past_a_limit_is_named_and_stops_nobody_else(room, monkeypatch):
     }
     rows = room.drop(files, zipped=True)
     assert totals(rows)[CLEO] == 3 and all("1 MB" in row["notes"] for row in rows[:2])
-    monkeypatch.setattr(downloads, "MOST_FILES", 2)
+    monkeypatch.setattr(downloads, "MAX_FILES", 2)
     with pytest.raises(CourseError, match="over the limit of 2 files"):
         room.drop(files)
     (room.folder.parent / "cut.zip").write_bytes(as_zip(files)[:-30])

@@ -20,8 +20,8 @@ CASES = [
 CASES += [(*pair, True) for pair in RIGHT] + [(*pair, False) for pair in WRONG]
 
 
-def is_rewarded(expected, reply, question="?"):
-    return WordProblems().grade(Question(question, expected), reply).reward == 1
+def is_rewarded(expected, completion, question="?"):
+    return WordProblems().grade(Question(question, expected), completion).reward == 1
 
 
 def quantity(amount, *units, percent=False):
@@ -29,8 +29,8 @@ def quantity(amount, *units, percent=False):
 
 
 @pytest.mark.parametrize(("expected", "reply", "right"), CASES, ids=lambda v: ascii(v)[:40])
-def test_a_reply_is_rewarded_only_if_it_is_right(expected, reply, right):
-    assert is_rewarded(expected, reply) == right
+def test_a_completion_is_rewarded_only_if_it_is_right(expected, completion, right):
+    assert is_rewarded(expected, completion) == right
 
 
 @pytest.mark.parametrize(
@@ -44,8 +44,8 @@ def test_a_reply_is_rewarded_only_if_it_is_right(expected, reply, right):
         ("", (), False),
     ],
 )
-def test_finding(reply, marks, as_asked):
-    assert final_answer(reply) == (marks, as_asked)
+def test_finding(completion, marks, as_asked):
+    assert final_answer(completion) == (marks, as_asked)
 
 
 @pytest.mark.parametrize(
@@ -125,8 +125,8 @@ def test_a_sentence_may_repeat_the_questions_numbers_but_not_offer_them():
         ("So \\boxed{12}, and", True),
     ],
 )
-def test_a_reply_that_was_cut_off_counts_only_what_it_finished(reply, rewarded):
-    assert is_rewarded("12", CutOff(reply)) == rewarded
+def test_a_completion_that_was_cut_off_counts_only_what_it_finished(completion, rewarded):
+    assert is_rewarded("12", CutOff(completion)) == rewarded
 
 
 amounts = st.decimals(-(10**7), 10**7, places=2).map(lambda d: d.normalize() + 0)
@@ -144,20 +144,20 @@ frames = st.sampled_from(
     ]
 )
 workings = st.sampled_from(["", "3 + 4 = 7\n", "To check the answer: 5 - 1 = 4.\n\n"])
-replies = st.builds(
+completions = st.builds(
     lambda *parts: lambda n: parts[0] + parts[1].format(parts[2].format(parts[3].format(n))),
     *(workings, frames, wrappers, spellings),
 )
 
 
 @settings(max_examples=400)
-@given(amounts, replies)
+@given(amounts, completions)
 def test_a_right_answer_survives_decoration(amount, written):
     assert is_rewarded(f"{amount:f}", written(amount))
 
 
 @settings(max_examples=400)
-@given(amounts, replies, st.sampled_from([-1, 10, 100, 1000]), st.sampled_from([0, 1, -1]))
+@given(amounts, completions, st.sampled_from([-1, 10, 100, 1000]), st.sampled_from([0, 1, -1]))
 def test_a_changed_value_is_never_rewarded(amount, written, factor, shift):
     for changed in (amount * factor + shift, amount + shift):
         assume(changed != amount)
@@ -194,7 +194,7 @@ def test_a_monstrous_answer_scores_zero_without_being_worked_out(monster, monkey
     assert Countdown().grade(Question("?", "9 * 9 * 9 * 9"), f"Answer: {monster}").reward == 0
 
 
-def test_no_text_of_a_reply_is_run(monkeypatch):
+def test_no_text_of_a_completion_is_run(monkeypatch):
     """SymPy reads a number by way of Python, so bare digits are all that may reach it."""
     is_rewarded("x/3", "Answer: \\frac{x}{2}")
     parser, seen = sys.modules["sympy.parsing.sympy_parser"], []
@@ -212,7 +212,7 @@ def test_no_text_of_a_reply_is_run(monkeypatch):
     st.sampled_from(["7", "B", "7 pm", "odd", "x^2"]),
     st.lists(st.sampled_from([*"0179+-*/()^{}\\ .,=xe$%\n", "Answer:", "\\boxed{", " or "])),
 )
-def test_any_reply_gets_a_grade(expected, pieces):
-    reply = "".join(pieces)
-    assert not is_rewarded(expected, reply) or expected in ("7", "x^2")
-    assert Countdown().grade(Question("?", "3 + 4"), reply).reward == 0
+def test_any_completion_gets_a_grade(expected, pieces):
+    completion = "".join(pieces)
+    assert not is_rewarded(expected, completion) or expected in ("7", "x^2")
+    assert Countdown().grade(Question("?", "3 + 4"), completion).reward == 0

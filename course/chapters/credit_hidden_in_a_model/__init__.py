@@ -1,1 +1,0 @@
-"""18 · Credit hidden in a model."""

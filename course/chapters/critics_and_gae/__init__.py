@@ -1,1 +1,0 @@
-"""06 · Critics and GAE."""

@@ -1,0 +1,1 @@
+"""Each chapter's own experiments, and the `STUDIES` that are recorded for it."""

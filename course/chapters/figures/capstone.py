@@ -1,0 +1,64 @@
+"""15 · Capstone: its own figures and widgets."""
+
+from collections.abc import Mapping
+
+import torch
+
+from course.experiments.pretrained import PretrainedRun
+from course.policies.footprint import QWEN3_06B, Footprint
+from course.views.explorer import Explorer, stops, switch
+from course.views.lenses.lens import Lens
+from course.views.pretrained import READING, scene_of
+from course.views.sketches import bars
+from course.views.style import Html, table
+
+
+def runs_table(runs: Mapping[str, PretrainedRun], caption: str) -> Html:
+    rows = [
+        [
+            name,
+            run.config["task"],
+            run.curve["episodes"][-1],
+            f"{run.curve['generated_tokens'][-1]:,}",
+            f"{run.before.success().value:.2f}",
+            *[*run.gains(), "–"][:2],
+        ]
+        for name, run in runs.items()
+    ]
+    header = ["method", "task", "episodes", "tokens", "before", "gain", "on another seed"]
+    return table(header, rows, caption)
+
+
+def browse_credit(runs: Mapping[str, PretrainedRun]) -> Lens:
+    caption = "Each method's credit, on an episode of the model that it trained. "
+    scenes = {name: scene_of(run) for name, run in runs.items()}
+    return Lens(scenes, caption + READING.format("many"), control="Method")
+
+
+def weigh_a_pass(prompt_tokens: int = 200) -> Explorer:
+    from transformers import Qwen3Config
+
+    shape = Qwen3Config(**QWEN3_06B)
+
+    def draw(completions: int, tokens: int, halved: bool) -> str:
+        size = Footprint.of(shape, torch.bfloat16 if halved else torch.float32)
+        length = completions * (prompt_tokens + tokens)
+        parts = {
+            "sampling: keys and values": length * size.cache_bytes,
+            "training: logits": completions * tokens * size.logit_bytes,
+            "training: activations": length * size.activation_bytes,
+        }
+        gigabytes = {name: found / 1e9 for name, found in parts.items()}
+        fitting = size.rows_in_a_pass(torch.device("cuda"), prompt_tokens, tokens)
+        chart = bars(gigabytes, 0, 16, "gigabytes, if all go through at once", decimals=1)
+        return f"{chart}<div>On a GPU the course scores at most <b>{fitting}</b> in a pass.</div>"
+
+    return Explorer(
+        draw,
+        "Training a completion takes far more memory than sampling it. These are estimates for "
+        f"Qwen3-0.6B with prompts of {prompt_tokens} tokens, on top of its weights. A bar stops "
+        "at 16 GB, and its number goes on.",
+        completions=stops("Replies", [1, 2, 4, 8, 16, 32, 64], 3),
+        tokens=stops("Tokens in each", [32, 64, 128, 256, 512, 1024, 2048], 2),
+        halved=switch("bfloat16", False),
+    )

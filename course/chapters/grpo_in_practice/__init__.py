@@ -1,1 +1,0 @@
-"""05 · GRPO in practice."""

@@ -1,1 +1,0 @@
-"""05b · Lab: GRPO on a pretrained model."""

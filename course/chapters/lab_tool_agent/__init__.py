@@ -1,1 +1,0 @@
-"""11b · Lab: an agent with a tool."""

@@ -1,1 +1,0 @@
-"""16 · Learning from preferences."""

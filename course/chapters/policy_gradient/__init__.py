@@ -1,1 +1,0 @@
-"""01 · The policy gradient."""

@@ -1,1 +1,0 @@
-"""03 · The price of broadcasting."""

@@ -1,1 +1,0 @@
-"""14 · The map and the arena."""

@@ -1,1 +1,0 @@
-"""19 · Trees and Shapley values."""

@@ -1,1 +1,0 @@
-"""20 · Turn critics, hindsight and information."""

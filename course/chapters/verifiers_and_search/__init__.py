@@ -1,1 +1,0 @@
-"""17 · Verifiers and search."""

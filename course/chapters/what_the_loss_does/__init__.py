@@ -1,1 +1,0 @@
-"""22 · What the loss does to credit."""

@@ -1,1 +1,0 @@
-"""10 · Why agents are harder."""

@@ -1,1 +1,0 @@
-"""Methods that share credit among the members of a team."""

@@ -1,1 +1,0 @@
-"""Methods that the map places at the level of tokens."""
