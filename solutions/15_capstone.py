@@ -42,6 +42,7 @@ import time
 from dataclasses import replace
 
 import torch
+from course.experiments.inspection import inspect_credit
 from peft import AutoPeftModelForCausalLM
 from torch import Tensor
 
@@ -49,13 +50,12 @@ from course import tasks, views
 from course.chapters.experiments.capstone import choose_route
 from course.chapters.figures.capstone import browse_credit, runs_table, weigh_a_pass
 from course.chapters.frame import begin_chapter, checked
-from course.experiments.inspection import inspect_credit
 from course.experiments.pretrained import load_pretrained_run, run_folder, train_and_assess
+from course.tasks.questions.stories import NAMES
 from course.training.assessment import assess
 from course.training.config import RunConfig
 from course.training.estimates import estimate_memory
 from course.training.runs import load_run
-from course.views.pretrained import NAMES
 
 profile = begin_chapter(15)
 

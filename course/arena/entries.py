@@ -13,6 +13,7 @@ import cloudpickle
 import torch
 
 from course.credit import METHODS, Context, method_class
+from course.credit.english import STORED
 from course.credit.episode_level.grpo import GRPO
 from course.credit.functions import is_estimator, method_class_of
 from course.credit.method import Method, construct
@@ -74,7 +75,9 @@ class Entry:
         elif names_a_file(self.method):
             object.__setattr__(self, "method", in_full(self.method))
         else:
-            object.__setattr__(self, "method", one_of("estimator", self.method, METHODS | CONTROLS))
+            object.__setattr__(
+                self, "method", one_of("estimator", self.method, METHODS | CONTROLS | STORED)
+            )
 
     @classmethod
     def of(cls, method: "Estimator", **options: Any) -> "Entry":
@@ -96,6 +99,8 @@ class Entry:
     def load(self) -> type[Method]:
         if not isinstance(self.method, str):
             return method_class_of(self.method)
+        if self.method in STORED.keys() - METHODS.keys() - CONTROLS.keys():
+            raise NoSuchClass(f"{self.method} is a control of the task english alone.")
         return CONTROLS.get(self.method) or method_class(self.method)
 
     @property

@@ -8,14 +8,20 @@ from pathlib import Path
 from course.arena.entries import CONTROLS, YARDSTICKS
 from course.arena.results import ALL_TABLES, SCORES, Results, best_published
 from course.arena.suite import ALL_BENCHMARKS, SUITE_VERSION, SUITES, TABLES
-from course.arena.views import absences, against_cost, header_for, scopes, score_rows
+from course.arena.views import HEADLINE, absences, against_cost, header_for, scopes, score_rows
 from course.credit import METHODS
 from course.experiments.intervals import Score
 from course.experiments.workers import OK
-from course.plumbing.files import as_spreadsheet_text, write_atomically
+from course.plumbing.files import write_atomically
+from course.plumbing.spreadsheets import as_spreadsheet_text
+from course.views.pictures import write_for_a_paper
 from course.views.sketches import whiskers
 from course.views.style import captioned, table, table_markup, whole_page
 
+QUICK_CAVEAT = (
+    "This is the quick suite. It tunes no learning rate, and trains no language model: the tasks "
+    "in text are only graded. Use --suite full before you report a result."
+)
 MAX_ANSWERS = 4  # With more entries than this, the tables are the answer.
 
 
@@ -30,7 +36,7 @@ def _rivals(results: Results, name: str) -> tuple[str, dict[str, str]]:
     """The first task on which it was trained, and what to call each rival that was too."""
     rivals = {"grpo": "GRPO", best_published(): f"{best_published()}, the best published method,"}
     rivals["oracle"] = "the oracle"
-    for task in scopes(results):
+    for task in [*scopes(results), *results.tasks]:
         trained = [e for e in results.entries if results.successes(e, task) is not None]
         if name in trained and "grpo" in trained:
             return task, {e: title for e, title in rivals.items() if e in trained and e != name}
@@ -40,7 +46,7 @@ def _rivals(results: Results, name: str) -> tuple[str, dict[str, str]]:
 def _verdict(lead: Score) -> str:
     way = "learns more" if lead.low > 0 else "learns less" if lead.high < 0 else ""
     figures = "{:+.2f} ({:+.2f} to {:+.2f})".format(*lead).replace("-", "−")
-    return f"{f'it {way}' if way else 'no difference was found'}, with a lead of {figures}"
+    return f"{f'it {way}' if way else 'no difference was found'}, with a gain of {figures}"
 
 
 def sentences(results: Results, name: str) -> list[str]:
@@ -71,10 +77,10 @@ def opening(results: Results) -> str:
         }
         if leads:
             caption = (
-                "A difference is found only where a line stays clear of zero. Leads in mean "
+                "A difference is found only where a line stays clear of zero. Gains in mean "
                 "success, paired by seed, with 95% intervals."
             )
-            figure = whiskers(leads, "lead in mean success", shown=(-0.05, 0.05))
+            figure = whiskers(leads, "gain in mean success", shown=(-0.05, 0.05))
             parts.append(captioned(figure, caption).markup)
     return "".join(parts)
 
@@ -114,6 +120,10 @@ _HOW_TO_READ = (
 def write_report(results: Results, folder: Path) -> None:
     write_atomically(folder / "results.csv", as_csv(results))
     write_atomically(folder / "report.html", as_html(results))
+    rows = [[task, *row] for task in scopes(results) for row in score_rows(results, task, HEADLINE)]
+    is_graded = any(results.scores("grpo", task) for task in scopes(results))
+    picture = against_cost(results, "cosine", "") if is_graded else None
+    write_for_a_paper(folder / "results", picture, ["task", *header_for(HEADLINE)], rows)
 
 
 def as_csv(results: Results) -> str:
@@ -136,7 +146,7 @@ def as_csv(results: Results) -> str:
 
 def as_html(results: Results) -> str:
     title = f"The arena: {results.suite} suite, version {results.suite_version}"
-    parts = [opening(results)]
+    parts = [f"<p>{QUICK_CAVEAT}</p>" * (results.suite == "quick"), opening(results)]
     meaning_of = {k: text.format(budget=results.budgets[0]) for k, text in _MEANINGS.items()}
     if failures := results.failures:
         causes: dict[tuple[str, str], list[str]] = {}

@@ -14,6 +14,7 @@ from course.plumbing.markdown import markdown_table
 from course.views import Explorer, Html, table
 from course.views.explorer import choice
 from course.views.figures import Point, scatter
+from course.views.pictures import Picture
 from course.views.sketches import whiskers
 
 HEADINGS = {
@@ -126,7 +127,7 @@ def _markdown(header: list[str], rows: list[list[str]]) -> str:
 
 def against_cost(
     results: Results, name: str, caption: str, estimators: Sequence[str] | None = None
-) -> Html:
+) -> Picture:
     """One score against the cost of a batch, with a panel for each kind of task."""
     panels = {}
     for task in scopes(results):

@@ -10,10 +10,8 @@ from course.chapters.experiments.lab_tool_agent import record_tool_user
 from course.chapters.experiments.verifiers_and_search import record_verifier
 from course.chapters.gathering import all_studies
 from course.experiments.english import LONG, record_english
-from course.experiments.pretrained_studies import PRETRAINED_STUDIES
-from course.plumbing.files import MATERIAL
+from course.experiments.pretrained import PRETRAINED_STUDIES
 from course.truth.english import ENGLISH
-from course.views.lenses.showcase import record_lens
 
 
 def all_recorders() -> dict[str, Callable[..., Any]]:
@@ -28,7 +26,6 @@ def all_recorders() -> dict[str, Callable[..., Any]]:
         "verifier": _alone(record_verifier),
         "tool_user": _alone(record_tool_user),
         "lab_pretrained_grpo": _alone(record_lab),
-        "lens": _alone(partial(record_lens, out=MATERIAL / "docs")),
     }
 
 

@@ -2,10 +2,12 @@
 
 import json
 from argparse import Namespace
+from dataclasses import replace
+from functools import partial
 
 from course.cli.folders import find_root
 from course.cli.options import given
-from course.errors import CourseError, one_of
+from course.errors import CourseError, look_up, one_of
 
 
 def build(arguments: Namespace) -> None:
@@ -35,6 +37,18 @@ def record(arguments: Namespace) -> None:
     from course.chapters.recordings import all_recorders
 
     recorders = all_recorders()
+    if changes := given(arguments, "model", "teacher", "precision"):
+        from course.experiments.english import LONG, Recipe
+
+        recipe = look_up(
+            "study of another model",
+            "".join(arguments.studies),
+            {"english": Recipe(), "english_long": LONG},
+        )
+        if not arguments.out:
+            raise CourseError("Give --out a folder, so that the course's own recording is kept.")
+        changes = ({"teacher": ""} if arguments.model else {}) | changes
+        recorders = {k: partial(recorders[k], recipe=replace(recipe, **changes)) for k in recorders}
     for name in [one_of("study", name, recorders) for name in arguments.studies or all_studies()]:
         print(f"Wrote {recorders[name](**given(arguments, 'out', 'workers'))}")
 

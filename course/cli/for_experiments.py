@@ -6,10 +6,12 @@ Each imports what it needs when it runs, so that `course --help` is quick.
 import json
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from course.cli.options import given, other_task, run_config
 from course.errors import CourseError
 from course.plumbing.files import PACKAGE, write_atomically
+from course.plumbing.markdown import markdown_table
 from course.plumbing.profiles import pretrained_model
 
 
@@ -91,6 +93,9 @@ def evaluate(arguments: Namespace) -> None:
     from course.training.transcripts import save_transcripts
 
     for folder in arguments.runs:
+        if any(folder.glob("checkpoint-*")) and not (folder / "run.json").exists():
+            _evaluate_a_trl_folder(folder, arguments)
+            continue
         before, after = assess_run(
             folder,
             arguments.problems,
@@ -117,31 +122,39 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def lens(arguments: Namespace) -> None:
-    """Show a run's credit on one problem, token by token, as a page or a figure."""
-    from course.views.lenses.lens import require_lens_file
+    """Show a run's credit, token by token, as a page or a figure."""
+    from course.diagnosis.report import lens_of_trl_folder
+    from course.views.lenses.lens import Lens, require_lens_file
     from course.views.lenses.runs import lens_of_run
 
     require_lens_file(arguments.out)
-    options = given(arguments, "problem", "endings") | other_task(arguments)
-    lens_of_run(arguments.folder, **options).save(arguments.out)
-    print(f"Wrote {arguments.out}")
+    folder = arguments.folder
+    if folder.is_file():
+        shown = Lens.of_transcripts(folder)
+    elif (folder / "run.json").exists():
+        options = given(arguments, "problem", "rollouts", "episode") | other_task(arguments)
+        shown = lens_of_run(folder, **options)
+    else:
+        shown = lens_of_trl_folder(folder, **given(arguments, "problem"), **_probing(arguments))
+    shown.save(arguments.out)
+    print(f"{shown.opening.note} Wrote {arguments.out}".strip())
 
 
 def compare(arguments: Namespace) -> int:
     """Tune methods equally on one task, and say which learns fastest. Repeat it to resume."""
-    from course.arena import Entry, verdict
+    from course.arena import verdict
     from course.arena.comparison import runner
     from course.experiments.workers import DOES_NOT_APPLY, OK
 
     found = runner.compare(
-        [Entry.of(name, **options) for name, options in arguments.methods],
+        [_entry(*method) for method in arguments.methods],
         arguments.task,
         arguments.out,
         task_options=dict(arguments.task_option),
         model_options=given(arguments, "device", "precision", "briefed", "lora_layers"),
         **given(arguments, "seeds", "tuning_seeds", "first_seed", "target", "workers", "timeout"),
         **given(arguments, "model", "steps", "prompts", "group_size", "learning_rate"),
-        **given(arguments, "tether", "weight_decay"),
+        **given(arguments, "tether", "weight_decay", "stop_at_target"),
         **given(arguments, "updates_per_batch", "max_tokens", "eval_problems"),
     )
     print(*verdict(found), sep="\n")
@@ -158,18 +171,22 @@ def arena(arguments: Namespace) -> int:
         return 0
     if arguments.method_option and not arguments.estimator:
         raise CourseError("--method-option needs an --estimator to apply to. Add one.")
-    from course.arena import Entry, run_arena
-    from course.arena.report import sentences, subjects
+    from course.arena import run_arena
+    from course.arena.report import QUICK_CAVEAT, sentences, subjects
     from course.arena.views import markdown_tables
 
     options = dict(arguments.method_option)
-    entries = arguments.estimator and [Entry.of(name, **options) for name in arguments.estimator]
+    named = arguments.estimator
+    entries = named and [_entry(label, name, own | options) for label, name, own in named]
+    if any(task.lower().startswith("english") for task in arguments.tasks or ()):
+        return _arena_in_english(arguments, entries)
     how = given(arguments, "suite", "tasks", "workers", "timeout")
     results = run_arena(entries, arguments.out, **how)
-    print(markdown_tables(results))
+    print(markdown_tables(results, tasks=arguments.tasks))
     for name in subjects(results):
         print("", *sentences(results, name), sep="\n")
-    print(f"\nAll the scores are in {arguments.out / 'report.html'} and results.csv beside it.")
+    print(f"\n{QUICK_CAVEAT}" * (results.suite == "quick"))
+    print(f"All the scores are in {arguments.out / 'report.html'} and results.csv beside it.")
     sources = {name: row.get("source", "") for name, row in results.entries.items()}
     names = {entry.apart_from(sources).name for entry in entries} if entries else results.entries
     return int(any(name in names for name, _ in results.failures))
@@ -186,3 +203,69 @@ def _copy_template(package: str, usual_name: str, path: Path) -> None:
         raise CourseError(f"{path} must be a new file whose name ends in .py. Choose another.")
     template = (PACKAGE / package / "template.py").read_text("utf-8")
     write_atomically(path, template.replace(usual_name, path.name))
+
+
+def diagnose(arguments: Namespace) -> None:
+    """Say why a run is not learning and, given its reward function, whether finer credit would
+    help.
+    """
+    from course.diagnosis import report
+
+    out = arguments.out or Path(f"{arguments.folder.resolve().name}-diagnosis.html")
+    if not arguments.out and Path.cwd().is_relative_to(arguments.folder.resolve()):
+        out = arguments.folder.resolve().parent / out  # The run's folder is never written to.
+    if out.suffix.lower() != ".html" or out.is_dir():
+        raise CourseError(f"{out} must be a file whose name ends in .html.")
+    found = report.diagnose(arguments.folder, **given(arguments, "budget"), **_probing(arguments))
+    if arguments.out or not arguments.json:
+        write_atomically(out, found.page())
+    page = f"{found}\n\nThe plots and the completions are in {out}"
+    print(json.dumps(found.to_dict(), indent=1) if arguments.json else page)
+
+
+def _probing(arguments: Namespace) -> dict[str, Any]:
+    from course.diagnosis.probing import load_reward_function, load_rows
+
+    how = given(arguments, "model", "steps", "max_tokens")
+    if not arguments.reward and (how or arguments.data):
+        raise CourseError("That option is for rollouts, which need --reward FILE.py:FUNCTION.")
+    how |= {"rows": load_rows(arguments.data)} if arguments.data else {}
+    return how | {"reward_fns": [*map(load_reward_function, arguments.reward)]}
+
+
+def _entry(label: str, name: str, options: dict[str, Any]) -> Any:
+    from course.arena import Entry
+
+    return Entry(label, name, options) if label else Entry.of(name, **options)
+
+
+def _arena_in_english(arguments: Namespace, entries: Any) -> int:
+    from course.arena.english import HEADER, grade_rows, run_english
+
+    for task in arguments.tasks:
+        grades = run_english(entries, arguments.out, task, **given(arguments, "folder"))
+        print(markdown_table(HEADER, grade_rows(grades)).replace("\xa0", " "))
+        print(
+            f"\nThe report is {arguments.out / task.lower()}.html, with .csv, .pdf and .tex beside "
+            "it."
+        )
+    return 0
+
+
+def _evaluate_a_trl_folder(folder: Path, arguments: Namespace) -> None:
+    from course.diagnosis.folders import read_run
+    from course.diagnosis.probing import Probe
+
+    if not (arguments.reward and arguments.data):
+        raise CourseError(
+            f"{folder} is from a TRL script. Give --reward FILE.py:FUNCTION, and held-out rows "
+            "as --data FILE."
+        )
+    probe = Probe(read_run(folder), **_probing(arguments))
+    found = probe.assessments(arguments.problems, arguments.samples)
+    print(f"{folder}: {len(found['after'].successes)} problems, with 95% intervals")
+    for k in sorted({1, arguments.samples}):
+        scores = [f"{name} {assessment.pass_at(k)}" for name, assessment in found.items()]
+        if "before" in found:
+            scores.append(f"gain {found['after'].gain_over(found['before'], k)}")
+        print(f"  pass@{k}: {', '.join(scores)}")

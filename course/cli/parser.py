@@ -23,9 +23,16 @@ def _option(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _method_with_options(text: str) -> tuple[str, dict[str, Any]]:
+def _method_with_options(text: str) -> tuple[str, str, dict[str, Any]]:
+    """From LABEL=NAME,OPTION=VALUE, in which only the name is needed."""
     name, *options = re.split(r",\s*(?=[\w-]+=)", text)  # A list in a value has commas too.
-    return name, dict(map(_option, options))
+    label, _, method = name.partition("=")
+    is_labelled = method and not Path(name.rpartition(":")[0]).is_file()
+    return (
+        (label if is_labelled else ""),
+        (method if is_labelled else name),
+        dict(map(_option, options)),
+    )
 
 
 def _owner(text: str) -> tuple[str, str]:
@@ -81,7 +88,9 @@ def make_parser() -> argparse.ArgumentParser:
     warm_up.add_argument("--seed", type=int)
 
     evaluate = command(for_experiments.evaluate)
-    evaluate.add_argument("runs", nargs="+", type=Path, metavar="DIR", help="of `course train`")
+    evaluate.add_argument(
+        "runs", nargs="+", type=Path, metavar="DIR", help="of `course train` or TRL"
+    )
     evaluate.add_argument("--problems", type=int, default=128, help="held-out ones (default: 128)")
     evaluate.add_argument("--samples", type=int, default=4, help="of each problem (default: 4)")
     evaluate.add_argument(
@@ -89,12 +98,48 @@ def make_parser() -> argparse.ArgumentParser:
     )
 
     lens = command(for_experiments.lens)
-    lens.add_argument("folder", type=Path, metavar="DIR", help="of `course train`")
     lens.add_argument(
-        "--out", type=Path, required=True, metavar="FILE", help=".html, .png, .svg or .gif"
+        "folder",
+        type=Path,
+        metavar="DIR",
+        help="of `course train` or TRL, or a file of transcripts",
     )
-    lens.add_argument("--problem", type=int, help="which held-out one (default: 0)")
-    lens.add_argument("--endings", type=int, help="sampled from each place (default: 8)")
+    lens.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help=".html, .png, .svg, .pdf or .gif"
+    )
+    lens.add_argument("--problem", type=int, help="from 0 (default: one with mixed rewards)")
+    lens.add_argument("--episode", type=int, help="from 1 (default: the most informative)")
+    lens.add_argument(
+        "--endings", dest="rollouts", type=int, help="rollouts from each place (default: 8)"
+    )
+
+    diagnose = command(for_experiments.diagnose)
+    diagnose.add_argument(
+        "folder", type=Path, metavar="DIR", help="TRL's output_dir, or a run of ours"
+    )
+    diagnose.add_argument("--json", action="store_true", help="print the findings as JSON")
+    diagnose.add_argument(
+        "--out", type=Path, metavar="FILE", help="default: DIR-diagnosis.html, here"
+    )
+    diagnose.add_argument("--budget", type=int, help="rollouts, with --reward (default: 2000)")
+    for probes in (lens, diagnose, evaluate):
+        add = probes.add_argument
+        add(
+            "--reward",
+            action="append",
+            default=[],
+            metavar="FILE.py:FUNCTION",
+            help="as in TRL; several are added up",
+        )
+        add(
+            "--data",
+            type=Path,
+            metavar="FILE",
+            help="rows of the data set, as JSON Lines or parquet",
+        )
+        add("--model", help="default: the folder's latest checkpoint")
+        add("--steps", help="lines (the default), paragraphs or sentences")
+        add("--max-tokens", type=int, help="default: the longest completion in the log")
 
     for of_a_run in (evaluate, lens):
         of_a_run.add_argument("--task", help="a name or FILE.py:CLASS (default: the run's own)")
@@ -121,6 +166,9 @@ def make_parser() -> argparse.ArgumentParser:
         help="default: all but the arena's, and those that make or download a model",
     )
     record.add_argument("--out", type=Path, metavar="DIR", help="default: the course's own data")
+    record.add_argument("--model", help="for english: another model, into another --out")
+    record.add_argument("--teacher", help="for that: a larger model with the same vocabulary")
+    record.add_argument("--precision", help="for that: bfloat16 (the default) or float32")
     record.add_argument("--workers", type=int, help="default: one for each core")
 
     bench = command(for_authors.bench)
@@ -204,8 +252,10 @@ def _add_arena_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--estimator",
         action="append",
+        type=_method_with_options,
         metavar="METHOD",
-        help="FILE.py:CLASS, or see `course methods`; may be repeated (default: the core methods)",
+        help="FILE.py:NAME or one of `course methods`, after any LABEL=; may be repeated "
+        "(default: the core methods)",
     )
     _add_options(parser, "method", "rollouts=2")
     add("--out", type=Path, default=Path("runs/arena"), metavar="DIR", help="default: runs/arena")
@@ -216,7 +266,10 @@ def _add_arena_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         metavar="TASK",
         help="short, long, luck, hidden, lake, reasoning, world (default: these seven), search, "
-        "team, chains",
+        "team, chains. Or, on real text: english, english_dev, english_long",
+    )
+    add(
+        "--benchmark", dest="folder", type=Path, metavar="DIR", help="your own recording of english"
     )
     add("--workers", type=int, help="default: one for each core")
     add("--timeout", type=float, metavar="SECONDS", help="for one call (default: 120)")
@@ -230,13 +283,14 @@ def _add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=_method_with_options,
         metavar="METHOD",
-        help="a name or FILE.py:CLASS, with any options after commas: vineppo,rollouts=3",
+        help="a name or FILE.py:NAME, with any label and options: Ours=vineppo,rollouts=3",
     )
     add("--out", type=Path, required=True, metavar="DIR", help="a new folder, or one to resume")
     add("--seeds", type=int, help="fresh runs of each method (default: 10)")
     add("--tuning-seeds", type=int, help="runs at each rate that is tried (default: 3)")
     add("--first-seed", type=int, help="to repeat a comparison on other seeds (default: 0)")
-    add("--target", type=float, help="the held-out success at which a run ends (default: 0.8)")
+    add("--target", type=float, help="the held-out success whose cost is reported (default: 0.8)")
+    add("--stop-at-target", action="store_const", const=True, help="end a run there, to save time")
     add("--workers", type=int, help="default: one for each core, or one for a pretrained model")
     add("--timeout", type=float, metavar="SECONDS", help="for one step (default: 600)")
     _add_shared_arguments(parser, needs_a_task=True)

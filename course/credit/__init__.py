@@ -50,7 +50,7 @@ from course.credit.traits import ExtraWork, RunSize
 from course.credit.vineppo import VinePPO
 from course.errors import look_up
 from course.functional import dr_grpo_advantages, grpo_advantages, rloo_advantages
-from course.plumbing.user_files import load_definition, names_a_file
+from course.plumbing.user_files import load_definition, names_a_file, short_name
 
 # Those that the arena enters by default.
 CORE_METHODS: dict[str, type[Method]] = {
@@ -126,6 +126,15 @@ def method_class(name: str) -> type[Method]:
 def _may_be_a_method(value: Any) -> bool:
     """A subclass that lacks `credit` passes, so that the error can say so."""
     return is_estimator(value) or (isinstance(value, type) and issubclass(value, Method))
+
+
+def display_name(method: str) -> str:
+    """As its paper writes it, or as a user's file and class."""
+    return (
+        METHODS[method].__name__.replace("SP3O", "SP³O")
+        if method in METHODS
+        else short_name(method)
+    )
 
 
 def make_method(name: str, **options: Any) -> Method:

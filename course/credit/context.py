@@ -164,6 +164,10 @@ class Context:
         self.cost.scored_tokens += int(episodes.mask.sum())
         return prm(episodes)
 
+    def recorded(self, episodes: Episodes, name: str) -> Tensor:
+        """Something that the benchmark in English holds for each token."""
+        raise DoesNotApply(f"It reads the recorded {name}, which only the task english has.")
+
     def truth(self, episodes: Episodes) -> Truth:
         """The true credit. Only the oracle may train on it."""
         return true_credit(self.task, self.policy, episodes)

@@ -49,16 +49,20 @@ class DelTA(DAPO):
     lam_max: NonNegative = Field(1.2, description="the highest")
     proxy: Literal["own_row", "hidden"] = Field(
         "own_row",
-        description='the gradient with respect to the token\'s "own_row" of the output layer, or to the "hidden" state that enters it',
+        description='the gradient with respect to the token\'s "own_row" of the output layer, or to the '
+        '"hidden" state that enters it',
     )
     per_group: bool = Field(
         False, description="separate centroids for each problem, in place of one pair for the batch"
     )
     ablation: Literal["top_half", "random_half", "bottom_half", "shuffled"] | None = Field(
         None,
-        description='train only on the "top_half", a "random_half" or the "bottom_half" of the tokens by weight; or keep all, with the weights "shuffled"',
+        description='train only on the "top_half", a "random_half" or the "bottom_half" of the tokens by '
+        'weight; or keep all, with the weights "shuffled"',
     )
     dynamic_sampling = False  # As in the paper.
+    only_reports = True
+    _weight_std = 0.0
 
     def __post_init__(self) -> None:
         require_number("lam_max", self.lam_max, self.lam_min)
@@ -78,7 +82,15 @@ class DelTA(DAPO):
         for scope in scopes.unique():
             inside = scopes == scope
             weights[inside] = self.weights(proxies[inside], advantages[inside], context)
+        self._weight_std = (
+            float(weights[advantages != 0].std(correction=0).nan_to_num())
+            if advantages.any()
+            else 0.0
+        )
         return broadcast.masked_scatter(episodes.mask, weights * advantages)
+
+    def update(self, episodes: Episodes, context: Context) -> dict[str, float]:
+        return super().update(episodes, context) | {"weight_std": self._weight_std}
 
     @torch.no_grad()
     def proxies(self, episodes: Episodes, context: Context) -> Tensor:

@@ -82,7 +82,8 @@ class SelfDistill(Method):
 
     hint: Literal["solution", "sibling", "feedback"] = Field(
         "solution",
-        description='the reference "solution", a successful "sibling", or "feedback" that gives the answer',
+        description='the reference "solution", a successful "sibling", or "feedback" that gives the '
+        "answer",
     )
 
     def extra_work(self, size: RunSize) -> ExtraWork:

@@ -1,10 +1,10 @@
 """Accept a plain function `advantages(batch)` wherever a `Method` is accepted."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial, wraps
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,12 +15,13 @@ from course.credit.context import Context
 from course.credit.method import Method
 from course.credit.timeline import Timeline, as_turns, observations_of
 from course.episodes import Episodes, PerToken
-from course.errors import CourseError, DoesNotApply, with_options
+from course.errors import CourseError, DoesNotApply, one_of, with_options
 from course.functional.groups import group_index, group_sum
 from course.functional.tensors import require_shape
 from course.losses import LossSettings
 from course.policies.batches import pad_rows
 from course.policies.language import LanguagePolicy
+from course.policies.prefixes import Prefixes
 from course.tasks.text import SingleTurnTask
 
 
@@ -42,7 +43,33 @@ class Batch:
     max_completion_length: int
     problems: list[dict[str, Any]]  # Each completion's row of the data set.
     observations: list[list[Any]]  # What each of its turns began by seeing.
+    _episodes: Episodes = field(repr=False)
     _context: Context = field(repr=False)
+
+    @property
+    def group_ids(self) -> Tensor:
+        """For the functions of `course.functional`."""
+        return torch.arange(len(self.rewards), device=self.rewards.device) // self.num_generations
+
+    @property
+    def step_ids(self) -> Tensor:
+        """(completions, time): the step of each of the policy's tokens, as the task cuts them."""
+        steps = Timeline(self._episodes)
+        numbers = steps.spread(steps.mask.cumsum(dim=1).float() - 1).long()
+        own = numbers[self._episodes.mask].to(self.tool_mask.device)
+        return torch.zeros_like(self.tool_mask).masked_scatter(self.tool_mask.bool(), own)
+
+    def rollout_rewards(self, count: int) -> Tensor:
+        """(completions, steps, count): the rewards of rollouts from before each step."""
+        steps = Timeline(self._episodes)
+        prefixes = Prefixes.before_steps(self._episodes)
+        rewards = torch.zeros(*steps.mask.shape, count)
+        rewards[steps.mask] = self._context.rollouts(self._episodes, prefixes, count)
+        return rewards.to(self.rewards.device)
+
+    def recorded(self, name: str) -> Tensor:
+        """On the benchmark in English: something that it holds for each token."""
+        return self._context.recorded(self._episodes, name)
 
     @property
     def model(self) -> Any:
@@ -105,6 +132,7 @@ def batch_of(episodes: Episodes, context: Context) -> Batch:
         max_completion_length=episodes.max_tokens,
         problems=[context.columns(episodes, row) for row in firsts.tolist()],
         observations=observations,
+        _episodes=episodes,
         _context=context,
     )
 
@@ -122,11 +150,8 @@ class FunctionMethod(Method):
         owner = f"the method {type(self).__name__}"
         if isinstance(source, type):
             self.estimator = with_options(owner, source, options)
-        elif options:
-            # Binding the options checks their names now, and not at the first batch.
-            self.estimator = with_options(owner, wraps(source)(partial(partial, source)), options)
         else:
-            self.estimator = source
+            self.estimator = bound(owner, source, options)
         self.only_reports = not hasattr(self.estimator, "update")
 
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
@@ -169,18 +194,21 @@ def _batches(episodes: Episodes, context: Context) -> Iterator[tuple[Tensor, Bat
     for size in sizes.unique():
         rows = order[sizes[order] == size]
         part = episodes.select(rows)
-        in_order = (part.turns == 0).cumsum(dim=0)
-        yield rows, batch_of(replace(part, episode_ids=in_order), context)
+        if (part.episode_ids.diff() < 0).any():
+            part = replace(part, episode_ids=(part.turns == 0).cumsum(dim=0))
+        yield rows, batch_of(part, context)
 
 
 @contextmanager
 def _billed(context: Context) -> Iterator[None]:
     """Count each token that enters a language model. One at a time, they are being generated."""
-    model = getattr(context.policy, "model", None)
-    vocabulary = model and model.get_input_embeddings().num_embeddings
 
     def count(module: Any, inputs: tuple[Tensor, ...]) -> None:
-        if isinstance(module, torch.nn.Embedding) and module.num_embeddings == vocabulary:
+        if not (
+            isinstance(module, torch.nn.Embedding) and isinstance(context.policy, LanguagePolicy)
+        ):
+            return
+        if module.num_embeddings == context.policy.model.get_input_embeddings().num_embeddings:
             if inputs[0].shape[-1] == 1:
                 context.cost.generated_tokens += inputs[0].numel()
             else:
@@ -216,3 +244,13 @@ def as_method(method: Any) -> Method:
             "Give an instance of a class, with brackets: method=VinePPO()."
         )
     return method_class_of(method)()
+
+
+def bound(owner: str, function: Callable[..., Any], options: Mapping[str, Any]) -> Any:
+    """The function with its options. Their names are checked now, and not at the first batch."""
+    if not options:
+        return function
+    known = list(inspect.signature(function).parameters)[1:]
+    return partial(
+        function, **{one_of(f"option of {owner}", k, known): v for k, v in options.items()}
+    )

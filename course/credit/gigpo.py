@@ -10,7 +10,8 @@ from course.credit.method import Method
 from course.credit.timeline import Timeline, as_turns, observations_of
 from course.episodes import Episodes, PerToken
 from course.errors import CourseError
-from course.functional.gigpo import gigpo_advantages
+from course.functional.gigpo import anchor_groups, gigpo_advantages
+from course.functional.groups import group_sizes
 from course.losses import LossSettings
 from course.plumbing.options import NonNegative, Share
 from course.tasks.tabular import TabularTask
@@ -22,6 +23,7 @@ class GiGPO(Method):
     default_task = "text_world"
     loss = LossSettings(average="token", dual_clip=3.0)
     never_reads_the_model = True
+    only_reports = True
 
     gamma: Share = Field(0.95, description="the discount in a turn's return")
     omega: NonNegative = Field(1.0, description="the weight of the step advantage")
@@ -63,3 +65,11 @@ class GiGPO(Method):
             episode_weight=self.episode_weight,
         )
         return turns.spread(advantages)
+
+    def update(self, episodes: Episodes, context: Context) -> dict[str, float]:
+        """A turn that matches no other gets no step advantage, and so only what GRPO gives."""
+        turns = Timeline(as_turns(episodes))
+        seen = [text for own in observations_of(turns, context.task) for text in own]
+        groups = turns.group_ids.repeat_interleave(turns.mask.sum(dim=1)).tolist()
+        sizes = group_sizes(anchor_groups(seen, groups, self.similarity))
+        return {"matched_turns": float((sizes > 1).float().mean())}

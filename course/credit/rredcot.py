@@ -53,11 +53,13 @@ class RREDCoT(GRPO):
     keywords: Phrases = Field(("\n",), description="a token that holds any of these ends a piece")
     part: Literal["rest", "whole", "answer"] = Field(
         "rest",
-        description='of the solution to score: the "rest", from as many pieces in as the prefix has; the "whole" of it; or only the "answer"',
+        description='of the solution to score: the "rest", from as many pieces in as the prefix has; the '
+        '"whole" of it; or only the "answer"',
     )
     score: Literal["ratio", "product", "mean"] = Field(
         "ratio",
-        description='the "product" of the tokens\' probabilities; its "ratio" to the product after the reference\'s own start; or their "mean"',
+        description='the "product" of the tokens\' probabilities; its "ratio" to the product after the '
+        'reference\'s own start; or their "mean"',
     )
     answer_weight: Share | None = Field(
         None,
@@ -75,7 +77,7 @@ class RREDCoT(GRPO):
     def __post_init__(self) -> None:
         if not (self.by_length or "average" in self.loss_options):
             self.loss = replace(self.loss, average="constant")
-        self._guarded = 0.0
+        self._report: dict[str, float] = {}
 
     def extra_work(self, size: RunSize) -> ExtraWork:
         return ExtraWork(passes=1, tokens_after_a_row=self.segments * size.completion)
@@ -91,6 +93,7 @@ class RREDCoT(GRPO):
         cut = self.segment(episodes, context)
         if not self.share_advantage:
             potentials = self.potentials(cut, context)
+            self._report = {"mean_potential": float(potentials[cut.step_lengths > 0].mean())}
             return potential_advantages(
                 potentials, cut.rewards, cut.step_ids, cut.mask, self.by_length
             )
@@ -98,13 +101,14 @@ class RREDCoT(GRPO):
         wanted = advantages != 0  # The others have nothing to share, and so are not scored.
         potentials = self.potentials(cut, context, wanted)
         changes = td_errors(cut.rewards, potentials, cut.step_lengths > 0)
-        self._guarded = float(needs_guard(changes, advantages)[wanted].float().mean().nan_to_num())
+        guarded = needs_guard(changes, advantages)[wanted]
+        self._report = {"guarded": float(guarded.float().mean().nan_to_num())}
         return redistributed_advantages(
             potentials, cut.rewards, advantages, cut.step_ids, cut.mask, self.by_length
         )
 
     def update(self, episodes: Episodes, context: Context) -> dict[str, float]:
-        return {"guarded": self._guarded} if self.share_advantage else {}
+        return self._report
 
     def segment(self, episodes: Episodes, context: Context) -> Episodes:
         """The same episodes with segments as their steps.

@@ -14,6 +14,7 @@ class RunSize:
     episodes: int  # In a batch.
     turns: int  # In an episode.
     completion: int  # Tokens in a turn.
+    lines: float = 8  # Or other steps, in a completion. This is a guess until a batch is seen.
 
     @property
     def rows(self) -> int:

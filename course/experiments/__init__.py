@@ -1,7 +1,6 @@
 """One way to run an experiment: a loop, a pool of workers, a tuner, and recorded studies."""
 
 from course.experiments.intervals import mean_interval, median_interval
-from course.experiments.pretrained import pretrained_run
 from course.experiments.runs import Run
 from course.experiments.studies import Recording, load_recording
 
@@ -11,5 +10,4 @@ __all__ = [
     "load_recording",
     "mean_interval",
     "median_interval",
-    "pretrained_run",
 ]

@@ -34,7 +34,7 @@ from course.policies.prefixes import Prefixes
 from course.policies.sampler import sample_rollouts, score_continuations
 from course.policies.weights import packed_weights, unchanging
 from course.tasks.questions.base import Question
-from course.tasks.questions.stories import Stories, templates
+from course.tasks.questions.stories import LongStories, Stories, templates
 from course.truth.english import (
     ENGLISH,
     ENGLISH_FORMAT,
@@ -51,12 +51,6 @@ EXAMPLES = 4
 HIDDEN_WIDTH = 96
 ROWS_IN_A_BATCH = 32
 CRITIC_LEARNING_RATE = 3e-4
-
-
-class LongStories(Stories):
-    instructions = "Think step by step, and explain each step. End with the answer in \\boxed{}."
-    examples = ()
-    reply_tokens = 512
 
 
 @dataclass(frozen=True)
@@ -188,10 +182,7 @@ def _sampled(recipe: Recipe, questions: list[Question], split: str, seed: int) -
     completions = [
         Completion(
             tokens=tokens,
-            pieces=[
-                "" if t in policy.end_ids else piece
-                for t, piece in zip(tokens, policy.decode_each(tokens), strict=True)
-            ],
+            pieces=policy.decode_each(tokens),
             reward=float(episodes.rewards[row]),
             truncated=bool(episodes.truncated[row]),
             states=[states[i] for i in (prefixes.rows == row).nonzero()[:, 0].tolist()],
@@ -250,7 +241,10 @@ _CRITICS: dict[str, Callable[[], Any]] = {
 
 
 def _read(recipe: Recipe, english: English, name: str, work: Path) -> dict[str, float]:
-    """Write one recorded quantity to a file. Returns the tokens spent on fitting and on reading."""
+    """Write one recorded quantity to a file.
+
+    Returns the tokens spent on fitting, and on each token.
+    """
     graded = english.only(lambda group: group.split != "training").episodes
     context = Context(recipe.task, recipe.policy, group_size=recipe.samples)
     fitting = 0
@@ -270,7 +264,7 @@ def _read(recipe: Recipe, english: English, name: str, work: Path) -> dict[str, 
             found = _by_batch(partial(reader, recipe, context), graded, recipe)
     write_atomically(work / name, save(found))
     reading = context.cost.tokens - (fitting and fitting - int(pool.mask.sum()))
-    return {"fitting": fitting, "reading": reading}
+    return {"fitting": fitting, "per_token": reading / int(graded.mask.sum())}
 
 
 def _by_batch(

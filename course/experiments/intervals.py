@@ -46,3 +46,12 @@ def median_interval(samples: ArrayLike) -> Score:
     with np.errstate(over="ignore"):
         found = bootstrap(np.minimum(samples, huge), np.median)
     return Score(*(value if value < huge / 1e6 else math.inf for value in found))
+
+
+def wilson(successes: float, count: int) -> Score:
+    """A share, with Wilson's interval, which behaves even when all or none succeed."""
+    share = successes / count
+    z = 1.96
+    centre = (successes + z**2 / 2) / (count + z**2)
+    half = z * math.sqrt(successes * (1 - share) + z**2 / 4) / (count + z**2)
+    return Score(share, max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half)))

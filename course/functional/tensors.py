@@ -72,3 +72,10 @@ def step_lengths(step_ids: Tensor, mask: Tensor) -> Tensor:
 def to_tokens(values: Tensor, step_ids: Tensor, mask: Tensor) -> Tensor:
     """From (batch, steps) to (batch, time): each token gets its step's number."""
     return masked(values.gather(1, step_ids * mask.bool()), mask)
+
+
+def spread_mask(mask: Tensor, most: int) -> Tensor:
+    """Keep at most so many true entries of each row, evenly spread, beginning with the first."""
+    lengths = mask.sum(dim=1, keepdim=True).clamp(min=1)
+    places = mask.cumsum(dim=1) - 1
+    return mask & (places * most % lengths < most)

@@ -54,11 +54,6 @@ def holds_other_files(folder: Path, ours: Iterable[str] = ()) -> bool:
     return folder.exists() and any(path.name not in harmless for path in folder.iterdir())
 
 
-def as_spreadsheet_text(text: str) -> str:
-    """A spreadsheet would run text that begins like a formula. An apostrophe stops that."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
 def write_atomically(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + ".partial")

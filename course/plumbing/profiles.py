@@ -1,7 +1,12 @@
 """How much work the chapters do, chosen by the COURSE_PROFILE environment variable."""
 
+import json
 import os
+import tempfile
+import zlib
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 from course.errors import one_of
@@ -38,3 +43,14 @@ def pretrained_model(default: str = "Qwen/Qwen3-0.6B") -> str:
 def current_profile() -> Profile:
     name = os.environ.get("COURSE_PROFILE") or "cpu"
     return Profile(one_of("profile in COURSE_PROFILE", name, PROFILES))
+
+
+def folder_for(name: str, recipe: object) -> Path:
+    code = zlib.crc32(json.dumps(recipe, sort_keys=True).encode())
+    return Path("runs" if current_profile().full_size else _scratch().name) / f"{name}-{code:08x}"
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory:
+    """Deleted when Python exits."""
+    return tempfile.TemporaryDirectory()

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -112,3 +112,17 @@ def csv_rows(
             f"{path}, row {number + 1}: {error}. Close each quote, and double any inside a cell."
         ) from None
     return rows, delimiter
+
+
+def as_spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run text that begins like a formula. An apostrophe stops that."""
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [as_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue()

@@ -35,13 +35,13 @@ def locate(name: str, kind: str = "method") -> tuple[Path, str]:
     file, _, class_name = name.strip().rpartition(":")
     if not (file and class_name.isidentifier()):
         raise NoSuchClass(
-            f"'{name}' names no class. Write FILE:CLASS, as in my_{kind}.py:My{kind.title()}."
+            f"'{name}' names no class or function. Write FILE:NAME, as in "
+            f"my_{kind}.py:My{kind.title()}."
         )
     path = Path(file).expanduser().resolve()
     if path.suffix.lower() != ".py" or not path.is_file():
-        raise NoSuchClass(
-            f"{path} is not a Python file. Check the path, or start one with `{_TEMPLATES[kind]}`."
-        )
+        start = f", or start one with `{_TEMPLATES[kind]}`" if kind in _TEMPLATES else ""
+        raise NoSuchClass(f"{path} is not a Python file. Check the path{start}.")
     return path, class_name
 
 

@@ -33,6 +33,7 @@ from course.tasks import CutOff, TextTask
 # Unless told otherwise, a completion may be this many times as long as a reference solution.
 LENGTH_ALLOWANCE = 1.5
 SPARE_TOKENS = 4
+END_MARK = "<end>"  # Shown in place of a model's own end token, such as <|im_end|>.
 THINKING_TOKENS = 512  # Added to the limit when a model may think first.
 
 
@@ -56,6 +57,12 @@ def end_tokens(model: Any, tokenizer: Any) -> list[int]:
     listed = model.generation_config.eos_token_id
     ends = [tokenizer.eos_token_id, *(listed if isinstance(listed, list) else [listed])]
     return sorted({token for token in ends if token is not None})
+
+
+def pieces_of(tokenizer: Any, tokens: Sequence[int]) -> list[str]:
+    """Texts that join up into the whole. A token that holds only part of a character has none."""
+    stream = DecodeStream(skip_special_tokens=False)
+    return [stream.step(tokenizer.backend_tokenizer, token) or "" for token in tokens]
 
 
 class CausalLM(Policy):
@@ -254,9 +261,8 @@ class CausalLM(Policy):
         return [self.decode_each(tokens[mask].tolist()) for tokens, mask in rows]
 
     def decode_each(self, tokens: Sequence[int]) -> list[str]:
-        """Pieces that join up into the text. One that holds only part of a character is empty."""
-        stream = DecodeStream(skip_special_tokens=False)
-        return [stream.step(self.tokenizer.backend_tokenizer, token) or "" for token in tokens]
+        pieces = pieces_of(self.tokenizer, tokens)
+        return [END_MARK if t in self.end_ids else p for t, p in zip(tokens, pieces, strict=True)]
 
     def _tiny_hidden_states(
         self, prompt_ids: Tensor, prompt_mask: Tensor, tokens: Tensor, mask: Tensor | None

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import psutil
 import torch
 
 from course.errors import CourseError, look_up, one_of
@@ -81,3 +82,16 @@ def memory_advice(device: torch.device) -> Iterator[None]:
             "run with --precision bfloat16, a lower --max-tokens or a smaller model. "
             "`course doctor --model M --method X` estimates what a run needs."
         ) from error
+
+
+def use_every_core() -> None:
+    """The chapters keep to one thread, which suits only the tiny models."""
+    torch.set_num_threads(psutil.cpu_count(logical=False) or 1)
+
+
+def require_gpu(asked_by: str) -> None:
+    if choose_device().type == "cpu":
+        raise CourseError(
+            f"{asked_by}, but torch sees no GPU. Run `course doctor` to find out why, or choose a "
+            "route that needs none."
+        )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from course.episodes import Episodes, concatenate
 from course.errors import CourseError, require_whole
@@ -13,6 +14,7 @@ from course.plumbing.limits import MAX_EPISODES
 from course.policies.batches import pad_rows, unpadded
 from course.policies.causal_lm import CausalLM
 from course.policies.sampler import Samples, sample
+from course.policies.steps import StepRule, step_starts
 from course.policies.weights import unchanging
 from course.tasks import Dialogue, Outcome, SingleTurnTask, TextTask
 from course.tasks.text import checked_outcome
@@ -24,6 +26,8 @@ class LanguagePolicy(CausalLM):
     # From prompts to completions. While it is set, as for vLLM, it stands in for the course's
     # sampler.
     engine: Callable[[list[list[int]]], Samples] | None = None
+
+    steps: StepRule = "lines"  # A TRL script may cut its completions otherwise.
 
     def play(self, task: TextTask, problems: Sequence[Any], group_size: int, seed: int) -> Episodes:
         if not isinstance(task, TextTask):
@@ -226,7 +230,7 @@ class LanguagePolicy(CausalLM):
             mask=samples.mask,
             logprobs=samples.logprobs,
             entropies=samples.entropies,
-            step_ids=self.split_at(samples.tokens),
+            step_ids=self.step_ids(samples),
             rewards=torch.tensor([float(outcome.reward) for outcome in outcomes]),
             success=torch.tensor([bool(outcome.success) for outcome in outcomes]),
             truncated=samples.truncated,
@@ -238,3 +242,11 @@ class LanguagePolicy(CausalLM):
             },
             **labels,
         )
+
+    def step_ids(self, samples: Samples) -> Tensor:
+        if self.steps == "lines":
+            return self.split_at(samples.tokens)
+        begins = torch.zeros_like(samples.tokens)
+        for row, tokens in enumerate(unpadded(samples.tokens, samples.mask)):
+            begins[row, step_starts(self.decode_each(tokens), self.steps)] = 1
+        return begins.cumsum(dim=1) - 1

@@ -53,23 +53,7 @@ def load_language_policy(
     require_whole("lora_rank", lora_rank, 1, 1024)
     require_flag("briefed", briefed)
     require_flag("lora_head", lora_head)
-    place = device_for(model, device)
-    dtype = precision_for(model, place, precision)
-    config, tokenizer = load_description(model, thinking)
-    if model not in TINY_MODELS:
-        gc.collect()  # TRL leaves a finished run's model in a cycle of references.
-    if place.type == "cuda":  # cuDNN plans afresh for each shape, and sampling has many.
-        torch.backends.cuda.enable_cudnn_sdp(False)
-    from transformers import AutoModelForCausalLM
-
-    with _explaining_failure(model), memory_advice(place):
-        base = AutoModelForCausalLM.from_pretrained(
-            _source(model),
-            config=config,
-            dtype=dtype,
-            **NO_DOWNLOADED_CODE,
-        )
-    _stop_at_end_of_turn(base, tokenizer)
+    base, tokenizer, place = _load_base(model, device, precision, thinking)
     with memory_advice(place):
         adapted = with_adapter(base, lora_rank, seed, lora_head, lora_layers).to(place)
     return LanguagePolicy(adapted, tokenizer, max_tokens, thinking, briefed)
@@ -175,3 +159,59 @@ def _explaining_failure(model: str | Path) -> Iterator[None]:
             f"Could not load the model '{model}': {reason}\n{advice} "
             "The course never loads pickled weights, and never runs a model's own code."
         ) from error
+
+
+def load_for_inference(model: Any, tokenizer: Any = None) -> tuple[Any, Any]:
+    """A model and its tokenizer, from a name, a folder, an adapter's folder or a loaded model."""
+    if isinstance(model, LanguagePolicy):
+        return model.model, model.tokenizer
+    if not isinstance(model, str | Path):
+        if not hasattr(model, "get_output_embeddings"):
+            raise CourseError(f"model must be a name, a folder or a causal LM, not {model!r:.80}.")
+        if not (tokenizer or model.name_or_path):
+            raise CourseError("This model does not say where it came from. Pass tokenizer=...")
+        return model, tokenizer or load_description(model.name_or_path)[1]
+    if Path(model, "adapter_config.json").exists():
+        return _load_adapter(Path(model), tokenizer)
+    base, own_tokenizer, place = _load_base(model)
+    return base.to(place), tokenizer or own_tokenizer
+
+
+def _load_adapter(folder: Path, tokenizer: Any) -> tuple[Any, Any]:
+    from peft import PeftConfig, PeftModel
+    from transformers import AutoTokenizer
+
+    if not (folder / "adapter_model.safetensors").exists():
+        raise CourseError(f"{folder} has no adapter_model.safetensors. Pickles are never loaded.")
+    with _explaining_failure(folder):
+        name = PeftConfig.from_pretrained(str(folder)).base_model_name_or_path
+    base, own_tokenizer, place = _load_base(name or "")
+    with _explaining_failure(folder), plainly_named(folder) as plain:
+        if (folder / "tokenizer_config.json").exists():  # It may have another chat template.
+            own_tokenizer = AutoTokenizer.from_pretrained(plain, trust_remote_code=False)
+        adapted = PeftModel.from_pretrained(base, str(folder))
+    return adapted.to(place), tokenizer or own_tokenizer
+
+
+def _load_base(
+    model: str | Path,
+    device: str | None = None,
+    precision: str | None = None,
+    thinking: bool = False,
+) -> tuple[Any, Any, torch.device]:
+    """The model, still on the CPU, with its tokenizer and the device that it should go to."""
+    place = device_for(model, device)
+    dtype = precision_for(model, place, precision)
+    config, tokenizer = load_description(model, thinking)
+    if model not in TINY_MODELS:
+        gc.collect()  # TRL leaves a finished run's model in a cycle of references.
+    if place.type == "cuda":  # cuDNN plans afresh for each shape, and sampling has many.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    from transformers import AutoModelForCausalLM
+
+    with _explaining_failure(model), memory_advice(place):
+        base = AutoModelForCausalLM.from_pretrained(
+            _source(model), config=config, dtype=dtype, **NO_DOWNLOADED_CODE
+        )
+    _stop_at_end_of_turn(base, tokenizer)
+    return base, tokenizer, place

@@ -2,16 +2,20 @@
 
 import random
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from course.errors import CourseError
 from course.tasks.generated import drawn
-from course.tasks.text import Dialogue, Outcome, Split, TextTask
+from course.tasks.text import Dialogue, Outcome, RestorableTask, Split
 
 Exchange = tuple[str, str]  # An observation, and the completion to it.
+
+
+class CannotReplay(CourseError):
+    """The environment is not determined by its seed and the actions."""
 
 
 class WithHistory(str):
@@ -27,11 +31,20 @@ class WithHistory(str):
         return prompt
 
 
-class GymTask(TextTask[int]):
+class Replay(NamedTuple):
+    """Enough to bring a seeded environment back to the start of a turn."""
+
+    luck: int  # The seed of whatever it drew after `reset`.
+    past: tuple[Exchange, ...]
+    seen: str
+
+
+class GymTask(RestorableTask[int]):
     """Define `make_env`. A problem is a seed for `reset`, and one seed in five is held out.
 
     An episode succeeds if its last `info["is_success"]` is true or, without that entry, if it
-    terminates with a positive reward.
+    terminates with a positive reward. An episode is restored by replaying its actions, so the
+    environment must draw any luck from its own `np_random`.
     """
 
     horizon = 20  # The most turns.
@@ -46,7 +59,22 @@ class GymTask(TextTask[int]):
         return drawn(lambda rng: (start := rng.getrandbits(31), start), count, seed, split)
 
     def start(self, problem: int, rng: random.Random) -> Dialogue:
-        return _Episode(self, problem, rng)
+        return _Episode(self, problem, rng.getrandbits(63))
+
+    def resume(self, problem: int, snapshot: Hashable, rng: random.Random) -> Dialogue:
+        assert isinstance(snapshot, Replay)
+        episode = _Episode(self, problem, snapshot.luck)
+        for _, said in snapshot.past:
+            if episode.reply(said).next_prompt is None:
+                break
+        if (tuple(episode.past), episode.seen) != snapshot[1:]:
+            raise CannotReplay(
+                f"{type(self).__name__} cannot be restored: the same seed and actions gave other "
+                "observations. Make the environment draw its luck from `self.np_random`, or use "
+                "a method that takes no rollouts, such as gigpo."
+            )
+        episode.env.unwrapped.np_random = np.random.default_rng(rng.getrandbits(63))
+        return episode
 
     def latest_observation(self, prompt: str) -> str:
         return prompt.latest if isinstance(prompt, WithHistory) else prompt
@@ -60,12 +88,19 @@ class GymTask(TextTask[int]):
 
 
 class _Episode:
-    def __init__(self, task: GymTask, seed: int, rng: random.Random) -> None:
-        self.task, self.env, self.past = task, task.make_env(), list[Exchange]()
+    def __init__(self, task: GymTask, seed: int, luck: int) -> None:
+        self.task = task
+        self.env = task.make_env()
+        self.past = list[Exchange]()
+        self.luck = luck
         self.seen, _ = self._checked("reset", self.env.reset(seed=seed), "observation, info")
         # A group shares its start. Any later luck is each episode's own.
-        self.env.unwrapped.np_random = np.random.default_rng(rng.getrandbits(63))
+        self.env.unwrapped.np_random = np.random.default_rng(luck)
         self.prompt: str = self.seen
+
+    @property
+    def snapshot(self) -> Replay:
+        return Replay(self.luck * bool(self.past), tuple(self.past), self.seen)
 
     def reply(self, text: str) -> Outcome:
         self.past.append((self.seen, str(text)))
@@ -78,7 +113,8 @@ class _Episode:
                 reward, bool(info.get("is_success", terminated and reward and reward > 0))
             )
         first = 0 if self.task.history is None else max(0, len(self.past) - self.task.history)
-        return Outcome(reward, False, WithHistory.of(self.past[first:], self.seen))
+        self.prompt = WithHistory.of(self.past[first:], self.seen)
+        return Outcome(reward, False, self.prompt)
 
     def _checked(self, function: str, result: Any, wanted: str) -> tuple[Any, ...]:
         is_whole = isinstance(result, tuple) and len(result) == len(wanted.split())

@@ -19,6 +19,7 @@ LATER_OPTIONS: dict[str, dict[str, Any]] = {
     "rredcot": {"share_advantage": True},
     "agentprm": {"mix_problems": False, "min_accuracy": 0.0},
     "archer": {"critic_warmup": 0},
+    "vineppo": {"spread_cap": False},
     "igpo": {"standardise": "never"},
 }
 LATER_TASK_OPTIONS = {"file": {"strict": False}}

@@ -18,6 +18,7 @@ from course.tasks import Task, TextTask
 
 Transcript = dict[str, Any]
 
+SAMPLE_FILE = "credit_sample.jsonl"  # In a checkpoint of `CreditGRPOTrainer`.
 MAX_STEPS_KEPT = 32
 MAX_TURNS = 64
 MAX_TOKENS_KEPT = 2048  # Of an episode.

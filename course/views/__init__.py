@@ -3,10 +3,9 @@
 from course.views.diagrams import diagram
 from course.views.explorer import Explorer
 from course.views.figures import Line, Panel, band, each_run, plot
-from course.views.lenses.english import agreement_in_english, in_english
+from course.views.lenses.english import in_english
 from course.views.lenses.lens import Lens, lens
-from course.views.lenses.scenes import scene
-from course.views.pretrained import credit_of, progress_of
+from course.views.lenses.sources import scene
 from course.views.strips import credit_strip
 from course.views.style import Html, captioned, table
 from course.views.world import turn_lens
@@ -17,17 +16,14 @@ __all__ = [
     "Lens",
     "Line",
     "Panel",
-    "agreement_in_english",
     "band",
     "captioned",
-    "credit_of",
     "credit_strip",
     "diagram",
     "each_run",
     "in_english",
     "lens",
     "plot",
-    "progress_of",
     "scene",
     "table",
     "turn_lens",

@@ -63,6 +63,7 @@ class Panel:
     title: str = ""
     log: str = ""  # "x", "y" or "xy"
     ylim: tuple[float, float | None] | None = None
+    xlim: tuple[float, float] | None = None
 
 
 def plot(*panels: Panel, caption: str, alt: str) -> Picture:
@@ -144,6 +145,8 @@ def _draw(axes: Axes, panel: Panel) -> None:
         axis.set_major_formatter(FuncFormatter(_tick))
     if panel.ylim:  # Setting any limit, even None, would stop a log scale from fitting the data.
         axes.set_ylim(*panel.ylim)
+    if panel.xlim:
+        axes.set_xlim(*panel.xlim)
     if "x" in panel.log and len({x for line in panel.lines for x in np.asarray(line.x)}) <= 8:
         axes.set_xticks(panel.lines[0].x)
     elif "x" not in panel.log:

@@ -46,7 +46,7 @@ def image(content: bytes, mime: str, alt: str, width: int) -> str:
 
 def credit_colour(value: float, scale: float) -> str:
     """White at zero, deepening to blue for credit and orange for blame. Dark text stays legible."""
-    strength = min(1.0, abs(value) / scale)
+    strength = min(1.0, abs(value) / scale) ** 0.7  # So that modest credit still shows.
     deepest = (70, 160, 220) if value > 0 else (240, 130, 50)
     return "#" + "".join(f"{round(255 + (c - 255) * strength):02x}" for c in deepest)
 

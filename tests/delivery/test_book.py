@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 from bs4 import BeautifulSoup
+from course.views.lenses.endings import Ending
 from playwright.sync_api import expect
 from support.browser import LEAST_CONTRAST, chromium
 from support.commands import ROOT, course
@@ -14,7 +15,6 @@ from support.lens import use_the_lenses
 from course.delivery.authoring.build import build
 from course.truth.english import Completion
 from course.views import Lens
-from course.views.lenses.endings import Ending
 from course.views.lenses.scenes import Scene
 
 pytest.importorskip("myst_nb")

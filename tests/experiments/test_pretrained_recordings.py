@@ -5,19 +5,25 @@ from dataclasses import replace
 
 import pytest
 import torch
+from course.experiments.inspection import inspect_credit
+from course.experiments.pretrained_studies import PretrainedStudy
 from support.chat_models import SEVEN_AND_PPO
 
+from course.chapters.assembly import credit_of
 from course.chapters.experiments.capstone import choose_route
 from course.credit.episode_level.grpo import GRPO
 from course.errors import CourseError
 from course.experiments import pretrained, pretrained_studies
-from course.experiments.inspection import inspect_credit
-from course.experiments.pretrained import load_pretrained_run, pretrained_run
-from course.experiments.pretrained_studies import PRETRAINED_STUDIES, SUMS, PretrainedStudy
+from course.experiments.pretrained import (
+    PRETRAINED_STUDIES,
+    SUMS,
+    load_pretrained_run,
+    pretrained_run,
+)
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 from course.tasks import TextWorld
 from course.training import Learner, Settings
-from course.views.pretrained import credit_of, progress_of
+from course.training.runs import progress_of
 
 
 @pytest.mark.parametrize("method", [*SEVEN_AND_PPO, "self_distill"])

@@ -5,6 +5,7 @@ import torch
 from course.experiments.linear_heads import features_of, fitted_head
 from course.tasks.questions.prose import ProseProblems
 
+from course.cli.bench.answers import ENDINGS
 from course.errors import CourseError
 from course.policies import load_language_policy
 from course.tasks import CutOff
@@ -12,7 +13,6 @@ from course.training.difficulty import PROBLEMS
 from course.views import in_english
 from course.views.lenses.english import english_scenes
 from course.views.lenses.runs import REPLIES
-from course.views.lenses.scenes import ENDINGS
 
 
 @pytest.mark.parametrize("name", PROBLEMS)

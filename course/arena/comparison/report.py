@@ -1,7 +1,5 @@
 """Say what a comparison found: in words, in one page that needs no other file, and in spreadsheets."""
 
-import csv
-import io
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -13,12 +11,15 @@ import numpy as np
 from course.arena.comparison.results import UNITS, Comparison
 from course.arena.comparison.views import learning_curves, written
 from course.experiments.workers import DOES_NOT_APPLY, OK
-from course.plumbing.files import as_spreadsheet_text, write_atomically
+from course.plumbing.files import write_atomically
+from course.plumbing.spreadsheets import csv_text
 from course.plumbing.user_files import short_name
 from course.views import Html, table
+from course.views.pictures import write_for_a_paper
 from course.views.style import whole_page
 
 NO_DIFFERENCE = "no difference found"
+TOO_FEW_UPDATES = 3
 
 
 def verdict(comparison: Comparison) -> list[str]:
@@ -55,13 +56,27 @@ def _savings(comparison: Comparison) -> list[str]:
         if (lead.low > 0 or lead.high < 0) and (ratio := comparison.cost_ratio(slow, quick)):
             lines.append(
                 f"To reach {comparison.setup.target:g}, {slow} took {ratio.value:.1f} times the "
-                f"episodes of {quick} ({ratio.low:.1f} to {ratio.high:.1f})."
+                f"episodes of {quick} ({ratio.low:.1f} to {ratio.high:.1f}), at the chosen "
+                "learning rates."
             )
     return lines
 
 
 def _cautions(comparison: Comparison) -> list[str]:
-    lines, target = [], comparison.setup.target
+    lines = []
+    target = comparison.setup.target
+    batch = comparison.setup.config.settings.batch_size
+    medians = [np.median(comparison.costs(name)) for name in comparison.finished]
+    if medians and max(medians) <= TOO_FEW_UPDATES * batch:
+        lines.append(
+            f"This task cannot separate these methods: each reaches {target:g} within "
+            f"{TOO_FEW_UPDATES} updates. Make it harder, or the batches smaller."
+        )
+    for name, other in itertools.combinations(comparison.finished, 2):
+        if np.allclose(comparison.areas(name), comparison.areas(other), atol=1e-4):
+            lines.append(
+                f"{name} and {other} made the same runs, so this task cannot tell them apart."
+            )
     for name, method in comparison.methods.items():
         if method.status != OK:
             what = DOES_NOT_APPLY if method.status == DOES_NOT_APPLY else "failed"
@@ -71,7 +86,7 @@ def _cautions(comparison: Comparison) -> list[str]:
             lines.append(f"{name} collapsed in {collapses} of {len(method.runs)} runs.")
         if method.is_at_an_edge:
             lines.append(
-                f"The best rate for {name}, {method.rate:g}, is at the edge of the search."
+                f"The best learning rate for {name}, {method.rate:g}, is at the edge of the search."
             )
         if (best := max(run.success[-1] for run in method.runs)) < target:
             lines.append(f"{name} never reached {target:g}. Its best run ended at {best:.2f}.")
@@ -84,14 +99,25 @@ def _listed(names: list[str], joint: str) -> str:
 
 
 def write_report(comparison: Comparison, folder: Path) -> None:
-    write_atomically(folder / "results.csv", _as_csv(_summary_rows(comparison)))
-    write_atomically(folder / "curves.csv", _as_csv(_curve_rows(comparison)))
+    write_atomically(folder / "results.csv", csv_text(_summary_rows(comparison)))
+    write_atomically(folder / "curves.csv", csv_text(_curve_rows(comparison)))
     write_atomically(folder / "report.html", _as_html(comparison))
+    if comparison.finished:
+        write_for_a_paper(
+            folder / "results", learning_curves(comparison, ""), *_summary(comparison)
+        )
 
 
-def summary_table(comparison: Comparison) -> Html:
-    target, count = comparison.setup.target, len(comparison.seeds)
-    header = ["method", "rate", "mean success", f"episodes to {target:g}", f"tokens to {target:g}"]
+def _summary(comparison: Comparison) -> tuple[list[str], list[list[str]]]:
+    target = comparison.setup.target
+    count = len(comparison.seeds)
+    header = [
+        "method",
+        "learning rate",
+        "mean success",
+        f"episodes to {target:g}",
+        f"tokens to {target:g}",
+    ]
     rows = [
         [
             name,
@@ -103,12 +129,16 @@ def summary_table(comparison: Comparison) -> Html:
         ]
         for name in comparison.ranking()
     ]
+    return [*header, "got there", "collapsed"], rows
+
+
+def summary_table(comparison: Comparison) -> Html:
     caption = (
         "Best first, with 95% intervals. Mean success is the average height of a curve over the "
         "whole budget of episodes. Costs are geometric means, left out if any run missed. A run "
         "has collapsed if it ends with under half of its best success."
     )
-    return table([*header, "got there", "collapsed"], rows, caption)
+    return table(*_summary(comparison), caption)
 
 
 def _leads_table(comparison: Comparison) -> Html:
@@ -117,8 +147,9 @@ def _leads_table(comparison: Comparison) -> Html:
         for name, other in itertools.combinations(comparison.ranking(), 2)
     ]
     caption = (
-        "A difference is found where an interval leaves out zero. These are leads in mean success, "
-        "paired by seed. The intervals widen with the number of pairs, so that a whole column "
+        "A difference is found where an interval leaves out zero. These are differences in mean "
+        "success, paired by seed. The intervals allow for the luck of tuning, and widen "
+        "with the number of pairs, so that a whole column "
         "holds 19 times in 20. One that includes zero does not show that two methods are equal."
     )
     return table(["method", "over", "for the same episodes", "for the same tokens"], rows, caption)
@@ -136,10 +167,10 @@ def _tuning_table(comparison: Comparison) -> Html:
 
     rows = [[f"{rate:g}", *(cell(name, rate) for name in comparison.finished)] for rate in rates]
     caption = (
-        f"Each method's rate (✓) was chosen on {len(comparison.tuning_seeds)} other seeds. The "
+        f"Each learning rate (✓) was chosen on {len(comparison.tuning_seeds)} other seeds. The "
         "figures are mean success for the same episodes. ↓ marks a rate at which a run collapsed."
     )
-    return table(["rate", *comparison.finished], rows, caption)
+    return table(["learning rate", *comparison.finished], rows, caption)
 
 
 def _as_html(comparison: Comparison) -> str:
@@ -181,12 +212,3 @@ def _curve_rows(comparison: Comparison) -> Iterable[Sequence[object]]:
             for run in runs:
                 for point in zip(run.episodes, run.tokens, run.success, strict=True):
                     yield [name, stage, run.rate, run.seed, *point]
-
-
-def _as_csv(rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [as_spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row]
-        for row in rows
-    )
-    return text.getvalue()

@@ -1,6 +1,7 @@
 """A comparison: its set-up, its runs, and the intervals that follow from them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
@@ -40,6 +41,12 @@ class Setup:
     config: RunConfig
     target: float
     problems_digest: str = ""  # Of the task's file, which might be edited between two sittings.
+    stops_at_target: bool = False  # It saves time, but hides where a method settles.
+
+    @property
+    def cap(self) -> float:
+        """Success above this is not measured, and so counts for nothing."""
+        return self.target if self.stops_at_target else 1.0
 
     @property
     def budget(self) -> int:
@@ -48,7 +55,7 @@ class Setup:
 
     def scores_by_rate(self, runs: Sequence[Run]) -> dict[float, float]:
         """What tuning goes by: mean success for the same episodes."""
-        scores = [(r.rate, r.mean_success(self.budget, "episodes", self.target)) for r in runs]
+        scores = [(r.rate, r.mean_success(self.budget, "episodes", self.cap)) for r in runs]
         return {rate: fmean(s for r, s in scores if r == rate) for rate, _ in scores}
 
     def to_dict(self) -> dict[str, Any]:
@@ -56,6 +63,7 @@ class Setup:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Setup":
+        saved = {"stops_at_target": True} | saved  # As every run of the second edition did.
         return replace(cls(**saved), config=RunConfig.from_dict(saved["config"]))
 
 
@@ -82,7 +90,7 @@ def measure_run(
             if point["episodes"] > OVERDRAFT * budget:  # That step has not been paid for.
                 point["success"] = points[-1]["success"]
             points.append(point)
-            if point["success"] >= setup.target:
+            if setup.stops_at_target and point["success"] >= setup.target:
                 break
     except Diverged:  # It counts against the learning rate, as a collapse does.
         points.append(progress(learner) | {"success": 0.0})
@@ -145,20 +153,42 @@ class Comparison:
         )
 
     def areas(self, name: str, unit: str = "episodes") -> NDArray:
-        budget, target = self.budget(unit), self.setup.target
-        return np.array([run.mean_success(budget, unit, target) for run in self.runs(name)])
+        budget = self.budget(unit)
+        return np.array([run.mean_success(budget, unit, self.setup.cap) for run in self.runs(name)])
 
     def mean_success(self, name: str, unit: str = "episodes") -> Score:
-        """Held-out success, capped at the target, averaged while the budget is spent."""
+        """Held-out success, averaged while the budget is spent."""
         return mean_score(self.areas(name, unit))
 
     def ranking(self, unit: str = "episodes") -> list[str]:
         return sorted(self.finished, key=lambda name: -self.areas(name, unit).mean())
 
     def lead(self, name: str, other: str, unit: str = "episodes") -> Score:
-        """In mean success, paired by seed. All pairs' intervals hold together 19 times in 20."""
+        """The difference in mean success, paired by seed.
+
+        All pairs' intervals hold together 19 times in 20. Each end allows for the luck of tuning.
+        """
         pairs = max(1, math.comb(len(self.finished), 2))
-        return mean_score(self.areas(name, unit) - self.areas(other, unit), 1 - 0.05 / pairs)
+        gaps = self.areas(name, unit) - self.areas(other, unit)
+        value, low, high = mean_score(gaps, 1 - 0.05 / pairs)
+        below = math.hypot(value - low, self.regret(other, unit))
+        above = math.hypot(high - value, self.regret(name, unit))
+        return Score(value, value - below, value + above)
+
+    def regret(self, name: str, unit: str = "episodes") -> float:
+        """How much better a neighbouring learning rate might truly be, 19 times in 20."""
+        method = self.methods[name]
+        budget = self.budget(unit)
+        by_rate = defaultdict(list)
+        for run in method.tuning + method.runs:
+            by_rate[run.rate].append(run.mean_success(budget, unit, self.setup.cap))
+        chosen = by_rate[method.rate]
+        regrets = [0.0]
+        for rate in (method.rate / 2, method.rate * 2):
+            if others := by_rate.get(rate):
+                error = np.std(chosen, ddof=1) * math.sqrt(1 / len(others) + 1 / len(chosen))
+                regrets.append(fmean(others) - fmean(chosen) + 1.645 * error)
+        return max(regrets)
 
     def costs(self, name: str, unit: str = "episodes") -> NDArray:
         """To the target, and infinite for a run that did not get there."""

@@ -50,6 +50,7 @@ def compare(
     tuning_seeds: int = TUNING_SEEDS,
     first_seed: int = 0,
     target: float = TARGET,
+    stop_at_target: bool | None = None,
     workers: int | None = None,
     timeout: float = 600,
     progress: bool = True,
@@ -60,9 +61,14 @@ def compare(
     `run_options` are those of `make_config`, such as `steps` or `task_options`. They hold for every
     method, and `learning_rate` is where each one's search begins.
     """
-    saved = load_comparison(out).methods if out and Path(out, COMPARISON_FILE).exists() else {}
+    earlier = load_comparison(out) if out and Path(out, COMPARISON_FILE).exists() else None
+    saved = earlier.methods if earlier else {}
+    if stop_at_target is None:
+        stop_at_target = bool(earlier and earlier.setup.stops_at_target)
     offsets = _entries(methods, {name: method.source for name, method in saved.items()})
-    wanted = plan(methods, task, seeds, tuning_seeds, first_seed, target, **run_options)
+    wanted = plan(
+        methods, task, seeds, tuning_seeds, first_seed, target, stop_at_target, **run_options
+    )
     waiting = zip(offsets, wanted.methods.values(), strict=True)
     wanted = replace(wanted, methods={entry.name: method for (entry, _), method in waiting})
     if workers is None and wanted.setup.config.model not in PRESETS:
@@ -91,6 +97,7 @@ def plan(
     tuning_seeds: int = TUNING_SEEDS,
     first_seed: int = 0,
     target: float = TARGET,
+    stop_at_target: bool = False,
     **run_options: Any,
 ) -> Comparison:
     """The comparison that `compare` would carry out, with no runs yet."""
@@ -98,7 +105,7 @@ def plan(
     require_whole("tuning_seeds", tuning_seeds, 1, MAX_SEEDS)
     require_whole("first_seed", first_seed, 0, TUNING_SEEDS_FROM - MAX_SEEDS)
     return Comparison(
-        _setup(task, target, run_options),
+        replace(_setup(task, target, run_options), stops_at_target=stop_at_target),
         [int(first_seed) + i for i in range(seeds)],
         [TUNING_SEEDS_FROM + int(first_seed) + i for i in range(tuning_seeds)],
         {e.name: Contender("waiting", "It has not finished.") for e, _ in _entries(methods)},
@@ -158,11 +165,11 @@ def _carry_out(wanted: Comparison, entrants: list[tuple[Entrant, int]], pool: Po
 
         return Contest(
             job=job,
-            score=lambda curve: Run(0, curve).mean_success(setup.budget, "episodes", setup.target),
+            score=lambda curve: Run(0, curve).mean_success(setup.budget, "episodes", setup.cap),
             first_rate=setup.config.settings.learning_rate,
             tuning_seeds=[seed + offset for seed in wanted.tuning_seeds],
             seeds=[seed + offset for seed in wanted.seeds],
-            target=setup.target,
+            target=setup.cap,
         )
 
     def contender(entry: Entry, contest: Contest) -> Contender:
@@ -206,6 +213,7 @@ def _differences(saved: Comparison, wanted: Comparison) -> list[str]:
     then, now = (
         as_stored(c.setup.config.flattened() | {"target": c.setup.target})
         | {"task file's digest": c.setup.problems_digest}
+        | {"stop at target": c.setup.stops_at_target}
         | {"first seed": c.seeds[0], "number of tuning seeds": len(c.tuning_seeds)}
         for c in (saved, wanted)
     )

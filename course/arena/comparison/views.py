@@ -6,6 +6,7 @@ from course.arena.comparison.results import UNITS, Comparison
 from course.experiments.intervals import Score
 from course.experiments.runs import Run
 from course.views import Html, Line, Panel, band, plot, table
+from course.views.pictures import Picture
 
 _AXES = {"episodes": "training episodes", "tokens": "thousands of tokens, written or read"}
 _SCALES = {"episodes": 1, "tokens": 1000}
@@ -21,60 +22,83 @@ def written(score: Score | None, form: str, scale: float = 1) -> str:
 def learning_panel(
     comparison: Comparison, unit: str = "episodes", live: Run | None = None
 ) -> Panel:
-    """Each method's mean and its interval, until the last run ends or the budget is spent."""
-    target, scale = comparison.setup.target, _SCALES[unit]
-    ends = [getattr(r, unit)[-1] for name in comparison.finished for r in comparison.runs(name)]
-    grid = np.linspace(0, min(comparison.budget(unit), 1.1 * max(ends)), 201)
-    lines = [
+    """Only as far as it was measured."""
+    setup = comparison.setup
+    scale = _SCALES[unit]
+    lines = []
+    for name in comparison.finished:
+        runs = comparison.runs(name)
         # Matplotlib would read a dollar sign as a formula, and hide a leading underscore.
-        band(
-            " " + name.replace("$", r"\$"),
-            grid / scale,
-            [run.success_at(grid, unit, target) for run in comparison.runs(name)],
-        )
-        for name in comparison.finished
-    ]
+        label = " " + name.replace("$", r"\$")
+        costs = np.array(max((run.curve[unit] for run in runs), key=len))
+        costs = costs[: 1 + np.searchsorted(costs, comparison.budget(unit))]
+        curves = np.array([run.success_at(costs, unit, setup.cap) for run in runs])
+        if setup.stops_at_target:  # The median is known until half of the runs have stopped.
+            low, middle, high = np.quantile(curves, [0.25, 0.5, 0.75], axis=0)
+            known = np.cumsum(middle >= setup.cap) <= 1
+            lines.append(
+                Line(label, costs[known] / scale, middle[known], (low[known], high[known]))
+            )
+        else:
+            lines.append(band(label, costs / scale, curves))
     if live:
-        costs = grid[grid <= getattr(live, unit)[-1]]
-        lines.append(
-            Line("your run", costs / scale, live.success_at(costs, unit, target), bold=True)
-        )
-    return Panel(lines, _AXES[unit], "held-out success", ylim=(0, target + 0.05))
-
-
-def learning_curves(comparison: Comparison, finding: str, live: Run | None = None) -> Html:
-    caption = (
-        f"{finding} Means of {len(comparison.seeds)} seeds, with 95% intervals. A run ends at "
-        f"{comparison.setup.target:g}, and is held level from there."
+        lines.append(Line("live run", np.array(live.curve[unit]) / scale, live.success, bold=True))
+    right = min(comparison.budget(unit) / scale, max(line.x[-1] for line in lines))
+    return Panel(
+        lines, _AXES[unit], "held-out success", ylim=(0, setup.cap + 0.03), xlim=(0, 1.02 * right)
     )
+
+
+def learning_curves(comparison: Comparison, finding: str, live: Run | None = None) -> Picture:
+    seeds = len(comparison.seeds)
+    how = f"Means of {seeds} seeds, with 95% intervals."
+    if comparison.setup.stops_at_target:
+        how = f"Medians and quartiles of {seeds} runs, each stopped at {comparison.setup.target:g}."
     orders = (f"By {unit}, from the best: {', '.join(comparison.ranking(unit))}." for unit in UNITS)
     panels = (learning_panel(comparison, unit, live) for unit in UNITS)
-    return plot(*panels, caption=caption, alt=" ".join(["Success against cost.", *orders]))
+    return plot(
+        *panels, caption=f"{finding} {how}", alt=" ".join(["Success against cost.", *orders])
+    )
 
 
 def against_the_first(comparison: Comparison, finding: str) -> Html:
-    """What each method costs, and how far it is ahead of the first."""
-    first, count = comparison.finished[0], len(comparison.seeds)
+    """Where each method ends, and how its area under the curve differs from the first's."""
+    first = comparison.finished[0]
+    count = len(comparison.seeds)
+    stops = comparison.setup.stops_at_target
 
-    def cost(name: str) -> str:
+    def outcome(name: str) -> str:
+        if not stops:
+            return f"{np.mean([run.success[-1] for run in comparison.runs(name)]):.2f}"
         reached = int(np.isfinite(comparison.costs(name)).sum())
         found = comparison.cost(name)
         return written(found, ",.0f") if found else f"{reached} of {count} got there"
+
+    def gain(name: str, unit: str) -> str:
+        return written(None if name == first else comparison.lead(name, first, unit), "+.2f")
 
     rows = [
         [
             name,
             f"{comparison.methods[name].rate:g}",
-            cost(name),
-            *(
-                written(None if name == first else comparison.lead(name, first, u), "+.2f")
-                for u in UNITS
-            ),
+            outcome(name),
+            gain(name, "episodes"),
+            gain(name, "tokens"),
             comparison.collapses(name),
         ]
         for name in comparison.finished
     ]
-    costs = f"episodes to {comparison.setup.target:g}"
-    header = ["method", "rate", costs, f"lead over {first}, by episodes", "by tokens", "collapsed"]
-    how = f"{count} seeds, with 95% intervals. A lead is in mean success over the whole budget."
+    ending = f"episodes to {comparison.setup.target:g}" if stops else "final success"
+    header = [
+        "method",
+        "learning rate",
+        ending,
+        f"gain over {first}, equal episodes",
+        "equal tokens",
+        "collapsed",
+    ]
+    how = (
+        f"A gain is in mean success over the whole budget, on {count} seeds. Its 95% interval "
+        "allows for the luck of tuning."
+    )
     return table(header, rows, f"{finding} {how}")

@@ -16,9 +16,14 @@ from typing import Any
 from IPython.display import display
 
 from course.errors import CourseError, one_of
-from course.experiments.pretrained import folder_for, require_gpu, use_every_core
 from course.plumbing.files import DATA, MATERIAL, library_versions, read_versioned_json, write_json
-from course.plumbing.profiles import SMALL_PRETRAINED_MODEL, current_profile, pretrained_model
+from course.plumbing.profiles import (
+    SMALL_PRETRAINED_MODEL,
+    current_profile,
+    folder_for,
+    pretrained_model,
+)
+from course.policies.hardware import require_gpu, use_every_core
 from course.views.style import captioned
 
 LAB_FORMAT = 1
@@ -72,7 +77,7 @@ def choose_lab(route: str | None) -> Lab:
     if route != "recorded" and not _recording_to:
         use_every_core()
     if route == "gpu":
-        require_gpu()
+        require_gpu('ROUTE is "gpu"')
         return Lab(route, pretrained_model(), {"steps": 6, "largest": 999}, tokens=256, steps=60)
     return Lab(route, SMALL_PRETRAINED_MODEL, {"steps": 1, "largest": 9}, tokens=24, steps=20)
 

@@ -13,10 +13,10 @@ import torch
 
 from course.credit import make_method
 from course.errors import one_of
-from course.experiments.pretrained import require_gpu, use_every_core
 from course.experiments.studies import FRESH_SEEDS, Arm, Study
 from course.plumbing.profiles import current_profile, pretrained_model
 from course.policies.batches import pad_rows
+from course.policies.hardware import require_gpu, use_every_core
 from course.policies.loading import TOOL_USER, save_tokenizer
 from course.policies.pretrain import new_model
 from course.tasks.house import DOORS, House
@@ -154,7 +154,7 @@ def choose_model(route: str | None) -> tuple[str, bool]:
     usual = "gpu" if current_profile().name == "gpu" else "cpu"
     if one_of("route", route or usual, ("cpu", "gpu")) == "cpu":
         return str(TOOL_USER), True
-    require_gpu()
+    require_gpu('ROUTE is "gpu"')
     use_every_core()
     return pretrained_model(), False
 

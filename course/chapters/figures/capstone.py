@@ -1,38 +1,10 @@
 """15 · Capstone: its own figures and widgets."""
 
-from collections.abc import Mapping
-
 import torch
 
-from course.experiments.pretrained import PretrainedRun
 from course.policies.footprint import QWEN3_06B, Footprint
 from course.views.explorer import Explorer, stops, switch
-from course.views.lenses.lens import Lens
-from course.views.pretrained import READING, scene_of
 from course.views.sketches import bars
-from course.views.style import Html, table
-
-
-def runs_table(runs: Mapping[str, PretrainedRun], caption: str) -> Html:
-    rows = [
-        [
-            name,
-            run.config["task"],
-            run.curve["episodes"][-1],
-            f"{run.curve['generated_tokens'][-1]:,}",
-            f"{run.before.success().value:.2f}",
-            *[*run.gains(), "–"][:2],
-        ]
-        for name, run in runs.items()
-    ]
-    header = ["method", "task", "episodes", "tokens", "before", "gain", "on another seed"]
-    return table(header, rows, caption)
-
-
-def browse_credit(runs: Mapping[str, PretrainedRun]) -> Lens:
-    caption = "Each method's credit, on an episode of the model that it trained. "
-    scenes = {name: scene_of(run) for name, run in runs.items()}
-    return Lens(scenes, caption + READING.format("many"), control="Method")
 
 
 def weigh_a_pass(prompt_tokens: int = 200) -> Explorer:

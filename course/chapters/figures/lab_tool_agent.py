@@ -18,8 +18,8 @@ from course.policies import LanguagePolicy
 from course.tasks.house import DOORS, House
 from course.training.trl.script_episodes import Sampled, episodes_of, turns_of
 from course.truth import Truth
-from course.truth.english import Completion
 from course.views import Html, Lens, captioned, scene
+from course.views.lenses.scenes import ShownEpisode
 
 OWN = "background: #cfe6f5; color: #111"
 
@@ -79,11 +79,11 @@ def lens_on(
     brief = replace(episodes, observations=tuple(f"In the {room}." for room in rooms))
     truth = _truth(context.policy, episodes, rooms)
     whole = scene(context.task, context.policy, brief, credits, truth)
-    in_short = replace(whole, completions=list(map(_without_boilerplate, whole.completions)))
-    return Lens({"": in_short}, caption, completion=number)
+    in_short = replace(whole, episodes=list(map(_without_boilerplate, whole.episodes)))
+    return Lens({"": in_short}, caption, episode=number)
 
 
-def _without_boilerplate(completion: Completion) -> Completion:
+def _without_boilerplate(completion: ShownEpisode) -> ShownEpisode:
     """Of each call, only the name of the door is kept."""
     is_kept = [not any(mark in piece for mark in "{}<") for piece in completion.pieces]
 
@@ -96,7 +96,7 @@ def _without_boilerplate(completion: Completion) -> Completion:
         credits={name: kept(credit) for name, credit in completion.credits.items()},
         truth=kept(completion.truth),
         values=kept(completion.values),
-        chances=kept(completion.chances),
+        probabilities=kept(completion.probabilities),
         known=sum(is_kept),
         seen={sum(is_kept[:t]): seen for t, seen in completion.seen.items() if any(is_kept[t:])},
     )

@@ -7,9 +7,8 @@ from statistics import median
 import torch
 
 from course.cli.bench.timing import Row, row
-from course.truth.english import Completion
 from course.views.lenses.lens import Lens
-from course.views.lenses.scenes import Scene
+from course.views.lenses.scenes import Scene, ShownEpisode
 
 TOKENS, LIMIT, REPEATS = 2000, 50.0, 21
 # From the event until the browser has drawn the next frame, in milliseconds.
@@ -28,7 +27,7 @@ def long_lens() -> Lens:
     *credits, truth = torch.randn(4, TOKENS, generator=torch.Generator().manual_seed(0)).tolist()
     pieces = [" word" if t % 25 else "\n" for t in range(1, TOKENS + 1)]
     named = dict(zip("ABC", credits, strict=True))
-    completion = Completion("1", "A prompt", 0, False, pieces, named, truth, truth, TOKENS)
+    completion = ShownEpisode("1", "A prompt", 0, False, pieces, named, truth, truth, TOKENS)
     return Lens({"": Scene([completion], "true")}, "Random credit.")
 
 

@@ -109,7 +109,8 @@ class IGPO(Method):
 
     standardise: Literal["separate", "joint", "never"] = Field(
         "separate",
-        description='the gains "separate" from the outcomes, or "joint" with them, before they are summed; or "never", and subtract the group\'s mean return at each turn',
+        description='the gains "separate" from the outcomes, or "joint" with them, before they are '
+        'summed; or "never", and subtract the group\'s mean return at each turn',
     )
 
     def prepare(self, context: Context) -> None:

@@ -15,7 +15,8 @@ from course.delivery.teaching.counting import Entry
 from course.delivery.teaching.grade_files import Grades, Table, grade_files
 from course.delivery.teaching.hand_marks import Mark
 from course.delivery.teaching.work import points_of
-from course.plumbing.files import as_spreadsheet_text, keep_a_copy, write_atomically
+from course.plumbing.files import keep_a_copy, write_atomically
+from course.plumbing.spreadsheets import as_spreadsheet_text
 
 Row = dict[str, Any]
 SUSPECT = "A file that is held back may be theirs, so no grade is uploaded."

@@ -72,3 +72,9 @@ class Stories(GeneratedQuestions):
 
     def references(self, problem: Question) -> list[Reference]:
         return [Reference(problem.working + "\n", "The answer is", f" {problem.answer}.")]
+
+
+class LongStories(Stories):
+    instructions = "Think step by step, and explain each step. End with the answer in \\boxed{}."
+    examples = ()
+    reply_tokens = 512

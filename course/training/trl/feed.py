@@ -26,6 +26,10 @@ class Feed(ABC):
     def transcripts(self) -> list[Transcript]:
         return []
 
+    def sample(self) -> list[Transcript]:
+        """The few groups of the latest batch that have most credit."""
+        return []
+
     def loss(self, compute: Callable[[Inputs], Tensor], inputs: Inputs) -> Tensor:
         return compute(inputs)
 

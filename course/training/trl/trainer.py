@@ -17,10 +17,13 @@ from accelerate.utils import gather_object
 from torch import Tensor
 from trl import GRPOTrainer
 from trl.kernels import chunked_logprob
+from trl.trainer.utils import redact_secrets
 
 from course.credit.functions import as_method
 from course.credit.method import Method
+from course.errors import CourseError
 from course.plumbing.hub import keep_private
+from course.policies.steps import StepRule
 from course.training.transcripts import Transcript
 from course.training.trl.feed import Feed, Row
 from course.training.trl.script_checks import (
@@ -39,7 +42,8 @@ class CreditGRPOTrainer(GRPOTrainer):
 
     TRL samples, scores and updates as usual. The method replaces each completion's one advantage
     with one for each token. If it needs a solution, it reads `reference_column`. If it needs to
-    know which completions are right, `is_success` says so, given one's rewards by name.
+    know which completions are right, `is_success` says so, given one's rewards by name. `steps`
+    is "lines", "paragraphs", "sentences", or a function that cuts a completion's text into a list.
     """
 
     def __init__(
@@ -48,10 +52,13 @@ class CreditGRPOTrainer(GRPOTrainer):
         method: Method | Callable[..., Tensor] | Feed,
         reference_column: str = "solution",
         is_success: Callable[[dict[str, float]], bool] = earns_everything,
+        steps: StepRule = "lines",
         **options: Any,
     ) -> None:
         feed = (
-            method if isinstance(method, Feed) else ScriptFeed(as_method(method), reference_column)
+            method
+            if isinstance(method, Feed)
+            else ScriptFeed(as_method(method), reference_column, steps)
         )
         keep_private()
         _avoid_triton_without_a_compiler()
@@ -66,6 +73,22 @@ class CreditGRPOTrainer(GRPOTrainer):
     def transcripts(self) -> list[Transcript]:
         """The latest batch, with each token's credit."""
         return self.feed.transcripts()
+
+    def credit_sample(self) -> list[Transcript]:
+        """What goes into a checkpoint. An episode in which TRL finds a secret is left out."""
+        sample = [{"step": self.state.global_step, **found} for found in self.feed.sample()]
+        texts = [[t["prompt"] + "".join(t["tokens"]) for t in found["turns"]] for found in sample]
+        return [
+            found for found, text in zip(sample, texts, strict=True) if redact_secrets(text) == text
+        ]
+
+    def lens(self) -> Any:
+        """The latest credit, as a widget in a notebook. Its `save` writes a page or a picture."""
+        from course.views.lenses.lens import Lens
+
+        if not (sample := self.credit_sample()):
+            raise CourseError("There is no credit to show yet. Call `train` first.")
+        return Lens.of_transcripts(sample)
 
     # The two overrides that matter.
 
@@ -185,6 +208,12 @@ class CreditGRPOTrainer(GRPOTrainer):
     def batches_done(self) -> int:
         steps_on_a_batch = self.args.steps_per_generation * self.num_iterations
         return self.state.global_step * self.args.gradient_accumulation_steps // steps_on_a_batch
+
+    @property
+    def batches_left(self) -> int:
+        steps_on_a_batch = self.args.steps_per_generation * self.num_iterations
+        steps = self.state.max_steps * self.args.gradient_accumulation_steps
+        return max(1, math.ceil(steps / steps_on_a_batch) - self.batches_done)
 
     @property
     def samples_plainly(self) -> bool:

@@ -1,60 +1,46 @@
-"""Credit in English: a pretrained model's completions, with reference values and methods' credit."""
+"""The lens on the benchmark in English."""
 
-from dataclasses import replace
-from functools import cache
+from functools import partial
 from typing import Any
 
-import torch
-
-from course.errors import CourseError, one_of
-from course.plumbing.files import DATA, read_versioned_json
-from course.views.lenses.endings import Ending
+from course.credit import METHODS, make_method
+from course.credit.english import STORED, credit_in_english
+from course.credit.functions import as_method
+from course.errors import look_up, require_whole
+from course.truth.english import load_english
 from course.views.lenses.lens import Lens
-from course.views.lenses.scenes import Reply, Scene
+from course.views.lenses.sources import scene_in_english
 
-ENGLISH, ENGLISH_FORMAT = DATA / "english", 1
-MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-
-
-@cache
-def english_scenes() -> dict[str, Scene]:
-    def reply_of(saved: dict[str, Any]) -> Reply:
-        endings = {int(at): [Ending(*e) for e in found] for at, found in saved["endings"].items()}
-        return replace(Reply(**saved), endings=endings)
-
-    saved = read_versioned_json(ENGLISH / "replies.json", ENGLISH_FORMAT)["scenes"]
-    return {
-        name: Scene(list(map(reply_of, one["replies"])), one["truth_name"])
-        for name, one in saved.items()
-    }
-
-
-def agreement_in_english(method: str) -> float:
-    """Over every recorded line, the correlation of its mean credit with its change in value."""
-    pairs = []
-    for reply in (reply for one in english_scenes().values() for reply in one.replies):
-        sizes = torch.tensor([*reply.endings, len(reply.pieces)]).diff().tolist()
-        own, true = (torch.tensor(v).split(sizes) for v in (reply.credits[method], reply.truth))
-        pairs += [[float(a.mean()), float(b.sum())] for a, b in zip(own, true, strict=True)]
-    return float(torch.tensor(pairs).T.corrcoef()[0, 1])
+SHOWN_BY_DEFAULT = ("GRPO", "VinePPO")
+PROBLEMS_SHOWN = 8  # Of a split.
 
 
 def in_english(
-    *methods: str, problem: str = "rolls", others: bool = True, caption: str = ""
+    *methods: str,
+    problem: int = 0,
+    episode: int | None = None,
+    others: bool = True,
+    split: str = "development",
+    caption: str = "",
+    **own: Any,
 ) -> Lens:
-    """The lens on the recorded completions, with these methods or all. It opens at this problem."""
-    scenes = english_scenes()
-    known = list(scenes["rolls"].replies[0].credits)
-    if unknown := [method for method in methods if method not in known]:
-        raise CourseError(
-            f"No credit of {unknown[0]} is recorded. Choose from: {'; '.join(known)}."
-        )
+    """The course's `methods`, by name, and functions of your `own`, beside the reference.
 
-    def narrowed(shown: Reply) -> Reply:
-        return replace(shown, credits={name: shown.credits[name] for name in methods or known})
-
-    problem = one_of("problem", problem, scenes)
-    names = list(scenes) if others else [problem]
-    chosen = {k: replace(scenes[k], replies=list(map(narrowed, scenes[k].replies))) for k in names}
-    source = f"Replies of {MODEL.partition('/')[2]}, from `course record english`."
-    return Lens(chosen, f"{caption} {source}".strip(), "Problem", names.index(problem))
+    It opens at this problem and, unless one is named, at the completion with the steepest fall.
+    With `others`, a slider leads on to the next few problems.
+    """
+    english = load_english(split)
+    require_whole("problem", problem, 0, len(english.groups) - 1)
+    names = methods or (() if own else SHOWN_BY_DEFAULT)
+    known = {name: partial(make_method, name) for name in METHODS}
+    known |= {name: partial(as_method, function) for name, function in STORED.items()}
+    stored = {name: look_up("method", name.replace("³", "3"), known)() for name in names}
+    credits = {name: credit_in_english(m, english)[0] for name, m in (stored | own).items()}
+    numbers = range(problem, len(english.groups))[: PROBLEMS_SHOWN if others else 1]
+    scenes = {f"problem {i}": scene_in_english(english, i, credits) for i in numbers}
+    if episode is None:
+        falls = [min(shown.truth) for shown in scenes[f"problem {problem}"].episodes]
+        episode = falls.index(min(falls))
+    model = english.about["model"].rpartition("/")[2]
+    caption = f"{caption} Completions of {model}.".strip()
+    return Lens(scenes, caption, "", 0, episode, f"Completions of {model}")

@@ -2,9 +2,8 @@
 
 import io
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +13,33 @@ from IPython.display import display
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from PIL import Image
+from torch import Tensor
 
-from course.credit.method import Method
-from course.episodes import Episodes, PerToken
+from course.episodes import Episodes
 from course.errors import CourseError, one_of, require_whole
 from course.plumbing.files import write_atomically
 from course.policies import Policy
 from course.tasks import Task
+from course.training.transcripts import Transcript, load_transcripts
 from course.truth import Truth
 from course.views.lenses.drawing import draw
-from course.views.lenses.scenes import MAX_REPLIES, Scene, scene
+from course.views.lenses.scenes import Scene, ShownEpisode
+from course.views.lenses.sources import (
+    MAX_SHOWN,
+    Credit,
+    scene,
+    scene_of_tokens,
+    scenes_of_transcripts,
+)
 from course.views.pictures import Picture, as_png
 from course.views.playback import packed
 from course.views.stills import LIVE, is_static, show_live
 from course.views.style import captioned, signed, whole_page
 
-SCRIPT, STYLE = Path(__file__).with_suffix(".js"), Path(__file__).with_suffix(".css")
-FORMATS = (".html", ".png", ".svg", ".gif")
+SCRIPT = Path(__file__).with_suffix(".js")
+STYLE = Path(__file__).with_suffix(".css")
+FORMATS = (".html", ".png", ".svg", ".pdf", ".gif")
 ALL = -1
-LEAST_SCALE = 0.1  # Or credit that is all but zero would be drawn in full colour.
 
 
 class _Widget(anywidget.AnyWidget):
@@ -52,70 +59,95 @@ class Lens:
         caption: str,
         control: str = "Training",
         start: int = 0,
-        reply: int = 0,
+        episode: int = 0,
+        title: str = "The credit lens",
     ) -> None:
         if not scenes:
             raise CourseError("The lens needs at least one scene.")
         require_whole("start", start, 0, len(scenes) - 1)
-        self.scenes, self.caption, self.control = dict(scenes), caption, control
-        self.start, self.reply = start, reply
+        self.scenes = dict(scenes)
+        self.caption = caption
+        self.control = control
+        self.start = start
+        self.episode = episode
+        self.title = title
         self.first = list(scenes.values())[start]
-        require_whole("reply", reply, 0, len(self.first.replies) - 1)
+        require_whole("episode", episode, 0, len(self.first.episodes) - 1)
 
-    @cached_property
-    def scales(self) -> dict[str, float]:
-        """Each method has its own, which stays the same in every scene."""
-        found: dict[str, float] = {}
-        for shown in self.scenes.values():
-            for reply in shown.replies:
-                for name, credit in (reply.credits | {shown.truth_name: reply.truth}).items():
-                    found[name] = max(found.get(name, LEAST_SCALE), *map(abs, credit))
-        return found
+    @classmethod
+    def of_tokens(
+        cls,
+        tokens: Sequence[str],
+        credits: Mapping[str, Any] | Sequence[float] | Tensor,
+        prompt: str = "",
+        reward: float | None = None,
+        caption: str = "",
+    ) -> "Lens":
+        """With no model. `credits` has a number for each token, or names several such lists."""
+        named = credits if isinstance(credits, Mapping) else {"credit": credits}
+        return cls({"": scene_of_tokens(tokens, named, prompt, reward)}, caption)
+
+    @classmethod
+    def of_transcripts(
+        cls, transcripts: str | Path | Sequence[Transcript], name: str = "advantage"
+    ) -> "Lens":
+        """With no model, from a file of transcripts or its records. It opens at the latest group
+        that has any credit."""
+        if isinstance(transcripts, str | Path):
+            transcripts = load_transcripts(transcripts)
+        scenes = scenes_of_transcripts(transcripts, name)
+        has_credit = [any(any(e.credits[name]) for e in s.episodes) for s in scenes.values()]
+        start = max((i for i, has in enumerate(has_credit) if has), default=len(scenes) - 1)
+        return cls(scenes, "The advantages that the trainer used.", "Group", start)
+
+    @property
+    def opening(self) -> ShownEpisode:
+        return self.first.episodes[self.episode]
 
     @property
     def data(self) -> dict[str, Any]:
         """All that lens.js is given."""
-        scenes = [
-            {
-                "label": label,
-                "truth_name": shown.truth_name,
-                "replies": [
-                    asdict(r) | {"agreement": {m: round(r.agreement(m), 3) for m in r.credits}}
-                    for r in shown.replies
-                ],
-            }
-            for label, shown in self.scenes.items()
-        ]
-        start = {"scene": self.start, "reply": self.reply, "numbers": self.first.is_table}
-        # Two methods fit beside the truth. Of more, the reader sees one at a time.
-        start["method"] = ALL if len(self.first.replies[0].credits) == 2 else 0
-        found = {"scenes": scenes, "scales": self.scales, "control": self.control, "start": start}
-        return json.loads(json.dumps(found))
 
-    def figure(self) -> Figure:
-        reply = self.first.replies[self.reply]
-        return draw(self.first, reply, list(reply.credits), self.scales)
+        def described(shown: ShownEpisode) -> dict[str, Any]:
+            agreement = {name: round(shown.agreement(name), 3) for name in shown.credits}
+            return asdict(shown) | {"agreement": agreement, "intervals": shown.intervals}
+
+        scenes = [
+            vars(one)
+            | {"label": label, "scales": one.scales, "episodes": [*map(described, one.episodes)]}
+            for label, one in self.scenes.items()
+        ]
+        start = {"scene": self.start, "episode": self.episode, "numbers": self.first.is_table}
+        # Two methods fit beside the truth. Of more, the reader sees one at a time.
+        start["method"] = ALL if len(self.opening.credits) == 2 else 0
+        return json.loads(json.dumps({"scenes": scenes, "control": self.control, "start": start}))
+
+    def figure(self, title: str = "") -> Figure:
+        return draw(self.first, self.opening, list(self.opening.credits), title)
 
     def picture(self) -> Picture:
-        reply = self.first.replies[self.reply]
-        most = max(range(len(reply.pieces)), key=lambda t: abs(reply.truth[t]))
-        given = "; ".join(f"{name} {signed(c[most])}" for name, c in reply.credits.items())
-        alt = (
-            f"A reply with reward {reply.reward:g}, tinted by credit. The largest true credit is "
-            f"{signed(reply.truth[most])}, for '{reply.pieces[most].strip()}'. There: {given}."
-        )
-        return Picture.of(self.figure(), self.caption, alt)
+        shown = self.opening
+        credits = shown.credits | ({self.first.truth_name: shown.truth} if shown.truth else {})
+        leading = list(credits.values())[-1]
+        most = max(range(len(leading)), key=lambda t: abs(leading[t]))
+        given = "; ".join(f"{name} {signed(credit[most])}" for name, credit in credits.items())
+        alt = f"A completion, tinted by credit. At '{shown.pieces[most].strip()}': {given}."
+        return Picture.of(self.figure(), f"{self.caption} {self.first.caption}".strip(), alt)
+
+    def markup(self, name: str = "lens") -> str:
+        """Self-contained HTML, for any page. `name` must be unique in it."""
+        data = json.dumps(self.data).replace("<", r"\u003c")  # A completion may hold "</script>".
+        script = f'{SCRIPT.read_text("utf-8")}mountLens(document.getElementById("{name}"), {data});'
+        figure = captioned(f'<div id="{name}"></div>', self.caption).markup
+        return f"<style>{STYLE.read_text('utf-8')}</style>{figure}<script>{script}</script>"
 
     def page(self) -> str:
-        data = json.dumps(self.data).replace("<", r"\u003c")  # A completion may hold "</script>".
-        script = f'{SCRIPT.read_text("utf-8")}mountLens(document.getElementById("lens"), {data});'
-        figure = captioned('<div id="lens"></div>', self.caption).markup
-        body = f"<style>{STYLE.read_text('utf-8')}</style>{figure}<script>{script}</script>"
-        return whole_page("The credit lens", body)
+        return whole_page(self.title, self.markup())
 
     def save(self, path: str | Path) -> None:
         """As a page, as a picture of the opening scene, or as a GIF of every scene and method."""
-        content, kind = io.BytesIO(), require_lens_file(Path(path))
+        content = io.BytesIO()
+        kind = require_lens_file(Path(path))
         if kind == ".html":
             content.write(self.page().encode())
         elif kind == ".gif":
@@ -124,15 +156,19 @@ class Lens:
             first, *rest = (_on_white(frame, size) for frame in frames)
             first.save(content, "gif", save_all=True, append_images=rest, duration=1500, loop=0)
         else:
+            title = self._titled(list(self.scenes)[self.start])
             with rc_context({"svg.hashsalt": "lens"}):
-                self.figure().savefig(content, format=kind[1:], dpi=300)
+                self.figure(title).savefig(content, format=kind[1:], dpi=300)
         write_atomically(Path(path), content.getvalue())
 
+    def _titled(self, label: str) -> str:
+        return f"{self.title}, {label}" if label else self.title
+
     def _frames(self) -> Iterator[Image.Image]:
-        for label, shown in self.scenes.items():
-            reply, heading = shown.replies[self.reply], f"[{label}]  " * bool(label)
-            for method in reply.credits:
-                figure = draw(shown, reply, [method], self.scales, heading)
+        for label, one in self.scenes.items():
+            shown = one.episodes[min(self.episode, len(one.episodes) - 1)]
+            for method in shown.credits or [None]:
+                figure = draw(one, shown, [method] if method else [], self._titled(label))
                 yield Image.open(io.BytesIO(as_png(figure)))
 
     def _ipython_display_(self) -> None:
@@ -159,16 +195,19 @@ def lens(
     task: Task,
     policy: Policy,
     episodes: Episodes,
-    credits: Mapping[str, PerToken | Method],
+    credits: Mapping[str, Credit],
     truth: Truth | None = None,
     row: int = 0,
     *,
     caption: str,
 ) -> Lens:
-    """The episode in this row and the rest of its group. A credit is a tensor or a `Method`."""
+    """The episode in this row and the rest of its group.
+
+    A credit is a tensor, a `Method`, or a function of a batch.
+    """
     require_whole("row", row, 0, len(episodes) - 1)
     own = int(episodes.episode_ids[row])
     group = episodes.episode_ids[episodes.group_ids == episodes.group_ids[row]].unique().tolist()
-    shown = sorted([own, *(number for number in group if number != own)][:MAX_REPLIES])
+    shown = sorted([own, *(number for number in group if number != own)][:MAX_SHOWN])
     only = scene(task, policy, episodes, credits, truth, shown)
-    return Lens({"": only}, caption, reply=shown.index(own))
+    return Lens({"": only}, caption, episode=shown.index(own))

@@ -1,10 +1,9 @@
-"""An episode's tokens as text, and other ways in which it could have ended."""
+"""Other ways in which an episode could have ended, as text."""
 
 import random
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
 import torch
 
@@ -14,17 +13,7 @@ from course.policies import LanguagePolicy, Policy, Prefixes
 from course.policies.rollouts import branch, require_restorable
 from course.policies.sampler import sample_rollouts
 from course.tasks import RestorableTask, SingleTurnTask, Task
-
-
-class Ending(NamedTuple):
-    text: str
-    solved: bool
-    times: int
-
-
-def pieces_of(task: Task, policy: Policy, episodes: Episodes) -> list[str]:
-    """Of all the rows, one after another."""
-    return [piece for row in policy.pieces(task, episodes) for piece in row]
+from course.views.lenses.scenes import Rollout
 
 
 def turn_starts(episode: Episodes) -> list[int]:
@@ -39,20 +28,22 @@ def can_branch(task: Task) -> bool:
     return True
 
 
-def endings_from(
+def rollouts_from(
     task: Task, policy: Policy, episode: Episodes, places: Sequence[int], count: int
-) -> dict[int, list[Ending]]:
+) -> dict[int, list[Rollout]]:
     """A place counts the episode's tokens. In a dialogue, it must be the start of a turn."""
     if not places:
         return {}
     is_dialogue = isinstance(task, RestorableTask)
-    finish = _dialogues if is_dialogue else _replies if isinstance(task, SingleTurnTask) else _walks
+    finish = (
+        _dialogues if is_dialogue else _completions if isinstance(task, SingleTurnTask) else _walks
+    )
     each = [place for place in places for _ in range(count)]
     tallies = {place: Counter[tuple[str, bool]]() for place in places}
-    for place, ending in zip(each, finish(task, policy, episode, each), strict=True):
-        tallies[place][ending] += 1
+    for place, rollout in zip(each, finish(task, policy, episode, each), strict=True):
+        tallies[place][rollout] += 1
     return {
-        place: [Ending(*ending, times) for ending, times in tally.most_common()]
+        place: [Rollout(*rollout, times) for rollout, times in tally.most_common()]
         for place, tally in tallies.items()
     }
 
@@ -60,17 +51,17 @@ def endings_from(
 Finished = list[tuple[str, bool]]
 
 
-def _replies(task: Task, policy: Policy, episode: Episodes, places: list[int]) -> Finished:
+def _completions(task: Task, policy: Policy, episode: Episodes, places: list[int]) -> Finished:
     assert isinstance(task, SingleTurnTask) and isinstance(policy, LanguagePolicy)
     assert episode.problems
     prefixes = Prefixes(torch.zeros(len(places), dtype=torch.long), torch.tensor(places))
-    replies = sample_rollouts(policy.model, episode, prefixes, policy.end_ids, seed=0)
+    completions = sample_rollouts(policy.model, episode, prefixes, policy.end_ids, seed=0)
     return [
         (
-            "".join(policy.decode_each(reply)[place:]),
-            bool(task.grade(episode.problems[0], policy.decode(reply)).success),
+            "".join(policy.decode_each(completion)[place:]),
+            bool(task.grade(episode.problems[0], policy.decode(completion)).success),
         )
-        for place, reply in zip(places, replies, strict=True)
+        for place, completion in zip(places, completions, strict=True)
     ]
 
 
