@@ -20,8 +20,8 @@ class LossSettings:
     average: Annotated[
         Literal["sequence", "token", "constant"],
         Field(
-            description='the aggregation: within each "sequence" first, over every "token" of the batch, '
-            'or by a "constant"'
+            description='the aggregation: within each "sequence" first, over every "token" '
+            'of the batch, or by a "constant"'
         ),
     ] = "sequence"
     clip_low: Annotated[

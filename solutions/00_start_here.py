@@ -3,7 +3,7 @@
 # activity = "See a model blamed for the wrong tokens, and test your prerequisites"
 # lecture_minutes = 25
 # all_minutes = 35
-# objectives = "Read the credit lens. Tell broadcast credit from true credit. Confirm the set-up and the prerequisites."
+# objectives = "Read the credit lens. Tell broadcast credit from the true advantage. Confirm the set-up and the prerequisites."
 # misconceptions = "*A correct step earns credit.* It earns none if the model always gets it right. *The model's mistakes are random slips.* Here it prefers them."
 # discuss = "Who should get the credit for a goal in football? What would you have to know about the team to say?"
 # ///
@@ -11,19 +11,12 @@
 # %% [markdown]
 # # 00 · Start here
 #
-# A language model writes dozens of *tokens*, which are words or pieces of words, and then a verifier tells it one thing: right or wrong.
+# A language model writes hundreds of *tokens*, which are words or pieces of words. Then a program checks its answer, and tells it one thing: right or wrong.
 # Which of those tokens earned the verdict? This is the **credit assignment problem**, and this course is about ways to answer it.
 #
-# In the next five minutes you will watch a small model solve a problem, fail another, and take the blame for the wrong tokens.
-# The rest of the chapter, about half an hour, checks your set-up and your prerequisites.
+# Here is a real model, SmolLM2-360M-Instruct, at work. What it writes in answer to a prompt is called a **completion**. The program that checks it is the **verifier**, and the verdict, 1 or 0, is the **reward**.
 #
-# Run a cell with **Shift+Enter**. Everything runs on your own processor, with no network.
-
-# %% [markdown]
-# ## A model solves a problem
-#
-# Our first task is a chain of arithmetic. Start from a digit, apply each operation in turn, and work modulo 10, so that 8 + 3 gives 1 and 2 − 4 gives 8.
-# The model has the architecture of Qwen3, an open language model, shrunk until it trains on a laptop. It begins each line with a filler word, which plays the part of the chatter in a real model's reasoning.
+# Run each cell with **Shift+Enter**. Everything runs on your own processor, with no network.
 
 # %%
 import torch
@@ -32,32 +25,52 @@ from torch import Tensor
 from course import policies, tasks, views
 from course.chapters.figures.start_here import slider_test
 from course.chapters.frame import begin_chapter, checked
-from course.credit import Context
-from course.credit.episode_level.grpo import GRPO, DrGRPO
-from course.credit.oracle import Oracle
+from course.credit import Context, DrGRPO, Oracle
 from course.truth import near_exact_error, true_credit
+from course.truth.english import load_english
 
 profile = begin_chapter(0)
+problem = load_english("development").groups[PICK00]
+print(problem.question.text, "\n")
+print("".join(problem.completions[EPISODE00].pieces))
+
+# %% [markdown]
+# The answer is wrong, so the reward is 0. **Before you go on,** decide which line lost the point, and whether any line helped.
+#
+# ## Two answers
+#
+# The most widely used method of reinforcement learning (RL) for language models is GRPO, which chapter 04 builds. It samples a **group** of completions to the same prompt, and compares each one's reward with the group's mean.
+# It gives that one number to *every* token of the completion, and training makes a token likelier if its number is positive. Papers call this a **sequence-level advantage**. We also call it **broadcasting**.
+#
+# We can do better, if we are willing to wait. Cut the completion before a line, and let the model finish it 32 times. Each such try is a **rollout**, and the share that succeed is the **value** of that point.
+# A line's **advantage** is the value after it, minus the value before: how much it changed the chance of success.
+#
+# The figure below is the **credit lens**, which puts the two side by side. You will meet it in every chapter. Point at a token for its numbers, and **click a line** to read rollouts from before and after it.
+
+# %% tags=["drawing"]
+views.in_english(
+    "GRPO",
+    problem=PICK00,
+    episode=EPISODE00,
+    caption="One line lost the point, and GRPO blames every line alike. The curve shows the value, with 95% intervals.",
+)
+
+# %% [markdown]
+# Broadcasting works all the same. A sound line turns up in good completions and in bad ones, so its pushes cancel, while those on a mistake add up. But that takes many completions, and measuring the truth took over a hundred rollouts for this one.
+#
+# That is the thread of the course: **credit has to be paid for.** Each method pays with something else, and each chapter asks when that is a bargain.
+#
+# ## A toy in which the truth is exact
+#
+# Rollouts are slow and noisy, so we also use a model that is small enough to see through. It has the architecture of Qwen3, an open language model, shrunk until it trains in seconds.
+# Its task is a chain of arithmetic. Start from a digit, apply each operation in turn, and keep the last digit, so that 8 + 3 gives 1 and 2 − 4 gives 8. The filler word on each line plays the part of a real model's chatter.
+#
+# It learned from text with a few stubborn mistakes in it, much as a large model does. Find the one in this completion.
 
 # %%
 task = tasks.ArithmeticChains(length=3)
-policy = policies.load_language_policy("tiny")
+policy = policies.load_language_policy("tiny")  # In RL, the model that acts is called the policy.
 
-easy = tasks.Chain(start=1, operations=("+3", "*3", "+3"))
-attempts = policy.play(task, [easy], group_size=8, seed=0)
-solved = int(attempts.rewards.argmax())
-print(task.prompt(easy) + attempts.completions[solved])
-print("reward:", attempts.rewards[solved].item())
-
-# %% [markdown]
-# ## It fails another
-#
-# The model learned from text with a few stubborn mistakes in it, much as a large model does.
-# Here are eight attempts at a second problem. The reward is 1 if the final answer is right and 0 if it is not.
-#
-# **Before you go on,** find the mistake in the attempt that is printed. How many of its tokens deserve any blame?
-
-# %%
 hard = tasks.Chain(start=1, operations=("+3", "*7", "-4"))
 group = policy.play(task, [hard], group_size=8, seed=0)
 failed = int(group.rewards.argmin())
@@ -65,17 +78,14 @@ print(task.prompt(hard) + group.completions[failed])
 print("rewards of all eight:", group.rewards.tolist())
 
 # %% [markdown]
-# ## It is blamed for the wrong tokens
-#
-# A widely used way to learn from such rewards, the GRPO family of chapter 04, compares each attempt with the others on the same problem, its *group*.
-# In its plainest form it takes the attempt's reward, subtracts the group's mean, and gives that one number to *every* token. We call this **broadcasting**. (The code's name for this plain form, `DrGRPO`, is explained in chapter 05.)
-#
-# Our model is small enough that we can also work out the **true credit** of each token: how much writing it changed the chance of a right answer.
-# The figure below is the **credit lens**, which puts the two side by side. You will meet it in every chapter. Point at a token for its numbers. Then **click the wrong result**, to see how the completion tends to end from just before it and just after it.
+# Here we can work out the **true advantage** of every single token, with no rollouts. In the code, `DrGRPO` is broadcasting in its plainest form: the reward minus the group's mean.
 
 # %%
 broadcast = DrGRPO().credit(group, Context(task, policy))
 truth = true_credit(task, policy, group)
+harmful = truth.advantages[failed] < -0.05
+print(f"{int(harmful.sum())} of {int(group.lengths[failed])} tokens did real harm.")
+assert harmful.sum() == 1 and (broadcast[failed, group.mask[failed]] < 0).all()
 
 # %% tags=["drawing"]
 views.lens(
@@ -89,17 +99,8 @@ views.lens(
     "Each panel has its own scale, and the arrow is a line break.",
 )
 
-# %%
-harmful = truth.advantages[failed] < -0.05
-print(f"{int(harmful.sum())} of {int(group.lengths[failed])} tokens did real harm.")
-assert attempts.rewards[solved] == 1 and group.rewards[failed] == 0
-assert harmful.sum() == 1 and (broadcast[failed, group.mask[failed]] < 0).all()
-
 # %% [markdown]
 # Step b) is wrong: 4 × 7 = 28, so it should say `x=8`. Step c) then carries on from the bad number, and by that time there is nothing left to lose.
-# Yet broadcasting pushes down the sound first step, the filler words and even the line breaks, just as hard as the mistake.
-#
-# It works all the same, because over many attempts the unfair pushes cancel and the fair ones add up. Chapter 03 measures the price of waiting for that.
 #
 # ## Try the lens
 #
@@ -111,11 +112,12 @@ slider_test()
 
 # %% [markdown]
 # Now the lens itself. **Predict first:** the slider changes the result of step b), and the completion goes on soundly from there. If you drag it to 8, which tokens will *truly* deserve the credit for the success, and which will broadcasting reward?
-# The *oracle* among the methods is the imaginary method that knows the truth.
+# The *oracle* is the imaginary method that knows the truth.
 
 # %%
-methods = {"broadcast": DrGRPO(), "GRPO": GRPO(), "oracle": Oracle()}
-scenes, completions = {}, list(group.completions)
+methods = {"broadcast": DrGRPO(), "oracle": Oracle()}
+scenes = {}
+completions = list(group.completions)
 for result in range(10):
     completions[failed] = task.rewrite(hard, group.completions[failed], 1, result)
     changed = policy.replay(task, hard, completions)
@@ -132,7 +134,7 @@ views.Lens(
 # %% [markdown]
 # ## How we know the truth
 #
-# Every method in this course is graded against the true credit, and each figure says how that was found.
+# Every method in this course is graded against the true advantage, and each figure says how that was found.
 #
 # | Kind | How | Where |
 # |---|---|---|
@@ -149,55 +151,23 @@ if profile.full_size:
     assert gap < 0.05
 
 # %% [markdown]
-# ## The same thing in English
-#
-# None of this is special to our toy. Here is a real pretrained model, small enough for a laptop, working on word problems. Its truth cannot be computed, so the lens shows the **reference**: we let it finish the completion 32 times from the start of each line. The lens opens on a failed completion. Find the slip, and then see what broadcasting does to the line before it. Click a line for its rollouts.
-
-# %% tags=["drawing"]
-views.in_english(
-    "GRPO",
-    problem="apples",
-    caption="The first line nearly won the point, and the second threw it away. GRPO blames both alike.",
-)
-
-# %% [markdown]
 # ## A tour of the course
 #
 # <!-- tour -->
 #
-# Allow up to two hours for each. Those from 16 on are optional. The `solutions` folder holds every chapter with its exercises solved and its questions answered. The [glossary](../docs/glossary.md) explains terms, and the [notation page](../docs/notation.md) explains symbols.
+# Allow about two hours for each. In lab 04b you write a whole RL loop from a blank file, and each method after that is one function in it. Chapters 19 to 21 are electives. The `solutions` folder holds every chapter with its exercises solved and its questions answered. The [glossary](../docs/glossary.md) explains terms, and the [notation page](../docs/notation.md) explains symbols.
 #
 # Commands are written `python run.py X` in a clone of the repository, and `course X` if you installed the package.
 # `course progress` shows which exercises pass. `course reset 04` gives you a fresh chapter 04, and keeps a copy of your work.
 #
 # ## Test your prerequisites
 #
-# You need derivatives, expectations and a little PyTorch. You need no reinforcement learning. If these three exercises take you under a quarter of an hour, you are ready.
+# You need derivatives, expectations and a little PyTorch. You need no reinforcement learning. If these two exercises take you under a quarter of an hour, you are ready.
 #
 # Every exercise works the same way. Fill in the function and run its cell. The `@checked` line tests it at once and, if it recognises your mistake, names it.
 # Until your function is right the library's version stands in for it, so the rest of the chapter always runs.
 #
-# ### Exercise 1: an expectation (2 minutes, 1 line)
-#
-# Outcome $i$ has probability $p_i$ and pays the reward $r_i$. Return the expected reward.
-#
-# <details><summary>Hint</summary>
-#
-# An expectation is a sum in which each outcome is weighted by its probability.
-# </details>
-
-
-# %%
-@checked
-def expected_reward(probabilities: Tensor, rewards: Tensor) -> Tensor:
-    """Both arguments have shape (outcomes,). Return a scalar."""
-    ### BEGIN SOLUTION
-    return (probabilities * rewards).sum()
-    ### END SOLUTION
-
-
-# %% [markdown]
-# ### Exercise 2: from logits to log-probabilities (5 minutes, 2 lines)
+# ### Exercise 1: from logits to log-probabilities (5 minutes, 2 lines)
 #
 # At each position a language model gives one number, a *logit*, for every token in its *vocabulary*, the list of tokens that it knows. A softmax turns the logits into probabilities, and one token is drawn at random from them.
 # Return the log-probability of the token that was actually written at each position.
@@ -219,39 +189,38 @@ def token_logprobs(logits: Tensor, tokens: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# ### Exercise 3: ignoring the padding (3 minutes, 1 line)
+# ### Exercise 2: an expectation, without the padding (5 minutes, 3 lines)
 #
-# Completions differ in length, so a batch pads the short ones and carries a *mask* that is true on the real tokens. Return the mean of the real entries.
+# Completions differ in length, so a batch pads the short ones, and carries a *mask* that is true on the real tokens. Each row is one completion, whose probability is the product of its real tokens' probabilities.
+# Suppose that these rows are all the completions that the model can write. Return its expected reward.
 #
 # <details><summary>Hint</summary>
 #
-# Indexing a tensor with a boolean mask keeps only the entries where the mask is true.
+# A product of probabilities is the exponential of a sum of log-probabilities. Multiplying by the mask leaves the padding out of a sum.
 # </details>
 
 
 # %%
 @checked
-def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """Both arguments have shape (rows, time). Return a scalar."""
+def expected_reward(logprobs: Tensor, mask: Tensor, rewards: Tensor) -> Tensor:
+    """logprobs, mask: (completions, time). rewards: (completions,). Return a scalar."""
     ### BEGIN SOLUTION
-    return values[mask].mean()
+    totals = (logprobs * mask).sum(dim=1)
+    probabilities = totals.exp()
+    return (probabilities * rewards).sum()
     ### END SOLUTION
 
 
 # %% [markdown]
-# Your three functions are enough to question the model. How sure was it of each token of the failed attempt?
+# Now question the model. How sure was it of the token that lost the point?
 
 # %%
 with torch.no_grad():
     logits = policy.next_token_logits(group.prompt_ids, group.prompt_mask, group.tokens)
-logprobs = torch.stack([token_logprobs(logits[i], group.tokens[i]) for i in range(len(group))])
-
-mistake = logprobs[failed, harmful].exp().item()
-chance = expected_reward(torch.tensor([mistake, 1 - mistake]), torch.tensor([0.0, 1.0]))
-print(f"mean probability of a token:         {masked_mean(logprobs.exp(), group.mask):.2f}")
-print(f"probability of the mistake:          {mistake:.2f}")
-print(f"success, if nothing else went wrong: {chance:.2f}")
-print(f"success, by the near-exact truth:    {truth.values[failed, 0]:.2f}")
+logprobs = token_logprobs(logits[failed], group.tokens[failed])
+mistake = logprobs[harmful].exp().item()
+print(f"probability of the mistake: {mistake:.2f}")
+print(f"value before the first token: {truth.values[failed, 0]:.2f}")
 assert mistake > 0.5
 
 # %% [markdown]
@@ -260,126 +229,99 @@ assert mistake > 0.5
 # ## Summary
 #
 # - One reward arrives after many tokens, and usually only a few of them mattered.
-# - Broadcasting gives them all the same credit.
-# - On small tasks we can compute the true credit, and so grade any method against it.
+# - A token's advantage is how much it changed the chance of success. Broadcasting gives every token the same estimate of it.
+# - We can compute the advantage on a toy and measure it on real text, and so grade any method against the truth.
 #
 # ### A question to think about
 #
-# The first step of the failed attempt is correct, yet its true credit is close to zero. Why is it not large and positive?
+# The first step of the failed attempt is correct, yet its true advantage is close to zero. Why is it not large and positive?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# The model almost always gets that step right, so the chance of success had already counted on it. True credit measures how much better a token was than what the model usually writes there. It does not measure whether the token is correct.
+# The model almost always gets that step right, so the chance of success had already counted on it. The true advantage measures how much better a token was than what the model usually writes there. It does not measure whether the token is correct.
 # ### END SOLUTION
 
 # /// slides
 # ## A model writes many tokens, and hears one verdict
-# A **token** is a word, or a piece of one. A completion has dozens.
-# . . .
-# A **verifier** reads the final answer, and pays a **reward**: 1 if it is right, and 0 if not.
+# What it writes is a **completion**.
+#
+# A **verifier** reads the final answer, and gives a **reward**: 1 if it is right, and 0 if not.
 # . . .
 # **Which of the tokens earned that reward?**
 #
 # This is the credit assignment problem.
 # Notes: Ask who should get the credit for a goal in football, and what they would need to know about the team to say.
 #
-# ## Our first task is a chain of arithmetic
-# Start from a digit, and apply each operation.
+# ## Which line lost the point?
+# ![The answer is]()
+# Notes: A real completion of SmolLM2-360M-Instruct. Collect answers before you go on. Did any line help?
 #
-# Work modulo 10, so 8 + 3 gives 1.
-# ![reward: 1.0]()
-# Notes: The model is a Qwen3, shrunk until it trains on a laptop. The filler word on each line plays the part of a real model's chatter.
+# ## GRPO gives every token the same number
+# Sample several completions to one prompt. They form a **group**.
+# . . .
+# $$\text{estimate} = \text{this reward} - \text{the group's mean reward}$$
+# . . .
+# Copy that to *every* token. This is a **sequence-level advantage**, or broadcasting.
+# Notes: Training makes a token likelier if its number is positive.
 #
-# ## How many of these tokens deserve any blame?
-# The same model fails another problem. **Find its mistake.**
+# ## The advantage is a change in the chance of success
+# Cut the completion, and let the model finish it many times. Each try is a **rollout**.
+# . . .
+# The share that succeed is the **value** of that point.
+# . . .
+# $$\text{advantage} = \text{the value after} - \text{the value before}$$
+#
+# ## One line lost the point, and all take the blame
+# ![One line lost the point]()
+# Notes: This is the credit lens. Click the guilty line, and read out a rollout from before it and one from after.
+#
+# ## Credit has to be paid for
+# Broadcasting works, because the unfair pushes cancel. It pays with **many completions**.
+# . . .
+# Measuring the truth pays with **rollouts**.
+# . . .
+# Other methods pay with a second model, a known solution, or repeated states.
+#
+# Each chapter asks when that is a bargain.
+#
+# ## In a toy, the truth is exact
+# Apply each operation, and keep the last digit. **Find the mistake.**
 # ![rewards of all eight]()
-# Notes: Step b) is wrong: 4 × 7 = 28, so it should say 8. Step c) is sound, given the bad number. Collect answers before you go on.
+# Notes: The model is a Qwen3, shrunk until it trains in seconds. Step b) is wrong: 4 × 7 = 28.
 #
-# ## Broadcasting gives every token the same number
-# Make several attempts at one problem. They form a **group**.
-# . . .
-# $$\text{credit} = \text{this attempt's reward} - \text{the group's mean reward}$$
-# . . .
-# Copy that number to *every* token of the attempt.
-#
-# Training makes a token likelier if its credit is positive, and less likely if it is negative.
-# Notes: This is the plainest form of GRPO, which chapter 04 builds.
-#
-# ## True credit is a change in the chance of success
-# Just before a token, the model has some chance of reaching the right answer.
-# . . .
-# Just after it, the model has another.
-# . . .
-# $$\text{true credit} = \text{the chance after} - \text{the chance before}$$
-#
-# Our model is small enough for us to work both out.
-#
-# ## One token lost the point, and all take the blame
+# ## One token lost the point
 # ![One token lost the point]()
-# Notes: This is the credit lens, which returns in every chapter. Click the wrong result, and read out a rollout from just before it and one from just after.
-#
-# ## Suppose that step b) had been right
-# ```text
-# think: a) +3 b) *7 c) -4 from x=1
-# well a) +3 x=4
-# hmm b) *7 x=8
-# now c) -4 x=4
-# <answer> x=4 </answer>
-# ```
-# **Which tokens truly deserve the credit? Which will broadcasting reward?**
 #
 # ## Only the result of step b) matters
 # ![Only the result of step b]()
-# Notes: Drag the slider to 8. The oracle is the imaginary method that knows the truth.
+# Notes: Ask first which tokens would deserve credit for a success. Then drag the slider to 8. The oracle is the imaginary method that knows the truth.
 #
 # ## Why does a correct step earn almost nothing?
-# The step `a) +3 x=4` is correct. Yet its true credit is close to zero.
+# The step `a) +3 x=4` is correct. Yet its true advantage is close to zero.
 # . . .
-# The model almost always gets it right, so the chance of success had already counted on it.
+# The model almost always gets it right, so the value had already counted on it.
 # . . .
-# **Credit compares a token with what the model usually writes.** It does not mark it right or wrong.
+# **An advantage compares a token with what the model usually writes.**
 # Notes: This is the commonest misconception of the first week. Let them argue before you go on.
 #
 # ## Was the mistake just bad luck?
 # The model wrote 4 × 7 → 1. **What probability did it give that result?**
 # . . .
 # ![probability of the mistake]()
-# It *prefers* the mistake. Taking the likeliest token would be worse, so the weights must change.
-# Notes: It learned from text with a few stubborn mistakes in it, much as a large model does.
-#
-# ## Broadcasting is unfair, and works all the same
-# A sound step appears in good completions and in bad ones. Its pushes cancel.
-# . . .
-# A mistake appears mostly in bad ones. Its pushes add up.
-# . . .
-# The cancelling takes many attempts. **Better credit might need fewer.**
-# Notes: Chapter 01 proves that the pushes cancel, and chapter 03 measures the price of waiting.
-#
-# ## We grade every method against the truth
-# | Kind of truth | How we find it | Where |
-# |---|---|---|
-# | **exact** | Add up every possible future | Small tables |
-# | **near-exact** | The same, if the model reads only its last result | The tiny model |
-# | **reference** | Finish the completion many times, and average | Any model |
-# Notes: Near-exact truth also assumes that the model keeps to its usual layout. The notebook checks it against sampled rollouts, and the gap is about what sampling noise would give.
-#
-# ## A real model is blamed in the same way
-# ![The first line nearly won]()
-# Notes: This truth is a reference, from 32 rollouts at the start of each line. Have them find the slip. Then ask what broadcasting does to the line before it.
+# It *prefers* the mistake, so the weights must change.
 #
 # ## Every exercise checks itself
 # ```python
 # @checked
-# def expected_reward(probabilities, rewards):
+# def token_logprobs(logits, tokens):
 #     raise NotImplementedError
 # ```
-# - Fill in the function, and run its cell.
 # - If the check knows your mistake, it names it.
 # - Until yours is right, the library's version stands in.
-# Notes: They need derivatives, expectations and a little PyTorch, but no reinforcement learning. If the three exercises take under a quarter of an hour, they are ready.
+# Notes: They need derivatives, expectations and a little PyTorch, but no reinforcement learning.
 #
 # ## What to remember
 # - One reward arrives after many tokens, and usually only a few of them mattered.
-# - Broadcasting gives them all the same credit.
-# - On small tasks we can compute the true credit, and so grade any method against it.
+# - A token's advantage is how much it changed the chance of success.
+# - We grade every method against the true advantage.
 # ///

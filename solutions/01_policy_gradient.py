@@ -3,7 +3,7 @@
 # activity = "Derive REINFORCE, baselines and the advantage, each checked against the exact gradient"
 # lecture_minutes = 50
 # all_minutes = 110
-# objectives = "Describe generation as a decision process. Derive REINFORCE, baselines and the advantage. Check an estimator against the exact gradient."
+# objectives = "Describe generation as an MDP. Derive REINFORCE, baselines and the policy gradient theorem. Check an estimator against the exact gradient."
 # misconceptions = "*Reinforcing a bad action must make it likelier.* Not if the other is reinforced more. *Anything may be subtracted.* Only what was settled before the action."
 # discuss = "What does RL ask of a task that supervised learning does not, and the other way round? When would you accept bias to lower variance?"
 # ///
@@ -16,17 +16,17 @@
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
-# - describe text generation as a decision process;
+# - describe text generation as a Markov decision process;
 # - derive REINFORCE, and explain why a well-chosen baseline and reward-to-go can lower its noise without moving its mean;
-# - define $V$, $Q$ and the advantage $A$, and check an estimator against the exact gradient.
+# - prove the policy gradient theorem, and check an estimator against the exact gradient.
 # </details>
 #
-# You need chapter 00's three exercises, and the chain rule.
+# You need chapter 00's exercises, and the chain rule.
 
 # %% [markdown]
 # ## A puzzle
 #
-# Here is a task much smaller than language, the **fork chain**. A walker goes left or right four times, and one such walk is an *episode*. Turns 1 and 3 are *forks*, where the wrong branch loses the way for good. The other turns are *distractors*, where nothing is at stake.
+# Here is a task much smaller than language, the **fork chain**. A walker goes left or right four times, and one such walk is an *episode*. The list of its states and actions is its *trajectory*. Turns 1 and 3 are *forks*, where the wrong branch loses the way for good. The other turns are *distractors*, where nothing is at stake.
 # Each fork passed pays 0.5 at once, and reaching the end on track pays 1 more. Our walker takes the correct branch 70% of the time.
 #
 # The episode below passes the first fork and fails the second. It earns 0.5, and the simplest learning rule will make *all four* of its actions more likely, the fatal one included.
@@ -67,18 +67,20 @@ views.lens(
     {"total reward": episode.broadcast(episode.rewards)},
     exact_truth(task, policy, episode),
     caption="The simplest rule reinforces the mistake at turn 3. "
-    "The true credit is where this chapter is heading.",
+    "The true advantage is where this chapter is heading.",
 )
 
 # %% [markdown]
 # ## Why language models need reinforcement learning
 #
-# Supervised learning needs someone to write the right completion. Often it is far easier to *judge* a completion, and reinforcement learning (RL) needs only the judgement. It comes from one of two places.
+# A pretrained model is first taught to follow instructions by **supervised fine-tuning** (SFT), which needs someone to write the right completion. Often it is far easier to *judge* a completion, and RL needs only the judgement. It comes from one of two places.
 #
-# - A **learned reward** is a network trained to predict which of two completions people prefer. It can judge tone or helpfulness, but it is only an approximation, and training can exploit its errors. This is RL from human feedback.
-# - A **checkable reward** is a program: compare the final answer, or run the unit tests. It covers fewer tasks, but it is much harder to fool. This course uses checkable rewards.
+# - A **reward model** is a network trained to predict which of two completions people prefer. It can judge tone or helpfulness, but training can exploit its errors. This is **RL from human feedback** (RLHF), the subject of chapter 16.
+# - A **verifier** is a program: compare the final answer, or run the unit tests. It covers fewer tasks, but it is much harder to fool. This is **RL with verifiable rewards** (RLVR), and most of this course is about it.
 #
-# ### Text as a decision process
+# ### Text as a Markov decision process
+#
+# RL describes every task as a **Markov decision process** (MDP). *Markov* means that the state holds all that matters for what comes next. For text that is easy to arrange: the state is the whole text so far.
 #
 # | Term | Symbol | For a language model | In the fork chain |
 # |---|---|---|---|
@@ -87,7 +89,7 @@ views.lens(
 # | policy | $\pi_\theta(a_t \mid s_t)$ | the network's softmax, with weights $\theta$ | the softmax of a table of logits $\theta$ |
 # | transition | $P(s_{t+1} \mid s_t, a_t)$ | append the token | walk one step |
 # | reward | $r_t$ | zero until the last token | 0.5 at a fork, 1 at the end |
-# | episode | $\tau$ | one completion, of $T$ tokens | one walk, of $T$ turns |
+# | trajectory | $\tau$ | one completion, of $T$ tokens | one walk, of $T$ turns |
 # | return | $R = \sum_t r_t$ | the verifier's verdict | the total reward |
 #
 # The length $T$ is called the **horizon**. Formulas and code count time from $t = 0$, so turn 1 begins in state $s_0$.
@@ -102,8 +104,8 @@ views.lens(
 # where $p_\theta(\tau)$ is the probability of the episode $\tau$. Our chain has just $2^4$ episodes, so we can write out that sum and let autograd differentiate it. This **exact gradient**, $g = \nabla J$, is the standard for everything that follows.
 
 # %%
-every, chances = enumerate_episodes(task, policy)
-chances = chances.float()
+every, episode_probabilities = enumerate_episodes(task, policy)
+episode_probabilities = episode_probabilities.float()
 
 probabilities = policy.logprobs(every).sum(dim=1).exp()
 objective = (probabilities * every.rewards).sum()
@@ -121,12 +123,13 @@ print("gradient for (left, right) at the first fork:", exact[:2])
 #
 # $$\nabla J = \sum_\tau \nabla p_\theta(\tau)\, R = \sum_\tau p_\theta(\tau)\, R\, \nabla \log p_\theta(\tau) = \mathbb{E}\big[R\, \nabla \log p_\theta(\tau)\big].$$
 #
-# An episode's probability is a product of the policy's choices and the world's responses, $p_\theta(\tau) = \prod_t \pi_\theta(a_t \mid s_t)\, P(s_{t+1} \mid s_t, a_t)$. Its logarithm is a sum, and the world's terms have no $\theta$ in them, so they drop out:
+# An episode's probability is a product of the policy's choices and the environment's responses, $p_\theta(\tau) = \prod_t \pi_\theta(a_t \mid s_t)\, P(s_{t+1} \mid s_t, a_t)$. Its logarithm is a sum, and the environment's terms have no $\theta$ in them, so they drop out:
 #
 # $$\nabla J = \mathbb{E}\Big[\sum_t R\, u_t\Big], \qquad u_t = \nabla \log \pi_\theta(a_t \mid s_t). \tag{1}$$
 #
-# The vector $u_t$ is called the **score**. It is the direction in weight space that makes the sampled action more likely.
-# Equation (1) is **REINFORCE** (Williams, 1992): sample an episode, and move along each score in proportion to the reward. Nothing in it differentiates the verifier.
+# The vector $u_t$ is called the **score function**, or just the score. It is the direction in weight space that makes the sampled action more likely.
+# So sample an episode, and move along each score in proportion to the return. Nothing in that differentiates the verifier. It is **REINFORCE** (Williams, 1992), in its simplest case: Williams also subtracts a baseline, as we will below.
+# The expectation is under the current policy, so the samples must come from it. A method of that kind is **on-policy**.
 #
 # ### Exercise 1: the score of a softmax (10 minutes, 3 lines)
 #
@@ -150,7 +153,7 @@ def score(logits: Tensor, action: int) -> Tensor:
 
 
 # %% [markdown]
-# The widget takes one step, $z \leftarrow z + \text{rate} \times \text{credit} \times \text{score}$, with your function. *Credit* is our word for whatever multiplies the score; so far that is the return.
+# The widget takes one step, $z \leftarrow z + \text{learning rate} \times c \times \text{score}$, with your function. Here $c$ is the credit that the action gets, which so far is the return.
 #
 # **Predict first:** which moves the policy more, rewarding an action that had probability 0.5, or one that already had 0.95?
 
@@ -160,7 +163,7 @@ one_update(score)
 # %% [markdown]
 # A near-certain action has a score near zero, so little can be learned from it. Remember this for language models, many of whose tokens are near-certain.
 #
-# ### Exercise 2: a loss with the right gradient (10 minutes, 1 line)
+# ### Exercise 2: a loss with the right gradient (10 minutes, 3 lines)
 #
 # In practice autograd finds the scores. We hand it a *surrogate loss* whose gradient is minus our estimate. For $N$ episodes, with a credit $c_t$ for each action that autograd treats as a constant,
 #
@@ -177,7 +180,9 @@ one_update(score)
 def reinforce_loss(logprobs: Tensor, credit: Tensor, mask: Tensor) -> Tensor:
     """All three have shape (episodes, time). Return a scalar."""
     ### BEGIN SOLUTION
-    return -(logprobs * credit * mask).sum(dim=1).mean()
+    weighted = logprobs * credit * mask
+    per_episode = weighted.sum(dim=1)
+    return -per_episode.mean()
     ### END SOLUTION
 
 
@@ -201,8 +206,8 @@ assert (estimate - exact).abs().max() < 0.03
 # %%
 def bias_and_variance(credit: Tensor) -> tuple[float, float]:
     estimates = episode_gradients(policy, every, credit)  # One row for each possible episode.
-    mean = chances @ estimates
-    variance = chances @ (estimates - mean).square().sum(dim=1)
+    mean = episode_probabilities @ estimates
+    variance = episode_probabilities @ (estimates - mean).square().sum(dim=1)
     return round((mean - exact).norm().item(), 4), round(variance.item(), 3)
 
 
@@ -242,23 +247,13 @@ views.table(
 #
 # Rewards that were paid before an action were also settled before it was drawn. By equation (2) we can subtract them too. What is left is the **reward-to-go**, $R_t = \sum_{k \ge t} r_k$.
 #
-# ### Exercise 3: reward-to-go (5 minutes, 1 line)
-#
-# The rewards `[1, 0, 2]` should give `[3, 2, 2]`.
-#
-# <details><summary>Hint</summary>
-#
-# `cumsum` adds from the left. `flip` reverses an axis.
-# </details>
+# The rewards `[1, 0, 2]` give `[3, 2, 2]`.
 
 
 # %%
-@checked
 def reward_to_go(rewards: Tensor) -> Tensor:
-    """rewards: (episodes, time). Return the same shape."""
-    ### BEGIN SOLUTION
+    """rewards: (episodes, time). `cumsum` adds from the left, so flip before it and after."""
     return rewards.flip(1).cumsum(dim=1).flip(1)
-    ### END SOLUTION
 
 
 # %%
@@ -268,21 +263,44 @@ print("its reward-to-go:    ", reward_to_go(episode.token_rewards)[0])
 # %% [markdown]
 # The fatal action is no longer paid for the fork before it. But notice that when the only reward comes at the very end, as it does for a language model, $R_t = R$ at every token and this idea gains nothing.
 #
-# ## V, Q and the advantage
+# ## The policy gradient theorem
 #
-# Two more improvements remain. The baseline can depend on the state, and the noisy reward-to-go can be replaced by its average.
+# Even the reward-to-go is noisy. Suppose that the walker chooses well at the first fork. What it then earns depends on the second fork, which says nothing about the first choice. We would like to use the *average* of what follows.
 #
-# - The **value** $V(s) = \mathbb{E}[R_t \mid s_t = s]$ is the reward to expect from a state, if the policy carries on as usual.
-# - The **action value** $Q(s, a) = \mathbb{E}[R_t \mid s_t = s, a_t = a]$ is the same once the action is known. So $V(s) = \sum_a \pi_\theta(a \mid s)\, Q(s, a)$.
-# - The **advantage** $A(s, a) = Q(s, a) - V(s)$ is how much better this action is than the policy's usual choice.
+# Take the first fork of our chain, and work backwards.
 #
-# The score depends only on $s_t$ and $a_t$, so averaging $R_t$ over everything that happens later leaves the mean of $R_t u_t$ alone, and turns $R_t$ into $Q(s_t, a_t)$. And $V$ is a baseline. Hence
+# - After the correct branch, the walker has 0.5. With probability 0.7 it passes the second fork and gains 1.5 more. So it can expect $0.5 + 0.7 \times 1.5 = 1.55$.
+# - After the wrong branch it can expect 0.
+#
+# These two numbers are the **action-value function**, $Q(s, a) = \mathbb{E}[R_t \mid s_t = s,\ a_t = a]$. Their average under the policy is the **value function**,
+#
+# $$V(s) = \sum_a \pi_\theta(a \mid s)\, Q(s, a) = 0.7 \times 1.55 + 0.3 \times 0 = 1.085.$$
+#
+# The **advantage**, $A(s, a) = Q(s, a) - V(s)$, says how much better an action is than the policy's usual choice. It is $+0.465$ for the correct branch, and $-1.085$ for the wrong one.
+#
+# Now we replace the reward-to-go with the advantage, in two moves.
+#
+# **First, average over the future.** Sort the episodes by their state and action at time $t$. Within one such pile the score $u_t$ is a constant, because it depends on nothing else. So it comes out of the pile's mean:
+#
+# $$\mathbb{E}[R_t\, u_t \mid s_t, a_t] = \mathbb{E}[R_t \mid s_t, a_t]\; u_t = Q(s_t, a_t)\, u_t.$$
+#
+# The mean over all episodes is the mean of the piles' means. That is the law of total expectation, and it gives $\mathbb{E}[R_t\, u_t] = \mathbb{E}[Q(s_t, a_t)\, u_t]$.
+#
+# **Second, subtract a baseline.** $V(s_t)$ was settled before the action, so by equation (2) we may subtract it:
 #
 # $$\nabla J = \mathbb{E}\Big[\sum_t A(s_t, a_t)\, u_t\Big]. \tag{3}$$
 #
-# **The advantage is what this course means by true credit.**
+# This is the **policy gradient theorem** (Sutton et al., 2000), with $V$ as the baseline.
 #
-# ### Exercise 4: from Q to the advantage (5 minutes, 2 lines)
+# Check it at the first fork, for the logit of the correct branch. By exercise 1 the score is $1 - 0.7 = 0.3$ if that branch is taken, and $-0.7$ if not. So the gradient is
+#
+# $$0.7 \times 0.465 \times 0.3 \;+\; 0.3 \times (-1.085) \times (-0.7) = 0.3255,$$
+#
+# which is the exact gradient that autograd printed above.
+#
+# **The advantage is what a token truly deserves.** Nobody knows it for a real model. Every method in this course is a way to estimate it, and TRL, the library that we will use, calls the estimate `advantages`.
+#
+# ### Exercise 3: from Q to the advantage (5 minutes, 2 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -380,11 +398,11 @@ views.plot(
 #
 # Our best credits needed $V$, which a real task does not supply. But a batch of episodes can estimate it, since those that pass through a state show what tends to follow it.
 #
-# ### Exercise 5: a gradient from samples alone (20 minutes, 10 lines)
+# ### Exercise 4: a gradient from samples alone (20 minutes, 10 lines)
 #
 # Estimate $\nabla J$ for a table of logits, as the mean over the episodes of $\sum_t (R_t - b)\, u_t$. For $b$, take the mean reward-to-go of episodes that were in the same state at that turn, or 0 if there is none to use. Decide which of them you may use without adding bias.
 #
-# Use your `score` and `reward_to_go`, and no autograd. Loops are fine.
+# Use your `score`, and `reward_to_go`, and no autograd. Loops are fine.
 #
 # <details><summary>Hint</summary>
 #
@@ -420,7 +438,7 @@ def gradient_from(logits: Tensor, batch: Episodes) -> Tensor:
 
 
 mean_estimate = sum(
-    chances[pair].prod() * gradient_from(policy.logits, every.select(pair))
+    episode_probabilities[pair].prod() * gradient_from(policy.logits, every.select(pair))
     for pair in torch.cartesian_prod(torch.arange(16), torch.arange(16))
 )
 your_bias = (mean_estimate.flatten() - exact).norm()
@@ -458,7 +476,7 @@ views.table(
     ["credit", "bias", "variance"],
     [[name, *grade] for name, grade in grades.items()],
     "Both shortcuts are biased, so no number of episodes will fix them. "
-    f"For scale, the exact gradient has length {exact.norm():.2f}.",
+    f"For scale, the exact gradient has norm {exact.norm():.2f}.",
 )
 
 # %% [markdown]
@@ -472,9 +490,9 @@ views.diagram("loop")
 # %% [markdown]
 # ## Summary
 #
-# - The policy gradient is the expected sum of *credit × score*. The methods in this course differ in the credit.
+# - Generating text is an MDP, and the policy gradient is an expected sum of scores, each weighted by some credit.
 # - Subtracting anything that was settled before the action leaves the mean alone.
-# - The advantage $Q - V$ is the true credit. It is unbiased and usually quiet, but real tasks do not tell us what it is.
+# - By the policy gradient theorem, the right weight is the advantage $Q - V$. Real tasks do not tell us what it is.
 #
 # ### Questions to think about
 #
@@ -494,9 +512,10 @@ views.diagram("loop")
 # ### END SOLUTION
 
 # %% [markdown]
-# ### References
+# ### Read the originals
 #
-# - R. J. Williams (1992), *Simple statistical gradient-following algorithms for connectionist reinforcement learning*, Machine Learning 8. The origin of REINFORCE; our account is second-hand, and the derivation above stands on its own.
+# - R. J. Williams (1992), *Simple statistical gradient-following algorithms for connectionist reinforcement learning*, Machine Learning 8. Section 4 defines REINFORCE, with a baseline from the start. Our equation (1) is his equation 11 with that baseline at zero.
+# - R. S. Sutton, D. McAllester, S. Singh and Y. Mansour (2000), *Policy gradient methods for reinforcement learning with function approximation*. Theorem 1 is our equation (3), with $Q$ in place of $A$.
 
 # /// slides
 # ## How can a reward train a network?
@@ -509,14 +528,14 @@ views.diagram("loop")
 # **So what is gradient descent to do with that number?**
 # Notes: Ask why we do not simply imitate right completions. Someone has to write them, and it is often far easier to judge a completion than to write one.
 #
-# ## Writing a completion is a sequence of decisions
+# ## Writing a completion is a Markov decision process
 # | Term | Symbol | For a language model |
 # |---|---|---|
 # | state | $s_t$ | the prompt, and the tokens so far |
 # | action | $a_t$ | the next token |
 # | policy | $\pi_\theta(a_t \mid s_t)$ | the softmax of a network with weights $\theta$ |
 # | reward | $r_t$ | zero until the last token |
-# | episode | $\tau$ | one completion |
+# | trajectory | $\tau$ | one completion |
 # | return | $R = \sum_t r_t$ | the verifier's verdict |
 #
 # ## The fork chain is small enough to solve
@@ -531,7 +550,7 @@ views.diagram("loop")
 # ## Will this rule make the walker better or worse?
 # It failed at turn 3, and earned 0.5. The rule reinforces every action by that much.
 # ![The simplest rule reinforces]()
-# Notes: Take a vote on what happens at the second fork, over many episodes. Ignore the true credit for now. The answer comes after the derivation.
+# Notes: Take a vote on what happens at the second fork, over many episodes. Ignore the true advantage for now. The answer comes after the derivation.
 #
 # ## We want the gradient of the expected return
 # Let $p_\theta(\tau)$ be the probability of an episode.
@@ -551,8 +570,8 @@ views.diagram("loop")
 #
 # $$\nabla J = \sum_\tau p_\theta(\tau)\, R\, \nabla \log p_\theta(\tau) = \mathbb{E}\big[R\, \nabla \log p_\theta(\tau)\big]$$
 #
-# ## The world drops out, and REINFORCE is left
-# With $P$ for the world's response, $p_\theta(\tau) = \prod_t \pi_\theta(a_t \mid s_t)\, P(s_{t+1} \mid s_t, a_t)$.
+# ## The environment drops out, and REINFORCE is left
+# With $P$ for the environment's response, $p_\theta(\tau) = \prod_t \pi_\theta(a_t \mid s_t)\, P(s_{t+1} \mid s_t, a_t)$.
 # . . .
 # Its logarithm is a sum, and $P$ has no $\theta$ in it:
 #
@@ -614,24 +633,24 @@ views.diagram("loop")
 # . . .
 # Nothing. Its one reward comes at the end, so $R_t = R$.
 #
-# ## The advantage compares an action with the usual one
-# The **value** of a state is $V(s) = \mathbb{E}[R_t \mid s_t = s]$.
-# . . .
-# Once the action is known, it is $Q(s, a) = \mathbb{E}[R_t \mid s_t = s, a_t = a]$.
-# . . .
-# The **advantage** is the difference:
+# ## What can the walker expect at the first fork?
+# After the correct branch: $0.5 + 0.7 \times 1.5 = 1.55$. After the wrong one: 0.
 #
-# $$A(s, a) = Q(s, a) - V(s)$$
+# That is the **action-value function**, $Q(s, a)$.
+# . . .
+# Its mean under the policy is the **value function**: $V(s) = 0.7 \times 1.55 = 1.085$.
+# . . .
+# The **advantage**, $A = Q - V$, is $+0.465$ or $-1.085$.
 #
-# ## The advantage is the true credit
-# The score depends only on $s_t$ and $a_t$. So we may average $R_t$ over what happens later:
+# ## Two moves give the policy gradient theorem
+# Given the state and the action, the score is a constant. So average over the future:
 #
 # $$\mathbb{E}[R_t\, u_t] = \mathbb{E}[Q(s_t, a_t)\, u_t]$$
 # . . .
 # And $V(s_t)$ is a baseline:
 #
 # $$\nabla J = \mathbb{E}\Big[\sum_t A(s_t, a_t)\, u_t\Big]$$
-# Notes: Real tasks do not tell us $A$. In exercise 5 students estimate $V$ from the other episodes in a batch.
+# Notes: Check it on the board: 0.7 × 0.465 × 0.3 + 0.3 × 1.085 × 0.7 = 0.3255, the exact gradient.
 #
 # ## All four are unbiased, and each is quieter than the last
 # ![All four estimators]()
@@ -662,5 +681,5 @@ views.diagram("loop")
 # ## What to remember
 # - The policy gradient is the expected sum of *credit × score*.
 # - Subtracting anything that was settled before the action leaves the mean alone.
-# - The advantage $Q - V$ is the true credit, but real tasks do not tell us what it is.
+# - The right weight is the advantage $Q - V$, but real tasks do not tell us what it is.
 # ///

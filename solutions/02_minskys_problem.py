@@ -11,12 +11,12 @@
 # %% [markdown]
 # # 02 · Minsky's problem
 #
-# In 1961 Marvin Minsky surveyed the young field of artificial intelligence and named a difficulty that every learning machine would meet.
-# A game is won after a great many decisions. How should the credit for that one result be shared among them? He called it the *credit assignment problem*.
+# In 1961 Marvin Minsky surveyed the young field of artificial intelligence. A game is won, he said, after perhaps a million decisions. How should the credit for that one result be shared among them? He called it the *credit assignment problem*.
 #
-# Chapter 01 gave an answer, the advantage. This chapter computes it and asks whether it matches what we mean by "deserves". By the end you will be able to:
+# Chapter 01 gave an answer, the advantage. This chapter computes it, and asks whether it matches what we mean by "deserves". By the end you will be able to:
 #
-# - compute exact credit by working backwards from the end, which is called dynamic programming;
+# - state Minsky's argument, and tell temporal from structural credit;
+# - compute exact advantages with the Bellman equation;
 # - tell skill from luck, and cause from correlation;
 # - place a credit method by the unit that it scores and the evidence that it uses.
 #
@@ -25,7 +25,7 @@
 # %% [markdown]
 # ## A puzzle
 #
-# An *agent*, a policy that acts in a world, works for 50 turns. Every turn is a fork, and the agent gets each one right 98% of the time. In this run it makes one mistake, at turn 3, and then chooses soundly for 47 more turns. Only a faultless run is paid, with 1 at the end, so the reward is 0.
+# An *agent*, a policy that acts in an environment, works for 50 turns. Every turn is a fork, and the agent gets each one right 98% of the time. In this run it makes one mistake, at turn 3, and then chooses soundly for 47 more turns. Only a faultless run is paid, with 1 at the end, so the reward is 0.
 #
 # Broadcasting means giving every turn the same number, whatever the baseline. Chapter 00 subtracted the group's mean reward, and here we subtract the exact mean. **Predict:** what share of the blame will land on the turn that deserves it?
 
@@ -53,11 +53,25 @@ print(f"share of the blame on turn 3:        {blame[2] / blame.sum():.0%}")
 print(f"share on the 47 sound turns after it: {blame[3:].sum() / blame.sum():.0%}")
 
 # %% [markdown]
-# ## Credit is a change in prospects
+# ## Minsky's argument
+#
+# Minsky considered exactly this rule: give each of the million decisions a millionth of the credit. His argument against it has four steps.
+#
+# 1. **One verdict carries little information.** He shared Newell's doubt that "won" or "lost" says enough about a whole game to learn from in any practical time.
+# 2. **An equal split can work,** if the parts that are reinforced are nearly independent of each other. But machines of that kind can solve only simple problems.
+# 3. **Otherwise it is too slow.** When decisions depend on each other, each update must be tiny, or the undeserved credit does harm. His evidence was Friedberg's machine, which wrote programs by reinforcing single instructions, and took about a thousand times as long as pure chance.
+# 4. **So success must be defined locally.** Split a problem into subgoals, and reinforce whatever achieved one. He had just described two ways to get such a signal: a unit that learns which events predict reward, and Samuel's checkers player, which learned at every move from the gap between its evaluation and its look-ahead.
+#
+# Note that his objection is the *cost*. He does not say that the equal split is wrong. Chapter 03 measures that cost, chapter 06 builds Samuel's idea, and chapter 12 builds the unit that predicts reward.
+#
+# The problem has two halves. **Temporal** credit assignment asks which *moment's* decision earned the reward. **Structural** credit assignment asks which *part of the machine* made that decision.
+# In a neural network, backpropagation settles the structural half: that is the score $u_t$. This course is about the temporal half, the number that multiplies the score.
+#
+# ## Credit is a change in value
 #
 # Imagine a commentator who announces the chance of success, $V$, before each turn. A good move raises that number, a blunder lowers it, and a move that changes nothing leaves it alone.
 #
-# Suppose that the world has no luck in it and pays only at the end, as in text generation. Then an action leads to just one next state, so $Q(s_t, a_t) = V(s_{t+1})$, and the advantage is the commentator's change of mind:
+# Suppose that the transitions are deterministic and the only reward comes at the end, as in text generation. Then an action leads to just one next state, so $Q(s_t, a_t) = V(s_{t+1})$, and the advantage is the commentator's change of mind:
 #
 # $$A_t = A(s_t, a_t) = V(s_{t+1}) - V(s_t). \tag{1}$$
 #
@@ -89,16 +103,16 @@ print(credit, "which adds up to", credit.sum().item())
 
 # %% [markdown]
 # The values in the middle cancel, so the credits always add up to $R - V(s_0)$, the whole surprise of the episode. We say that they *telescope*.
-# True credit shares that surprise out among the steps. Broadcasting gives all of it to each of them.
+# The true advantage shares that surprise out among the steps. Broadcasting gives all of it to each of them.
 #
-# ## Exact values by dynamic programming
+# ## The Bellman equation
 #
 # Where do the commentator's numbers come from? Listing all $2^{50}$ episodes is hopeless, but there are only about a hundred states, since at each turn we are on track or lost. So we can work backwards.
 # This time we count each reward $r(s, a, s')$ on the move to the next state $s'$, so when no turns are left, every state is worth 0. And if we know the values $V_{t+1}$ for the next turn, then
 #
 # $$Q_t(s, a) = \sum_{s'} P(s' \mid s, a)\,\big[r(s, a, s') + V_{t+1}(s')\big], \qquad V_t(s) = \sum_a \pi_\theta(a \mid s)\, Q_t(s, a). \tag{2}$$
 #
-# One application of these equations is called a *backup*, and repeating it is **dynamic programming**. The subscript is there because a state's value can depend on how many turns remain.
+# Together these are the **Bellman equation**: a value now is the expected reward plus the expected value next. One application of it is called a *backup*, and repeating that is **dynamic programming**. The subscript is there because a state's value can depend on how many turns remain.
 #
 # ### Exercise 2: one backup (15 minutes, 2 lines)
 #
@@ -151,7 +165,7 @@ early, late = (
     exact_truth(task, policy, policy.replay(task, [chain.script(mistake_at=t)])).advantages[0]
     for t in (2, 49)
 )
-print(f"true credit for the mistake: {early[2]:.2f} at turn 3, {late[49]:.2f} at turn 50")
+print(f"true advantage for the mistake: {early[2]:.2f} at turn 3, {late[49]:.2f} at turn 50")
 assert late[49] < early[2] < -0.3 and (early[3:] == 0).all()
 
 # %% [markdown]
@@ -159,27 +173,16 @@ assert late[49] < early[2] < -0.3 and (early[3:] == 0).all()
 #
 # ## Luck against skill
 #
-# Now let the world be slippery: at a fork, the walker sometimes ends up on the branch that it did not choose. The change in prospects now includes any reward on the way, and adding and subtracting $Q$ splits it in two,
+# Now let the transitions be **stochastic**: at a fork, the walker sometimes ends up on the branch that it did not choose. The change in value, with any reward on the way, is called the **temporal-difference (TD) error**. Adding and subtracting $Q$ splits it in two,
 #
-# $$\underbrace{r_t + V(s_{t+1}) - V(s_t)}_{\text{change in prospects}} = \underbrace{Q(s_t, a_t) - V(s_t)}_{\text{skill}} + \underbrace{r_t + V(s_{t+1}) - Q(s_t, a_t)}_{\text{luck}}. \tag{3}$$
+# $$\underbrace{r_t + V(s_{t+1}) - V(s_t)}_{\text{TD error}} = \underbrace{Q(s_t, a_t) - V(s_t)}_{\text{skill}} + \underbrace{r_t + V(s_{t+1}) - Q(s_t, a_t)}_{\text{luck}}. \tag{3}$$
 #
-# Skill is the advantage. Luck is what the world added afterwards. It averages to zero, and the policy deserves neither credit nor blame for it.
-#
-# ### Exercise 3: luck (5 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# Luck is what you got, counting both the reward and your new prospects, minus what the action was worth.
-# </details>
+# Skill is the advantage. Luck is what the environment added afterwards. It averages to zero, and the policy deserves neither credit nor blame for it.
 
 
 # %%
-@checked
 def luck(action_values: Tensor, rewards: Tensor, next_values: Tensor) -> Tensor:
-    """All three have one entry for each step. Return the same shape."""
-    ### BEGIN SOLUTION
     return rewards + next_values - action_values
-    ### END SOLUTION
 
 
 # %% [markdown]
@@ -209,12 +212,24 @@ views.lens(
     truth,
     row=unlucky,
     caption="Both choices were good, and the walker slipped at the second fork. "
-    "Luck and true credit together add up to the surprise that broadcasting copies to every turn.",
+    "Luck and true advantage together add up to the surprise that broadcasting copies to every turn.",
 )
 
 # %% [markdown]
 # How much of an outcome is luck? FrozenLake, from the Gymnasium library of RL tasks, is an extreme case. The walker crosses a grid with holes in it, and on slippery ice only one move in three goes where it was aimed.
-# Every skill term and every luck term has mean zero given all that came before it, so they are all uncorrelated. Together they add up to the episode's surprise, so the variance of the return splits cleanly between the two.
+#
+# To split an outcome between the two, we need one more idea. Follow the commentator's number through an episode, with the rewards so far added to it. By the Bellman equation, its expected next value is always its present value: a forecast that could be *expected* to rise would already have risen. A sequence like that is a **martingale**.
+#
+# The changes of a martingale are uncorrelated. Take an earlier change $d_1$ and a later one $d_2$. By the time that $d_2$ happens, $d_1$ is a known constant, and $d_2$ still has mean zero. So
+#
+# $$\mathbb{E}[d_1 d_2] = \mathbb{E}\big[d_1\, \mathbb{E}[d_2 \mid \text{the past}]\big] = \mathbb{E}[d_1 \cdot 0] = 0.$$
+#
+# The changes add up to the surprise, $R - V(s_0)$. Square that sum and take its mean. The cross terms vanish, and each skill term and each luck term is one such change:
+#
+# $$\operatorname{Var}(R) = \sum_t \mathbb{E}[\text{skill}_t^2] + \sum_t \mathbb{E}[\text{luck}_t^2]. \tag{4}$$
+#
+# Try it on one fork. The walker chooses correctly half of the time, and slips one time in five. Then $Q$ is 0.8 or 0.2, and $V$ is 0.5. Skill is $\pm 0.3$, so its mean square is 0.09. After the correct choice, luck is $+0.2$ with probability 0.8, and otherwise $-0.8$. Its mean square is 0.16, and it is the same after the wrong choice.
+# The sum, 0.25, is the variance of a fair coin, and 64% of it is luck.
 
 
 # %%
@@ -247,9 +262,9 @@ views.table(
 # %% [markdown]
 # Those shares came from sampled walks. Dynamic programming can find them exactly, because a backup will add up any quantity that is paid along the way, and not only reward.
 #
-# ### Exercise 4: skill and luck without sampling (20 minutes, 10 lines)
+# ### Exercise 3: skill and luck without sampling (20 minutes, 10 lines)
 #
-# For an episode of `horizon` turns from each state, find the expected sum of its squared skill terms, and the same for its luck terms. These are the two parts of the return's variance.
+# For an episode of `horizon` turns from each state, find the expected sum of its squared skill terms, and the same for its luck terms. These are the two parts of equation (4).
 #
 # <details><summary>Hint 1</summary>
 #
@@ -283,14 +298,14 @@ def skill_and_luck(transitions: Tensor, rewards: Tensor, policy: Tensor, horizon
 # There is a check to hand. A reward of 0 or 1 with mean $V$ has variance $V(1 - V)$, so your two parts must add up to that.
 
 # %%
-worlds = {
+environments = {
     "the fork chain": (icy_task, walker),
     "slippery FrozenLake": (wet, policies.TablePolicy(wet)),
 }
-for name, (world, actor) in worlds.items():
-    habits = actor.probabilities(world).detach()
-    parts = skill_and_luck(world.transitions, world.rewards, habits, world.horizon)[:, 0]
-    start = all_values(world, actor)[0, 0]
+for name, (mdp, actor) in environments.items():
+    habits = actor.probabilities(mdp).detach()
+    parts = skill_and_luck(mdp.transitions, mdp.rewards, habits, mdp.horizon)[:, 0]
+    start = all_values(mdp, actor)[0, 0]
     print(
         f"{name}: skill {parts[0]:.4f} + luck {parts[1]:.4f}, against V(1 − V) = "
         f"{start * (1 - start):.4f}. Luck's share is {parts[1] / parts.sum():.2f}."
@@ -319,7 +334,7 @@ went_right = walks.tokens[:, 3] == 1
 after_left, after_right = walks.rewards[~went_right].mean(), walks.rewards[went_right].mean()
 largest = exact_truth(habit_task, nervous, walks).advantages[:, 3].abs().max()
 print(f"success after going left {after_left:.2f}, after going right {after_right:.2f}")
-print(f"largest true credit at that turn: {largest:.2f}")
+print(f"largest true advantage at that turn: {largest:.2f}")
 assert after_left - after_right > 0.6 and largest < 1e-6
 
 # %% [markdown]
@@ -335,11 +350,11 @@ assert after_left - after_right > 0.6 and largest < 1e-6
 # | **token** | one draw from the softmax |
 # | **segment** | a span of tokens, cut by some rule |
 # | **step** | a line of working, or one tool call |
-# | **turn** | a whole completion, after which the world answers |
+# | **turn** | a whole completion, after which the environment answers |
 # | **agent** | all that one member of a team did |
 #
 # A language model has several of these at once. The world reacts to a whole turn as one action, but the gradient needs a number for each token.
-# Fortunately the views agree. Token credit telescopes, so a step's true credit is the sum over its tokens.
+# Fortunately the views agree. Token credit telescopes, so a step's true advantage is the sum over its tokens.
 
 # %%
 arithmetic = tasks.ArithmeticChains(length=3)
@@ -377,7 +392,7 @@ views.lens(
 #
 # ## Where it breaks
 #
-# True credit is not a fixed property of an action. It is measured against the policy's habits, so it changes as the policy learns. Take a chain with five forks, and the same two choices at the first of them.
+# The true advantage is not a fixed property of an action. It is measured against the policy's habits, so it changes as the policy learns. Take a chain with five forks, and the same two choices at the first of them.
 
 # %%
 five = tasks.ForkChain(horizon=5, forks=5)
@@ -395,7 +410,7 @@ views.plot(
     views.Panel(
         [views.Line("wrong branch", skills, wrong), views.Line("correct branch", skills, correct)],
         "chance of choosing correctly at each fork",
-        "true credit at the first fork",
+        "true advantage at the first fork",
     ),
     caption="The same mistake costs a novice almost nothing and an expert almost everything. Exact values.",
     alt="The wrong branch's credit falls from zero to nearly minus one as skill rises. "
@@ -407,7 +422,7 @@ views.plot(
 #
 # ## Summary
 #
-# - With no luck and one final reward of 0 or 1, true credit is the change in the chance of success, and it adds up to the episode's surprise.
+# - With no luck and one final reward of 0 or 1, the true advantage is the change in the chance of success, and it adds up to the episode's surprise.
 # - Dynamic programming computes it exactly when the states can be listed.
 # - It leaves out luck, and it compares actions only within one state.
 # - It depends on the policy, so it must be found afresh as training goes on.
@@ -430,9 +445,9 @@ views.plot(
 # ### END SOLUTION
 
 # %% [markdown]
-# ### References
+# ### Read the original
 #
-# - M. Minsky (1961), *Steps Toward Artificial Intelligence*, Proceedings of the IRE. Our account of his question is second-hand, from the history in Sutton and Barto's *Reinforcement Learning: An Introduction*.
+# - M. Minsky (1961), *Steps Toward Artificial Intelligence*, Proceedings of the IRE. Read section III-D, which is three pages. Sections III-B and III-C have the two sources of a local signal.
 # - C. Zhang (2026), *From Reasoning to Agentic: Credit Assignment in Reinforcement Learning for Large Language Models*, arXiv 2604.09459. The units, the families and the idea of the 50-turn example come to us second-hand, through summaries of it.
 
 # /// slides
@@ -444,7 +459,18 @@ views.plot(
 # **What share lands on turn 3?**
 # . . .
 # ![share of the blame on turn 3]()
-# Notes: Minsky named this the credit assignment problem in 1961: a game is won after a great many decisions, and there is one result to share among them.
+# Notes: Minsky named this the credit assignment problem in 1961.
+#
+# ## Minsky's objection was the cost
+# - One verdict carries little information.
+# - An equal split works if the parts are nearly independent.
+# - Otherwise updates must be tiny, and learning is too slow.
+# - So success must be defined locally.
+# . . .
+# **Structural** credit: which weights? Backpropagation answers that.
+#
+# **Temporal** credit: which moment? That is this course.
+# Notes: His evidence was Friedberg's program writer, about a thousand times slower than chance.
 #
 # ## Credit is a commentator's change of mind
 # Before each turn, a commentator announces the chance of success, $V(s_t)$.
@@ -468,16 +494,16 @@ views.plot(
 # . . .
 # They get $+0.25$, $-0.5$ and $-0.25$. The first step *helped*, although the episode failed.
 #
-# ## True credit shares out the episode's surprise
+# ## The true advantage shares out the episode's surprise
 # Add up the credits, and the values in the middle cancel. They **telescope**:
 #
 # $$\sum_t A_t = R - V(s_0)$$
 # . . .
-# True credit divides that surprise among the steps.
+# The true advantage divides that surprise among the steps.
 # . . .
 # Broadcasting gives *all* of it to *each* of them.
 #
-# ## Work backwards to find the values
+# ## The Bellman equation finds the values backwards
 # With no turns left, every state is worth 0.
 # . . .
 # A move to $s'$ has chance $P(s' \mid s, a)$, and pays $r$. So one turn earlier,
@@ -500,15 +526,15 @@ views.plot(
 # Notes: Drag the mistake to the end.
 #
 # ## A mistake costs whatever there was to lose
-# ![true credit for the mistake]()
+# ![the true advantage for the mistake]()
 # A late mistake throws away a nearly certain win.
 # . . .
 # **What do the turns after a fatal mistake get?**
 # . . .
 # Exactly zero, however they look. Nothing that they did could matter.
 #
-# ## In a slippery world, a change is skill plus luck
-# Now the walker may land on the branch that it did not choose. Its prospects change by
+# ## With stochastic transitions, a change is skill plus luck
+# Now the walker may land on the branch that it did not choose. The **TD error** is
 #
 # $$r_t + V(s_{t+1}) - V(s_t)$$
 # . . .
@@ -522,10 +548,17 @@ views.plot(
 # ![Both choices were good]()
 # Notes: Look at the panel for luck. The slip at the second fork takes the blame, and the choice there keeps its credit.
 #
+# ## The value is a martingale
+# A forecast that could be expected to rise would already have risen.
+# . . .
+# So a later change has mean zero, whatever an earlier one was: $\mathbb{E}[d_1 d_2] = 0$.
+# . . .
+# $$\operatorname{Var}(R) = \sum_t \mathbb{E}[\text{skill}_t^2] + \sum_t \mathbb{E}[\text{luck}_t^2]$$
+# Notes: One fork, an even choice, and a slip one time in five: 0.09 + 0.16 = 0.25.
+#
 # ## On ice, the outcome is mostly luck
-# The terms are uncorrelated, so the return's variance splits between skill and luck.
 # ![On slippery ice]()
-# Notes: FrozenLake is a grid with holes in it. When it is slippery, one move in three goes where it was aimed. In exercise 4 students find these shares exactly. Ask where a language model meets luck: not in one completion, but in calls to tools.
+# Notes: FrozenLake is a grid with holes in it. When it is slippery, one move in three goes where it was aimed. In exercise 3 students find these shares exactly. Ask where a language model meets luck: not in one completion, but in calls to tools.
 #
 # ## Does a nervous habit cause failure?
 # At its last turn, where nothing is at stake, a walker usually goes left if it is on track, and right if it is lost.
@@ -548,7 +581,7 @@ views.plot(
 # | **token** | one draw from the softmax |
 # | **segment** | a span of tokens, cut by some rule |
 # | **step** | a line of working, or one tool call |
-# | **turn** | a whole completion, after which the world answers |
+# | **turn** | a whole completion, after which the environment answers |
 # | **agent** | all that one member of a team did |
 #
 # Credit telescopes, so a step's credit is the sum over its tokens.
@@ -572,14 +605,14 @@ views.plot(
 #
 # A novice and an expert both take the wrong branch at the first fork. Both earn 0.
 #
-# **Do they get the same true credit?**
+# **Do they get the same true advantage?**
 #
 # ## The same mistake costs only the expert
 # ![The same mistake costs a novice]()
 # Notes: The novice would have failed later anyway, so even perfect credit teaches it almost nothing. Ask whether that is a fault in the definition. No credit method can stand in for a policy that sometimes succeeds.
 #
 # ## What to remember
-# - True credit is a change in prospects. With no luck, it adds up to the episode's surprise.
+# - The true advantage is a change in value. With no luck, it adds up to the episode's surprise.
 # - Working backwards finds it exactly, if the states can be listed.
 # - It leaves out luck, and compares actions only within one state.
 # - It depends on the policy, so it changes as the policy learns.

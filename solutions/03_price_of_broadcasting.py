@@ -4,7 +4,7 @@
 # lecture_minutes = 45
 # all_minutes = 100
 # objectives = "Derive the square law and say when it is false. Measure signal to noise. Predict when better credit speeds learning."
-# misconceptions = "*Broadcasting is biased.* With a proper baseline it is only noisy. *True credit always has the least variance.* The chapter has a case where it does not."
+# misconceptions = "*Broadcasting is biased.* With a proper baseline it is only noisy. *The true advantage always has the least variance.* The chapter has a case where it does not."
 # discuss = "If a larger batch buys the same as better credit, why study credit? Is it fair to build a task so that better credit can pay?"
 # ///
 
@@ -33,6 +33,7 @@
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -77,47 +78,14 @@ views.lens(
 #
 # $$T^2, \qquad \frac{T(T+1)}{2}, \qquad T. \tag{1}$$
 #
-# ### Exercise 1: the broadcast estimate (5 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# The inner sum does not depend on $t$, so the whole thing is a product of two sums.
-# </details>
-
-
-# %%
-@checked
-def broadcast_estimate(rewards: Tensor, scores: Tensor) -> Tensor:
-    """Both have shape (episodes, time). Return one estimate for each episode."""
-    ### BEGIN SOLUTION
-    return rewards.sum(dim=1) * scores.sum(dim=1)
-    ### END SOLUTION
-
-
-# %% [markdown]
-# ### Exercise 2: the reward-to-go estimate (5 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# You wrote the inner sum in chapter 01, with `flip` and `cumsum`.
-# </details>
-
-
-# %%
-@checked
-def to_go_estimate(rewards: Tensor, scores: Tensor) -> Tensor:
-    """Both have shape (episodes, time). Return one estimate for each episode."""
-    ### BEGIN SOLUTION
-    to_go = rewards.flip(1).cumsum(dim=1).flip(1)
-    return (to_go * scores).sum(dim=1)
-    ### END SOLUTION
-
+# A simulation can check the count.
 
 # %%
 rows = []
 for horizon in (10, 50, 100):
     r, u = torch.randn(2, 50_000, horizon)
-    estimates = [broadcast_estimate(r, u), to_go_estimate(r, u), (r * u).sum(dim=1)]
+    to_go = r.flip(1).cumsum(dim=1).flip(1)
+    estimates = [r.sum(dim=1) * u.sum(dim=1), (to_go * u).sum(dim=1), (r * u).sum(dim=1)]
     theory = [horizon**2, horizon * (horizon + 1) // 2, horizon]
     pairs = [(e.var().item(), predicted) for e, predicted in zip(estimates, theory, strict=True)]
     assert all(abs(found / predicted - 1) < 0.1 for found, predicted in pairs)
@@ -141,7 +109,7 @@ views.table(
 # 2. **Rewards are independent of actions.** Then there is nothing to learn and the true gradient is zero. The model has noise but no signal.
 # 3. **Local credit is harmless.** That holds only while no action affects a later reward. Chapter 01 showed the bias that appears otherwise.
 #
-# Replace the first assumption with a bounded final reward and a baseline $b$, so that $|R - b| \le 1$. Scores at different steps are uncorrelated, since each has mean zero given the past. If each has an expected squared length of at most $\sigma^2$, then
+# Replace the first assumption with a bounded final reward and a baseline $b$, so that $|R - b| \le 1$. Scores at different steps are uncorrelated, by chapter 02's argument: each has mean zero given the past. If each has an expected squared norm of at most $\sigma^2$, then
 #
 # $$\mathbb{E}\,\Big\|(R - b) \sum_t u_t\Big\|^2 \;\le\; \mathbb{E}\,\Big\|\sum_t u_t\Big\|^2 \;=\; \sum_t \mathbb{E}\,\|u_t\|^2 \;\le\; \sigma^2\, T. \tag{2}$$
 #
@@ -205,11 +173,11 @@ views.plot(
 #
 # With no bias the denominator is the variance, and averaging a batch of $N$ episodes divides it by $N$. So $1/\text{SNR}$ has a plain meaning: it is the batch size at which the signal is as large as the noise.
 #
-# ### Exercise 3: the signal-to-noise ratio (10 minutes, 2 lines)
+# ### Exercise 1: the signal-to-noise ratio (10 minutes, 2 lines)
 #
 # <details><summary>Hint</summary>
 #
-# A squared length is a *sum* over parameters. The expectation is a *mean* over samples.
+# A squared norm is a *sum* over parameters. The expectation is a *mean* over samples.
 # </details>
 
 
@@ -241,26 +209,53 @@ gradient_clouds(batches_of_eight, signal_to_noise, horizons=[4, 10, 25, 50, 75, 
 # Only across it. The distractors' noise lands on their own logits, where the true gradient is zero. Keep that in mind for the next section.
 #
 # A linear law sounds mild, but the signal can shrink too. Suppose that *every* step is a fork, and the walker gets each right 95% of the time. Then success falls as $0.95^T$, and the gradient falls with it.
-# On a long chain sampling would hardly ever see a success, so we compute the noise exactly, as $\mathbb{E}\,\|\hat g\|^2 - \|g\|^2$. A lost walker tosses a coin, so the length of an episode's estimate depends only on where its first mistake falls, which leaves $T + 1$ cases.
+# On a long chain, sampling would hardly ever see a success. So we work the ratio out exactly, in three steps.
 #
-# **Predict:** will the oracle keep its lead?
+# **1. The noise is a mean square, less the signal.** For an unbiased estimate, $\mathbb{E}\,\|\hat g - g\|^2 = \mathbb{E}\,\|\hat g\|^2 - \|g\|^2$. So
+#
+# $$\frac{1}{\text{SNR}} = \frac{\mathbb{E}\,\|\hat g\|^2}{\|g\|^2} - 1. \tag{4}$$
+#
+# **2. There are only $T + 1$ cases.** In a table each state has its own logits, so $\|\hat g\|^2$ is a sum over the steps. A lost walker tosses a coin, and heads and tails have scores of the same size. So all that matters is where the first mistake falls, if there is one.
+#
+# **3. Each case has a simple probability.** With a skill of $p$, the first mistake comes after $k$ good steps with probability $p^k (1 - p)$, and there is none with probability $p^T$.
+#
+# Take $T = 1$ and $p = 0.95$. A success has the credit $+0.05$ and the score $(0.05, -0.05)$, so $\|\hat g\|^2 = 2 \times 0.05^4$. A failure has the credit $-0.95$ and the score $(-0.95, 0.95)$, so $\|\hat g\|^2 = 2 \times 0.95^4$.
+# Their weighted mean is 0.0815. The true gradient is $\pm 0.95 \times 0.05$ on the two logits, so $\|g\|^2 = 0.00451$. Equation (4) gives 17: it takes about that many walks to see one mistake.
+#
+# ### Exercise 2: the batch that is needed (10 minutes, 4 lines)
+#
+# Row $k$ of `estimates` is $\hat g$ for the walk whose first mistake comes after $k$ good steps, and the last row is for the faultless walk. `signal` is $\|g\|^2$. Return equation (4).
+
+
+# %%
+@checked
+def batch_needed(estimates: Tensor, signal: Tensor, skill: float) -> Tensor:
+    """estimates: (T + 1, parameters). Return a scalar."""
+    ### BEGIN SOLUTION
+    probabilities = skill ** torch.arange(len(estimates), dtype=estimates.dtype)
+    probabilities[:-1] *= 1 - skill
+    mean_square = probabilities @ estimates.square().sum(dim=1)
+    return mean_square / signal - 1
+    ### END SOLUTION
+
+
+# %% [markdown]
+# **Predict:** will the oracle stay ahead?
 
 
 # %%
 def all_forks(horizon: int, skill: float = 0.95) -> dict[str, float]:
-    """1 / SNR for each kind of credit."""
     chain = tasks.ForkChain(horizon, forks=horizon)
     task = chain.as_task()
     policy = policies.TablePolicy(task, chain.logits(skill))
     cases = policy.replay(task, [chain.script(mistake) for mistake in [*range(horizon), None]])
-    chances = skill ** torch.arange(horizon + 1.0)
-    chances[:-1] *= 1 - skill
     signal = gradient_of(exact_return(task, policy), policy).square().sum()
-    return {
-        name: (chances @ estimates.square().sum(dim=1) / signal).item() - 1
-        for name, estimates in both_estimates(task, policy, cases).items()
-    }
+    estimates = both_estimates(task, policy, cases)
+    return {name: batch_needed(own, signal, skill).item() for name, own in estimates.items()}
 
+
+print(f"T = 1: {all_forks(1)['broadcast']:.0f} walks")
+assert round(all_forks(1)["broadcast"]) == 17
 
 # %%
 longer = [*horizons, 150, 200]
@@ -279,7 +274,7 @@ views.plot(
     views.Panel(sparse, "horizon T", "episodes for signal = noise", "Two forks", log="y"),
     views.Panel(dense, "horizon T", "episodes for signal = noise", "Every step is a fork", log="y"),
     caption="Once success is rare, both estimators need an exponentially growing batch. "
-    "True credit does not rescue a vanishing signal. The two vertical scales differ.",
+    "The true advantage does not rescue a vanishing signal. The two vertical scales differ.",
     alt="With two forks, broadcast needs a batch that grows with the horizon and the oracle a "
     "constant one. With a fork at every step both rise to tens of thousands, the oracle higher.",
 )
@@ -295,13 +290,13 @@ views.plot(
 #
 # Here is the smallest model of that. Step $t$ has one logit, $z_t = f_t \cdot \theta$, where its *features* $f_t$ are a fixed vector and the weights $\theta$ are shared. The walker's choice $a_t$ is 1 with chance $p_t = 1 / (1 + e^{-z_t})$, and otherwise 0. By chapter 01's first exercise, the score for $z_t$ is $a_t - p_t$. The reward is 1 if it chooses 1 at every fork, and otherwise 0.
 #
-# ### Exercise 4: where the noise lands (20 minutes, 10 lines)
+# ### Exercise 3: where the noise lands (20 minutes, 10 lines)
 #
-# Suppose that we add one walk's estimate of the gradient to $\theta$. How far does each logit move? Answer for broadcast credit, $R - V(s_0)$, and for true credit. You will need the value before every step.
+# Suppose that we add one walk's estimate of the gradient to $\theta$. How far does each logit move? Answer for broadcast credit, $R - V(s_0)$, and for the true advantage. You will need the value before every step.
 #
 # <details><summary>Hint 1</summary>
 #
-# $V(s_0)$ is the product of the forks' chances. Passing a fork divides the value by that fork's chance, failing it makes the value 0, and a distractor leaves it alone. The last value is the reward.
+# $V(s_0)$ is the product of the forks' probabilities. Passing a fork divides the value by that fork's chance, failing it makes the value 0, and a distractor leaves it alone. The last value is the reward.
 # </details>
 # <details><summary>Hint 2</summary>
 #
@@ -311,20 +306,20 @@ views.plot(
 
 # %%
 @checked
-def logit_moves(features: Tensor, chances: Tensor, choices: Tensor, is_fork: Tensor) -> Tensor:
-    """Return (2, walks, time): the moves under broadcast credit, and then under true credit.
+def logit_moves(features: Tensor, probabilities: Tensor, choices: Tensor, is_fork: Tensor) -> Tensor:
+    """Return (2, walks, time): the moves under broadcast credit, and then under the true advantage.
 
-    features: (time, weights). chances, is_fork: (time,). choices: (walks, time), of 0.0 and 1.0.
+    features: (time, weights). probabilities, is_fork: (time,). choices: (walks, time), of 0.0 and 1.0.
     """
     ### BEGIN SOLUTION
-    path = [chances[is_fork].prod().expand(len(choices))]
-    for t, chance in enumerate(chances):
+    path = [probabilities[is_fork].prod().expand(len(choices))]
+    for t, chance in enumerate(probabilities):
         change = choices[:, t] / chance if is_fork[t] else 1.0
         path.append(path[-1] * change)
     values = torch.stack(path, dim=1)
     broadcast = (values[:, -1:] - values[:, :1]).expand_as(choices)
     credits = torch.stack([broadcast, values.diff(dim=1)])
-    scores = choices - chances
+    scores = choices - probabilities
     gradients = (credits * scores) @ features
     return gradients @ features.T
     ### END SOLUTION
@@ -387,7 +382,7 @@ views.plot(
     views.Panel(
         by_batch, "episodes in a batch", "episodes to 80% success", "T = 50", "xy", (10, 1000)
     ),
-    caption="True credit pays most on long episodes, with shared weights and small batches. "
+    caption="The true advantage pays most on long episodes, with shared weights and small batches. "
     "Medians over seeds, with 95% intervals.",
     alt="Left: broadcast's episodes rise with the horizon, while the oracle's and the table's stay "
     "low. Right: both need more episodes as the batch grows, and their ratio narrows.",
@@ -422,10 +417,10 @@ views.lens(
 )
 
 # %% [markdown]
-# We now train on both tasks with GRPO, the broadcast method of the next chapter, and with the oracle, in batches of 8. Success is measured on *held-out* problems, which training never sees, and a run ends when it reaches 80%.
-# Each method's learning rate was tuned on three seeds, and the curves come from ten others. A *geometric* mean averages logarithms, which suits costs that we compare by their ratio.
+# We now train on both tasks with GRPO, the broadcast method of the next chapter, and with the oracle, in batches of 8. Success is measured on *held-out* problems, which training never sees, and every run spends its whole budget.
+# Each method's learning rate was tuned on four seeds, and the curves come from ten others.
 #
-# **Predict:** on which task will true credit save more episodes?
+# **Predict:** on which task will the true advantage save more episodes?
 
 # %% tags=["drawing"]
 pairs = {
@@ -436,37 +431,32 @@ views.plot(
     *(replace(learning_panel(pair), title=name) for name, pair in pairs.items()),
     caption="The oracle is ahead on both tasks, and far ahead on `reasoning`. Means of ten seeds, "
     "with 95% intervals. The horizontal scales differ.",
-    alt="On arithmetic the two curves rise to 0.8 close together, the oracle's first. On reasoning "
-    "the oracle's arrives after about a thousand episodes, and GRPO's after three or four thousand.",
+    alt="On arithmetic the two curves rise close together, the oracle's first. On reasoning the "
+    "oracle's rises much sooner than GRPO's.",
 )
 
-# %%
-ratios = {name: pair.cost_ratio("GRPO", "oracle") for name, pair in pairs.items()}
-
 # %% tags=["drawing"]
-assert 1.8 < ratios["arithmetic"].value < 2.2 and 3 < ratios["reasoning"].value < 4
+ratios = {
+    name: np.median(pair.costs("GRPO")) / np.median(pair.costs("oracle"))
+    for name, pair in pairs.items()
+}
+gains = {name: pair.lead("oracle", "GRPO") for name, pair in pairs.items()}
+assert 1 < ratios["arithmetic"] < ratios["reasoning"] and gains["reasoning"].low > 0
 views.table(
-    ["task", "GRPO", "oracle", "ratio"],
-    [
-        [
-            name,
-            *(written(pair.cost(m), ",.0f") for m in pair.methods),
-            written(ratios[name], ".1f"),
-        ]
-        for name, pair in pairs.items()
-    ],
-    "GRPO needs twice the oracle's episodes on arithmetic, and over three times on `reasoning`. "
-    "Episodes to 80%, as geometric means with 95% intervals, from `course record step_credit credit_gap`.",
+    ["task", "GRPO's episodes to 80%, over the oracle's", "the oracle's gain in mean success"],
+    [[name, f"{ratios[name]:.1f}", written(gains[name], "+.2f")] for name in pairs],
+    "True advantages save more on `reasoning`. The ratio is of medians, at the learning rates that tuning chose. "
+    "The gain is the area between the curves, and its 95% interval allows for the luck of that tuning.",
 )
 
 # %% [markdown]
-# That ratio is the prize for the rest of this course: it is what a method would win if its credit were as good as the truth, and free. It belongs to the task as much as to the methods. On `reasoning` most pushes land on tokens that do not matter, and with success so rare, many of the first rewards are lucky guesses.
+# That gap is the prize for the rest of this course: it is what a method would win if its credit were as good as the truth, and free. It belongs to the task as much as to the methods. On `reasoning` most pushes land on tokens that do not matter, and with success so rare, many of the first rewards are lucky guesses.
 # The task is designed to leave room between GRPO and the oracle, so do not take its ratio for that of real reasoning. You can run such an experiment on any methods with [`course compare`](../docs/compare.md).
 #
 # ## Summary
 #
 # - With an independent reward at every step, broadcasting's variance grows as $T^2$. With one bounded final reward it grows at most as $T$.
-# - The signal can shrink exponentially, even with true credit, so judge an estimator by its signal-to-noise ratio.
+# - The signal can shrink exponentially, even with the true advantage, so judge an estimator by its signal-to-noise ratio.
 # - Noise slows learning when weights are shared and batches are small. That is where better credit can pay.
 #
 # ### Questions to think about
@@ -475,7 +465,7 @@ views.table(
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# Not if generation is what you pay for. It costs eleven times as much for each training episode, and on either task the oracle saves a smaller factor than that. It could pay on longer episodes, or where updates are the scarce thing. This is why a fair comparison counts every generated token.
+# Not if generation is what you pay for. It costs eleven times as much for each training episode, and on either task the table shows a smaller saving than that. It could pay on longer episodes, or where updates are the scarce thing. This is why a fair comparison counts every generated token.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -546,7 +536,7 @@ views.table(
 # Notes: They are uncorrelated because each has mean zero given the past. A variance is never more than this mean square.
 #
 # ## Ten times the horizon gives ten times the variance
-# The **oracle** uses the true credit.
+# The **oracle** uses the true advantage.
 # ![Ten times the horizon gives]()
 # Notes: Go back to the vote. The true advantages silence every distractor.
 #
@@ -569,9 +559,16 @@ views.table(
 #
 # Success falls as $0.95^T$, and the gradient falls with it.
 #
-# **Will the oracle, which has the true credit, keep its lead?**
+# **Will the oracle, which has the true advantages, stay ahead?**
 #
-# ## True credit does not rescue a vanishing signal
+# ## The exact ratio needs only $T + 1$ cases
+# $$\frac{1}{\text{SNR}} = \frac{\mathbb{E}\,\|\hat g\|^2}{\|g\|^2} - 1$$
+# . . .
+# All that matters is where the first mistake falls. After $k$ good steps, that has probability $p^k(1-p)$.
+# . . .
+# For $T = 1$ and $p = 0.95$: $\;0.0815 / 0.00451 - 1 = 17$ walks.
+#
+# ## The true advantage does not rescue a vanishing signal
 # ![Once success is rare]()
 # Notes: On the right the oracle even becomes the noisier. It puts large blame on the rare walks that fail near the end. So the advantage helps most where many choices do not matter.
 #
@@ -585,36 +582,35 @@ views.table(
 # $$f_k \cdot f_t$$
 #
 # A neural network is like this.
-# Notes: Students build this as exercise 4, and measure the noise that reaches the forks.
+# Notes: Students build this as exercise 3, and measure the noise that reaches the forks.
 #
 # ## Credit pays most on long episodes and small batches
-# ![True credit pays most]()
+# ![The true advantage pays most]()
 # Notes: The weights are shared, except on the line marked as a table. Its dip is luck in the tuning. A large batch averages the noise away by brute force, so ask: why study credit at all?
 #
 # ## In reasoning, few tokens move the chance of success
 # ![Broadcasting pushes on them all]()
 # Notes: This is the task `reasoning`. One operation is easy to misread. The model may leap over two at once, which it does badly, or stop to check a step.
 #
-# ## On which task will true credit save more episodes?
+# ## On which task will the true advantage save more episodes?
 # - **Arithmetic** has a decision on every line, and little else.
 # - **Reasoning** has a few choices that matter, among many tokens that do not.
 #
 # We train with GRPO, which broadcasts, and with the oracle. Each has its own tuned learning rate.
 #
-# A run ends at 80% success on problems that it never trained on.
+# Success is measured on problems that it never trained on.
 #
 # ## The oracle is ahead on both, and far ahead on reasoning
 # ![The oracle is ahead on both]()
 #
-# ## This ratio is the prize for better credit
-# Episodes to 80% success, with 95% intervals.
-# ![GRPO needs twice]()
+# ## This gap is the prize for better credit
+# ![True advantages save more]()
 # Notes: It is what a method would win if its credit were as good as the truth, and free. It belongs to the task too, and `reasoning` is designed to leave this room.
 #
 # ## Is perfect credit worth ten extra episodes?
-# On these tasks the oracle needs about a half to a third of GRPO's episodes.
+# On these tasks the oracle needs a few times fewer episodes than GRPO.
 #
-# A method finds the true credit, but generates ten extra episodes for each that it trains on. **Is it worth it?**
+# A method finds the true advantage, but generates ten extra episodes for each that it trains on. **Is it worth it?**
 # . . .
 # Not if generation is what you pay for. It costs eleven times as much.
 #
@@ -622,6 +618,6 @@ views.table(
 #
 # ## What to remember
 # - With one bounded reward, broadcasting's variance grows at most as $T$, not as $T^2$.
-# - The signal can vanish even with true credit, so look at signal to noise.
+# - The signal can vanish even with the true advantage, so look at signal to noise.
 # - Better credit pays when weights are shared, batches are small, and many choices do not matter.
 # ///

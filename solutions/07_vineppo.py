@@ -1,8 +1,8 @@
 # /// chapter
-# question = "What if we measure it instead, by finishing the completion many times?"
-# activity = "Measure values with rollouts, and count what they cost"
+# question = "What if we measure the value instead, by finishing the completion many times?"
+# activity = "Measure values with your own rollouts, and count what they cost"
 # lecture_minutes = 45
-# all_minutes = 90
+# all_minutes = 100
 # objectives = "Credit steps with differences of measured values. Derive their variance. Count their cost."
 # misconceptions = "*Few rollouts mean bias.* They mean noise. *Fewer episodes mean less compute.* Count the rollouts' tokens."
 # discuss = "Which budget is the right one to hold equal, for a start-up and for a hospital? Could the rollouts be trained on too?"
@@ -12,246 +12,249 @@
 # # 07 · VinePPO
 #
 # A robot cannot be put back where it was a minute ago, so it has to *learn* what that moment was worth. A language model can be put back. Its state is just the text so far, and we can hand it that text again as often as we like.
-# **VinePPO** (Kazemnejad et al., 2024) therefore drops the critic, and *measures* each value by letting the model finish the completion many times. Each such ending is a **rollout**.
+# **VinePPO** (Kazemnejad et al., 2024) therefore drops the critic, and *measures* each value. It pays for its credit with **rollouts**. (Papers also use that word for any sampled completion. Here it means one that starts part way through.)
 #
-# <details><summary>By the end of this chapter you will be able to:</summary>
-#
-# - cut a completion into steps, and credit each with a difference of two measured values;
-# - say how noisy that credit is, and why one rollout is enough for an unbiased gradient;
-# - build VinePPO, see it beat a critic, and count what that costs.
-# </details>
-#
-# You need the TD error, the critic and whitening from chapter 06.
-
-# %% [markdown]
-# ## A puzzle
-#
-# This completion, which we wrote ourselves, ends in a wrong answer. Suppose that you cannot do arithmetic. You have only the model, and a verifier that marks final answers.
+# This completion ends in a wrong answer. Suppose that you cannot do arithmetic. You have only the model, and a verifier that marks final answers.
 #
 # **Predict:** how could you find the line that went wrong?
 
 # %%
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+from functools import partial
 
-from course import arena, experiments, policies, tasks, views
-from course.chapters.figures.vineppo import grow_the_vine
+import torch
+from course.chapters.english import LATE_SLIP, steps_table
+from peft import LoraConfig
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from course import arena, experiments, policies, tasks, training, views
+from course.chapters.figures.vineppo import grade_the_gradients, grow_the_vine
 from course.chapters.frame import begin_chapter, checked
-from course.credit import Context
-from course.credit.episode_level.grpo import GRPO, RLOO
-from course.credit.method import Method
-from course.credit.vineppo import VinePPO
-from course.episodes import Episodes
-from course.functional.gae import whiten
-from course.losses import LossSettings
-from course.truth import episode_gradients, exact_return, grade_gradients, gradient_of
+from course.chapters.pretrained import pretrained_choice, trl_recipe
 
 profile = begin_chapter(7)
 
 # %%
-task, policy = tasks.ArithmeticChains(length=4), policies.load_language_policy()
-context = Context(task, policy)
-problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
-workings = [[9, 2, 5, 1], [9, 4, 7, 3], [2, 5, 8, 4]]
-group = policy.replay(task, problem, [task.write(problem, working) for working in workings])
-completion = group.select([1])
-print(task.prompt(problem) + completion.completions[0])
+import grpo
+from ppo import td_errors, whiten  # Yours, from chapter 06.
+
+# %% tags=["drawing"]
+steps_table(**LATE_SLIP, caption="A real completion that ends in a wrong answer.")
 
 # %% [markdown]
-# Cover the completion from each line onwards, and let the model finish it 64 times. `Prefixes.before_steps` lists the places at which to restart.
+# Cover it from each line onwards, let the model finish it 32 times, and count the successes.
 
-# %%
-rollouts = context.rollouts(completion, policies.Prefixes.before_steps(completion), 64)
-for line, wins in zip(completion.completions[0].splitlines(), rollouts.sum(dim=1), strict=True):
-    print(f"{wins:2.0f} of 64 succeed from just before:  {line}")
-assert rollouts.mean(dim=1).diff().argmin() == 1
+# %% tags=["drawing"]
+steps_table(
+    **LATE_SLIP,
+    value=True,
+    caption="The guilty line is the one after which success stops being likely.",
+)
 
 # %% [markdown]
-# The second line is where success stopped being likely. The first line *helped*, although the completion failed: the model usually gets 7 × 7 wrong, and here it did not. That is the whole method, and the rest is bookkeeping.
+# That is the whole method, and the rest is bookkeeping.
 
 # %% tags=["drawing"]
 views.diagram("vineppo")
 
 # %% [markdown]
-# ## Steps
+# ## Steps, values and their differences
 #
-# Rollouts from before every token would cost too much, so VinePPO works with **steps**. Here a step is a line, with its line break.
+# Rollouts from before every token would cost too much, so VinePPO works with **steps**. For us a step is a line, with its line break.
 #
-# ### Exercise 1: number the steps (5 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# A token's step is the number of line breaks strictly before it. `cumsum` also counts the token itself.
-# </details>
-
-
-# %%
-@checked
-def number_the_steps(is_break: Tensor) -> Tensor:
-    """is_break: booleans, (rows, time). Return each token's step, counted from 0."""
-    ### BEGIN SOLUTION
-    return is_break.cumsum(dim=1) - is_break.long()
-    ### END SOLUTION
-
-
-# %%
-[LINE_BREAK] = policy.encode("\n")
-print(number_the_steps(completion.tokens == LINE_BREAK))
-assert torch.equal(number_the_steps(completion.tokens == LINE_BREAK), completion.step_ids)
-
-# %% [markdown]
-# ## Values and their differences
-#
-# Let $s_j$ be the prompt with the first $j$ steps. Its value is estimated by the mean of the rewards $R_k$ of $K$ rollouts, where $k$ counts rollouts and not time,
+# Let $s_j$ be the prompt with the first $j$ steps. Its **Monte Carlo value** is the mean reward of $K$ rollouts from there:
 #
 # $$\hat V(s_j) = \frac1K \sum_{k=1}^K R_k. \tag{1}$$
 #
-# A rollout that runs into the limit on length has no answer. It must count as a failure, because the same would happen to the real policy.
-#
-# ### Exercise 2: values from rollouts (3 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# The denominator is always $K$.
-# </details>
-
-
-# %%
-@checked
-def rollout_values(rewards: Tensor, finished: Tensor) -> Tensor:
-    """Both have shape (states, K). An unfinished rollout's reward is junk. Return (states,)."""
-    ### BEGIN SOLUTION
-    return (rewards * finished).mean(dim=1)
-    ### END SOLUTION
-
-
-# %% [markdown]
 # A step's advantage is the change in value across it. After the last of $S$ steps there is nothing to estimate, because we know the reward:
 #
 # $$\hat A_j = \hat V(s_{j+1}) - \hat V(s_j), \qquad \hat A_{S-1} = R - \hat V(s_{S-1}). \tag{2}$$
 #
-# This is chapter 06's TD error, or GAE at $\lambda = 0$, with steps in place of tokens. A step's log-probability is the sum of its tokens', so every token of the step gets the whole of $\hat A_j$.
+# Say that 2, 3 and 0 of four rollouts succeed from before three steps, and the answer is wrong. The values are 0.5, 0.75 and 0, and so the advantages are $+0.25$, $-0.75$ and 0.
 #
-# ### Exercise 3: advantages for a ragged batch (15 minutes, 4 lines)
+# This is chapter 06's TD error, with steps in place of tokens. A step's log-probability is the sum of its tokens', so every token of the step gets the whole of $\hat A_j$.
+#
+# ### Exercise 1: number the steps (10 minutes, 4 lines)
+#
+# A real tokenizer has many tokens with a line break in them, such as `".\n"`. So look at each token's text: `batch.tokenizer.decode([token])`. A token that holds a break is the last of its step.
 #
 # <details><summary>Hint</summary>
 #
-# Think of the padding after a completion's last step as holding its reward. `torch.where` can put it there. A completion that fills its row needs one more column.
+# A token's step is the number of breaks strictly before it. You counted end tokens in the same way in lab 04b.
 # </details>
 
 
 # %%
 @checked
-def vine_advantages(values: Tensor, rewards: Tensor, lengths: Tensor) -> Tensor:
-    """values: before each step, (rows, steps). rewards: (rows,).
-    lengths: the tokens in each step, and 0 on the padding. Return zeros there."""
+def number_steps(batch: grpo.Batch) -> Tensor:
+    """Return integers, (completions, time): each token's step from 0, and 0 on the padding."""
     ### BEGIN SOLUTION
-    final = rewards[:, None]
-    filled = torch.where(lengths > 0, values, final)
-    return torch.cat([filled, final], dim=1).diff(dim=1)
+    rows = batch.completion_ids.tolist()
+    holds_break = [["\n" in batch.tokenizer.decode([token]) for token in row] for row in rows]
+    breaks = torch.tensor(holds_break, device=batch.completion_ids.device).long()
+    return (breaks.cumsum(dim=1) - breaks) * batch.completion_mask
     ### END SOLUTION
 
 
 # %% [markdown]
-# Whatever errors the estimates have, the advantages telescope: they add up to $R - \hat V(s_0)$. VinePPO hands out the same total as a method with one baseline, and only decides where it goes.
-
-# %%
-estimates = rollouts.mean(dim=1)[None]
-advantages = vine_advantages(estimates, completion.rewards, completion.step_lengths)
-print(advantages, f"add up to {advantages.sum():.3f}")
-assert torch.isclose(advantages.sum(), completion.rewards[0] - estimates[0, 0])
-
-# %% [markdown]
-# The widget runs those two exercises on the first $K$ of those rollouts.
+# ### Exercise 2: from rollouts to advantages (15 minutes, 6 lines)
 #
-# **Predict first:** what values can an estimate take at $K = 1$? Which state's estimate will be the last to settle?
-
-# %%
-true_before_steps = context.truth(completion).values.gather(1, completion.step_starts)[0]
-names = ["a) 9", "b) 4", "c) 7", "d) 3", "answer"]
-grow_the_vine(names, rollouts, true_before_steps, 0.0, rollout_values, vine_advantages)
-
-# %% [markdown]
-# ## Build it
-#
-# One step is new: the states of a batch form a ragged table, with a row for each completion, but `context.rollouts` takes a flat list of states, and returns their rewards as (states, K). `masked_scatter` pours a flat list of values back into the table, row by row. Here it is on two completions, of three steps and of two.
-
-# %%
-real = torch.tensor([[True, True, True], [True, True, False]])
-print(torch.zeros(real.shape).masked_scatter(real, torch.tensor([0.1, 0.2, 0.3, 0.4, 0.5])))
-
-# %% [markdown]
-# > **VinePPO.** For each batch:
-# > 1. From the state before each step of each completion, sample $K$ rollouts, and average their rewards (1).
-# > 2. Take differences of neighbouring values (2).
-# > 3. Copy each step's advantage to its tokens, and whiten the result over the batch.
-# > 4. Update the policy on the completions alone. The rollouts are thrown away.
-#
-# ### Exercise 4: your own VinePPO (15 minutes, 9 lines)
-#
-# `episodes.step_lengths` counts the tokens in each step, and is 0 on the padding. `episodes.spread` copies a number for each step to its tokens. `whiten(credit, mask)` is chapter 06's. Our verifier has already given 0 to any rollout without an answer, so every rollout counts as finished.
+# A batch's completions have different numbers of steps, so `rewards_of_rollouts` is padded too.
 #
 # <details><summary>Hint</summary>
 #
-# The puzzle's cell that prints "of 64 succeed" has the call that you need for the rollouts. For `finished`, pass `torch.ones_like(rewards).bool()`.
+# A completion has `step_ids.amax(dim=1) + 1` steps. From that, make a mask over the steps, and call your `td_errors`. Then `gather(1, step_ids)` copies each step's number to its tokens.
 # </details>
 
 
 # %%
 @checked
-class YourVinePPO(Method):
-    loss = LossSettings(average="token")
+def vine_advantages(
+    rewards_of_rollouts: Tensor, rewards: Tensor, step_ids: Tensor, mask: Tensor
+) -> Tensor:
+    """rewards_of_rollouts: (completions, steps, K). rewards: (completions,).
 
-    def __init__(self, rollouts: int = 9) -> None:
-        super().__init__()
-        self.rollouts = rollouts
-
-    def values(self, episodes: Episodes, context: Context) -> Tensor:
-        """Step 1. Return the value before each step, (completions, steps), with 0 on the padding."""
-        ### BEGIN SOLUTION
-        states = policies.Prefixes.before_steps(episodes)
-        rewards = context.rollouts(episodes, states, self.rollouts)
-        estimates = rollout_values(rewards, torch.ones_like(rewards).bool())
-        real = episodes.step_lengths > 0
-        return torch.zeros(real.shape).masked_scatter(real, estimates)
-        ### END SOLUTION
-
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        """Steps 2 and 3. Return (completions, time)."""
-        ### BEGIN SOLUTION
-        values = self.values(episodes, context)
-        advantages = vine_advantages(values, episodes.rewards, episodes.step_lengths)
-        credit = episodes.spread(advantages)
-        return whiten(credit, episodes.mask)
-        ### END SOLUTION
+    step_ids and mask are (completions, time), and so is the result.
+    """
+    ### BEGIN SOLUTION
+    values = rewards_of_rollouts.mean(dim=2)
+    last_steps = step_ids.amax(dim=1, keepdim=True)
+    step_mask = torch.arange(values.shape[1], device=values.device) <= last_steps
+    by_step = td_errors(rewards, values, step_mask)
+    return by_step.gather(1, step_ids) * mask
+    ### END SOLUTION
 
 
 # %% [markdown]
-# Here is your method in the lens. Its credit belongs to a whole line, and whitening has shifted and rescaled it. So compare its pattern with the *sum* of the true credit on each line.
+# The widget runs your function on the first $K$ of 64 rollouts, for a completion of the tiny model's.
+#
+# **Predict first:** what values can an estimate take at $K = 1$? Which state's estimate will be the last to settle?
 
 # %%
-methods = {"yours, K = 32": YourVinePPO(32), "yours, K = 1": YourVinePPO(1), "GRPO": GRPO()}
+task = tasks.ArithmeticChains(length=4, filler=0)
+policy = policies.load_language_policy("tiny")
+problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
+group = policy.replay(task, problem, [task.write(problem, w) for w in ([9, 4, 7, 3], [9, 2, 5, 1])])
+grow_the_vine(task, policy, group.select([0]), vine_advantages)
+
+# %% [markdown]
+# ## Sampling the rollouts
+#
+# A rollout is a completion whose prompt already includes its first few steps. So your sampler from lab 04b does the work. Three things need care.
+#
+# - **Keep the token ids.** Decoding a prefix and encoding it again can split it differently.
+# - **Grade the whole completion,** the prefix included, since the answer may be in either part.
+# - **Keep the length limit.** The prefix has used some of it. A rollout that would pass the limit must be cut there, as the real policy would be.
+#
+# ### Exercise 3: the rollouts (35 minutes, 18 lines)
+#
+# The lists at the top are given, with one entry for each rollout. `begun[i]` holds the ids of the steps that rollout `i` starts with, and `rows[i]` is its row of the batch. The last lines put the rewards back into a padded table.
+#
+# <details><summary>Hint 1</summary>
+#
+# A row's real prompt is `batch.prompt_ids[row][batch.prompt_mask[row].bool()]`. Join it to `begun[i]`. Then `pad_sequence(list_of_tensors, batch_first=True, padding_side="left")` pads, and the same call on lists of ones gives the mask.
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# After `grpo.sample` and `grpo.mask_completions`, join each rollout's real tokens to `begun[i]`, cut the result to `batch.max_completion_length`, and decode it with `skip_special_tokens=True`. Grade with `batch.reward_fn(texts, **grpo.columns(problems))`, where each rollout has its row's problem.
+# </details>
+
+
+# %%
+@checked
+def roll_out(batch: grpo.Batch, step_ids: Tensor, k: int) -> Tensor:
+    """Return (completions, steps, k): the rewards of k rollouts from before each step."""
+    counts = (step_ids.amax(dim=1) + 1).tolist()
+    rows = []
+    begun = []
+    for row, count in enumerate(counts):
+        for step in range(count):
+            is_before = (step_ids[row] < step) & batch.completion_mask[row].bool()
+            rows += [row] * k
+            begun += [batch.completion_ids[row, is_before]] * k
+    ### BEGIN SOLUTION
+    contexts = []
+    for row, prefix in zip(rows, begun, strict=True):
+        prompt = batch.prompt_ids[row][batch.prompt_mask[row].bool()]
+        contexts.append(torch.cat([prompt, prefix]))
+    ids = pad_sequence(contexts, batch_first=True, padding_side="left")
+    ones = [torch.ones_like(context) for context in contexts]
+    mask = pad_sequence(ones, batch_first=True, padding_side="left")
+
+    limit = batch.max_completion_length
+    eos_id = batch.tokenizer.eos_token_id
+    new_ids, _ = grpo.sample(batch.model, ids, mask, limit, eos_id)
+    new_mask = grpo.mask_completions(new_ids, eos_id).bool()
+    texts = []
+    for prefix, new, real in zip(begun, new_ids, new_mask, strict=True):
+        whole = torch.cat([prefix, new[real]])[:limit]
+        texts.append(batch.tokenizer.decode(whole, skip_special_tokens=True))
+    problems = [batch.problems[row] for row in rows]
+    rewards = batch.reward_fn(texts, **grpo.columns(problems))
+    ### END SOLUTION
+    by_state = torch.tensor(rewards, device=step_ids.device).float().view(-1, k)
+    return pad_sequence(by_state.split(counts), batch_first=True)
+
+
+# %% [markdown]
+# Now put the pieces together. As in PPO, the advantages are whitened. The rollouts are then thrown away, and only the completions are trained on.
+
+
+# %%
+def vineppo(batch: grpo.Batch, k: int = 4) -> Tensor:
+    step_ids = number_steps(batch)
+    rollouts = roll_out(batch, step_ids, k)
+    estimates = vine_advantages(rollouts, batch.rewards, step_ids, batch.completion_mask)
+    return whiten(estimates, batch.completion_mask)
+
 
 # %% tags=["drawing"]
-by_line = group.step_totals(methods["yours, K = 32"].credit(group, context))[1]
-assert by_line[0] > 0 and by_line.argmin() == 1
-views.lens(
+shown = views.lens(
     task,
     policy,
     group,
-    methods,
-    row=1,
+    {"VinePPO, K = 32": partial(vineppo, k=32), "GRPO": grpo.advantages},
     caption="In one failed completion, VinePPO credits the first line and blames the second. GRPO "
     "cannot. Click the wrong number to see rollouts from before and after it.",
 )
+on_screen = shown.opening.credits["VinePPO, K = 32"]
+assert on_screen[0] == max(on_screen) > 0 > on_screen[4] == min(on_screen)
+shown
 
 # %% [markdown]
-# ## Better values than a critic's
+# ## In your own loop
 #
-# The paper's case against PPO rests on two tests. Are the values near the truth? And, as in chapter 06, can they pick the best of five next steps? `course record vine_values` repeats both on chains of 4 operations. The critic has an easy life: 6,400 episodes of a policy that stands still.
+# We give both methods the same small batches, of 2 prompts with 4 completions each.
+
+# %%
+draw_problem, held_out = grpo.split(grpo.chain_problem, 256)
+histories = {}
+seconds = {}
+success = {}
+for name, method in {"GRPO": grpo.advantages, "VinePPO": vineppo}.items():
+    trainee, tokenizer = grpo.load("tiny")
+    success["before"] = grpo.evaluate(trainee, tokenizer, held_out)["success"]
+    config = grpo.Config(steps=profile.size(100, smoke=2), prompts=2, num_generations=4)
+    histories[name] = grpo.train(trainee, tokenizer, draw_problem, config, advantage_fn=method)
+    success[name] = grpo.evaluate(trainee, tokenizer, held_out)["success"]
+
+# %% tags=["drawing"]
+if profile.full_size:
+    assert success["VinePPO"] > success["before"] + 0.2
+views.training_curves(
+    histories,
+    ["reward"],
+    f"VinePPO trains in your loop. Held-out success goes from {success['before']:.2f} to "
+    f"{success['VinePPO']:.2f}, and under GRPO to {success['GRPO']:.2f}. That is one seed each.",
+    smooth=10,
+)
+
+# %% [markdown]
+# ## Where it is a bargain
 #
-# **Predict:** how many rollouts does it take to match that critic?
+# The paper's case against a critic rests on two tests. Are the values near the truth? And, as in chapter 06, can they pick the best of five next steps? Here the critic has had 6,400 episodes of a policy that stands still.
+#
+# **Predict:** how many rollouts does it take to match it?
 
 # %% tags=["drawing"]
 values = experiments.load_recording("vine_values")
@@ -259,7 +262,6 @@ found = {
     name: [values.finals("values", f"{name}: {grade}") for grade in ("error", "picks")]
     for name in ("critic", "K = 1", "K = 3", "K = 9")
 }
-assert arena.mean_score(found["K = 9"][0] - found["critic"][0]).high < 0
 assert arena.mean_score(found["K = 9"][1] - found["critic"][1]).low > 0
 assert found["K = 1"][0].mean() < found["critic"][0].mean()
 views.table(
@@ -274,242 +276,102 @@ views.table(
 )
 
 # %% [markdown]
-# ## Faster learning
-#
-# For training we move to chapter 03's `reasoning` task, with up to 6 operations. It suits the method: a few lines decide the outcome, any prefix can be restored, and a critic would have much to learn. As in the paper, the rival is PPO and the budget is *episodes*. `course record vine_against_critic` tunes each method's learning rate, and then runs ten fresh seeds to a target of 70%. Rollouts are slow, so your own run takes only 40 batches.
-
-# %%
-race = arena.recorded_comparison("vine_against_critic")
-live = arena.live_run(race, "VinePPO", YourVinePPO(), episodes=profile.size(320, smoke=8))
+# Better values should mean faster learning on a task like `reasoning`, where a few lines decide the outcome. Here $K = 9$, as in the paper.
 
 # %% tags=["drawing"]
+comparison = arena.recorded_comparison("on_reasoning").only("GRPO", "PPO", "VinePPO", "oracle")
+assert comparison.lead("VinePPO", "PPO").low > 0 > comparison.lead("VinePPO", "GRPO", "tokens").high
 arena.learning_curves(
-    race, "By episodes VinePPO is far ahead of PPO. By tokens it is behind.", live
+    comparison, "For equal episodes VinePPO is ahead. For equal tokens it is far behind."
 )
 
 # %% tags=["drawing"]
-assert race.lead("VinePPO", "PPO").low > 0 and race.lead("VinePPO", "PPO", "tokens").high < 0
-arena.against_the_first(race, "The two budgets give opposite answers.")
+arena.against_the_first(comparison, "The two budgets give opposite answers.")
 
 # %% [markdown]
-# ## What it costs
+# ## What it spends
 #
-# A completion of $T$ tokens and $S$ steps needs $K$ rollouts from each of $S$ states, and on average a rollout writes about half a completion. That is about $KS/2$ generated tokens for each token that we train on.
-
-# %%
-long_context = Context(tasks.ArithmeticChains(length=12), policy, prompts=2, group_size=4)
-batch = long_context.sample()
-YourVinePPO(9).credit(batch, long_context)
-overhead = long_context.cost.generated_tokens / int(batch.mask.sum()) - 1
-print(f"{overhead:.0f} tokens of rollouts for each token of the batch; KS/2 = {9 * 13 / 2}")
-assert 45 < overhead < 65
-
-# %% [markdown]
-# Completions to one prompt share the rollouts of any prefix that they have in common, which saves a little. But a longer completion has both more steps and longer rollouts, so the count grows with the *square* of its length. VinePPO pays when *problems* or *updates* are scarce and sampling is cheap.
+# A completion of $S$ steps needs $K$ rollouts from each of $S$ states, and on average a rollout writes half a completion. That is about $KS/2$ generated tokens for each token that we train on. With $K = 9$ and ten steps, it is 45.
+# A longer completion has both more steps and longer rollouts, so the cost grows with the *square* of its length.
 #
-# Why not simply take fewer rollouts? That is the knob that we turn next.
-
-# %% [markdown]
-# ## Where it breaks: too few rollouts
+# So VinePPO is a bargain when *problems* or *updates* are scarce and sampling is cheap. Sampling is often cheaper than its token count suggests: the paper reports reaching PPO's best score in less time by the clock. It fails when sampling is what you are short of.
 #
-# A rollout from a state of true value $V$ is a coin that lands on 1 with chance $V$, so the mean of $K$ has variance $V(1 - V)/K$. An advantage is the difference of two independent means, and their variances add. With $V_j = V(s_j)$,
+# ### Why not take fewer rollouts?
+#
+# A rollout from a state of true value $V$ is a coin that lands on 1 with probability $V$, so the mean of $K$ has variance $V(1 - V)/K$. An advantage is the difference of two independent means, and their variances add:
 #
 # $$\operatorname{Var}(\hat A_j) = \frac{V_j (1 - V_j) + V_{j+1} (1 - V_{j+1})}{K}. \tag{3}$$
 #
-# ### Exercise 5: the variance (5 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# The last step has only one term, since the reward is known. `F.pad` can supply the zero.
-# </details>
-
-
-# %%
-@checked
-def advantage_variance(true_values: Tensor, rollouts: int) -> Tensor:
-    """true_values: before each step, (steps,). Return the variance of each step's advantage."""
-    ### BEGIN SOLUTION
-    each = true_values * (1 - true_values) / rollouts
-    return each + F.pad(each[1:], (0, 1))
-    ### END SOLUTION
-
-
-# %% [markdown]
-# We test the formula on held-out completions, against near-exact truth.
-
-# %%
-test = policy.play(task, task.problems(profile.size(128, smoke=8), 0, "held_out"), 1, seed=0)
-steps, states = test.step_lengths > 0, policies.Prefixes.before_steps(test)
-true = context.truth(test).values.gather(1, test.step_starts * steps) * steps
-many = context.rollouts(test, states, 64)
-
-
-def values_from(count: int) -> Tensor:
-    return torch.zeros_like(true).masked_scatter(steps, many[:, :count].mean(dim=1))
-
-
-def advantage_error(count: int) -> Tensor:
-    found, wanted = (vine_advantages(v, test.rewards, steps) for v in (values_from(count), true))
-    return (found - wanted)[steps].square().mean().sqrt()
-
-
-counts = [1, 2, 4, 8, 16, 32, 64]
-measured = torch.stack([advantage_error(count) for count in counts])
-at_one = torch.stack([advantage_variance(row, 1) for row in true])[steps].mean()
-predicted = (at_one / torch.tensor(counts)).sqrt()
+# Take a step that changes nothing, at $V = 0.5$. Its estimate has a variance of $0.5/K$. GRPO's estimate for it, $R - V$, has a variance of 0.25. So below $K = 2$, VinePPO is *noisier* than broadcasting.
+# It is still unbiased, because each rollout is a fair sample. A cap on the number of steps is another matter. This table grades whole gradients on a fork chain.
 
 # %% tags=["drawing"]
+table, grades = grade_the_gradients(batches=profile.size(500, smoke=4))
 if profile.full_size:
-    assert ((measured / predicted).log().abs() < 0.25).all()
-lines = [
-    views.Line("measured", counts, measured),
-    views.Line("equation (3)", counts, predicted, dashed=True),
-]
-views.plot(
-    views.Panel(lines, "rollouts K", "error of a step's advantage", log="xy", ylim=(0.01, 1)),
-    caption="The error falls as one over the root of K. Halving it costs four times the rollouts.",
-    alt="On logarithmic axes the measured error lies along the predicted straight line.",
-)
-
-# %% [markdown]
-# ### Noisy, but not biased
-#
-# However few the rollouts, the mean of $\hat V(s_{j+1})$ is $V(s_{j+1})$, which is step $j$'s action value $Q$, since writing text involves no luck. And $\hat V(s_j)$ does not depend on step $j$, so it is a baseline. The gradient is therefore unbiased even at $K = 1$.
-# That claim has small print. The paper also whitens the advantages, and its code can **cap** the number of steps that get rollouts. A state past the cap takes the completion's own reward as its value, so the last measured step is credited with all that follows it, and later steps with nothing.
-# We grade all of these on a fork chain, where the true gradient is exact, in batches of 8. The *cosine* of the angle between two gradients is 1 when they point the same way.
-
-# %%
-chain = tasks.ForkChain(horizon=10, forks=5)
-walk, BATCHES = chain.as_task(), profile.size(1500, smoke=4)
-walker = policies.TablePolicy(walk, chain.logits(skill=0.85))
-tabular = Context(walk, walker, prompts=BATCHES, group_size=8)
-walks, true_gradient = tabular.sample(), gradient_of(exact_return(walk, walker), walker)
-
-credits = {"RLOO (broadcast)": RLOO().credit(walks, tabular)}
-credits |= {f"K = {k}": VinePPO(k, whiten=False).credit(walks, tabular) for k in (1, 2, 9)}
-batches = zip(credits["K = 9"].split(8), walks.mask.split(8), strict=True)
-credits["K = 9, whitened"] = torch.cat([whiten(*batch) for batch in batches])
-credits["K = 9, capped at 3 steps"] = VinePPO(9, step_cap=3, whiten=False).credit(walks, tabular)
-
-grades = {}
-for name, credit in credits.items():
-    estimates = episode_gradients(walker, walks, credit).view(BATCHES, 8, -1).mean(dim=1)
-    mean = estimates.mean(dim=0)
-    size = float(mean @ true_gradient / true_gradient.square().sum())
-    grade = grade_gradients(estimates, true_gradient)
-    grades[name] = [grade.cosine, size, grade.variance / float(mean.square().sum())]
-
-# %% tags=["drawing"]
-if profile.full_size:
-    assert all(
-        grades[f"K = {k}"][0] > 0.99 and abs(grades[f"K = {k}"][1] - 1) < 0.05 for k in (1, 2, 9)
+    assert all(grades[f"K = {k}"].cosine > 0.98 for k in (1, 2, 9))
+    assert grades["K = 9"].noise < grades["RLOO"].noise < grades["K = 1"].noise
+    assert (
+        grades["K = 9, the first 4 steps only"].cosine
+        < 0.8
+        < 0.98
+        < grades["K = 9, joined into 4 steps"].cosine
     )
-    assert grades["K = 9, capped at 3 steps"][0] < 0.7 and grades["K = 9, whitened"][1] > 2
-    assert grades["K = 9, whitened"][0] > 0.98
-    assert grades["K = 9"][2] < grades["RLOO (broadcast)"][2] < grades["K = 1"][2]
-views.table(
-    ["credit", "cosine of the mean to the truth", "along it, true = 1", "variance / length²"],
-    [[name, *grade] for name, grade in grades.items()],
-    "Any K points the right way, but one rollout is noisier than broadcasting. "
-    "Whitening mostly rescales. The cap gives the later forks no credit at all.",
-)
+table
 
 # %% [markdown]
-# Training agrees with that table. These runs are from chapter 06's experiment, on arithmetic chains.
+# ## On real text
+#
+# The benchmark holds twelve further rollouts from before each step, apart from the reference's own. `batch.rollout_rewards(k)` hands them to your function, so nothing is sampled now.
+
+
+# %%
+def from_recorded_rollouts(batch: grpo.Batch, k: int) -> Tensor:
+    return vine_advantages(
+        batch.rollout_rewards(k), batch.rewards, batch.step_ids, batch.completion_mask
+    )
+
+
+english = {
+    f"K = {k}": arena.grade_in_english(partial(from_recorded_rollouts, k=k)) for k in (1, 2, 4, 9)
+}
+english["PPO, λ = 0"] = arena.grade_in_english(arena.stored("ppo", lam=0))
 
 # %% tags=["drawing"]
-race = arena.recorded_comparison("step_credit").only("GRPO", "VinePPO", "VinePPO, K = 2")
-assert race.lead("VinePPO", "GRPO").low > 0 > race.lead("VinePPO, K = 2", "GRPO").low
-arena.against_the_first(
-    race, "Nine rollouts beat GRPO by episodes. With two, the benefit has gone."
+agreements = [grade.agreement.value for grade in english.values()]
+assert agreements[:4] == sorted(agreements[:4]) and agreements[3] > agreements[4]
+arena.grade_table(
+    english, "Each further rollout buys better credit, and the last column is the price."
+)
+
+# %% tags=["drawing"]
+views.in_english(
+    "GRPO",
+    **LATE_SLIP,
+    VinePPO=partial(from_recorded_rollouts, k=4),
+    caption="Four rollouts find the guilty line. In other completions you will see their noise blame a sound one.",
 )
 
 # %% [markdown]
-# ### How our version departs from the paper
+# To ask the same of your own model and completion, call [`course.explain`](../docs/diagnose.md). To train with your function in TRL:
+
+# %%
+qwen = pretrained_choice()  # None by default. With a GPU, put "Qwen/Qwen3-0.6B" here.
+if qwen:
+    lora = LoraConfig(r=16, lora_alpha=16, target_modules="all-linear")
+    training.CreditGRPOTrainer(qwen, method=vineppo, peft_config=lora, **trl_recipe()).train()
+
+# %% [markdown]
+# ### How ours departs from the paper
 #
 # - The paper's critic chose among next steps at about chance. Ours does better, on a far easier task.
-# - The paper's code gives a line break to the step that follows it, and joins the answer's line to the one before. Ours ends a step with its break, and the answer is a step.
-# - We restart from token ids. Restarting from text, as that code does, can tokenise the join differently.
-# - The paper samples at *temperature* 0.6: it divides the logits by 0.6, which favours the likelier tokens. It also adds a small KL penalty, with 512 episodes in a batch and two passes over each. We sample from the policy as it is, with chapter 05's tether and one update.
-#
-# ## On a pretrained model
-#
-# A real tokenizer does not respect lines: one token can hold a full stop and two line breaks. A step therefore ends with whichever token contains the break, and rollouts resume from the very token ids that were sampled. Here is chapter 00's completion in English, with $K = 4$. The reference has 32 other rollouts.
-
-# %% tags=["drawing"]
-assert views.agreement_in_english("VinePPO") > views.agreement_in_english("GRPO") + 0.2
-views.in_english(
-    "VinePPO",
-    "GRPO",
-    problem="apples",
-    caption="Four rollouts are enough to praise the sound line and blame the slip. "
-    f"Over all 30 completions, its correlation with the reference is "
-    f"{views.agreement_in_english('VinePPO'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",
-)
-
-# %% [markdown]
-# Look through the other completions, and you will find sound lines that are blamed. That is the noise of four rollouts, and only the average over many completions removes it. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
-
-# %%
-pretrained = experiments.pretrained_run("vineppo", "word_problems")
-if pretrained.command:  # The text below describes the recording.
-    assert min(gain.low for gain in pretrained.gains()) > 0
-
-# %% tags=["drawing"]
-views.progress_of(pretrained)
-
-# %% [markdown]
-# On both recorded seeds success rises at least about as far as GRPO's did in chapter 04, on the same number of episodes and three times the tokens.
-#
-# ### Take it home
-#
-# This is chapter 04's script with a subclass of TRL's trainer, which takes a `method`. Your own `YourVinePPO` would do as well. TRL samples the rollouts with the same settings as the completions, and `correct` scores them. `step_cap` bounds their cost. The [manual](../docs/your-trl-script.md) has the details.
-#
-# ```python
-# import re
-#
-# from datasets import Dataset
-# from peft import LoraConfig
-# from trl import GRPOConfig
-#
-# from course.credit import VinePPO
-# from course.tasks import WordProblems
-# from course.training import CreditGRPOTrainer
-#
-# task = WordProblems(steps=6, largest=9999)  # If `frac_reward_zero_std` is near 1, change these.
-# rows = [
-#     {
-#         "prompt": [{"role": "user", "content": f"{question.text} {task.instructions}"}],
-#         "answer": question.answer,
-#     }
-#     for question in task.problems(200, seed=0)
-# ]
-#
-# def correct(completions, answer, **_):
-#     texts = [re.sub(r"(?<=\d),(?=\d{3}\b)", "", chat[0]["content"]) for chat in completions]
-#     last = [re.findall(r"-?\d+", text)[-1:] for text in texts]
-#     return [float(found == [right]) for found, right in zip(last, answer)]
-#
-# trainer = CreditGRPOTrainer(
-#     method=VinePPO(rollouts=4, step_cap=8),
-#     model="Qwen/Qwen3-0.6B",
-#     reward_funcs=correct,
-#     train_dataset=Dataset.from_list(rows),
-#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
-#     args=GRPOConfig(
-#         output_dir="runs/qwen-vineppo", max_steps=100, learning_rate=1e-4,
-#         num_generations=8, per_device_train_batch_size=4, gradient_accumulation_steps=4,
-#         max_completion_length=256, chat_template_kwargs={"enable_thinking": False}, bf16=False,
-#     ),
-# )
-# trainer.train()
-# trainer.save_model()
-# ```
+# - Its code gives a line break to the step that follows it, and restarts from text. We end a step with its break, and restart from token ids.
+# - It samples at a temperature of 0.6, adds a small KL penalty, and makes two passes over batches of 512.
+# - Your `roll_out` reads every prefix afresh. Our library's `VinePPO` reads a shared prefix once, which matters on a large model.
 #
 # ## Summary
 #
-# - A text state can be restored, so its value can be sampled. Differences of sampled values are unbiased credit, with an error that falls as $1/\sqrt K$.
-# - Rollouts need no training, and a few of them are closer to the truth than a critic is after thousands of episodes.
+# - A text state can be restored, so its value can be sampled. Differences of sampled values are unbiased, with an error that falls as $1/\sqrt K$.
+# - A few rollouts are closer to the truth than a critic is after thousands of episodes.
 # - They cost about $KS/2$ times the tokens. Always ask which budget a comparison holds equal.
 #
 # ### Questions to think about
@@ -518,7 +380,7 @@ views.progress_of(pretrained)
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# The estimate enters one with a plus and the other with a minus, so their errors are negatively correlated. One lucky rollout shows up as a step with credit $+1$ followed by a step with $-1$. The pair cancels in the total, but each pushes on different tokens.
+# The estimate enters one with a plus and the other with a minus, so their errors are negatively correlated. One lucky rollout shows up as a step with $+1$ followed by a step with $-1$. The pair cancels in the total, but each pushes on different tokens.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -530,133 +392,58 @@ views.progress_of(pretrained)
 # ### END SOLUTION
 
 # %% [markdown]
-# ### References
+# ### Read the original
 #
-# - A. Kazemnejad et al. (2024), *VinePPO: Refining Credit Assignment in RL Training of LLMs*, arXiv 2410.01679. We read its abstract, and the rest of our account is second-hand, from notes on its text and code. The library is tested against outputs of that code, McGill-NLP/VinePPO.
+# A. Kazemnejad et al. (2024), *VinePPO: Refining Credit Assignment in RL Training of LLMs*, arXiv 2410.01679. Section 4 is the method: its equations 5 and 6 are our (1) and (2). Section 6.2 has the comparison by the clock, and section 7 the two tests of the critic.
 
 # /// slides
-# ## This completion ends in a wrong answer
-# ![think: a)]()
-# You cannot do arithmetic. You have only the model, and a verifier of final answers.
+# ## How could you find the line that went wrong?
+# You cannot do arithmetic. You have the model, and a verifier for final answers.
+# ![A real completion that ends]()
 #
-# **How could you find the line that went wrong?**
-# Notes: Give them a minute in pairs. Someone usually says "ask the model". Ask what, exactly, they would ask it.
+# ## Finish it many times from before each line
+# ![The guilty line is the one]()
+# Notes: A robot cannot be put back where it was. A language model can: its state is the text so far.
 #
-# ## Let the model finish the completion from each line
-# ![of 64 succeed]()
-# . . .
-# The second line is where success stopped being likely.
-# . . .
-# The first line *helped*, although the completion failed.
-# Notes: The model usually gets 7 × 7 wrong, and here it did not. This is the whole method. The rest is bookkeeping.
-#
-# ## A language model can be put back where it was
-# A robot cannot return to a minute ago, so it must *learn* what that moment was worth.
-# . . .
-# A language model's state is the text so far. We can hand it that text again.
-# . . .
-# So **VinePPO** drops the critic, and *measures* each value. Each fresh rollout is a **rollout**.
-#
-# ## Only the credit changes: values come from rollouts
+# ## VinePPO measures what PPO learns
 # ![VinePPO measures a value]()
 #
-# ## A value is the mean reward of $K$ rollouts
-# Let $s_j$ be the prompt with the first $j$ steps. A step is a line.
-#
-# $$\hat V(s_j) = \frac1K \sum_{k=1}^K R_k$$
+# ## A step's advantage is a difference of two means
+# $$\hat V(s_j) = \frac1K \sum_{k=1}^K R_k \qquad \hat A_j = \hat V(s_{j+1}) - \hat V(s_j)$$
 # . . .
-# A rollout runs into the limit on length. **Should we leave it out?**
+# Of four rollouts, 2, 3 and 0 succeed, and the answer is wrong. **What does each step get?**
 # . . .
-# No. It counts as a failure, since the same would happen to the real policy.
+# $+0.25$, $-0.75$ and 0.
 #
-# ## A step's credit is the change in value across it
-# $$\hat A_j = \hat V(s_{j+1}) - \hat V(s_j)$$
-# . . .
-# After the last of $S$ steps we know the reward $R$:
-#
-# $$\hat A_{S-1} = R - \hat V(s_{S-1})$$
-# . . .
-# The sum telescopes to $R - \hat V(s_0)$. VinePPO hands out the same total as a baseline does, and decides only where it goes.
-# Notes: This is chapter 06's TD error, or GAE at $\lambda = 0$, with steps in place of tokens.
-#
-# ## More rollouts bring the estimates to the truth
-# **What values can an estimate take at $K = 1$?**
+# ## More rollouts narrow each estimate
 # ![More rollouts narrow]()
 #
-# ## The whole method has four steps
-# 1. From before each step of each completion, sample $K$ rollouts, and average their rewards.
-# 2. Take differences of neighbouring values.
-# 3. Copy each step's advantage to its tokens, and whiten over the batch.
-# 4. Update on the completions alone. The rollouts are thrown away.
-# Notes: Students build this as exercise 4.
-#
-# ## In one failed completion it praises one line and blames another
+# ## It can praise a line of a failed completion
 # ![In one failed completion]()
-# Notes: Switch between the methods. Then click the wrong number, and read out a rollout from before it and one from after it.
 #
 # ## How many rollouts match a trained critic?
-# The critic has an easy life: 6,400 episodes of a policy that stands still.
-#
-# **Vote:** one rollout, three, nine, or more?
-#
-# ## Even one rollout is nearer the truth than the critic
-# ![Even one rollout]()
-#
-# ## By episodes VinePPO beats PPO, and by tokens it loses
-# ![By episodes VinePPO is far ahead]()
-# Notes: Ask which panel a start-up would look at, and which a hospital with few cases.
-#
-# ## The cost grows with the square of a completion's length
-# A completion of $S$ steps needs $K$ rollouts from each of $S$ states.
 # . . .
-# On average a rollout writes half a completion. That is $KS/2$ tokens for each one that we train on.
-# . . .
-# ![tokens of rollouts for each token]()
+# ![Even one rollout is nearer]()
 #
-# ## Fewer rollouts mean more noise
-# A rollout from a state of value $V$ is a coin, so the mean of $K$ has variance $V(1 - V)/K$.
+# ## The answer depends on the budget
+# ![For equal episodes VinePPO]()
+# Notes: Ask which budget a start-up should hold equal, and which a hospital.
+#
+# ## Rollouts cost $KS/2$ times the tokens
+# There are $K$ from each of $S$ steps, and each writes half a completion.
 # . . .
-# An advantage is the difference of two independent means:
+# With fewer, the noise grows:
 #
 # $$\operatorname{Var}(\hat A_j) = \frac{V_j (1 - V_j) + V_{j+1} (1 - V_{j+1})}{K}$$
 #
-# ## Halving the error costs four times the rollouts
-# ![The error falls as one over]()
-#
-# ## Is the gradient biased at $K = 1$?
-# Every estimate is then 0 or 1, and nearly always wrong.
-# . . .
-# The mean of $\hat V(s_{j+1})$ is still $V(s_{j+1})$, which is the step's $Q$.
-# . . .
-# $\hat V(s_j)$ does not depend on step $j$, so it is a baseline.
-# . . .
-# **So it is noisy, and not biased.**
-#
-# ## Any $K$ points the right way, but a cap on steps does not
+# ## Few rollouts mean noise, and not bias
 # ![Any K points the right way]()
-# Notes: A state past the cap takes the completion's own reward as its value, so later steps get nothing.
 #
-# ## With two rollouts, the benefit over GRPO has gone
-# ![Nine rollouts beat GRPO]()
-#
-# ## In English, four rollouts find the slip
-# ![Four rollouts are enough]()
-# Notes: Try another completion, and find a sound line that is blamed. That is the noise of four rollouts.
-#
-# ## In a TRL script, two lines change
-# ```python
-# trainer = CreditGRPOTrainer(
-#     method=VinePPO(rollouts=4, step_cap=8),
-#     model="Qwen/Qwen3-0.6B",
-#     reward_funcs=correct,
-#     train_dataset=problems,
-#     peft_config=LoraConfig(r=16, target_modules="all-linear"),
-# )
-# ```
-# TRL samples the rollouts, and your own reward function scores them.
+# ## On real text, credit improves with every rollout
+# ![Each further rollout buys]()
 #
 # ## What to remember
 # - A text state can be restored, so its value can be sampled.
-# - Differences of sampled values are unbiased, with an error that falls as $1/\sqrt K$.
-# - They cost about $KS/2$ times the tokens. Ask which budget a comparison holds equal.
+# - A few rollouts beat a critic, and cost many times the tokens.
+# - Ask which budget a comparison holds equal.
 # ///

@@ -27,8 +27,9 @@ def names_in(text):
     return dotted | {f"{m}.{name.strip()}" for m, names in imports for name in names.split(",")}
 
 
-def test_every_name_that_the_first_release_documented_is_still_there():
-    for name in (ROOT / "tests/format_1/documented_names.txt").read_text("utf-8").split():
+@pytest.mark.parametrize("release", ["format_1", "format_2"])
+def test_every_name_that_a_release_documented_is_still_there(release):
+    for name in (ROOT / "tests" / release / "documented_names.txt").read_text("utf-8").split():
         if name in REMOVED:
             assert f"`{name.rpartition('.')[2]}`" in (ROOT / "CHANGELOG.md").read_text("utf-8")
         else:

@@ -4,9 +4,7 @@ import ast
 import re
 import subprocess
 import sys
-from importlib import import_module
 
-from course.credit.loading import is_method
 from support.commands import ROOT
 
 from course.chapters.contents import read_contents
@@ -28,9 +26,9 @@ def test_the_tests_mirror_the_package():
     assert folders_in(ROOT / "tests") - {"support"} <= folders_in(ROOT / "course")
 
 
-def test_every_chapters_folder_is_named_as_its_notebook():
+def test_every_chapters_file_is_named_as_its_notebook():
     names = {chapter.stem.partition("_")[2] for chapter in read_contents(ROOT)}
-    assert folders_in(ROOT / "course/chapters") <= names
+    assert {path.stem for path in ROOT.glob("course/chapters/*/[a-z]*.py")} <= names
 
 
 def test_nothing_switches_on_a_methods_class():
@@ -40,6 +38,7 @@ def test_nothing_switches_on_a_methods_class():
     switches = [
         f"{path.name}:{call.lineno}"
         for path in ROOT.glob("course/**/*.py")
+        if path.parent.name != "trl"  # What TRL alone needs to know of a method is kept there.
         for call in ast.walk(ast.parse(path.read_bytes()))
         if isinstance(call, ast.Call) and ast.unparse(call.func) in ("isinstance", "issubclass")
         if names & set(re.findall(r"\w+", ast.unparse(call.args[1])))
@@ -47,18 +46,7 @@ def test_nothing_switches_on_a_methods_class():
     assert switches == []
 
 
-def test_every_method_has_a_file_of_its_own_and_its_line():
-    modules = [
-        import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
-        for path in ROOT.glob("course/credit/*/[a-z]*.py")
-    ]
-    defined = {v for m in modules for v in vars(m).values() if is_method(v)}
-    # RLHF takes a function as its reward, so the command line cannot name it.
-    assert {kind.__name__ for kind in defined - set(METHODS.values())} == {"RLHF"}
-
-
 def test_no_chapter_uses_anothers_code():
-    chapters = folders_in(ROOT / "course/chapters")
     for path in ROOT.glob("course/chapters/*/*.py"):
-        named = set(re.findall(r"course\.chapters\.(\w+)", path.read_text("utf-8")))
-        assert named & chapters <= {path.parent.name}, path
+        named = set(re.findall(r"course\.chapters\.\w+\.(\w+)", path.read_text("utf-8")))
+        assert named <= {path.stem}, path

@@ -5,6 +5,7 @@ from course.arena.comparison.results import Comparison, load_comparison
 from course.arena.comparison.runner import compare
 from course.arena.comparison.studies import live_run, recorded_comparison
 from course.arena.comparison.views import against_the_first, learning_curves, written
+from course.arena.english import grade_in_english, grade_table, stored
 from course.arena.entries import Entry
 from course.arena.recordings import load_survey
 from course.arena.results import Results, load_results
@@ -20,6 +21,8 @@ __all__ = [
     "Score",
     "against_the_first",
     "compare",
+    "grade_in_english",
+    "grade_table",
     "learning_curves",
     "live_run",
     "load_comparison",
@@ -29,6 +32,7 @@ __all__ = [
     "recorded_comparison",
     "run_arena",
     "score_table",
+    "stored",
     "verdict",
     "written",
 ]

@@ -25,7 +25,7 @@ from course.plumbing.spreadsheets import csv_text
 from course.truth.english import ENGLISH, ENGLISH_FORMAT, REFERENCE_ROLLOUTS, English, load_english
 from course.views.figures import Point, scatter
 from course.views.pictures import write_for_a_paper
-from course.views.style import table, whole_page
+from course.views.style import Html, table, whole_page
 
 ENGLISH_TASKS = {"english": "test", "english_dev": "development", "english_long": "long"}
 DECISIVE_CHANGE = 0.25  # Of value. A completion with no step so large has no decisive step.
@@ -217,3 +217,10 @@ def _write(grades: dict[str, Grade], english: English, stem: Path) -> None:
     )
     body = table(HEADER, grade_rows(grades), meaning).markup + picture.markup
     write_atomically(stem.with_suffix(".html"), whole_page("The arena: credit in English", body))
+
+
+def grade_table(grades: Mapping[str, Grade], finding: str, split: str = "test") -> Html:
+    """With the ceiling in its last row."""
+    english = load_english(split)
+    about = f"{len(english.completions)} completions, with 95% intervals over problems."
+    return table(HEADER, grade_rows({**grades, CEILING: ceiling(english)}), f"{finding} {about}")

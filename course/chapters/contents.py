@@ -25,6 +25,7 @@ class Chapter:
     activity: str = ""  # For docs/contents.md.
     lecture_minutes: int = 0  # This and the following are for teaching/chapters.md.
     all_minutes: int = 0
+    exports: str = ""  # The file that its cells tagged "export" make.
     remark: str = ""
     objectives: str = ""
     misconceptions: str = ""

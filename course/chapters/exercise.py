@@ -1,5 +1,8 @@
 """Judge a student's function against the right answer and against the usual wrong ones."""
 
+import inspect
+import re
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
@@ -7,6 +10,9 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor
+
+from course.chapters.contents import SOURCES
+from course.plumbing.files import MATERIAL
 
 Function = Callable[..., Any]
 Arguments = Sequence[Any]
@@ -45,12 +51,8 @@ class Exercise:
     def judge(self, attempt: Function) -> Verdict:
         try:
             results = [_call(attempt, case) for case in self.cases]
-        except NotImplementedError:
-            return BLANK
-        except _NotANumber as error:
-            return Verdict("wrong", str(error))
         except Exception as error:  # Whatever the student's code does, Run All must finish.
-            return Verdict("wrong", f"Your function raised {type(error).__name__}: {error}")
+            return verdict_on(error, attempt)
         if any(result.changed_its_input for result in results):
             return Verdict(
                 "wrong",
@@ -92,8 +94,34 @@ def _precision(arguments: Arguments) -> torch.dtype | None:
     return max(kinds, key=lambda kind: kind.itemsize, default=None)
 
 
-class _NotANumber(Exception):
-    pass
+class Fault(Exception):
+    """A check has found what is wrong, and this says it."""
+
+
+def verdict_on(error: Exception, attempt: Any) -> Verdict:
+    """With the last line of the student's own that was running."""
+    if isinstance(error, Fault):
+        return Verdict("wrong", str(error))
+    parts = vars(attempt).values() if isinstance(attempt, type) else [inspect.unwrap(attempt)]
+    codes = [part.__code__ for part in map(inspect.unwrap, parts) if inspect.isfunction(part)]
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if frame.filename in {code.co_filename for code in codes}]
+    if isinstance(error, NotImplementedError):
+        blanks = [code.co_name for code in codes if "NotImplementedError" in code.co_names]
+        if not isinstance(attempt, type) or len(blanks) >= _blanks_in(attempt):
+            return BLANK
+        return Verdict("wrong", f"Still to write: {', '.join(f'`{name}`' for name in blanks)}.")
+    place = (
+        f"In `{own[-1].name}`, the line `{own[-1].line}`" if own and own[-1].line else "Your code"
+    )
+    return Verdict("wrong", f"{place} raised {type(error).__name__}: {error}")
+
+
+def _blanks_in(attempt: type) -> int:
+    """How many methods of this class the chapter leaves to the student."""
+    sources = "".join(path.read_text("utf-8-sig") for path in MATERIAL.glob(SOURCES))
+    found = re.search(rf"^class {attempt.__name__}\b.*?^# %%", sources, re.MULTILINE | re.DOTALL)
+    return found[0].count("BEGIN SOLUTION") if found else 0
 
 
 def _close(a: Tensor, b: Tensor) -> bool:
@@ -106,9 +134,9 @@ def _call(function: Function, case: Arguments) -> _Result:
     with torch.enable_grad():
         returned = function(*copies)
     if returned is None:
-        raise _NotANumber("Your function returned nothing. Is a `return` missing?")
+        raise Fault("Your function returned nothing. Is a `return` missing?")
     if not isinstance(returned, Tensor | float | int):
-        raise _NotANumber(f"Your function returned a {type(returned).__name__}. Return a tensor.")
+        raise Fault(f"Your function returned a {type(returned).__name__}. Return a tensor.")
     value = torch.as_tensor(returned).double()
     pairs = [(a, copy) for a, copy in zip(case, copies, strict=True) if isinstance(a, Tensor)]
     leaves = [original for original, _ in pairs if original.requires_grad]

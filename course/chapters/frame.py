@@ -1,10 +1,11 @@
 """What every chapter shows around its own cells: the course map, feedback, and advice on errors."""
 
-import traceback
+import os
+import re
 from difflib import get_close_matches
 from functools import wraps
 from html import escape
-from types import TracebackType
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,7 +14,11 @@ from IPython.display import display
 
 from course.chapters.contents import Chapter, by_part, number_of, read_contents
 from course.chapters.gathering import all_exercises
+from course.chapters.mishaps import watch_for_mishaps
+from course.chapters.sources import SOLVED_FILES, find_solved_files, with_own_pieces
 from course.errors import CourseError
+from course.plumbing.files import keep_a_copy, write_atomically
+from course.plumbing.hub import keep_private
 from course.plumbing.profiles import Profile, current_profile
 from course.views.style import BLUE, GREY, Html, as_markup
 
@@ -36,37 +41,10 @@ def course_map(chapters: list[Chapter], current: str) -> Html:
     return Html(folded, f"{DESCRIPTION}: this is chapter {current}")
 
 
-MISHAPS = (NameError, SyntaxError, KeyboardInterrupt, CourseError)
-
-
-def advice(error: BaseException) -> str:
-    if isinstance(error, KeyboardInterrupt):
-        return "Stopped. Run this cell again before the cells that depend on it."
-    if isinstance(error, SyntaxError):
-        line = (error.text or "").strip()
-        cause = error.msg.replace("incomplete input", "a bracket or a quote was never closed")
-        return f"Python cannot read line {error.lineno} of this cell: {cause}.   {line}"
-    if isinstance(error, NameError) and error.name:
-        lines = [frame.line for frame in traceback.extract_tb(error.__traceback__)]
-        return (
-            f"`{error.name}` is not defined, in `{lines[-1]}`. Check its spelling, or "
-            "if you skipped a cell, choose Run > Run All Above Selected Cell."
-        )
-    return str(error)
-
-
-def explain_mishaps(shell: Any) -> None:
-    """The cell still fails, so Run All stops there. `%debug` still finds the traceback."""
-
-    def show(shell: Any, kind: type, error: Any, trace: TracebackType, **_: Any) -> None:
-        error._render_traceback_ = lambda: [advice(error)]
-        # IPython would lay out a SyntaxError in its own way, so it is not told the kind.
-        shell.showtraceback((Exception if isinstance(error, SyntaxError) else kind, error, trace))
-
-    shell.set_custom_exc(MISHAPS, show)
-
-
 _stood_in: set[str] = set()  # The library's functions that the running cell has called.
+
+
+_passed: dict[str, Any] = {}  # The student's own functions that have passed their checks.
 
 
 def begin_chapter(number: int | str) -> Profile:
@@ -76,8 +54,11 @@ def begin_chapter(number: int | str) -> Profile:
     torch.set_printoptions(precision=3, sci_mode=False)
     # The models are so small that further threads would mostly wait for each other.
     torch.set_num_threads(1)
+    find_solved_files()
+    keep_private()
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # One for each tiny model is noise.
     if shell := get_ipython():
-        explain_mishaps(shell)
+        watch_for_mishaps(shell)
         shell.events.register("pre_run_cell", _forget_stand_ins)  # A widget may have called some.
         shell.events.register("post_run_cell", _say_who_stood_in)
     display(course_map(read_contents(), number_of(number)))
@@ -120,7 +101,9 @@ def checked(attempt: Any) -> Any:
     _forget_stand_ins()  # The check may have called an earlier exercise's stand-in.
     if verdict.status == "correct":
         _show("correct", f"{verdict.message} The cells below use your `{name}`.")
+        _passed[name] = attempt
         return exercise.adopted(attempt)
+    _passed.pop(name, None)
 
     @wraps(exercise.solution, updated=())
     def stand_in(*arguments: Any, **options: Any) -> Any:
@@ -129,4 +112,36 @@ def checked(attempt: Any) -> Any:
 
     use = f"For now the library's `{name}` stands in, so the cells below still run."
     _show(verdict.status, f"{verdict.message} {use}")
-    return stand_in
+    if not isinstance(exercise.solution, type):
+        return stand_in
+
+    def start(self: Any, *arguments: Any, **options: Any) -> None:
+        _stood_in.add(name)
+        exercise.solution.__init__(self, *arguments, **options)
+
+    return type(name, (exercise.solution,), {"__init__": start})  # A later cell may subclass it.
+
+
+def save_my_file(name: str) -> None:
+    """Write the chapter's pieces into a file beside the notebook. An earlier one is kept."""
+    path = Path(name)
+    solved_file = (SOLVED_FILES / name).read_text("utf-8")
+    text = with_own_pieces(solved_file, _passed)
+    pieces = re.findall(r"^def (\w+)", solved_file, re.MULTILINE)
+    missing = [piece for piece in pieces if piece in all_exercises() and piece not in _passed]
+    is_changed = path.exists() and path.read_text("utf-8-sig") != text
+    if is_changed and path.resolve() == (SOLVED_FILES / name).resolve():
+        raise CourseError(
+            "This is the solution's folder. Work in `notebooks`, to keep your own file."
+        )
+    kept = f" The earlier one is now {keep_a_copy(path)}." if is_changed else ""
+    if is_changed or not path.exists():
+        write_atomically(path, text)
+    lent = (
+        f" These are still the course's: {', '.join(f'`{n}`' for n in missing)}." if missing else ""
+    )
+    _show(
+        "blank" if missing else "correct",
+        f"{name} has {len(text.splitlines())} lines.{lent}{kept}",
+        "Saved.",
+    )

@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from course.chapters.assembly import FromSource
 from course.errors import CourseError
 
 
@@ -26,4 +27,7 @@ def _gather(package: str, table: str) -> dict[str, Any]:
         if taken := own.keys() & found.keys():
             raise CourseError(f"Another chapter has '{min(taken)}' too. Rename it in {path}.")
         found |= own
+        for name, entry in own.items():
+            if isinstance(entry, FromSource):
+                entry.chapter, entry.name = path.stem, name
     return found

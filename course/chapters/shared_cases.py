@@ -1,13 +1,21 @@
 """Cases and small rules that the checks of more than one chapter use."""
 
+import random
 from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, tensor
 
 from course.chapters.exercise import noise, ragged_mask
+from course.chapters.sources import solved
 from course.functional.gae import td_errors
 from course.functional.losses import aggregation_weights
+from course.functional.tensors import masked
+from course.plumbing.seeding import seeded
+from course.policies.batches import pad_rows
+from course.tasks.arithmetic import ArithmeticChains, Chain
 
 
 def to_go(rewards: Tensor) -> Tensor:
@@ -75,6 +83,71 @@ def clipped_value_errors(values: Tensor, old: Tensor, targets: Tensor, clip: flo
     kept_near = old + (values - old).clamp(-clip, clip)
     return torch.maximum((values - targets) ** 2, (kept_near - targets) ** 2)
 
+
+def loop() -> Any:
+    """Lab 04b's file, solved."""
+    return solved("lab_grpo_from_a_blank_file")
+
+
+@cache
+def tiny_model() -> tuple[Any, Any]:
+    """With its tokenizer, as that file loads them. A check that trains it must copy it."""
+    with seeded(0):
+        return loop().load("tiny")
+
+
+def written_batch(model: Any = None, tokenizer: Any = None, seed: int = 0) -> Any:
+    """Three groups of four, which differ in length. In the last, every completion is right."""
+    if model is None:
+        model, tokenizer = tiny_model()
+    problems = []
+    texts = []
+    for operations, slips in ((3, (None, 0, 2, None)), (5, (1, 4, None, 3)), (2, [None] * 4)):
+        problem = loop().chain_problem(random.Random(seed + operations), operations)
+        words = problem["prompt"].split()
+        chain = Chain(int(words[-1][2:]), tuple(words[2:-2:2]))
+        task = ArithmeticChains(operations, filler=0)
+        for step in slips:
+            wrong = (chain.results[step or 0] + 1) % 10
+            right = problem["solution"]
+            texts.append(right if step is None else task.rewrite(chain, right, step, wrong))
+            problems.append(problem)
+    prompt_ids, prompt_mask = loop().encode(tokenizer, [problem["prompt"] for problem in problems])
+    ids, mask = pad_rows([[*tokenizer.encode(t), tokenizer.eos_token_id] for t in texts], "right")
+    tensors = prompt_ids, prompt_mask, ids, mask.long()
+    logprobs = loop().completion_logprobs(model, *tensors).detach()
+    rewards = tensor(loop().verify(texts, **loop().columns(problems)))
+    return loop().Batch(
+        *tensors, logprobs, rewards, problems, 4, 28, model, tokenizer, loop().verify
+    )
+
+
+def on_real_tokens(values: Any, mask: Tensor) -> Any:
+    """Training ignores whatever is on the padding, so a check does too."""
+    is_whole = isinstance(values, Tensor) and values.shape == mask.shape
+    return masked(values.detach().float(), mask) if is_whole else values
+
+
+def advantages_of(function: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
+    batch = written_batch()
+    return {"The result": on_real_tokens(function(batch, *arguments), batch.completion_mask)}
+
+
+# Log-probabilities, old ones, advantages and a mask.
+LOSS_CASES = [
+    (
+        tensor([[0.0, 0.5], [-0.5, 0.0]]),
+        torch.zeros(2, 2),
+        tensor([[1.0, 1], [1, 9]]),
+        ragged_mask(2, 1).long(),
+    ),
+    (
+        (noise(3, 5) / 3).requires_grad_(),
+        noise(3, 5, seed=1) / 3,
+        noise(3, 5, seed=2),
+        ragged_mask(5, 1, 3).long(),
+    ),
+]
 
 def bounded_weights(scores: Tensor, lam_min: float = 0.8, lam_max: float = 1.2) -> Tensor:
     return lam_min + (lam_max - lam_min) * scores

@@ -21,6 +21,7 @@ def lab(arguments: Namespace) -> int:
     os.chdir(find_workspace())
     settings = [os.environ.get("JUPYTER_CONFIG_PATH"), str(DATA / "jupyter")]  # No Validate button.
     os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, settings))
+    os.environ.setdefault("PYTHONSTARTUP", str(DATA / "jupyter" / "startup.py"))
     options = [f"--LabApp.default_url=/lab/tree/{FIRST_CHAPTER}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.append("--allow-root")  # As in a container, where Jupyter would refuse to start.

@@ -49,16 +49,16 @@ class DelTA(DAPO):
     lam_max: NonNegative = Field(1.2, description="the highest")
     proxy: Literal["own_row", "hidden"] = Field(
         "own_row",
-        description='the gradient with respect to the token\'s "own_row" of the output layer, or to the '
-        '"hidden" state that enters it',
+        description='the gradient with respect to the token\'s "own_row" of the output layer, '
+        'or to the "hidden" state that enters it',
     )
     per_group: bool = Field(
         False, description="separate centroids for each problem, in place of one pair for the batch"
     )
     ablation: Literal["top_half", "random_half", "bottom_half", "shuffled"] | None = Field(
         None,
-        description='train only on the "top_half", a "random_half" or the "bottom_half" of the tokens by '
-        'weight; or keep all, with the weights "shuffled"',
+        description='train only on the "top_half", a "random_half" or the "bottom_half" '
+        'of the tokens by weight; or keep all, with the weights "shuffled"',
     )
     dynamic_sampling = False  # As in the paper.
     only_reports = True

@@ -33,7 +33,7 @@ class Distill(GRPO):
 
     teacher: str | Policy = Field(
         "trained",
-        description='"trained", for a table or a tiny model; a model\'s name or folder; or a policy',
+        description='"trained", for a table or a tiny model; a name or folder; or a policy',
     )
     outcome_weight: NonNegative = Field(0.0, description="how much of GRPO's advantage is added")
 
@@ -82,8 +82,7 @@ class SelfDistill(Method):
 
     hint: Literal["solution", "sibling", "feedback"] = Field(
         "solution",
-        description='the reference "solution", a successful "sibling", or "feedback" that gives the '
-        "answer",
+        description='the "solution", a successful "sibling", or "feedback" that gives the answer',
     )
 
     def extra_work(self, size: RunSize) -> ExtraWork:

@@ -35,7 +35,7 @@ class GiGPO(Method):
     )
     baseline: Literal["episodes", "turns"] = Field(
         "episodes",
-        description='episode statistics over "episodes", as in the paper, or "turns", as in its code',
+        description='statistics over "episodes", as in the paper, or "turns", as in its code',
     )
     invalid_penalty: NonNegative = Field(
         0.0, description="taken from both levels' scores on a turn whose action was invalid"

@@ -53,13 +53,13 @@ class RREDCoT(GRPO):
     keywords: Phrases = Field(("\n",), description="a token that holds any of these ends a piece")
     part: Literal["rest", "whole", "answer"] = Field(
         "rest",
-        description='of the solution to score: the "rest", from as many pieces in as the prefix has; the '
-        '"whole" of it; or only the "answer"',
+        description='of the solution to score: the "rest", from as many pieces in as the '
+        'prefix has; the "whole" of it; or only the "answer"',
     )
     score: Literal["ratio", "product", "mean"] = Field(
         "ratio",
-        description='the "product" of the tokens\' probabilities; its "ratio" to the product after the '
-        'reference\'s own start; or their "mean"',
+        description='the "product" of the tokens\' probabilities; its "ratio" to the '
+        'product after the reference\'s own start; or their "mean"',
     )
     answer_weight: Share | None = Field(
         None,

@@ -67,9 +67,8 @@ def advise(measured: Sequence[Measured]) -> Advice:
         return np.maximum(of_truth, 0) / np.maximum(of_grpo, 1e-9)
 
     left = bootstrap(range(len(mixed)), share)
-    found = "{}: true step advantages would leave {:.0%} of GRPO's gradient noise ({:.0%} to {:.0%}).".format(
-        spent, *(min(x, 9.99) for x in left)
-    )
+    value, low, high = (f"{min(x, 9.99):.0%}" for x in left)
+    found = f"{spent}: true advantages would leave {value} of GRPO's noise ({low} to {high})."
     if left.value < 1 / WORTH_IT and left.high < 0.8:
         cost = 1 + VINEPPO_ROLLOUTS * fmean(m.cost for m in measured)
         reason = (

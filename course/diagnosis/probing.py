@@ -37,7 +37,7 @@ PROMPTS_TO_TRY = 16  # For a failure worth explaining.
 
 @dataclass
 class Probe:
-    """`rows` are those of a TRL data set: each has a `prompt`, and the reward functions' columns."""
+    """`rows` are a TRL data set's: each has a `prompt`, and the reward functions' columns."""
 
     run: RunLog
     reward_fns: Sequence[RewardFunction]

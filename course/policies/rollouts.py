@@ -1,4 +1,4 @@
-"""Episodes as they might have been: finished afresh from the middle, or changed in some other way."""
+"""Episodes as they might have been: finished afresh from the middle, or changed otherwise."""
 
 import random
 from collections.abc import Sequence

@@ -87,7 +87,7 @@ class SharedCache:
         return attended.transpose(1, 2)
 
     def feed(self, tokens: Tensor, nodes: Tensor, lengths: Tensor) -> Tensor:
-        """Each row goes on from its node of the tree, and already has `lengths` tokens of its own."""
+        """Each row goes on from its node of the tree, with `lengths` tokens of its own."""
         own = torch.arange(int(lengths.max()) + 1) <= lengths[:, None]
         shared = self.visible[nodes]
         # Rows are admitted in order, so they may need few of the nodes, which are then picked out.

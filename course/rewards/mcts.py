@@ -50,7 +50,7 @@ class Node:
 
     @property
     def is_whole_completion(self) -> bool:
-        """Whether a rollout ended here with a completion, and not at a rejected line or a dead end."""
+        """Whether a rollout was completed here, not at a rejected line or a dead end."""
         return self.outcome is not None and not self.rejected and not self.children
 
     @property

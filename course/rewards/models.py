@@ -43,7 +43,7 @@ class RewardModel(nn.Module):
         return torch.cat([self.model.score(each.last_hidden_state)[..., 0] for each in passes])
 
     def of_texts(self, texts: Sequence[str]) -> PerRow:
-        """The score of each prompt with its completion, read after an end token, as TRL reads it."""
+        """The score of each prompt with its completion, read after an end token, as in TRL."""
         rows = self.tokenizer([text + self.tokenizer.eos_token for text in texts])["input_ids"]
         return self.along(rows)[torch.arange(len(rows)), [len(row) - 1 for row in rows]]
 

@@ -72,7 +72,7 @@ class Chain:
 
 
 def read_answer(completion: str) -> int | None:
-    """The digit between the completion's only pair of answer tags, which must end the completion."""
+    """The digit between the completion's only pair of answer tags, which must come last."""
     if completion.count("<answer>") != 1 or completion.count("</answer>") != 1:
         return None
     match = _TAGGED_ANSWER.search(completion)
@@ -135,7 +135,7 @@ class ArithmeticChains(SingleTurnTask[Chain]):
     def write(
         self, problem: Chain, results: Sequence[int], words: Sequence[str] = FILLER_WORDS
     ) -> str:
-        """A well-formed completion that claims these results, right or wrong, with filler `words`."""
+        """A well-formed completion that claims these results, with filler `words`."""
         if len(results) != len(problem.operations):
             raise CourseError(
                 f"Give one result for each of the {len(problem.operations)} operations, "

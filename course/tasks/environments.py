@@ -65,8 +65,9 @@ class GymTask(RestorableTask[int]):
         assert isinstance(snapshot, Replay)
         episode = _Episode(self, problem, snapshot.luck)
         for _, said in snapshot.past:
-            if episode.reply(said).next_prompt is None:
+            if (prompt := episode.reply(said).next_prompt) is None:
                 break
+            episode.prompt = prompt
         if (tuple(episode.past), episode.seen) != snapshot[1:]:
             raise CannotReplay(
                 f"{type(self).__name__} cannot be restored: the same seed and actions gave other "
@@ -113,8 +114,7 @@ class _Episode:
                 reward, bool(info.get("is_success", terminated and reward and reward > 0))
             )
         first = 0 if self.task.history is None else max(0, len(self.past) - self.task.history)
-        self.prompt = WithHistory.of(self.past[first:], self.seen)
-        return Outcome(reward, False, self.prompt)
+        return Outcome(reward, False, WithHistory.of(self.past[first:], self.seen))
 
     def _checked(self, function: str, result: Any, wanted: str) -> tuple[Any, ...]:
         is_whole = isinstance(result, tuple) and len(result) == len(wanted.split())

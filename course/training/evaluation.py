@@ -17,7 +17,7 @@ EVALUATION_SEED = 2024
 
 
 def is_repeat(episodes: Episodes) -> Bool[Tensor, " rows"]:
-    """Whether the episode has already given this completion in this situation, or to this prompt."""
+    """Whether the episode has already given this completion in this situation."""
     assert episodes.observations and episodes.completions and episodes.snapshots
     pairs = zip(episodes.snapshots, episodes.observations, strict=True)
     situations = [getattr(snapshot, "situation", prompt) for snapshot, prompt in pairs]

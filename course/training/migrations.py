@@ -20,6 +20,7 @@ LATER_OPTIONS: dict[str, dict[str, Any]] = {
     "agentprm": {"mix_problems": False, "min_accuracy": 0.0},
     "archer": {"critic_warmup": 0},
     "vineppo": {"spread_cap": False},
+    "spo": {"spread_cap": False},
     "igpo": {"standardise": "never"},
 }
 LATER_TASK_OPTIONS = {"file": {"strict": False}}

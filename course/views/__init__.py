@@ -2,7 +2,7 @@
 
 from course.views.diagrams import diagram
 from course.views.explorer import Explorer
-from course.views.figures import Line, Panel, band, each_run, plot
+from course.views.figures import Line, Panel, band, each_run, plot, training_curves
 from course.views.lenses.english import in_english
 from course.views.lenses.lens import Lens, lens
 from course.views.lenses.sources import scene
@@ -26,5 +26,6 @@ __all__ = [
     "plot",
     "scene",
     "table",
+    "training_curves",
     "turn_lens",
 ]

@@ -87,7 +87,10 @@ class Explorer:
 
     def _show_still(self, **options: Any) -> None:
         shown = [f"{c.description}: {getattr(c, 'label', c.value)}" for c in self.controls.values()]
-        note = f"<div><i>Run this cell for the controls ({escape('; '.join(shown))}).</i></div>"
+        note = (
+            "<div><i>For the controls, run this cell after those above "
+            f"({escape('; '.join(shown))}).</i></div>"
+        )
         display(Html(note + self.view.value, self.caption), **options)
 
     def _ipython_display_(self) -> None:

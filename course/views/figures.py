@@ -75,6 +75,12 @@ def plot(*panels: Panel, caption: str, alt: str) -> Picture:
             figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
         ):
             _draw(axes, panel)
+        legends = [[line.label for line in panel.lines] for panel in panels]
+        if len(panels) > 1 and has_legend and all(own == legends[0] for own in legends):
+            for axes in figure.axes:  # One legend serves them all.
+                axes.get_legend().remove()
+            handles, labels = figure.axes[0].get_legend_handles_labels()
+            figure.legend(handles, labels, loc="outside lower center", ncols=min(4, len(labels)))
         return Picture.of(figure, caption, alt)
 
 
@@ -156,3 +162,35 @@ def _draw(axes: Axes, panel: Panel) -> None:
         names = [line.label for line in panel.lines if line.label]
         columns = len(names) if sum(len(name) + 7 for name in names) <= 52 else 2
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.19), ncols=columns)
+
+
+def training_curves(
+    runs: Mapping[str, Sequence[Mapping[str, Any]] | Mapping[str, Sequence[Any]]],
+    metrics: Sequence[str],
+    caption: str,
+    smooth: int = 1,
+) -> Picture:
+    """A panel for each metric. A run is a list of steps' metrics, or a list for each metric.
+
+    With `smooth`, each point is the mean of so many steps.
+    """
+    panels = []
+    described = []
+    for metric in metrics:
+        lines = []
+        for label, run in runs.items():
+            values = np.array(
+                run[metric] if isinstance(run, Mapping) else [row[metric] for row in run]
+            )
+            bins = np.array_split(np.arange(len(values)), max(1, len(values) // smooth))
+            means = [values[steps].mean() for steps in bins]
+            lines.append(Line(label, [steps[-1] + 1 for steps in bins], means))
+            described.append(
+                f"{label} {metric} goes from {means[0]:.2f} to {means[-1]:.2f}.".strip()
+            )
+        is_a_share = (
+            all(0 <= min(line.y) <= max(line.y) <= 1 for line in lines) and "entropy" not in metric
+        )
+        panels.append(Panel(lines, "step", "", metric, ylim=(0, 1.03) if is_a_share else None))
+    note = f" Each point is a mean of {smooth} steps." * (smooth > 1)
+    return plot(*panels, caption=caption + note, alt=" ".join(described))

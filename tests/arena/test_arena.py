@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-from course.arena.trials import run_trial
+from support.arena import graded
 from support.commands import ROOT, course
 
 from course.arena import Entry, load_results, report as answer, run_arena
-from course.chapters.experiments.why_agents_are_harder import Trial
+from course.arena.report import write_report
 from course.cli import main
 from course.credit.episode_level.grpo import GRPO, RLOO
 from course.credit.method import Method
@@ -157,9 +157,9 @@ def test_bad_estimators_get_failed_rows_and_the_rest_survive(tmp_path, capsys):
         ("world", "return episodes.snapshots[0].room", "hidden state"),
     ],
 )
-def test_the_referee_names_each_foul(tmp_path, task, body, cause):
-    [name] = estimator_file(tmp_path / "foul.py", RuleViolation=body)
-    outcome = run_trial(Entry.of(name), Trial("grade", task, batches=2))
+def test_the_referee_names_each_violation(tmp_path, task, body, cause):
+    [name] = estimator_file(tmp_path / "foul.py", Foul=body)
+    outcome = graded(Entry.of(name), task)
     assert outcome["status"] == "failed" and cause in outcome["reason"]
 
 
@@ -171,7 +171,7 @@ def test_hidden_states_stay_hidden():
             seen.append(episodes.states)
             return super().credit(episodes, context)
 
-    assert run_trial(Entry.of(Looks), Trial("grade", "hidden", batches=2))["status"] == "ok"
+    assert graded(Entry.of(Looks), "hidden")["status"] == "ok"
     assert (torch.cat(seen) % 2 == 0).all()  # The odd states are those of a walker who is lost.
 
 
@@ -273,21 +273,16 @@ def test_the_template_enters_the_arena_and_then_trains(tmp_path, tasks):
     assert type(learner.method).__name__ == "MyMethod" and learner.step == 2
 
 
-@pytest.mark.slow
-def test_a_folder_of_format_1_opens_whole_and_takes_a_new_entry(tmp_path):
+def test_a_folder_of_suite_1_opens_whole_and_reports(tmp_path):
     zipfile.ZipFile(ROOT / "tests/format_1/arena.zip").extractall(tmp_path)
     before = load_results(tmp_path)
-    assert set(before.entries["rloo"]["tasks"]) == {"short", "luck"}
-    after = run_arena(["random", "rloo"], tmp_path, tasks="luck", workers=1, progress=False)
-    assert (
-        after.suite_version == 1 and "budget of tokens." in (tmp_path / "report.html").read_text()
+    assert set(before.entries["rloo"]["tasks"]) == {"short", "luck"} and before.scores(
+        "rloo", "luck"
     )
-    assert set(after.entries) == {*before.entries, "random"}
-    for name in before.entries:
-        assert after.scores(name, "luck") == before.scores(name, "luck") != {}
-    assert after.scores("grpo", "short") == before.scores("grpo", "short") != {}
-    with pytest.raises(CourseError, match="version 1 of the suite, which has no task reasoning"):
-        run_arena("rloo", tmp_path, tasks="reasoning")
+    with pytest.raises(CourseError, match="Enter anew"):
+        run_arena("rloo", tmp_path, tasks="luck")
+    write_report(before, tmp_path)
+    assert "budget of tokens." in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_the_report_opens_on_how_a_newcomer_learns_beside_three_rivals(folder):

@@ -3,9 +3,10 @@
 import pytest
 
 from course.arena import Entry
+from course.arena.entries import Entrant
 from course.arena.referee import Refereed
-from course.arena.schedule import Bout, learn, one_off_cost
-from course.arena.suite import BENCHMARKS, EVENTS_BY_VERSION, SUITES
+from course.arena.schedule import _contest, learn, one_off_cost
+from course.arena.suite import BENCHMARKS, SUITES
 from course.credit.episode_level.dapo import DAPO
 from course.credit.episode_level.grpo import GRPO
 from course.credit.oracle import Oracle
@@ -62,26 +63,23 @@ def test_a_critics_warm_up_is_a_one_off_cost():
     assert run["one_off_tokens"] == 40 * 4 * BATCH
 
 
-def test_version_1_takes_a_one_off_cost_out_of_its_only_budget():
-    run, _ = trained(FitsFirst(), EVENTS_BY_VERSION[1]["luck"])
-    assert run == {"curves": [START] * 4}
-
-
 def test_grpo_spends_about_the_same_by_either_budget():
     run, _ = trained(GRPO())
     assert run["curves"] == run["curves_by_tokens"]
 
 
 def test_where_every_high_rate_is_perfect_the_lowest_of_them_is_chosen():
-    bout = Bout(Entry.of("grpo"), "short", SUITES["full"])
-    while rates := bout.untried():
-        bout.tuned |= {rate: 1 - 10 ** (-4 * rate) for rate in rates}
-    assert bout.rate == 1
+    assert searched(lambda rate: 1 - 10 ** (-4 * rate)).rate == 1
 
 
 @pytest.mark.parametrize("best", [0.125, 0.5, 2.0])
 def test_the_search_goes_on_until_the_best_rate_is_inside_it(best):
-    bout = Bout(Entry.of("grpo"), "luck", SUITES["full"])
-    while rates := bout.untried():
-        bout.tuned |= {rate: min(rate / best, best / rate) / 2 for rate in rates}
-    assert min(bout.tuned) < bout.rate == best < max(bout.tuned)
+    contest = searched(lambda rate: min(rate / best, best / rate) / 2)
+    assert min(contest.tuning) < contest.rate == best < max(contest.tuning)
+
+
+def searched(score):
+    contest = _contest(Entrant(Entry.of("grpo"), ""), "short", SUITES["full"].effort("short"))
+    while rates := contest.untried():
+        contest.tuning |= {rate: [{"curves": [score(rate)]}] for rate in rates}
+    return contest

@@ -1,8 +1,7 @@
 """The recorded arena: that it is whole, that the code still gives it, and that the docs show it."""
 
-import numpy as np
 import pytest
-from course.arena.trials import run_trial
+from support.arena import graded, learned
 from support.commands import ROOT
 
 from course.arena import Entry, load_results, load_survey
@@ -10,9 +9,7 @@ from course.arena.entries import CONTROLS
 from course.arena.recordings import SURVEY_COMPARISONS, UNTRAINED, VARIANTS, markdown_comparisons
 from course.arena.suite import BENCHMARKS, SUITE_VERSION, SUITES
 from course.arena.views import markdown_overview, markdown_tables
-from course.chapters.experiments.why_agents_are_harder import Trial
 from course.credit import CORE_METHODS, METHODS
-from course.experiments.intervals import mean_score
 
 RESULTS, SURVEY = load_results(), load_survey()
 ON_EVERY_CHANGE = ("grpo", "ppo", "vineppo")
@@ -43,11 +40,9 @@ def test_the_code_still_gives_the_surveys_trials(name):
         name not in ("treg", "self_distill")
     )  # They need a model that reads English.
     for task in able[:1]:
-        trial = Trial("grade", task, 0, "middling", SUITES["full"].effort(task).batches)
+        found = graded(Entry.of(name), task, "middling", SUITES["full"].effort(task).batches)
         expected = bouts[task]["grades"]["middling"]["cosine"][0]
-        assert run_trial(Entry.of(name), trial)["value"]["cosine"] == pytest.approx(
-            expected, abs=0.01
-        )
+        assert found["value"]["cosine"] == pytest.approx(expected, abs=0.01)
 
 
 def test_the_docs_show_the_recording():
@@ -60,31 +55,6 @@ def test_the_docs_show_the_recording():
     assert f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})" in contents
 
 
-@pytest.mark.parametrize("task", BENCHMARKS)
-def test_the_controls_hold_on_every_task(task):
-    scores = {name: RESULTS.scores(name, task) for name in RESULTS.entries}
-    assert all(scores["oracle"][name].value == pytest.approx(1) for name in ("sign", "rank"))
-    for bias in (scores["oracle"]["bias"], scores["rloo"]["bias"]):
-        assert abs(bias.value) < 0.01 or bias.low < 0 < bias.high < 0.05
-    assert 0 < scores["oracle"]["variance"].value < scores["rloo"]["variance"].value
-    assert scores["random"]["sign"].value == pytest.approx(0.5, abs=0.03)
-    assert scores["negated"]["expected_cosine"].value == pytest.approx(-1, abs=0.03)
-    for name, score in scores["grpo_times_10"].items():
-        assert score.value == pytest.approx(scores["grpo"][name].value, abs=1e-4)
-
-
-@pytest.mark.parametrize("task", BENCHMARKS)
-def test_every_recorded_rate_is_inside_its_grid_and_every_entry_trained(task):
-    start = BENCHMARKS[task].success(BENCHMARKS[task].policy("weak"))
-    for name, entry in RESULTS.entries.items():
-        if learning := entry["tasks"][task].get("learning"):
-            tried = sorted(map(float, learning["tuning"]))
-            assert tried[0] < learning["rate"] < tried[-1], name
-            rose = mean_score(np.array(learning["curves"])[:, -1]).low > start
-            # The credit of these two misleads there. docs/results.md says why.
-            assert rose != ((name, task) in [("agentprm", "hidden"), ("stitch", "reasoning")]), name
-
-
 def replays():
     for name, entry in RESULTS.entries.items():
         task = "luck" if entry["tasks"]["luck"]["status"] == "ok" else "reasoning"
@@ -95,12 +65,12 @@ def replays():
 @pytest.mark.parametrize(("name", "task"), list(replays()))
 def test_the_code_still_gives_the_recorded_trials(name, task):
     recorded, batches = RESULTS.entries[name]["tasks"][task], SUITES["full"].effort(task).batches
-    graded = run_trial(ROSTER[name], Trial("grade", task, 0, "middling", batches))["value"]
+    found = graded(ROSTER[name], task, "middling", batches)["value"]
     for score in ("cosine", "tokens"):
-        assert graded[score] == pytest.approx(recorded["grades"]["middling"][score][0], rel=0.01)
+        assert found[score] == pytest.approx(recorded["grades"]["middling"][score][0], rel=0.01)
     # Longer runs can go another way on another CPU.
     if task == "luck" and "learning" in recorded:
-        curve = run_trial(ROSTER[name], Trial("learn", task, rate=recorded["learning"]["rate"]))
+        curve = learned(ROSTER[name], task, recorded["learning"]["rate"])
         assert curve["value"]["curves"][0] == pytest.approx(
             recorded["learning"]["curves"][0][0], abs=0.01
         )

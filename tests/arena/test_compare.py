@@ -4,14 +4,13 @@ import csv
 import json
 import re
 import shutil
+from contextlib import nullcontext
 
 import pytest
-from course.arena.comparison.runs import RunRequest
-from course.arena.trials import run_trial
 from support.commands import contents
 
 from course.arena import Entry, compare, load_comparison, verdict
-from course.arena.comparison.results import Setup
+from course.arena.comparison.results import Setup, measure_run
 from course.cli import main
 from course.credit.episode_level.grpo import GRPO
 from course.credit.rredcot import RREDCoT
@@ -131,7 +130,7 @@ def test_two_methods_may_not_share_a_name():
 
 def one_run(method):
     setup = Setup(make_config("grpo", "fork_chain", steps=20), target=0.8)
-    return Run(1.0, 0, **run_trial(Entry.of(method), RunRequest(setup, 1.0, 0))["value"])
+    return Run(0, measure_run(setup, 1.0, 0, method(), nullcontext))
 
 
 def test_a_run_that_diverges_has_collapsed_and_its_method_goes_on():

@@ -1,28 +1,39 @@
 """A comparison's search for a rate, its intervals and its words, on curves that are made up."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from course.arena import Comparison, verdict
+from course.arena.comparison import report
 from course.arena.comparison.results import Contender, Setup
+from course.arena.comparison.views import learning_panel
 from course.experiments.runs import Run
 from course.experiments.tuning import chosen_rate, untried_rates
 from course.training.config import make_config
 
-GROUND = Setup(make_config("grpo", "fork_chain", steps=125, prompts=2, group_size=4), target=0.8)
+SETUP = Setup(
+    make_config("grpo", "fork_chain", steps=125, prompts=2, group_size=4),
+    target=0.8,
+    stops_at_target=True,
+)
 
 
 def run(episodes, success=(0.2, 0.8), tokens_each=10, rate=1.0):
     costs = np.linspace(0, episodes, len(success))
-    return Run(rate, 0, list(success), list(costs), list(costs * tokens_each))
+    return Run(
+        0,
+        {"success": list(success), "episodes": list(costs), "tokens": list(costs * tokens_each)},
+        rate,
+    )
 
 
 def comparison(**runs):
-    grid = [run(1, rate=rate) for rate in (0.5, 1.0, 2.0)]
+    grid = [run(1000, (0.2, 0.2), rate=rate) for rate in (0.5, 2.0)]
     methods = {name: Contender("ok", "", grid, own) for name, own in runs.items()}
-    return Comparison(GROUND, [*range(10)], [100], methods)
+    return Comparison(SETUP, [*range(10)], [100], methods)
 
 
 @pytest.mark.parametrize(
@@ -87,3 +98,26 @@ def test_misses_collapses_and_edges_are_said():
     assert "fell collapsed in 1 of 10" in words and "for stuck, 2, is at the edge" in words
     assert "fell never reached 0.8. Its best run ended at 0.50" in words
     assert found.cost("fell") is found.cost_ratio("fell", "stuck") is None
+
+
+def test_a_lead_is_not_claimed_if_the_loser_may_have_been_tuned_badly():
+    noise = np.random.default_rng(0).lognormal(0, 0.1, (2, 10))
+    found = comparison(
+        quick=[run(450 * x) for x in noise[0]], slow=[run(600 * x) for x in noise[1]]
+    )
+    assert found.lead("quick", "slow").low > 0
+    found.methods["slow"] = replace(found.methods["slow"], tuning=[run(480, rate=2.0)])
+    assert found.lead("quick", "slow").low < 0
+
+
+def test_a_task_that_is_solved_at_once_is_said_to_separate_nothing():
+    words = " ".join(verdict(comparison(one=[run(8)] * 10, other=[run(8)] * 10)))
+    assert "cannot separate these methods" in words and "made the same runs" in words
+
+
+def test_only_measured_points_are_drawn_and_a_paper_gets_its_files(tmp_path):
+    found = comparison(**{"a_$1": [run(200 + i) for i in range(10)], "b": [run(900)] * 10})
+    assert learning_panel(found).lines[0].x[-1] < 210
+    report.write_report(found, tmp_path)
+    assert r"a\_\$1 &" in (tmp_path / "results.tex").read_text("utf-8")
+    assert (tmp_path / "results.pdf").read_bytes().startswith(b"%PDF")

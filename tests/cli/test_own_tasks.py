@@ -167,7 +167,7 @@ def test_a_transcript_reads_line_by_line():
 def test_transcripts_are_bounded(tiny, tmp_path, monkeypatch):
     task, kept = ArithmeticChains(2), RunTranscripts(tmp_path, 0)
     episodes = tiny.play(task, task.problems(1, 0), 2, 0)
-    monkeypatch.setattr(transcripts, "MAX_TOKENS", 3)
+    monkeypatch.setattr(transcripts, "MAX_TOKENS_KEPT", 3)
     for step in range(1, 201):
         kept.add(step, task, tiny, episodes, torch.zeros(episodes.mask.shape))
     assert sorted({t["step"] for t in kept.kept}) == [*range(1, 200, 8), 200]

@@ -7,8 +7,10 @@ from support.vectors import assert_matches, doubles, vectors
 
 from course.credit import Context
 from course.credit.gigpo import GiGPO
-from course.credit.timeline import Timeline
+from course.credit.timeline import Timeline, observations_of
 from course.functional.agentprm import progress_loss, promise_loss, promise_targets
+from course.functional.gae import discounted_sums
+from course.functional.gigpo import anchor_groups
 from course.tasks import TextWorld
 
 
@@ -16,18 +18,24 @@ from course.tasks import TextWorld
 @pytest.mark.parametrize("case", vectors("gigpo")["cases"], ids=lambda case: case["name"])
 def test_gigpo(case):
     episodes, task = scripted_episodes(case["trajectories"]), TextWorld()
-    names = ("gamma", "omega", "mode", "invalid_penalty", "similarity")
-    found = {}
+    options = {
+        name: case[name] for name in ("gamma", "omega", "mode", "invalid_penalty", "similarity")
+    }
+
+    def credit(**changes):
+        return GiGPO(**options | changes).credit(episodes, Context(task, None))[:, 1]
+
+    turns = Timeline(episodes)
+    seen = sum(observations_of(turns, task), [])
+    penalties = case["invalid_penalty"] * (1 - episodes.reward_parts["valid"])
+    found = {
+        "step_returns": discounted_sums(turns.rewards, case["gamma"])[turns.mask] - penalties,
+        "step_group": anchor_groups(seen, episodes.group_ids.tolist(), case["similarity"]),
+        "step_adv": credit(episode_weight=0, omega=1),
+    }
     for baseline, suffix in (("turns", ""), ("episodes", "_per_trajectory")):
-        method = GiGPO(baseline=baseline, **{name: case[name] for name in names})
-        levels = method.levels(Timeline(episodes), task)
-        found |= {
-            "step_returns": levels.returns,
-            "step_group": levels.anchor_ids,
-            "step_adv": levels.step,
-            f"episode_adv{suffix}": levels.episode,
-            f"advantage{suffix}": method.credit(episodes, Context(task, None))[:, 1],
-        }
+        found[f"episode_adv{suffix}"] = credit(baseline=baseline, omega=0)
+        found[f"advantage{suffix}"] = credit(baseline=baseline)
     assert set(found) == set(case["expected"])
     for name, expected in case["expected"].items():
         assert_matches(found[name], sum(expected, []), tolerance=1e-4)

@@ -4,7 +4,6 @@ import pytest
 import torch
 from support.vectors import doubles, vectors
 
-from course.chapters.shared_cases import bounded_weights
 from course.credit.delta import DelTA
 from course.functional.delta import discriminate, self_normalised, token_proxies
 from course.functional.losses import aggregation_weights
@@ -43,3 +42,7 @@ def test_delta(case):
     assert set(found) == set(case["outputs"])
     for name, expected in case["outputs"].items():
         torch.testing.assert_close(found[name], doubles(expected), rtol=1e-4, atol=1e-5, msg=name)
+
+
+def bounded_weights(scores, lam_min=0.8, lam_max=1.2):
+    return lam_min + (lam_max - lam_min) * scores

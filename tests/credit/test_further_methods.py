@@ -92,7 +92,7 @@ def test_treg_adds_to_dpo_what_the_hints_change(sums, monkeypatch):
     task, policy, episodes = sums
     monkeypatch.setattr(policy, "reads_english", True)
     monkeypatch.setattr(policy, "encode_prompt", lambda task, text: policy.encode(text))
-    monkeypatch.setattr("course.credit.token_level.treg.HINTS", ("", "hmm hmm"))
+    monkeypatch.setattr("course.credit.further.implicit_rewards.HINTS", ("", "hmm hmm"))
     plain = credit("dpo", *sums)
     assert torch.allclose(credit("treg", *sums, alpha=0), plain)
     added = credit("treg", *sums, alpha=1) - plain
@@ -464,7 +464,7 @@ def test_an_unreadable_verdict_is_counted_and_is_no_objection(sums, monkeypatch)
     judge = make_judge("some/model")
     judge.reader = policy
     monkeypatch.setattr(policy.tokenizer, "chat_template", "{{ messages[0].content }}")
-    monkeypatch.setattr(policy, "replies_of", lambda _: ["yes", "no", "pardon?", "yes"] * 2)
+    monkeypatch.setattr(policy, "completions_of", lambda _: ["yes", "no", "pardon?", "yes"] * 2)
     method, context = ready("capo", task, policy, judge=judge, votes=1)
     assert method.chances(steps_of(episodes, task), context).tolist() == [[1, 0, 1, 1]] * 2
     assert method.update(episodes, context) == {"unreadable_verdicts": 2}
@@ -476,7 +476,7 @@ def test_an_unreadable_verdict_is_counted_and_is_no_objection(sums, monkeypatch)
         ("treg", "arithmetic", {}, "understands a request"),
         ("hicra", "fork_chain", {}, "planning phrases"),
         ("int", "fork_chain", {}, "reference solution"),
-        ("scar", "text_world", {}, "one whole reply"),
+        ("scar", "text_world", {}, "one whole completion"),
         ("spo", "text_world", {}, "restart from any token"),
         ("hcapo", "arithmetic", {}, "last observation"),
         ("igpo", "fork_chain", {}, "known final answer"),

@@ -25,13 +25,8 @@ def test_the_map_knows_what_is_built_here():
     assert {number_of(e.chapter) for e in built} <= {c.number for c in read_contents()}
 
 
-def test_the_library_is_grouped_as_the_map_is_and_every_gap_has_a_reason():
-    for entry in load_map():
-        if entry.method:
-            folder = METHODS[entry.method].__module__.split(".")[2]
-            assert folder in (f"{entry.granularity}_level", entry.granularity.replace("-", "_"))
-        else:
-            assert "Not built, because" in entry.note
+def test_every_gap_in_the_map_has_a_reason():
+    assert all(entry.method or "Not built, because" in entry.note for entry in load_map())
 
 
 def test_every_answer_gets_a_built_method_and_a_reason():

@@ -3,11 +3,10 @@
 import re
 
 import pytest
-from course.arena.trials import run_trial
+from support.arena import graded
 from support.commands import ROOT
 
 from course.arena import Entry
-from course.chapters.experiments.why_agents_are_harder import Trial
 from course.cli import main
 
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/arena.md").read_text("utf-8"), re.S)
@@ -41,7 +40,7 @@ def test_the_manuals_estimators_can_be_graded(tmp_path, monkeypatch, source, tas
     monkeypatch.setattr("course.arena.grading.PRACTICE_BATCHES", 1)
     (tmp_path / "mine.py").write_text(source)
     entry = Entry.of(f"{tmp_path}/mine.py:{re.search(r'class (.+)[(]', source)[1]}")
-    outcome = run_trial(entry, Trial("grade", task, strength="middling", batches=3))
+    outcome = graded(entry, task, "middling", 3)
     if source is LEARNING and task == "world":
         assert outcome["status"] == "does not apply"
     else:

@@ -1,18 +1,20 @@
 import pytest
 import torch
-from course.credit.segment_level.potentials import ReferencePotential
-from course.credit.segment_level.rredcot import segment_credit
-from course.credit.segment_level.segments import segmented
 from hypothesis import given, strategies as st
 from torch import tensor
 
 from course.chapters.experiments.rredcot import Attribution
-from course.chapters.shared_cases import potential_changes
 from course.credit import Context, grpo_advantages
 from course.credit.episode_level.grpo import GRPO
 from course.credit.rredcot import RREDCoT
 from course.errors import CourseError
-from course.functional.rredcot import merge_by_entropy, needs_guard, segment_shares
+from course.functional.gae import td_errors
+from course.functional.rredcot import (
+    merge_by_entropy,
+    needs_guard,
+    redistributed_advantages,
+    segment_shares,
+)
 from course.policies import Prefixes
 from course.tasks import ArithmeticChains, Chain, Reference, SingleTurnTask
 from course.training import Learner
@@ -25,13 +27,16 @@ def test_the_worked_example():
     potentials = (tensor([0.1, 0.5, 0.1, 0.3]) + tensor([0.3, 0.5, 0.3, 0.5])).expand(2, 4) / 2
     rewards, lengths = tensor([1.0, 0, 0, 0]), tensor([[4, 2, 2, 2]] * 2)
     advantages = grpo_advantages(rewards, torch.zeros(4).long())[:2]
-    changes = potential_changes(potentials, rewards[:2], lengths)
+    changes = td_errors(rewards[:2], potentials, lengths > 0)
     shares = segment_shares(changes, advantages, lengths)
+    segments = torch.arange(4).repeat_interleave(lengths[0]).expand(2, 10)
     for found, expected in [
         (changes, [[0.3, -0.3, 0.2, 0.6], [0.3, -0.3, 0.2, -0.4]]),
         (shares, [[0.375, -0.375, 0.25, 0.75], [-1.5, 1.5, -1, 2]]),
         (
-            segment_credit(shares, advantages, lengths),
+            redistributed_advantages(
+                potentials, rewards[:2], advantages, segments, torch.ones(2, 10)
+            )[:, [0, 4, 6, 8]],
             [[1.40625, -2.8125, 1.875, 5.625], [1.875, -3.75, 2.5, -5]],
         ),
     ]:
@@ -49,11 +54,15 @@ def test_redistributed_rewards_sum_to_the_return(segments, reward, advantage, le
     lengths, advantages = tensor([[n for _, n in segments] + [0]]), tensor([advantage]).double()
     if leftover is not None:  # The raw weights add up to this, so they all but cancel.
         reward = segments[0][0] + leftover
-    changes = potential_changes(potentials, tensor([reward], dtype=torch.float64), lengths)
+    changes = td_errors(tensor([reward]).double(), potentials, lengths > 0)
     shares = segment_shares(changes, advantages, lengths)
     assert float((shares * reward).sum()) == pytest.approx(reward, abs=1e-6)
     assert shares.abs().sum() <= 10.001 and shares[0, -1] == 0
-    per_token = (segment_credit(shares, advantages, lengths) * lengths).sum() / lengths.sum()
+    ids = torch.arange(len(segments)).repeat_interleave(lengths[0, :-1])[None]
+    rewards = tensor([reward]).double()
+    per_token = redistributed_advantages(
+        potentials[:, :-1], rewards, advantages, ids, ids >= 0
+    ).mean()
     assert float(per_token) == pytest.approx(advantage, abs=1e-5)
 
 
@@ -70,8 +79,12 @@ def test_merging_breaks_ties_to_the_left_and_leaves_few_pieces_alone():
 
 def test_the_answer_is_never_merged_and_keywords_end_their_piece(tiny, short_task):
     episodes = tiny.replay(short_task, CHAIN, [short_task.solution(CHAIN)])
-    assert segmented(tiny, episodes, 1).step_lengths.tolist() == [[15, 4]]
-    assert segmented(tiny, episodes, 8, ["now", "<answer>"]).step_lengths.tolist() == [[6, 10, 3]]
+    assert RREDCoT(1).segment(episodes, Context(short_task, tiny)).step_lengths.tolist() == [
+        [15, 4]
+    ]
+    assert RREDCoT(8, ["now", "<answer>"]).segment(
+        episodes, Context(short_task, tiny)
+    ).step_lengths.tolist() == [[6, 10, 3]]
 
 
 @pytest.mark.parametrize("weight", [None, 0.5])
@@ -94,7 +107,9 @@ def test_the_potential_is_the_formula_written_out(tiny, part, score, weight):
     mix = 1 if part == "answer" else answer[0] if weight is None else weight
     expected = mix * answer[1] + (1 - mix) * solved
     after_one_step = Prefixes(tensor([0]), tensor([4]))
-    found = ReferencePotential(part, score, weight)(episodes, after_one_step, Context(task, tiny))
+    found = RREDCoT(part=part, score=score, answer_weight=weight).potential_of(
+        episodes, after_one_step, Context(task, tiny)
+    )
     assert float(found) == pytest.approx(float(expected), rel=2e-3)
 
 

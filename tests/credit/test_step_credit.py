@@ -2,11 +2,11 @@
 
 import random
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from course.credit.token_level.ppo import episode_gae
 from hypothesis import given, strategies as st
 from support.episodes import SecondChance
 from support.learners import nudged_policy
@@ -19,7 +19,7 @@ from course.credit.rredcot import RREDCoT
 from course.credit.sp3o import SP3O
 from course.credit.vineppo import VinePPO
 from course.errors import CourseError
-from course.functional.gae import explained_variance, gae, td_errors, whiten
+from course.functional.gae import explained_variance, gae, returns_to_go, td_errors, whiten
 from course.functional.sp3o import anchor_mask, random_anchor_mask
 from course.functional.vineppo import advantage_variance
 from course.policies import LanguageCritic, TablePolicy, load_language_policy
@@ -199,7 +199,7 @@ def test_a_value_does_not_see_its_own_token(planted):
 def test_gae_runs_across_turns(tiny):
     task = SecondChance()
     episodes = tiny.play(task, task.problems(4, 0), 2, seed=0)
-    advantages = episode_gae(episodes, torch.zeros(episodes.mask.shape), gamma=1, lam=1)
+    advantages = PPO().estimate(episodes, torch.zeros(episodes.mask.shape), Context(task, tiny))
     assert episodes.turns.any()
     torch.testing.assert_close(*map(episodes.per_episode, (advantages[:, 0], episodes.returns)))
 
@@ -210,9 +210,10 @@ def test_vineppos_error_falls_as_one_over_root_k(tiny):
     episodes = context.sample()
     true, real = true_credit(task, tiny, episodes).values, episodes.step_lengths > 0
     true = true.gather(1, episodes.step_starts * real) * real
-    errors = [
-        (VinePPO(k).values(episodes, context) - true)[real].square().mean().sqrt() for k in counts
-    ]
+    credits = (VinePPO(k, whiten=False).credit(episodes, context) for k in counts)
+    changes = (credit.gather(1, episodes.step_starts * real) * real for credit in credits)
+    values = (episodes.rewards[:, None] - returns_to_go(change) for change in changes)
+    errors = [(found - true)[real].square().mean().sqrt() for found in values]
     assert np.polyfit(np.log(counts), np.log(errors), 1)[0] == pytest.approx(-0.5, abs=0.07)
 
 
@@ -259,11 +260,17 @@ def test_training_survives_completions_that_are_all_cut_short(short_task, name):
 
 @pytest.mark.parametrize("method", [VinePPO(), RREDCoT()], ids=["vineppo", "rredcot"])
 def test_a_task_of_several_turns_is_refused_before_training(tiny, method):
-    with pytest.raises(CourseError, match="single-turn"):
+    with pytest.raises(CourseError, match="single-turn|solution in text"):
         Learner(SecondChance(), tiny, method)
 
 
-@pytest.mark.parametrize("method", [VinePPO(2, step_cap=1), SPO(1, rollouts=2, step_cap=1)])
+@pytest.mark.parametrize(
+    "method",
+    [
+        kind(rollouts=2, step_cap=1, spread_cap=False)
+        for kind in (VinePPO, partial(SPO, interval=1))
+    ],
+)
 def test_whitening_gives_no_credit_beyond_the_cap(tiny, method):
     context = Context(ArithmeticChains(6), tiny)
     episodes = context.sample()

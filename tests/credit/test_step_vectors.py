@@ -1,16 +1,18 @@
 """The vectors for GAE, VinePPO and SP³O, which came from running the authors' or verl's code."""
 
+from functools import partial
+
 import pytest
 import torch
 from support.vectors import assert_matches, doubles, vectors
 from torch.nn.utils.rnn import pad_sequence
 
-from course.chapters.shared_cases import clipped_value_errors, critic_weights
 from course.credit import Context
 from course.credit.sp3o import SP3O
 from course.credit.vineppo import VinePPO
 from course.episodes import Episodes
-from course.functional.gae import gae, whiten
+from course.functional.gae import gae, returns_to_go, whiten
+from course.functional.losses import aggregation_weights, value_loss
 from course.functional.sp3o import anchor_mask
 
 pytestmark = pytest.mark.reference
@@ -81,9 +83,13 @@ def test_vineppo(case):
     credits = []
     for given, expected in zip(case["episodes"], case["expected"], strict=True):
         episode, cap = as_episodes([given]), len(given["rollout_rewards"]) - 1
-        method, context = VinePPO(step_cap=cap, whiten=False), GivenRollouts([given], episode)
+        method, context = (
+            VinePPO(step_cap=cap, spread_cap=False, whiten=False),
+            GivenRollouts([given], episode),
+        )
         [credit] = method.credit(episode, context)
-        assert_matches(method.values(episode, context)[0], expected["values"][:-1])
+        to_come = returns_to_go(credit[episode.step_starts[0]])
+        assert_matches(given["reward"] - to_come, expected["values"][:-1])
         assert_matches(credit[episode.step_starts[0]], expected["step_advantages"])
         assert_matches(credit, expected["token_advantages"])
         credits.append(credit.tolist())
@@ -119,12 +125,13 @@ def test_sp3o(case):
     context = Context(None, None, step=given["rollout_index"])
     supervised = method.supervised(episodes_of(valid, given["rewards"]), context)
     values = padded(given["values"]).requires_grad_()
-    errors = clipped_value_errors(values, old, targets, given["value_clip"])
+    pooled = supervised / supervised.sum(dim=1).clamp(min=1).sum()  # They count an empty row as 1.
+    loss_under = partial(value_loss, values, old, targets, clip=given["value_clip"])
     losses = {
-        "loss": errors * critic_weights(supervised, method.pool_critic_loss),
-        "loss_dense": errors * critic_weights(valid, pooled=False),
-        "loss_pooled": errors * critic_weights(supervised, pooled=True),
-        "loss_pooled_unclipped": (values - targets) ** 2 * critic_weights(supervised, pooled=True),
+        "loss": loss_under(aggregation_weights(supervised, "sequence")),
+        "loss_dense": loss_under(aggregation_weights(valid, "sequence")),
+        "loss_pooled": loss_under(pooled),
+        "loss_pooled_unclipped": loss_under(pooled, clip=1e9),
     }
     for name, loss in losses.items():
         assert_matches(loss.sum(), expected[name])

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 import torch
-from course.policies.decoders import AnyDecoder
 from support.episodes import FETCH_KEY, FINISH, scripted_episodes
 from support.learners import nudged_policy
 
@@ -234,12 +233,15 @@ def test_each_proxy_is_the_gradient_that_it_claims_to_be(chains, proxy):
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
 
 
-def test_both_decoders_give_the_same_hidden_states(agent, monkeypatch):
+def test_both_decoders_give_the_same_hidden_states(monkeypatch):
+    agent = load_language_policy("tiny-agent", lora_layers="last_mlp")
     episodes = agent.play(WORLD, [house()], 2, seed=0)
-    fast = agent.hidden_states(episodes)
-    monkeypatch.setattr("course.policies.reader.make_decoder", lambda model, _: AnyDecoder(model))
+    fast = agent.hidden_states(episodes)[episodes.mask]
+    monkeypatch.setattr(agent, "_is_mostly_frozen", False)
     assert not episodes.prompt_mask.all()
-    torch.testing.assert_close(agent.hidden_states(episodes), fast, atol=1e-3, rtol=0)
+    torch.testing.assert_close(
+        agent.hidden_states(episodes)[episodes.mask], fast, atol=1e-3, rtol=0
+    )
 
 
 def test_deltas_scores_ignore_the_scale_of_proxies_and_advantages():

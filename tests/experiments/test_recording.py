@@ -1,14 +1,15 @@
 """How a study with no rate to tune is recorded and summed up."""
 
+import json
+
 import pytest
 import torch
 
 from course.experiments import load_recording, mean_interval, median_interval
 from course.experiments.next_steps import next_steps
 from course.experiments.runs import watched_run
-from course.experiments.studies import Arm
+from course.experiments.studies import Arm, Study
 from course.truth import true_credit
-from course.views.playback import record
 
 
 def test_the_choice_among_next_steps_is_graded_against_the_truth(tiny, short_task):
@@ -39,12 +40,11 @@ def test_a_watched_run_averages_the_steps_since_its_last_point():
 
 def test_a_study_resumes(tmp_path):
     options = {"method": "rloo", "every": 15, "task": "fork_chain", "steps": 30}
-    curve, unfinished = Arm("demo", watched_run, options, (0, 1)), tmp_path / "demo.partial"
-    record._measure_or_recall((curve, 0), unfinished)
-    [saved] = unfinished.glob("*.json")  # Marked, so that we can tell if it is run again.
-    saved.write_text(saved.read_text().replace('"step"', '"marked"'))
-
-    record.record("demo", [curve], tmp_path, workers=1)
+    arm = Arm("demo", watched_run, options, (0, 1))
+    (tmp_path / "demo.partial").write_text(
+        json.dumps({arm.job(0).key: {"marked": [1]}}) + '\n{"half'
+    )
+    Study(arm).record("demo", tmp_path, workers=1)
     kept, fresh = load_recording("demo", tmp_path).runs("demo")
-    assert kept.curve["marked"] == fresh.curve["step"] == [0, 15, 30]
+    assert kept.curve == {"marked": [1]} and fresh.curve["step"] == [0, 15, 30]
     assert fresh.curve["success"][-1] > fresh.curve["success"][0] + 0.3

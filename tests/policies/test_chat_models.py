@@ -176,7 +176,7 @@ def one_gradient(model, name, train, **options):
 @pytest.mark.parametrize("name", SEVEN_AND_PPO)
 def test_little_memory_means_smaller_passes_and_the_same_gradient(chat_model, monkeypatch, name):
     expected, rows = one_gradient(chat_model, name, teaching_loop, device="cpu")
-    monkeypatch.setenv("COURSE_WORKING_MEMORY", "0.0001")
+    monkeypatch.setenv("COURSE_WORKING_MEMORY", "0.00001")
     for trainer in (teaching_loop, train_with_trl):
         found, fewer = one_gradient(chat_model, name, trainer, device="cpu")
         assert rows >= 8 and fewer == 1

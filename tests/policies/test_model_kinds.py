@@ -2,20 +2,21 @@
 
 import pytest
 import torch
-from course.policies.branching import sample_endings
-from course.policies.continuations import score_completions
 from support.chat_models import save_chat_model
+from support.episodes import drawn_by
 from support.learners import nudged_policy
 
 from course.policies.prefixes import Prefixes
-from course.policies.sampler import score_continuations
+from course.policies.sampler import sample_rollouts, score_continuations
 from course.tasks import Question, QuestionList
-from course.views.lenses.drawing import draw
 
 LINEAR = {"linear_num_key_heads": 2, "linear_num_value_heads": 2}
 LINEAR |= {"linear_key_head_dim": 8, "linear_value_head_dim": 8}
 KINDS = {
     "qwen3": {},
+    "llama": {},
+    "gpt2": {},
+    "gpt_neox": {},
     "mistral": {"sliding_window": 5},
     "gemma3_text": {"sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]},
     "lfm2": {"layer_types": ["conv", "full_attention"]},
@@ -69,34 +70,23 @@ def test_continuations(played):
     policy, episodes = played
     prefixes = middles(episodes)
     texts = [list(range(50, 51 + i % 8)) for i in range(len(prefixes))]
-    found = score_continuations(policy.model, episodes, prefixes, texts)
+    found = score_continuations(policy.model, prefixes.texts(episodes), texts)
     for i, (row, position) in enumerate(zip(prefixes.rows, prefixes.positions, strict=True)):
         context = prompt_of(episodes, row) + episodes.tokens[row, :position].tolist()
         assert_scores(found[i], policy, context, texts[i])
 
 
-def test_completions_to_shared_prompts(played):
-    policy, episodes = played
-    prompts, owners = [prompt_of(episodes, row) for row in (0, 2, 4)], torch.tensor([2, 0, 0, 1])
-    completions = torch.arange(50, 78).view(4, 7)
-    for found, owner, completion in zip(
-        score_completions(policy.model, prompts, owners, completions),
-        owners,
-        completions,
-        strict=True,
-    ):
-        assert_scores(found, policy, prompts[owner], completion.tolist())
-
-
-def test_endings_that_share_a_tree(played):
+def test_rollouts_that_share_a_tree(played):
     policy, episodes = played
     prefixes = middles(episodes)
-    completions, lengths = sample_endings(policy.model, episodes, prefixes, policy.end_ids, seed=1)
-    draws = torch.rand(completions.shape, generator=torch.Generator().manual_seed(1))
+    completions = sample_rollouts(policy.model, episodes, prefixes, policy.end_ids, seed=1)
+    draws = torch.rand(
+        len(prefixes), episodes.max_tokens, generator=torch.Generator().manual_seed(1)
+    )
     for i, (row, start) in enumerate(zip(prefixes.rows, prefixes.positions, strict=True)):
-        completion = completions[i, : lengths[i]]
-        chances = plain(policy, prompt_of(episodes, row), completion.tolist()).exp()
-        assert draw(chances, draws[i, : lengths[i]])[start:].equal(completion[start:])
+        probabilities = plain(policy, prompt_of(episodes, row), completions[i]).exp()
+        expected = drawn_by(probabilities, draws[i, : len(completions[i])])
+        assert expected[start:].tolist() == completions[i][start:]
 
 
 def test_hidden_states(played):

@@ -6,9 +6,10 @@ from support.episodes import SecondChance
 from support.learners import nudged_policy
 
 from course.errors import CourseError
-from course.policies import decoders, load_language_policy, sampler
+from course.policies import load_language_policy, sampler
 from course.policies.corpora.arithmetic import misconceptions
 from course.policies.pretrain import pretrain
+from course.policies.tiny import is_tiny
 from course.tasks import ArithmeticChains, Chain, Outcome
 from course.tasks.arithmetic import OPERATIONS
 
@@ -21,10 +22,10 @@ def ragged_prompts(policy):
 def test_both_decoders_and_any_chunking_sample_the_same_completions(monkeypatch):
     policy = nudged_policy()
     arguments = (policy.model, ragged_prompts(policy), 40, policy.end_ids, 0)
-    assert isinstance(decoders.make_decoder(policy.model, 8), decoders.SmallQwenDecoder)
+    assert is_tiny(policy.model)
     fast = sampler.sample(*arguments)
-    monkeypatch.setattr(decoders, "SMALL_MODEL_WIDTH", 0)
-    monkeypatch.setattr(sampler, "MAX_ROWS_AT_ONCE", 5)
+    monkeypatch.setattr("course.policies.tiny.SMALL_MODEL_WIDTH", 0)
+    monkeypatch.setattr("course.policies.decoding.MAX_ROWS_AT_ONCE", 5)
     general = sampler.sample(*arguments)
     assert len(fast.mask.sum(dim=1).unique()) >= 3
     assert torch.equal(fast.tokens, general.tokens) and torch.equal(fast.mask, general.mask)

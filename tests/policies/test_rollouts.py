@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support.episodes import SecondChance
+from support.episodes import SecondChance, drawn_by
 from support.learners import nudged_policy
 
 from course.credit import Context
 from course.episodes import concatenate
 from course.errors import CourseError
-from course.policies import Prefixes, TablePolicy, branching, decoders, roll_out, sampler
+from course.policies import Prefixes, TablePolicy, roll_out, sampler
 from course.policies.sampler import score_continuations
 from course.tasks import ArithmeticChains, Chain, frozen_lake
 from course.truth import exact_truth
@@ -28,11 +28,13 @@ def context_of(episodes, row, position):
 
 
 def use_decoder(monkeypatch, kind):
-    monkeypatch.setattr(decoders, "SMALL_MODEL_WIDTH", 0 if kind == "any" else 256)
+    monkeypatch.setattr("course.policies.tiny.SMALL_MODEL_WIDTH", 256 * (kind == "small"))
+    if kind == "batches":
+        monkeypatch.setattr(sampler, "_reads_trees", lambda *_: False)
 
 
 @pytest.mark.parametrize("rows_at_once", [7, 512])
-@pytest.mark.parametrize("kind", ["small", "any"])
+@pytest.mark.parametrize("kind", ["small", "tree", "batches"])
 @torch.no_grad()
 def test_the_tree_samples_what_one_plain_pass_at_a_time_would(
     batch, monkeypatch, kind, rows_at_once
@@ -41,36 +43,30 @@ def test_the_tree_samples_what_one_plain_pass_at_a_time_would(
     steps = Prefixes.before_steps(episodes)
     prefixes = steps.select(torch.arange(len(steps)).repeat(3))
     use_decoder(monkeypatch, kind)
-    monkeypatch.setattr(sampler, "MAX_ROWS_AT_ONCE", rows_at_once)
-    completions, lengths = branching.sample_endings(
-        policy.model, episodes, prefixes, policy.end_ids, 5
-    )
+    monkeypatch.setattr("course.policies.decoding.MAX_ROWS_AT_ONCE", rows_at_once)
+    monkeypatch.setattr("course.policies.decoding.FIRST_TIME", 4)  # So that the cache must grow.
+    completions = sampler.sample_rollouts(policy.model, episodes, prefixes, policy.end_ids, 5)
 
-    draws = torch.rand(completions.shape, generator=torch.Generator().manual_seed(5))
+    draws = torch.rand(
+        len(prefixes), episodes.max_tokens, generator=torch.Generator().manual_seed(5)
+    )
     for i, (row, start) in enumerate(zip(prefixes.rows, prefixes.positions, strict=True)):
-        completion, prompt = completions[i, : lengths[i]], context_of(episodes, row, 0)
-        logits = policy.model(torch.tensor([prompt + completion.tolist()])).logits[
-            0, len(prompt) - 1 : -1
-        ]
-        expected = sampler.draw(logits.softmax(dim=1), draws[i, : len(completion)])
-        assert torch.equal(completion, torch.cat([episodes.tokens[row, :start], expected[start:]]))
+        completion, prompt = completions[i], context_of(episodes, row, 0)
+        logits = policy.model(torch.tensor([prompt + completion])).logits[0, len(prompt) - 1 : -1]
+        expected = drawn_by(logits.softmax(dim=1), draws[i, : len(completion)])
+        assert completion == torch.cat([episodes.tokens[row, :start], expected[start:]]).tolist()
         assert [token in policy.end_ids for token in completion].index(True) == len(completion) - 1
-    assert len(completions.unique(dim=0)) > len(steps)
+    assert len(set(map(tuple, completions))) > len(steps)
 
 
 def test_a_common_prefix_is_read_once(tiny, monkeypatch):
     task, chain = ArithmeticChains(6), Chain(1, ("+3",) * 6)
     episodes, read = tiny.replay(task, chain, [task.solution(chain)]), []
-    monkeypatch.setattr(decoders, "SMALL_MODEL_WIDTH", 0)  # As for a pretrained model.
-    feed = decoders.AnyDecoder.feed
-
-    def counting(self, tokens, mask):
-        read.append(tokens.numel())
-        return feed(self, tokens, mask)
-
-    monkeypatch.setattr(decoders.AnyDecoder, "feed", counting)
-    found = roll_out(task, tiny, episodes, Prefixes.before_steps(episodes), 9, seed=0)
-    assert sum(read) < found.lengths.sum()
+    use_decoder(monkeypatch, "tree")  # As for a pretrained model.
+    embeddings = tiny.model.get_input_embeddings()
+    with embeddings.register_forward_pre_hook(lambda _, given: read.append(given[0].numel())):
+        found = roll_out(task, tiny, episodes, Prefixes.before_steps(episodes), 9, seed=0)
+    assert 0 < sum(read) < found.lengths.sum()
 
 
 def test_equal_prefixes_share_their_rollouts_and_their_cost(tiny, short_task):
@@ -112,15 +108,15 @@ def test_tabular_rollouts_estimate_the_exact_values():
     assert exact.std() > 0.05 and (found.rewards.mean(dim=1) - exact).abs().max() < 0.03
 
 
-@pytest.mark.parametrize("kind", ["small", "any"])
+@pytest.mark.parametrize("kind", ["small", "tree", "batches"])
 @torch.no_grad()
 def test_continuations_score_as_if_written_out(batch, monkeypatch, kind):
     policy, episodes = batch
     prefixes = Prefixes.before_steps(episodes)
     texts = [policy.encode("so b) *7 x=4\n<answer> x=4")[: 1 + i % 7] for i in range(len(prefixes))]
     use_decoder(monkeypatch, kind)
-    monkeypatch.setattr(sampler, "MAX_ROWS_AT_ONCE", 6)
-    found = score_continuations(policy.model, episodes, prefixes, texts)
+    monkeypatch.setitem(sampler.TREE_BRANCHES, "cpu", 40)
+    found = score_continuations(policy.model, prefixes.texts(episodes), texts)
     for i, text in enumerate(texts):
         before = context_of(episodes, prefixes.rows[i], prefixes.positions[i])
         logits = policy.model(torch.tensor([before + text])).logits[0, len(before) - 1 : -1]

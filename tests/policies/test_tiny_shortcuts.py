@@ -6,15 +6,8 @@ import pytest
 import torch
 
 from course.errors import CourseError
-from course.policies import (
-    Prefixes,
-    branching,
-    compiled,
-    decoders,
-    load_language_policy,
-    make_critic,
-    sampler,
-)
+from course.policies import Prefixes, compiled, load_language_policy, make_critic, sampler
+from course.policies.tiny import before_last_mlp
 from course.tasks import ArithmeticChains, Reasoning
 from course.truth import gradient_of
 
@@ -34,22 +27,22 @@ def play(policy, seed=0):
     return policy.play(TASK, TASK.problems(3, seed), 3, seed)
 
 
-def test_compiled_completions_and_endings_are_those_of_transformers(policy, monkeypatch):
+def test_compiled_completions_and_rollouts_are_those_of_transformers(policy, monkeypatch):
     def both():
         episodes = play(policy)
         twice = Prefixes.before_steps(episodes)
         twice = twice.select(torch.arange(len(twice)).repeat(2))
-        return episodes, branching.sample_endings(
+        return episodes, sampler.sample_rollouts(
             policy.model, episodes, twice, policy.end_ids, 0, 20
         )
 
-    fast, fast_endings = both()
-    monkeypatch.setattr(decoders, "SMALL_MODEL_WIDTH", 0)
-    plain, plain_endings = both()
+    fast, fast_rollouts = both()
+    monkeypatch.setattr("course.policies.tiny.SMALL_MODEL_WIDTH", 0)
+    plain, plain_rollouts = both()
     assert fast.completions == plain.completions and len(set(fast.completions)) > 6
     for name in ("logprobs", "entropies"):
         torch.testing.assert_close(getattr(fast, name), getattr(plain, name), atol=1e-4, rtol=0)
-    assert all(map(torch.equal, fast_endings, plain_endings))
+    assert fast_rollouts == plain_rollouts
 
 
 @pytest.mark.parametrize("token", [-1, 10_000])
@@ -60,9 +53,9 @@ def test_a_token_outside_the_vocabulary_is_refused(policy, token):
 
 def test_reading_the_frozen_layers_once_changes_no_score_or_gradient(policy, monkeypatch):
     batches, reads = [play(policy, seed) for seed in (0, 1)], []
-    read = decoders.SmallQwenDecoder.before_last_mlp
+    read = before_last_mlp
     counted = lambda *given: reads.append(1) or read(*given)  # noqa: E731
-    monkeypatch.setattr(decoders.SmallQwenDecoder, "before_last_mlp", counted)
+    monkeypatch.setattr("course.policies.causal_lm.before_last_mlp", counted)
 
     def scores():
         for episodes in batches:
@@ -70,7 +63,7 @@ def test_reading_the_frozen_layers_once_changes_no_score_or_gradient(policy, mon
             yield gradient_of(policy.logprobs(episodes).mean(), policy)
 
     fast = list(scores())
-    policy._frozen = None
+    policy._is_mostly_frozen = False
     torch.testing.assert_close(fast, list(scores()), atol=1e-4, rtol=1e-3)
     assert len(reads) == 2 and not torch.allclose(fast[0], batches[0].logprobs, atol=0.01)
 

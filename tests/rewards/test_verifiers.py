@@ -17,7 +17,7 @@ CHAIN = Chain(4, ("+3", "*7"))
 
 
 @pytest.mark.parametrize(
-    ("reply", "lines"),
+    ("completion", "lines"),
     [
         ("a) +3 x=7\nso b) *7 x=9\n<answer> x=9 </answer>", [True, True, True]),
         ("a) +3 x=8\nb) *7 x=6\n<answer> x=6 </answer>", [False, True, True]),

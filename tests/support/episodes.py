@@ -64,3 +64,8 @@ def scripted_episodes(trajectories):
 
 
 FETCH_KEY, FINISH = SHORTEST_ROUTE[:5], SHORTEST_ROUTE[5:]
+
+
+def drawn_by(probabilities, draws):
+    """The tokens at which each cumulative distribution passes its uniform draw."""
+    return (probabilities.cumsum(dim=1) <= draws[:, None]).sum(dim=1)

@@ -84,9 +84,10 @@ class Simulation(TorchDispatchMode):
         return compute(operation, args, kwargs or {})
 
 
-def tensor_by_way_of_the_cpu(values, device="cpu", make=torch.tensor, **options):
+def tensor_by_way_of_the_cpu(values, device=None, make=torch.tensor, **options):
     """`torch.tensor` goes round the dispatcher."""
-    return make(values, **options).to(device or "cpu")
+    made = make(values, **options)  # With no device, transformers may want it on "meta".
+    return made.to(device) if device else made
 
 
 def move(model):

@@ -47,7 +47,7 @@ def test_reference_solutions_are_right(length, filler, seed):
 
 
 @pytest.mark.parametrize(
-    ("reply", "reward"),
+    ("completion", "reward"),
     [
         ("<answer> x=7 </answer>", 1.5),
         ("working\n<answer>7</answer>\n", 1.5),

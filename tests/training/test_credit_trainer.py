@@ -239,7 +239,7 @@ def test_evaluation_streams_and_logged_completions_work(chat_model, tmp_path):
 @pytest.mark.parametrize(
     ("method", "config", "arguments", "message"),
     [
-        (VinePPO, {}, {}, r"add brackets"),
+        (VinePPO, {}, {}, r"with brackets"),
         (VinePPO(), {"importance_sampling_level": "sequence"}, {}, "erase each token's credit"),
         (GRPO(), {"scale_rewards": "none"}, {}, r"use method=DrGRPO\(\)"),
         (GRPO(beta=0.04), {}, {}, "Add beta=0.04 there"),

@@ -91,7 +91,7 @@ def test_a_turn_that_ends_at_a_stop_string_is_not_truncated(chat_model, tmp_path
 def test_the_critic_is_warmed_before_the_users_first_step(chat_model, tmp_path):
     method = SP3O(critic_warmup=2)
     trainer = trained(script(chat_model, tmp_path, method))
-    updates = int(method.optimizer.state[method.critic.weight]["step"])
+    updates = int(method.auxiliary.optimizer.state[method.critic.weight]["step"])
     assert trainer.gradients[0].any() and updates == 3 * method.critic_updates
     assert trainer.state.log_history[0]["credit/generated_tokens"] > 0
 

@@ -38,10 +38,11 @@ def stored(folder):
 def change_the_defaults(monkeypatch):
     for method in (GRPO, PPO, GiGPO):
         monkeypatch.setattr(method, "loss", replace(method.loss, beta=0.5, average="constant"))
-    for make in (PPO, GiGPO, ArithmeticChains, TextWorld):
+    for method, option in ((PPO, "lam"), (GiGPO, "gamma")):
+        monkeypatch.setattr(method, option, 0.5)
+    for make in (ArithmeticChains, TextWorld):
         first, *rest = make.__init__.__defaults__
-        changed = first - 1 if isinstance(first, int) else first / 2
-        monkeypatch.setattr(make.__init__, "__defaults__", (changed, *rest))
+        monkeypatch.setattr(make.__init__, "__defaults__", (first - 1, *rest))
     for kind in ("tiny", "tiny-agent"):
         monkeypatch.setitem(configs.PRESETS, kind, {"learning_rate": 0.1, "prompts": 3})
 

@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from course.truth.text_tree import TextTree
 from support.learners import nudged_policy
 
 from course.credit import Context
@@ -21,19 +20,6 @@ LEAPT = "then do a) *7 and b) +3 on 4: x=1\nnext do c) -4 on 1: x=7\nso <answer>
 @pytest.fixture(scope="module")
 def policy():
     return nudged_policy(model="tiny-reasoner", lora_layers="last_mlp")
-
-
-def test_a_tree_gives_what_each_branch_would_alone(policy):
-    prompt, branches = policy.encode("solve: a) *7 from x=4\n"), ["now do a)", "wait, check"]
-    tree, ends = TextTree(prompt), []
-    for branch in branches:
-        node = tree.root
-        for token in policy.encode(branch):
-            node = tree.add(node, token)
-        ends.append(node)
-    for branch, found in zip(branches, tree.logits(policy.model)[ends], strict=True):
-        alone = policy.model(torch.tensor([prompt + policy.encode(branch)])).logits[0, -1]
-        torch.testing.assert_close(found, alone, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("luck", [0, 0.5])
@@ -67,5 +53,5 @@ def test_a_completion_that_leaves_the_script_is_marked(policy):
 
 def test_a_limit_that_would_cut_completions_short_is_refused():
     policy = load_language_policy("tiny-reasoner", max_tokens=50)
-    with pytest.raises(CourseError, match="room for a whole reply"):
+    with pytest.raises(CourseError, match="room for a whole completion"):
         true_credit(Reasoning(), policy, policy.replay(Reasoning(), PUZZLE, [LEAPT]))

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -15,10 +16,12 @@ from course.credit.episode_level.grpo import GRPO
 from course.credit.gigpo import GiGPO
 from course.credit.oracle import Oracle
 from course.errors import CourseError
-from course.policies import LanguagePolicy, TablePolicy, load_language_policy
+from course.policies import TablePolicy, load_language_policy
+from course.policies.causal_lm import pieces_of
 from course.tasks import Chain, ForkChain, TextWorld
+from course.tasks.text import Outcome
 from course.views.diagrams import DIAGRAMS
-from course.views.lenses import scenes
+from course.views.lenses import sources
 
 CHAIN = Chain(1, ("+3", "*7", "-4"))
 MISTAKE = 8  # The result of step b).
@@ -41,61 +44,68 @@ def share_solved(found):
     return sum(e.times * e.solved for e in found) / sum(e.times for e in found)
 
 
-def test_the_pieces_join_up_into_the_reply_and_carry_its_numbers(lens, group):
-    reply = lens.first.replies[lens.reply]
-    assert "".join(reply.pieces) == group.replies[1] + " <end>" and not reply.solved
-    assert reply.chances == pytest.approx(group.logprobs[1].exp().tolist(), rel=0.01)
-    assert min(reply.truth) == reply.truth[MISTAKE] < -0.2
+def test_the_pieces_join_up_into_the_episode_and_carry_its_numbers(lens, group):
+    episode = lens.first.episodes[lens.episode]
+    assert "".join(episode.pieces) == group.completions[1] + "<end>" and not episode.solved
+    assert episode.probabilities == pytest.approx(group.logprobs[1].exp().tolist(), rel=0.01)
+    assert min(episode.truth) == episode.truth[MISTAKE] < -0.2
 
 
 def test_agreement_is_the_share_of_credit_that_lands_where_the_truth_does(lens):
-    reply = replace(lens.first.replies[0], truth=[0, -3, 1, 0], known=4)
+    episode = replace(lens.first.episodes[0], truth=[0, -3, 1, 0], known=4)
     credits = {
         "even": [-5] * 4,
         "same": [0, -30, 10, 0],
         "opposite": [0, 3, -1, 0],
         "none": [0.0] * 4,
     }
-    found = {name: replace(reply, credits=credits).agreement(name) for name in credits}
+    found = {name: replace(episode, credits=credits).agreement(name) for name in credits}
     assert found == pytest.approx({"even": 0.25, "same": 1, "opposite": 0, "none": 0})
 
 
-def test_the_endings_around_a_mistake_explain_its_credit(tiny, short_task, group):
-    [reply] = views.scene(short_task, tiny, group, {"GRPO": GRPO()}, shown=[1], endings=200).replies
+def test_the_rollouts_around_a_mistake_explain_its_credit(tiny, short_task, group):
+    [episode] = views.scene(
+        short_task, tiny, group, {"GRPO": GRPO()}, shown=[1], rollouts=200
+    ).episodes
     for place in (MISTAKE, MISTAKE + 1):
-        assert share_solved(reply.endings[place]) == pytest.approx(reply.values[place], abs=0.1)
+        assert share_solved(episode.rollouts[place]) == pytest.approx(
+            episode.values[place], abs=0.1
+        )
     assert all(
-        e.text.startswith(" x=8") for e in reply.endings[MISTAKE] if e.solved and e.times > 2
+        e.text.startswith(" x=8") for e in episode.rollouts[MISTAKE] if e.solved and e.times > 2
     )
 
 
-def test_without_a_computable_truth_the_endings_estimate_it(tiny, short_task, group, monkeypatch):
-    exact = views.scene(short_task, tiny, group, {"GRPO": GRPO()}, shown=[1]).replies[0]
-    monkeypatch.setattr(scenes, "_is_computable", lambda *_: False)
-    shown = views.scene(short_task, tiny, group, {"GRPO": GRPO()}, shown=[1], endings=200)
+def test_without_a_computable_truth_the_rollouts_estimate_it(tiny, short_task, group, monkeypatch):
+    exact = views.scene(short_task, tiny, group, {"GRPO": GRPO()}, shown=[1]).episodes[0]
+    monkeypatch.setattr(sources, "_is_computable", lambda *_: False)
+    shown = views.scene(short_task, tiny, group, {"GRPO": GRPO()}, shown=[1], rollouts=200)
     assert shown.truth_name.startswith("reference")
-    assert sum(shown.replies[0].truth[5:10]) == pytest.approx(sum(exact.truth[5:10]), abs=0.12)
+    assert sum(shown.episodes[0].truth[5:10]) == pytest.approx(sum(exact.truth[5:10]), abs=0.12)
 
 
 def test_an_agents_turns_follow_what_it_saw():
     task, policy = TextWorld(), load_language_policy("tiny-agent")
     played = policy.play(task, task.problems(1, seed=0), 2, seed=0)
-    [reply] = views.scene(task, policy, played, {"GiGPO": GiGPO()}, shown=[1], endings=2).replies
+    [episode] = views.scene(
+        task, policy, played, {"GiGPO": GiGPO()}, shown=[1], rollouts=2
+    ).episodes
     own = played.select(played.episode_ids == 1)
     assert (
-        tuple(reply.seen.values()) == own.observations and reply.endings.keys() == reply.seen.keys()
+        tuple(episode.seen.values()) == own.observations
+        and episode.rollouts.keys() == episode.seen.keys()
     )
-    for start, command in zip(reply.seen, own.replies, strict=True):
-        assert "".join(reply.pieces[start:]).startswith(command)
+    for start, command in zip(episode.seen, own.completions, strict=True):
+        assert "".join(episode.pieces[start:]).startswith(command)
 
 
-def test_on_a_table_no_ending_recovers_from_a_wrong_fork():
+def test_on_a_table_no_rollout_recovers_from_a_wrong_fork():
     chain = ForkChain(4, forks=[0, 2])
     task = chain.as_task()
     policy = TablePolicy(task, chain.logits(skill=0.9))
     walk = policy.replay(task, [chain.script(mistake_at=2)])
-    [reply] = views.scene(task, policy, walk, {"oracle": Oracle()}).replies
-    assert share_solved(reply.endings[2]) > 0.5 and share_solved(reply.endings[3]) == 0
+    [episode] = views.scene(task, policy, walk, {"oracle": Oracle()}).episodes
+    assert share_solved(episode.rollouts[2]) > 0.5 and share_solved(episode.rollouts[3]) == 0
 
 
 def test_a_character_that_is_split_among_tokens_is_shown_whole():
@@ -103,8 +113,9 @@ def test_a_character_that_is_split_among_tokens_is_shown_whole():
     tokenizer = Tokenizer(models.BPE({letter: i for i, letter in enumerate(alphabet)}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
-    policy = type("Policy", (), {"tokenizer": type("Fast", (), {"backend_tokenizer": tokenizer})})
-    assert LanguagePolicy.decode_each(policy, tokenizer.encode("7 × 数").ids) == [
+    assert pieces_of(
+        SimpleNamespace(backend_tokenizer=tokenizer), tokenizer.encode("7 × 数").ids
+    ) == [
         *"7 ",
         "",
         *"× ",
@@ -122,12 +133,12 @@ def test_bad_credit_is_named(tiny, short_task, group):
 
 def test_a_students_own_credit_stands_beside_a_methods(tiny, short_task, group):
     mine = -GRPO().credit(group, Context(short_task, tiny))
-    found = views.scene(short_task, tiny, group, {"mine": mine, "GRPO": GRPO()}).replies[0].credits
+    found = views.scene(short_task, tiny, group, {"mine": mine, "GRPO": GRPO()}).episodes[0].credits
     assert found["mine"] == [-credit for credit in found["GRPO"]] != found["GRPO"]
 
 
 def test_each_kind_of_file_is_written(lens, tmp_path):
-    for kind in ("png", "svg", "gif"):
+    for kind in ("png", "svg", "pdf", "gif"):
         lens.save(tmp_path / f"lens.{kind}")
     assert (
         Image.open(tmp_path / "lens.png").width > 2000
@@ -148,10 +159,10 @@ def test_the_command_follows_a_run_from_its_start(tmp_path, capsys):
     )
     first, last = data["scenes"]
     assert (first["label"], last["label"]) == ("step 0", "step 8")
-    assert last["replies"][0]["values"][0] > first["replies"][0]["values"][0]
+    assert last["episodes"][0]["values"][0] > first["episodes"][0]["values"][0]
     for arguments, cause in [
-        ([run, "--out=x.pdf"], ".html"),
-        ([str(tmp_path), "--out=x.png"], "no checkpoint"),
+        ([run, "--out=x.doc"], ".html"),
+        ([str(tmp_path), "--out=x.png"], "no logs"),
     ]:
         assert main(["lens", *arguments]) == 2 and cause in capsys.readouterr().err
 
@@ -163,3 +174,34 @@ def test_a_diagram_is_an_image_with_words_for_those_who_cannot_see_it(name):
         "&#x27;", "'"
     )
     assert all(f"{stage}: " in picture.alt for stage in DIAGRAMS[name].changes)
+
+
+def test_a_picture_that_is_saved_says_what_it_shows(lens):
+    words = " ".join(text.get_text() for text in lens.figure("GRPO on sums, step 3").axes[0].texts)
+    assert all(part in words for part in ("step 3", "Blue is credit", "advantage", "from x=1"))
+    assert "±" not in words
+
+
+def test_part_of_a_group_is_said_to_be_a_part(tiny, short_task):
+    group = tiny.play(short_task, [CHAIN], 12, seed=0)
+    assert (
+        "4 of a group of 12"
+        in views.scene(
+            short_task, tiny, group, {"GRPO": GRPO()}, shown=range(4), rollouts=1
+        ).caption
+    )
+
+
+def test_when_no_rollout_succeeds_the_lens_cannot_tell(tiny, short_task, group, monkeypatch):
+    monkeypatch.setattr(sources, "_is_computable", lambda *_: False)
+    monkeypatch.setattr(type(short_task), "grade", lambda *_: Outcome(0.0, False))
+    [shown] = views.scene(short_task, tiny, group, {"GRPO": GRPO()}, shown=[1]).episodes
+    assert shown.note.startswith("Cannot tell")
+
+
+def test_plain_tokens_need_no_model_and_stay_text(tmp_path):
+    shown = views.Lens.of_tokens(["<img src=x>", "</script>", "$x$"], [0.5, -1, 0], "<script>")
+    assert "<img" not in shown.page() and shown.page().count("<script") == 1
+    shown.save(tmp_path / "lens.pdf")
+    with pytest.raises(CourseError, match="one for each token"):
+        views.Lens.of_tokens(["a", "b"], [1.0])

@@ -1,4 +1,4 @@
-"""Say what a comparison found: in words, in one page that needs no other file, and in spreadsheets."""
+"""Say what a comparison found: in words, as one page, and as tables and figures."""
 
 import itertools
 import math

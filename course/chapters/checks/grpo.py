@@ -1,171 +1,90 @@
-"""04 · GRPO: the exercises' answers, and the mistakes that get a hint."""
-
-from dataclasses import replace
-from typing import Any
+"""04 · GRPO: the exercises' cases, and the mistakes that get a hint."""
 
 import torch
-from torch import Tensor, tensor
+from torch import tensor
 
-from course.chapters.assembly import Assembly, Results, credit_of, slopes_of, written_chains
-from course.chapters.exercise import Exercise, noise
-from course.chapters.shared_cases import (
-    GROUPS,
-    RAGGED,
-    by_row,
-    centred,
-    sequence_average,
-    token_average,
-)
-from course.credit import grpo_advantages
-from course.credit.episode_level.grpo import GRPO
-from course.functional.losses import (
-    aggregation_weights,
-    clipped_surrogate,
-    importance_ratio,
-    k1,
-    k2,
-    k3,
-)
-from course.losses import LossSettings, policy_loss
+from course.chapters.assembly import FromSource
+from course.chapters.exercise import noise, ragged_mask
+from course.chapters.shared_cases import GROUPS
 
-
-class YourGRPO(GRPO):
-    def batch_loss(
-        self,
-        logprobs: Tensor,
-        old: Tensor,
-        reference: Tensor | None,
-        credit: Tensor,
-        weights: Tensor,
-        settings: LossSettings,
-    ) -> Tensor:
-        weights = aggregation_weights(
-            weights > 0, "sequence", weights.shape[1], torch.arange(len(old))
-        )
-        return policy_loss(logprobs, old, reference, credit, weights, settings)
-
-
-class _OneGroup(YourGRPO):
-    def advantages(self, rewards: Tensor, group_ids: Tensor) -> Tensor:
-        return grpo_advantages(rewards, torch.zeros_like(group_ids))
-
-
-class _Uphill(YourGRPO):
-    def batch_loss(self, *parts: Any) -> Tensor:
-        return -super().batch_loss(*parts)
-
-
-class _NoPenalty(YourGRPO):
-    def batch_loss(self, *parts: Any) -> Tensor:
-        return YourGRPO().batch_loss(*(*parts[:5], replace(parts[5], beta=0.0)))
-
-
-class _RewardsDrift(YourGRPO):
-    def batch_loss(self, *parts: Any) -> Tensor:
-        return 2 * _NoPenalty().batch_loss(*parts) - super().batch_loss(*parts)
-
-
-def _trial(method: Any) -> Results:
-    episodes, context = written_chains()
-    old, shape = episodes.logprobs, episodes.mask.shape
-    now, reference = (old + 0.3 * noise(*shape)).requires_grad_(), old + noise(*shape, seed=1)
-    rest = noise(*shape, seed=2), GRPO().loss_weights(episodes, context)
-    loss = method.batch_loss(now, old, reference, *rest, LossSettings(beta=0.5))
-    return {
-        "The credit": credit_of(method, episodes, context),
-        "The loss": loss,
-        "The loss with no penalty": method.batch_loss(now, old, None, *rest, LossSettings()),
-        "The gradient of the loss, times 100,": slopes_of(loss, now),
-    }
-
-
-WHOLE = Assembly(
-    YourGRPO,
-    _trial,
-    {
-        "You treated the batch as one group. Give each prompt its own row of rewards.": _OneGroup,
-        "That is the objective, which we want to raise. A loss has the opposite sign.": _Uphill,
-        "The KL penalty is missing. Add it when `settings.beta` is not zero.": _NoPenalty,
-        "Your loss falls as the policy drifts. The penalty must add to it.": _RewardsDrift,
-    },
-)
-
-
-_LOGPROBS = [
-    (tensor([-1.0, -2.0]), tensor([-1.0, -1.0])),
-    ((noise(3, 5) - 3).requires_grad_(), noise(3, 5, seed=1) - 3),
-]
-
+_BY_HAND = (tensor([1.5, 1.5, 0.5, 0.5]).log(), torch.zeros(4), tensor([1.0, -1.0, 1.0, -1.0]), 0.2)
+_RANDOM = [noise(3, 5, seed=seed) / 2 for seed in range(4)]
 
 EXERCISES = {
-    "group_advantages": Exercise(
-        by_row(grpo_advantages),
+    "group_advantages": FromSource(
         GROUPS,
         {
-            "You subtracted the mean but did not divide by the standard deviation.": centred,
-            "Your statistics mix the groups. Take the mean and spread of each row on its own.": (
-                lambda r: (r - r.mean()) / (r.std() + 1e-6)
+            "You subtracted the mean but did not divide by the standard deviation.": (
+                " / (std + 1e-4)",
+                "",
             ),
-            "A group of equal rewards gives 0 / 0. Add 1e-6 to the standard deviation.": (
-                lambda r: centred(r) / r.std(1, keepdim=True)
+            "Your statistics mix the groups. Take those of each row on its own.": (
+                "dim=1, keepdim=True",
+                "",
+            ),
+            "A group of equal rewards gives 0 / 0. Add 1e-4 to the standard deviation.": (
+                " + 1e-4",
+                "",
             ),
             "Your variance divides by G. TRL and verl divide by G - 1, as torch's `std` does.": (
-                lambda r: centred(r) / (r.std(1, keepdim=True, correction=0) + 1e-6)
+                "std(dim",
+                "std(correction=0, dim",
             ),
         },
     ),
-    "probability_ratio": Exercise(
-        importance_ratio,
-        _LOGPROBS,
+    "clipped_objective": FromSource(
+        [_BY_HAND, (_RANDOM[0].clone().requires_grad_(), *_RANDOM[1:3], 0.1)],
         {
-            "That is a ratio of logarithms. Subtract them, then exponentiate.": torch.div,
-            "That is the logarithm of the ratio. Exponentiate it.": torch.sub,
-            "It is upside down. The new policy goes on top.": lambda new, old: (old - new).exp(),
-        },
-    ),
-    "clipped_objective": Exercise(
-        lambda ratio, a, eps: clipped_surrogate(ratio, a, eps, eps),
-        [
-            (tensor([1.5, 1.5, 0.5, 0.5]), tensor([1.0, -1.0, 1.0, -1.0]), 0.2),
-            ((noise(3, 5) / 2).exp().requires_grad_(), noise(3, 5, seed=1), 0.1),
-        ],
-        {
-            "You always clip. A token that has moved the wrong way must keep its gradient: take "
-            "the minimum of the clipped and the unclipped term.": (
-                lambda ratio, a, eps: ratio.clamp(1 - eps, 1 + eps) * a
+            "The ratio is upside down. The new policy goes on top.": (
+                "logprobs - old_logprobs",
+                "old_logprobs - logprobs",
+            ),
+            "That is the logarithm of the ratio. Exponentiate it.": (").exp()", ")"),
+            "You always clip. A token that has moved the wrong way must keep its gradient: take the minimum of both terms.": (
+                "minimum(ratio *",
+                "minimum(clipped *",
             ),
             "You took the minimum before multiplying. A negative advantage reverses the order.": (
-                lambda ratio, a, eps: torch.minimum(ratio, ratio.clamp(1 - eps, 1 + eps)) * a
-            ),
-            "That is the loss. Return the objective, where higher is better.": (
-                lambda ratio, a, eps: -clipped_surrogate(ratio, a, eps, eps)
+                "minimum(ratio * advantages, clipped * advantages)",
+                "minimum(ratio, clipped) * advantages",
             ),
         },
     ),
-    "kl_penalty": Exercise(
-        k3,
-        _LOGPROBS,
-        {
-            "That is k1, which can be negative. Add exp(-d) - 1, whose mean is zero.": k1,
-            "That is k2, which is biased. The exercise asks for k3.": k2,
-            "The two policies are swapped. d is the current log-probability minus the reference.": (
-                lambda new, reference: k3(reference, new)
+    "grpo_loss": FromSource(
+        [
+            (
+                *torch.zeros(2, 2, 2),
+                -torch.ones(2, 2),
+                tensor([[1.0, 3], [8, 99]]),
+                ragged_mask(2, 1),
+                0.2,
+                1.0,
             ),
-        },
-    ),
-    "sequence_average": Exercise(
-        sequence_average,
-        RAGGED,
+            (_RANDOM[0].clone().requires_grad_(), *_RANDOM[1:], ragged_mask(5, 1, 3), 0.1, 0.5),
+        ],
         {
-            "That is one mean over all tokens, which DAPO uses. GRPO averages each completion "
-            "first.": (token_average),
+            "That is the objective, which we want to raise. A loss has the opposite sign.": (
+                "return ",
+                "return -",
+            ),
+            "The KL penalty is missing.": ("beta * k3", "0"),
+            "Your loss falls as the policy drifts. The penalty must add to it.": (
+                "beta * k3",
+                "-beta * k3",
+            ),
+            "That penalty is k1. Add exp(-d) - 1 to it.": ("(-d).exp() - 1 + d", "d"),
+            "The two policies are swapped. d is the current log-probability minus the reference's.": (
+                "logprobs - reference_logprobs",
+                "reference_logprobs - logprobs",
+            ),
+            "That is one mean over all tokens. The paper averages each completion first.": (
+                "sum(dim=1)",
+                "sum()",
+            ),
             "You divided by the padded width. Divide each row by its own number of tokens.": (
-                lambda x, mask: (x * mask).mean()
-            ),
-            "The padding is in your sums. Multiply by the mask first.": (
-                lambda x, mask: (x.sum(1) / mask.sum(1)).mean()
+                "mask.sum(dim=1)",
+                "mask.shape[1]",
             ),
         },
     ),
-    "YourGRPO": WHOLE,
 }

@@ -1,4 +1,4 @@
-"""05b · Lab: GRPO on a pretrained model: the exercises' answers, and the mistakes that get a hint."""
+"""05b · Lab: GRPO on a pretrained model: its checks."""
 
 import re
 

@@ -83,21 +83,6 @@ EXERCISES = {
             ),
         },
     ),
-    "luck": Exercise(
-        lambda q, r, after: r + after - q,
-        [
-            (tensor([0.8]), tensor([0.0]), tensor([0.0])),
-            (noise(5), noise(5, seed=1), noise(5, seed=2)),
-        ],
-        {
-            "The sign is reversed. Good luck is getting more than the action deserved.": (
-                lambda q, r, after: q - r - after
-            ),
-            "What you got includes the reward paid on this step, not only the next value.": (
-                lambda q, r, after: after - q
-            ),
-        },
-    ),
     "skill_and_luck": Exercise(
         _skill_and_luck,
         [

@@ -84,21 +84,6 @@ EXERCISES = {
             ),
         },
     ),
-    "reward_to_go": Exercise(
-        to_go,
-        [(tensor([[1.0, 0.0, 2.0]]),), (noise(3, 5),)],
-        {
-            "That is the reward so far. An action can affect only what comes after it.": (
-                lambda r: r.cumsum(1)
-            ),
-            "You left out the reward that the action itself earned. The sum starts at t.": (
-                lambda r: to_go(r) - r
-            ),
-            "The sums are right but in reverse order. Flip them back.": lambda r: r.flip(1).cumsum(
-                1
-            ),
-        },
-    ),
     "advantages_from_q": Exercise(
         lambda q, p: q - (p * q).sum(1, keepdim=True),
         [

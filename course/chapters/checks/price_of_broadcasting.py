@@ -5,10 +5,8 @@ from functools import partial
 import torch
 from torch import Tensor, tensor
 
+from course.chapters.assembly import FromSource
 from course.chapters.exercise import Exercise, noise
-from course.chapters.shared_cases import to_go
-
-_TOY_SAMPLES = [(tensor([[1.0, 2.0]]), tensor([[1.0, -3.0]])), (noise(3, 5), noise(3, 5, seed=1))]
 
 
 def _logit_moves(
@@ -44,28 +42,15 @@ _WALKS = [
 
 
 EXERCISES = {
-    "broadcast_estimate": Exercise(
-        lambda r, u: r.sum(1) * u.sum(1),
-        _TOY_SAMPLES,
+    "batch_needed": FromSource(
+        [(tensor([[2.0], [1.0]]), tensor(0.5), 0.75), (noise(5, 3), tensor(0.1), 0.9)],
         {
-            "You paired each score with its own reward. Broadcasting gives it the total.": (
-                lambda r, u: (r * u).sum(1)
+            "A walk with a mistake also has the factor 1 - p. Only the faultless one lacks it.": (
+                "probabilities[:-1] *= 1 - skill",
+                "pass",
             ),
-            "You averaged over time. Both the return and the gradient are sums over time.": (
-                lambda r, u: r.mean(1) * u.mean(1)
-            ),
-        },
-    ),
-    "to_go_estimate": Exercise(
-        lambda r, u: (to_go(r) * u).sum(1),
-        _TOY_SAMPLES,
-        {
-            "You paired each score with the rewards before it. Use those from its step on.": (
-                lambda r, u: (r.cumsum(1) * u).sum(1)
-            ),
-            "Each score should also get the reward of its own step.": (
-                lambda r, u: ((to_go(r) - r) * u).sum(1)
-            ),
+            "The faultless walk has no factor 1 - p.": ("probabilities[:-1]", "probabilities[:]"),
+            "The mean square includes the signal. Subtract 1.": ("signal - 1", "signal"),
         },
     ),
     "signal_to_noise": Exercise(

@@ -2,6 +2,7 @@
 
 from torch import Tensor, tensor
 
+from course.chapters.assembly import FromSource
 from course.chapters.exercise import Exercise, noise, ragged_mask
 
 
@@ -10,18 +11,6 @@ def _pick(table: Tensor, tokens: Tensor) -> Tensor:
 
 
 EXERCISES = {
-    "expected_reward": Exercise(
-        lambda p, r: (p * r).sum(),
-        [(tensor([0.25, 0.75]), tensor([1.0, 0.0])), (noise(5).softmax(0), noise(5, seed=1))],
-        {
-            "You took a plain mean of the rewards. Likelier outcomes should count for more.": (
-                lambda p, r: r.mean()
-            ),
-            "The probabilities already add up to one, so sum the products. Do not average them.": (
-                lambda p, r: (p * r).mean()
-            ),
-        },
-    ),
     "token_logprobs": Exercise(
         lambda logits, tokens: _pick(logits.log_softmax(1), tokens),
         [
@@ -38,16 +27,23 @@ EXERCISES = {
             ),
         },
     ),
-    "masked_mean": Exercise(
-        lambda x, mask: x[mask].mean(),
+    "expected_reward": FromSource(
         [
-            (tensor([[1.0, 3.0], [5.0, 9.0]]), ragged_mask(2, 1)),
-            (noise(3, 5), ragged_mask(5, 1, 3)),
+            (tensor([[0.5, 0.5], [0.75, 0.1]]).log(), ragged_mask(2, 1), tensor([1.0, 2.0])),
+            (-noise(3, 5).abs() / 4, ragged_mask(5, 1, 3), noise(3, seed=1)),
         ],
         {
-            "The padding is in your mean. Use the mask to leave it out.": lambda x, mask: x.mean(),
-            "You zeroed the padding but still divided by its positions. Count real tokens only.": (
-                lambda x, mask: (x * mask).mean()
+            "The padding is in your sum. Use the mask to leave it out.": (
+                "(logprobs * mask)",
+                "logprobs",
+            ),
+            "Those weights are logarithms. Exponentiate each completion's total.": (
+                "totals.exp()",
+                "totals",
+            ),
+            "The probabilities already add up to one, so sum the products. Do not average them.": (
+                "rewards).sum()",
+                "rewards).mean()",
             ),
         },
     ),

@@ -58,7 +58,7 @@ class ScorerTest:
         return self.policy.play(self.task, self.layouts, 1, seed=0)
 
     def choices(self, player: LanguagePolicy, each: int = SIBLINGS) -> tuple[Episodes, Tensor]:
-        """Fresh completions by `player` in every visited state, and their exact Q under `policy`."""
+        """Fresh completions by `player` in every state, and their exact Q under `policy`."""
         task, rng = self.task, random.Random(0)
         at = self.visited.select(torch.arange(len(self.visited)).repeat_interleave(each))
         assert at.problems and at.snapshots and at.observations

@@ -160,7 +160,7 @@ def distil(
     updates: int = DISTILLING_UPDATES,
     seed: int = 0,
 ) -> tuple[LanguagePolicy, float]:
-    """A policy fine-tuned on the completions that best-of-N chooses, and the tokens that this took."""
+    """A policy fine-tuned on the completions that best-of-N chooses, and its cost in tokens."""
     from course.training.trl_fits import fine_tune
 
     policy = load_language_policy(seed=seed)

@@ -7,10 +7,13 @@ from torch import Tensor
 
 from course.episodes import Episodes
 from course.policies import LanguagePolicy
+from course.policies.causal_lm import END_MARK
 from course.tasks import ArithmeticChains
 from course.truth import true_credit
+from course.truth.english import load_english
 from course.views.explorer import Explorer, switch
 from course.views.strips import credit_strip
+from course.views.style import Html, captioned, table_markup
 
 
 def flip_the_rewards(
@@ -33,10 +36,20 @@ def flip_the_rewards(
 
     return Explorer(
         draw,
-        "One completion's reward moves the credit of every token in the group. "
+        "One completion's reward moves the advantage of every token in the group. "
         "The true rows belong to the real verifier, so the boxes do not change them.",
         **{
-            f"reply{i}": switch(f"Reward completion {i + 1}", bool(r))
+            f"completion{i}": switch(f"Reward completion {i + 1}", bool(r))
             for i, r in enumerate(group.success)
         },
     )
+
+
+def group_in_english(problem: int) -> Html:
+    group = load_english("development").groups[problem]
+    rows = [
+        [f"{c.reward:g}", "".join(c.pieces).removesuffix(END_MARK)] for c in group.completions[:4]
+    ]
+    markup = table_markup(["reward", group.question.text], rows)
+    caption = "A group of completions to one prompt. They are from SmolLM2-360M-Instruct."
+    return captioned(f'<div style="white-space: pre-wrap">{markup}</div>', caption)

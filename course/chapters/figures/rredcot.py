@@ -15,7 +15,7 @@ from course.views.strips import credit_strip
 def merge_the_segments(
     context: Context, group: Episodes, method: Any, merge_pieces: Callable[[Tensor, int], Tensor]
 ) -> Explorer:
-    """The completions of `group` must have equally many lines, and too few for `method` to merge."""
+    """The completions of `group` have equally many lines, too few for `method` to merge."""
     assert group.entropies is not None
     pieces = group.step_lengths.shape[1] - 1
     by_line = {

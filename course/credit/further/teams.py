@@ -201,7 +201,7 @@ class MAPPA(Judged):
 
 
 class LLMMCA(Method):
-    """A model reads the whole episode, and pays each role a number in place of the team's reward."""
+    """A model reads the whole episode, and gives each role a reward in place of the team's."""
 
     default_task = "team"
     needs = "a team, and a critic"
@@ -215,7 +215,7 @@ class LLMMCA(Method):
 
     critic: str | Reader = Field(
         "simulated",
-        description='"simulated"; a chat model\'s name or folder; or, in Python, a function of text',
+        description='"simulated"; a chat model\'s name or folder; or a function of text',
     )
     critic_error: float = Field(
         0.1, description="the standard deviation of the simulated critic's errors"

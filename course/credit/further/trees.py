@@ -208,7 +208,7 @@ def tree_advantages(tokens: Tensor, rewards: PerEpisode, group_ids: Tensor) -> P
 
 
 class TreeRL(Method):
-    """Branch each completion at its most surprising tokens, and credit the segments of that tree."""
+    """Branch each completion at its most surprising tokens, and credit that tree's segments."""
 
     needs = "one row"
     departs = (

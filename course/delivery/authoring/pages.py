@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from course.chapters.contents import read_contents
+from course.chapters.sources import exported_file
 from course.delivery.authoring.chapter_lists import contents_table, instructors_notes
 from course.delivery.authoring.method_lists import methods_page
-from course.plumbing.files import write_atomically
+from course.plumbing.files import keep_a_copy, write_atomically
 
 _OPENING = "<!-- `course build` writes what follows, so edit its source. {} -->\n\n"
 _CLOSING = "\n\n<!-- End of the generated part. -->"
@@ -35,13 +36,33 @@ class Page:
         write_atomically(self.path, _PART.sub(lambda _: generated_part(self.wanted), text))
 
 
+@dataclass(frozen=True)
+class SolvedFile:
+    """A file that a chapter's cells make, such as solutions/grpo.py."""
+
+    path: Path
+    wanted: str
+
+    def state(self) -> str:
+        is_current = self.path.exists() and self.path.read_text("utf-8-sig") == self.wanted
+        return "current" if is_current else "stale"
+
+    def write(self) -> None:
+        if self.path.exists():
+            keep_a_copy(self.path)  # Someone may have edited it.
+        write_atomically(self.path, self.wanted)
+
+
 def generated_part(text: str) -> str:
     return _OPENING.format(_digest(text)) + text + _CLOSING
 
 
-def pages(root: Path) -> Iterator[Page]:
+def pages(root: Path) -> Iterator[Page | SolvedFile]:
     """A page that is gone, or has lost its generated part, is its owner's to keep by hand."""
     chapters = read_contents(root)
+    for chapter in (chapter for chapter in chapters if chapter.exports):
+        source = (root / "solutions" / f"{chapter.stem}.py").read_text("utf-8-sig")
+        yield SolvedFile(root / "solutions" / chapter.exports, exported_file(source))
     for name, wanted in {
         "docs/contents.md": contents_table(chapters),
         "teaching/chapters.md": instructors_notes(chapters),

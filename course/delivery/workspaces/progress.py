@@ -10,6 +10,7 @@ from pathlib import Path
 from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
 
+from course.chapters.sources import is_definition
 from course.delivery.authoring.notebooks import cell_digest, defines, exercise_name
 from course.delivery.authoring.targets import read_notebook
 from course.delivery.cells.runner import Cell, Limits, run_cells
@@ -18,6 +19,8 @@ from course.delivery.workspaces.workspace import chapters_in
 # As in the chapters, the library's function stands in for a wrong one that a later one calls.
 _CHECKER = """
 from course.chapters.gathering import all_exercises
+from course.chapters.sources import find_solved_files
+find_solved_files()
 _verdicts = {}
 def _checked(attempt):
     exercise = all_exercises()[attempt.__name__]
@@ -29,7 +32,6 @@ import json
 verdict = _verdicts.get({name!r}) or all_exercises()[{name!r}].judge({name})
 print(json.dumps([verdict.status, verdict.message]))
 """
-_DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
 
 @dataclass(frozen=True)
@@ -84,5 +86,5 @@ def _to_run(cell: NotebookNode, is_theirs: bool) -> list[Cell]:
     return [
         Cell("own", ast.unparse(statement))
         for statement in statements
-        if isinstance(statement, _DEFINITIONS) or (is_theirs and isinstance(statement, ast.Assign))
+        if is_definition(statement) or (is_theirs and isinstance(statement, ast.Assign))
     ]

@@ -21,7 +21,7 @@ from course.plumbing.files import (
 
 WORKSPACE_FORMAT = 1
 RECORD = ".course.json"  # The digest of each solution and manual page, as we wrote it.
-READING = ("solutions/*.ipynb", "docs/*.md", "docs/*.gif")
+READING = ("solutions/*.ipynb", "solutions/[a-z]*.py", "docs/*.md", "docs/*.png")
 
 
 def chapters_in(folder: Path, chapters: Sequence[str], material: Path = MATERIAL) -> list[Target]:

@@ -1,4 +1,4 @@
-"""Scenes from a task's episodes, from plain tokens and numbers, and from the benchmark in English."""
+"""Scenes from a task's episodes, from plain tokens, and from the benchmark in English."""
 
 import itertools
 import math
