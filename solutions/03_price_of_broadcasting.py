@@ -306,7 +306,9 @@ views.plot(
 
 # %%
 @checked
-def logit_moves(features: Tensor, probabilities: Tensor, choices: Tensor, is_fork: Tensor) -> Tensor:
+def logit_moves(
+    features: Tensor, probabilities: Tensor, choices: Tensor, is_fork: Tensor
+) -> Tensor:
     """Return (2, walks, time): the moves under broadcast credit, and then under the true advantage.
 
     features: (time, weights). probabilities, is_fork: (time,). choices: (walks, time), of 0.0 and 1.0.
@@ -424,8 +426,8 @@ views.lens(
 
 # %% tags=["drawing"]
 pairs = {
-    "arithmetic": arena.recorded_comparison("step_credit").only("GRPO", "oracle"),
-    "reasoning": arena.recorded_comparison("credit_gap").only("GRPO", "oracle"),
+    "arithmetic": arena.recorded_comparison("one_route").only("GRPO", "oracle"),
+    "reasoning": arena.recorded_comparison("on_reasoning").only("GRPO", "oracle"),
 }
 views.plot(
     *(replace(learning_panel(pair), title=name) for name, pair in pairs.items()),

@@ -21,11 +21,11 @@
 import itertools
 
 import torch
-from course.chapters.english import ALL_WRONG
 from peft import LoraConfig
 from torch import Tensor
 
 from course import arena, experiments, policies, tasks, training, views
+from course.chapters.english import ALL_WRONG
 from course.chapters.figures.grpo_in_practice import (
     habits,
     push_per_token,
@@ -252,7 +252,7 @@ views.training_curves(
 # This one is on chapter 03's `reasoning`, where lengths vary severalfold and many early groups have no variance. So the faults are present. Its DAPO has dynamic sampling too.
 
 # %% tags=["drawing"]
-family = arena.recorded_comparison("credit_gap").only("GRPO", "Dr. GRPO", "DAPO")
+family = arena.recorded_comparison("on_reasoning").only("GRPO", "Dr. GRPO", "DAPO")
 assert all(family.lead(name, "GRPO").low < 0 for name in ("Dr. GRPO", "DAPO"))
 arena.against_the_first(family, "Neither relative is shown to learn faster than GRPO here.")
 

@@ -127,7 +127,7 @@ def save_my_file(name: str) -> None:
     path = Path(name)
     solved_file = (SOLVED_FILES / name).read_text("utf-8")
     text = with_own_pieces(solved_file, _passed)
-    pieces = re.findall(r"^def (\w+)", solved_file, re.MULTILINE)
+    pieces = re.findall(r"^(?:def|class) (\w+)", solved_file, re.MULTILINE)
     missing = [piece for piece in pieces if piece in all_exercises() and piece not in _passed]
     is_changed = path.exists() and path.read_text("utf-8-sig") != text
     if is_changed and path.resolve() == (SOLVED_FILES / name).resolve():

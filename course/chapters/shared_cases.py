@@ -15,7 +15,10 @@ from course.functional.losses import aggregation_weights
 from course.functional.tensors import masked
 from course.plumbing.seeding import seeded
 from course.policies.batches import pad_rows
+from course.policies.tabular import TablePolicy
 from course.tasks.arithmetic import ArithmeticChains, Chain
+from course.tasks.fork_chain import ForkChain
+from course.tasks.tabular import TabularTask
 
 
 def to_go(rewards: Tensor) -> Tensor:
@@ -84,6 +87,13 @@ def clipped_value_errors(values: Tensor, old: Tensor, targets: Tensor, clip: flo
     return torch.maximum((values - targets) ** 2, (kept_near - targets) ** 2)
 
 
+def ten_step_chain() -> tuple[TabularTask, TablePolicy]:
+    """Five of its steps are forks, and the policy takes each rightly 85% of the time."""
+    chain = ForkChain(horizon=10, forks=5)
+    task = chain.as_task()
+    return task, TablePolicy(task, chain.logits(skill=0.85))
+
+
 def loop() -> Any:
     """Lab 04b's file, solved."""
     return solved("lab_grpo_from_a_blank_file")
@@ -122,6 +132,13 @@ def written_batch(model: Any = None, tokenizer: Any = None, seed: int = 0) -> An
     )
 
 
+def opinionated(critic: Any) -> Any:
+    """A new value head is all zeros, which would hide any mistake."""
+    with torch.no_grad():
+        critic.head.weight.copy_(noise(*critic.head.weight.shape) / 20)
+    return critic
+
+
 def on_real_tokens(values: Any, mask: Tensor) -> Any:
     """Training ignores whatever is on the padding, so a check does too."""
     is_whole = isinstance(values, Tensor) and values.shape == mask.shape
@@ -148,6 +165,7 @@ LOSS_CASES = [
         ragged_mask(5, 1, 3).long(),
     ),
 ]
+
 
 def bounded_weights(scores: Tensor, lam_min: float = 0.8, lam_max: float = 1.2) -> Tensor:
     return lam_min + (lam_max - lam_min) * scores

@@ -5,6 +5,7 @@ Checks and solved files come from it.
 
 import ast
 import inspect
+import linecache
 import re
 import symtable
 import sys
@@ -82,7 +83,7 @@ def exported_file(source: str) -> str:
 
 
 def with_own_pieces(solved_file: str, own: Mapping[str, Any]) -> str:
-    """That file, with the student's functions in place of those of the same names."""
+    """That file, with the student's pieces in place of those of the same names."""
     lines = solved_file.splitlines(keepends=True)
     known = set(symtable.symtable(solved_file, "solved", "exec").get_identifiers())
     replaced = []
@@ -94,17 +95,35 @@ def with_own_pieces(solved_file: str, own: Mapping[str, Any]) -> str:
     return "".join(lines)
 
 
+def _functions_of(piece: Any) -> list[Any]:
+    parts = vars(piece).values() if isinstance(piece, type) else [piece]
+    return [inspect.unwrap(part) for part in parts if inspect.isfunction(part)]
+
+
+def _source_of(piece: Any) -> str:
+    """`inspect` cannot find a notebook's class, but its methods know their cell."""
+    if not isinstance(piece, type):
+        return inspect.getsource(piece)
+    lines = linecache.getlines(_functions_of(piece)[0].__code__.co_filename)
+    statements = ast.parse("".join(lines)).body
+    *_, last = (s for s in statements if getattr(s, "name", "") == piece.__name__)
+    return "".join(lines[_lines(last)])
+
+
 def _with_helpers(function: Any, known: set[str]) -> str:
     """Its source, after that of anything of the student's own that it uses."""
-    text = _MARKS.sub("", inspect.getsource(function))
+    text = _MARKS.sub("", _source_of(function))
+    parts = _functions_of(function)
+    own_names = {name for part in parts for name in part.__code__.co_varnames}
+    scope = parts[0].__globals__
     before = []
     for name in sorted(
         {n.id for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Name)} - known
     ):
-        if name not in function.__globals__ or name in function.__code__.co_varnames:
+        if name not in scope or name in own_names:
             continue
         known.add(name)
-        value = function.__globals__[name]
+        value = scope[name]
         if inspect.ismodule(value):
             before.append(f"import {value.__name__} as {name}\n")
         elif inspect.isfunction(value) and value.__module__ == "__main__":

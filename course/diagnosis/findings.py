@@ -209,7 +209,9 @@ class Checks:
         start = entropies[: max(2, len(entropies) // 10)].mean()
         end = Trend.of(entropies).end
         is_still_rising = Trend.of(self.scores[len(self.scores) // 2 :]).rose
-        if not end < (0.1 if is_still_rising else 0.25) * start:
+        gain = self.progress.end - self.progress.start
+        has_learned = gain > (self.best - self.progress.start) / 3  # Which uses up some entropy.
+        if not end < (0.1 if is_still_rising or has_learned else 0.25) * start:
             return None
         return Finding(
             "entropy_collapse",

@@ -2,11 +2,10 @@
 
 import random
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 
-from course.arena.comparison.studies import FRESH, ComparisonStudy
+from course.arena.comparison.studies import FULL_BUDGET, ComparisonStudy
 from course.credit import Context
 from course.credit.episode_level.grpo import GRPO
 from course.credit.gigpo import GiGPO
@@ -38,24 +37,16 @@ def gradients_by_horizon(seed: int) -> Iterator[dict[str, float]]:
         yield {"horizon": horizon} | {k: float(torch.cat(v).mean()) for k, v in cosines.items()}
 
 
-_ONE_GROUP: dict[str, Any] = {"prompts": 1, "group_size": 8, "learning_rate": 0.01}
-_METHODS = {"GRPO": "grpo", "oracle": "oracle", "GiGPO": "gigpo"}
-# For chapter 12. The small house's budget has room for its PRM.
-_MORE = {"AgentPRM": "agentprm"}
-
 STUDIES = {
     "horizons": Study(Arm("cosines", gradients_by_horizon, seeds=FRESH_SEEDS)),
-    "small_house": ComparisonStudy(
-        "text_world", {**_METHODS, **_MORE}, steps=300, task_options=HOUSES[20], **_ONE_GROUP
-    ),
-    # The paper compares success at the end of training, so the target is high.
     "large_house": ComparisonStudy(
         "text_world",
-        _METHODS,
-        steps=200,
-        target=0.95,
+        {"GRPO": "grpo", "oracle": "oracle", "GiGPO": "gigpo"},
         task_options=HOUSES[32],
-        **_ONE_GROUP,
-        **FRESH,
+        steps=120,
+        prompts=1,
+        group_size=8,
+        learning_rate=0.01,
+        **FULL_BUDGET,
     ),
 }

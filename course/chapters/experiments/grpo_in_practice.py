@@ -16,8 +16,8 @@ STUDIES = {
             Arm(label, watched_run, _RECKLESS | options, TEN_SEEDS)
             for label, options in {
                 "neither": {"tether": 0.0, "weight_decay": 0.0},
-                "decay alone": {"tether": 0.0},
-                "tether alone": {"weight_decay": 0.0},
+                "weight decay": {"tether": 0.0},
+                "KL penalty": {"weight_decay": 0.0},
                 "both": {},
             }.items()
         ]

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from course.arena.comparison.studies import SMALL_BATCHES, ComparisonStudy
+from course.arena.comparison.studies import FULL_BUDGET, SMALL_BATCHES, ComparisonStudy
+from course.arena.entries import Entry
 from course.errors import one_of
 from course.tasks import ForkChain
 
@@ -75,13 +76,32 @@ def episodes_needed(
     return _learn(kind, horizon, batch, shared, best.repeat(1, seeds), seed=0)[0]
 
 
+# The paper's baseline for SP³O differs from it only in where the critic is trained.
+_DENSE_PPO = Entry.of("ppo", critic_warmup=20, pool_critic_loss=False, whiten=False)
+BY_THE_RATIO = Entry.of("rredcot", score="ratio", share_advantage=False, by_length=False)
+SHARED = Entry.of("rredcot", score="mean", share_advantage=True, by_length=True)
+
 STUDIES = {
-    # Chapter 05 shows the last two rows.
-    "credit_gap": ComparisonStudy(
+    # Chapters 03 to 14 each show some of its rows.
+    "on_reasoning": ComparisonStudy(
         "reasoning",
-        {"GRPO": "grpo", "oracle": "oracle", "Dr. GRPO": "dr_grpo", "DAPO": "dapo"},
-        steps=800,
+        {
+            "GRPO": "grpo",
+            "oracle": "oracle",
+            "Dr. GRPO": "dr_grpo",
+            "DAPO": "dapo",
+            "PPO": "ppo",
+            "VinePPO": "vineppo",
+            "RREDCoT": SHARED,
+            "RREDCoT, by the ratio": BY_THE_RATIO,
+            "dense PPO": _DENSE_PPO,
+            "SP³O": "sp3o",
+            "DelTA": "delta",
+        },
+        task_options={"length": 8},
+        steps=200,
         learning_rate=0.005,
         **SMALL_BATCHES,
+        **FULL_BUDGET,
     )
 }

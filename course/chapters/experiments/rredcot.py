@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from course.arena import Entry
-from course.arena.comparison.studies import FRESH, SMALL_BATCHES, ComparisonStudy
+from course.arena.comparison.studies import FULL_BUDGET, SMALL_BATCHES, ComparisonStudy
+from course.chapters.experiments.price_of_broadcasting import BY_THE_RATIO, SHARED
 from course.credit import Context, Cost
 from course.credit.episode_level.grpo import GRPO
 from course.credit.method import Method
@@ -111,11 +111,16 @@ STUDIES = {
     ),
     "one_route": ComparisonStudy(
         "arithmetic",
-        {"GRPO": "grpo", "RREDCoT": Entry.of("rredcot", score="product"), "oracle": "oracle"},
+        {
+            "GRPO": "grpo",
+            "RREDCoT": SHARED,
+            "RREDCoT, by the ratio": BY_THE_RATIO,
+            "oracle": "oracle",
+        },
         task_options={"filler": 0},
-        steps=250,
+        steps=120,
         learning_rate=0.01,
         **SMALL_BATCHES,
-        **FRESH,
+        **FULL_BUDGET,
     ),
 }

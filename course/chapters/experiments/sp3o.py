@@ -8,13 +8,10 @@ from typing import Any
 
 import torch
 
-from course.arena import Entry
-from course.arena.comparison.studies import FRESH, ComparisonStudy
 from course.credit import Context, Timeline
 from course.credit.sp3o import SP3O
 from course.credit.timeline import PerEpisodeStep, as_turns
-from course.experiments.fitting import CRITIC_RATE, DENSE, fit_on_chains, jump_slope, within_rows
-from course.experiments.studies import FRESH_SEEDS, Arm, Study
+from course.experiments.fitting import CRITIC_RATE, DENSE, jump_slope, within_rows
 from course.policies import Critic, load_language_policy
 from course.tasks import TextWorld
 
@@ -63,29 +60,3 @@ def fit_critic(seed: int, **options: Any) -> Iterator[dict[str, float]]:
 
 
 _KINDS = {"dense": DENSE, "3 anchors": {}}
-# The paper's baseline differs from SP³O only in where its critic is trained.
-_DENSE_PPO = Entry.of("ppo", critic_warmup=20, pool_critic_loss=False, whiten=False)
-
-STUDIES = {
-    "anchored_critics": Study(
-        *[Arm(k, fit_critic, options, FRESH_SEEDS) for k, options in _KINDS.items()]
-    ),
-    "sparse_against_dense": ComparisonStudy(
-        "text_world",
-        {"dense PPO": _DENSE_PPO, "SP³O": "sp3o"},
-        steps=100,
-        prompts=1,
-        group_size=8,
-        learning_rate=0.01,
-        eval_problems=64,
-        **FRESH,
-    ),
-    # On arithmetic, where every completion has the same length.
-    "flattening": Study(
-        *[
-            Arm(f"{length} operations, {kind}", fit_on_chains, {"length": length, **options})
-            for length in (4, 12)
-            for kind, options in _KINDS.items()
-        ]
-    ),
-}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from course.arena.comparison.studies import FRESH, SMALL_BATCHES, ComparisonStudy
 from course.experiments.fitting import DENSE, start_fit
 from course.experiments.next_steps import next_steps
 from course.experiments.studies import FRESH_SEEDS, Arm, Study
@@ -36,14 +35,4 @@ def values_against_the_truth(seed: int, batches: int) -> Iterator[dict[str, floa
 
 STUDIES = {
     "vine_values": Study(Arm("values", values_against_the_truth, {"batches": 200}, FRESH_SEEDS)),
-    "vine_against_critic": ComparisonStudy(
-        "reasoning",
-        {"PPO": "ppo", "VinePPO": "vineppo", "oracle": "oracle"},
-        task_options={"length": 6},
-        target=0.7,
-        steps=120,
-        learning_rate=0.01,
-        **SMALL_BATCHES,
-        **FRESH,
-    ),
 }

@@ -13,30 +13,24 @@ from course.views.sketches import bars
 from course.views.style import captioned
 
 
-def push_per_token(
-    advantages: Mapping[str, Callable[[Tensor], Tensor]],
-    averages: Mapping[str, Callable[[Tensor, Tensor], Tensor]],
-) -> Explorer:
+def push_per_token(token_weights: Callable[[Tensor, str, int], Tensor]) -> Explorer:
     """Four completions: right or wrong, and short or long."""
     short = 20
+    advantages = torch.tensor([1.0, 1.0, -1.0, -1.0])
 
-    def draw(advantage: str, average: str, long: int) -> str:
-        lengths = torch.tensor([short, long, short, long])
-        mask = torch.arange(100) < lengths[:, None]
-        credit = advantages[advantage](torch.tensor([[1.0, 1.0, 0.0, 0.0]]))[0]
-        logprobs = torch.zeros(mask.shape, requires_grad=True)
-        [push] = torch.autograd.grad(averages[average](logprobs * credit[:, None], mask), logprobs)
+    def draw(aggregation: str, long: int) -> str:
+        mask = torch.arange(100) < torch.tensor([short, long, short, long])[:, None]
+        push = advantages * token_weights(mask.long(), aggregation, 100)[:, 0]
         kinds = ["short and right", "long and right", "short and wrong", "long and wrong"]
-        values = dict(zip(kinds, (100 * push[:, 0]).tolist(), strict=True))
-        return bars(values, -1.2, 1.2, "gradient on each token's log-probability, times 100")
+        values = dict(zip(kinds, (100 * push).tolist(), strict=True))
+        return bars(values, -1.3, 1.3, "gradient on each token's log-probability, times 100")
 
     return Explorer(
         draw,
-        "With the sequence average, a long wrong completion is pushed down less for each token. "
-        f"Short completions have {short} tokens.",
-        advantage=choice("Advantage", list(advantages)),
-        average=choice("Average", list(averages)),
-        long=slider("Tokens in a long reply", 80, short, 100, 5),
+        "With the sequence aggregation, a long wrong completion is pushed down less for each "
+        f"token. Short completions have {short} tokens, and the advantages are ±1.",
+        aggregation=choice("Aggregation", ["sequence", "token", "constant"]),
+        long=slider("Tokens in a long one", 80, short, 100, 5),
     )
 
 
@@ -51,14 +45,14 @@ def habits(own: Sequence[Mapping[str, float]]) -> Html:
         ]
         for name in names:
             x, y = ([point[key] for point in own] for key in ("step", name))
-            found.append(Line("" if len(found) > len(names) else "your run", x, y, dashed=True))
+            found.append(Line("" if len(found) > len(names) else "live run", x, y, dashed=True))
         return found
 
     counts = {"reward/checks": "checks", "reward/leaps": "leaps"}
     return plot(
         Panel(lines({"success": "recorded"}), "step", "held-out success", ylim=(0, 1)),
-        Panel(lines({"length": "recorded"}), "step", "tokens in a reply", ylim=(0, None)),
-        Panel(lines(counts), "step", "times in a reply"),
+        Panel(lines({"length": "recorded"}), "step", "tokens in a completion", ylim=(0, None)),
+        Panel(lines(counts), "step", "times in a completion"),
         caption="Rewarded for answers alone, the model stops leaping, starts checking, and writes "
         "nearly twice as much. Bands are 95% intervals over ten seeds.",
         alt="Success rises from 0.2 to about 0.9. Completions grow from about 70 tokens to 130. "
@@ -74,9 +68,9 @@ def side_by_side(completions: Mapping[str, str], caption: str) -> Html:
     return captioned(f'<div style="display: flex; gap: 3em">{"".join(columns)}</div>', caption)
 
 
-def with_and_without_the_recipe() -> Html:
+def with_and_without_the_penalty() -> Html:
     recording = load_recording("collapse")
-    titles = {"neither": "no tether, no decay", "both": "with both"}
+    titles = {"neither": "no KL penalty", "KL penalty": "with a KL penalty"}
     return plot(
         *(
             Panel(
@@ -89,6 +83,6 @@ def with_and_without_the_recipe() -> Html:
             for colour, (label, title) in enumerate(titles.items())
         ),
         caption="A run that reaches zero stays there. Each line is one of ten seeds of GRPO on "
-        "`reasoning`, in batches of 8, at twice the rate that suits them.",
+        "`reasoning`, in batches of 8, at twice the learning rate that suits them.",
         alt="Left: every curve falls to zero and stays flat. Right: the curves wander upwards.",
     )
