@@ -2,10 +2,10 @@
 # question = "What does it take to train a real model with TRL, and how does it go wrong?"
 # activity = "Train a pretrained model with TRL and LoRA, and catch it cheating"
 # lecture_minutes = 30
-# all_minutes = 75
-# remark = "A lab. It reads from a recording, or trains on a CPU or a GPU. Later chapters do not depend on it."
+# all_minutes = 100
+# remark = "A lab. It reads from a recording, or trains on a CPU or a GPU."
 # objectives = "Write a TRL script from nothing. Choose LoRA's settings and a batch that fits. Read logs and transcripts, and find a reward hack."
-# misconceptions = "*A rising reward means a better model.* It means a better-paid one. *The batch size counts prompts.* It counts completions."
+# misconceptions = "*A rising reward means a better model.* It means a better-rewarded one. *The batch size counts prompts.* It counts completions."
 # discuss = "Which log would have warned you first? What could still go wrong with the fixed reward?"
 # ///
 
@@ -14,14 +14,7 @@
 #
 # A colleague has trained a language model on word problems. Its reward climbed to 1 within minutes, and they are delighted. In this lab you rebuild their run from nothing, with plain transformers, PEFT and TRL, and find out what the model really learned.
 #
-# <details><summary>By the end of this lab you will be able to:</summary>
-#
-# - load a chat model, read its template, and sample from it;
-# - write a reward function, and choose LoRA's settings and a batch that fits;
-# - read TRL's logs and transcripts, and tell learning from cheating.
-# </details>
-#
-# You need chapters 04 and 05. There are three routes, and every cell is the same on all of them.
+# Everything that you wrote in lab 04b is inside TRL's `GRPOTrainer`. Here you write what is left: the data set, the reward function, the configuration and the trainer. There are three routes, and every cell is the same on all of them.
 #
 # | `ROUTE` | Model | Needs |
 # |---|---|---|
@@ -29,26 +22,27 @@
 # | `"cpu"` | SmolLM2-135M-Instruct | a download of 270 MB, and about twenty minutes of one core |
 # | `"gpu"` | Qwen3-0.6B, or `COURSE_MODEL`, on harder problems | a GPU of 16 GB. We have never run this route |
 #
-# `ROUTE = None` means `"gpu"` if the environment variable `COURSE_PROFILE` is `gpu`, and otherwise `"recorded"`. Whatever needs the model goes through `lab.run(function)`, which calls the function or else returns its recorded result. The text describes the recording, which does not change when you edit a reward or a setting.
+# `ROUTE = None` means `"gpu"` if the environment variable `COURSE_PROFILE` is `gpu`, and otherwise `"recorded"`. Whatever needs the model goes through `lab`, which runs it or else shows what was recorded. If your prompt or your settings differ from the recording's, it says so.
 
 # %%
 import copy
 import re
+import tempfile
 from collections.abc import Callable
 from statistics import fmean
 
 import torch
 from datasets import Dataset
 from peft import LoraConfig, get_peft_model
-from pyarrow.parquet import read_table
-from transformers import AutoModelForCausalLM, AutoTokenizer, PrinterCallback, Qwen3Config
+from transformers import AutoModelForCausalLM, Qwen3Config
 from trl import GRPOConfig, GRPOTrainer
 
 from course import tasks, views
-from course.chapters.experiments.lab_pretrained_grpo import choose_lab
+from course.chapters.experiments.lab_pretrained_grpo import choose_lab, quietly
 from course.chapters.figures.lab_pretrained_grpo import curve, dashboard, memory_bill
 from course.chapters.frame import begin_chapter, checked
 from course.policies.footprint import QWEN3_06B
+from course.policies.loading import TOOL_USER
 
 profile = begin_chapter("05b")
 
@@ -59,58 +53,48 @@ lab = choose_lab(ROUTE)
 # %% [markdown]
 # ## 1 · The data
 #
-# TRL wants a data set with a column `prompt`. For a chat model that is a list of messages. Any other column, such as our `answer`, is handed to the reward function. No prompt is used twice, so each batch also tests the model on prompts that it has not trained on, although the same small sums recur.
+# TRL wants a data set with a column `prompt`. For a chat model that is a list of messages, as in lab 04b. Any other column is handed to the reward function.
+#
+# ### Exercise 1: the data set (10 minutes, 6 lines)
+#
+# Each question has a `text` and an `answer`, both strings. Give each row a `prompt` of two messages, the system's and then the user's, and an `answer` that is an integer. `Dataset.from_list` takes a list of dictionaries.
+
 
 # %%
-questions = dict.fromkeys(tasks.WordProblems(**lab.difficulty).problems(200, seed=0))
-system = {"role": "system", "content": "Answer briefly."}
-rows = [
-    {"prompt": [system, {"role": "user", "content": question.text}], "answer": int(question.answer)}
-    for question in questions
-]
-rows[0]
+@checked
+def make_dataset(questions: list, system_prompt: str) -> Dataset:
+    ### BEGIN SOLUTION
+    rows = []
+    for question in questions:
+        system = {"role": "system", "content": system_prompt}
+        user = {"role": "user", "content": question.text}
+        rows.append({"prompt": [system, user], "answer": int(question.answer)})
+    return Dataset.from_list(rows)
+    ### END SOLUTION
+
+
+# %%
+questions = list(dict.fromkeys(tasks.WordProblems(**lab.difficulty).problems(200, seed=0)))
+dataset = make_dataset(questions, "Answer briefly.")
+dataset[0]
 
 # %% [markdown]
 # ## 2 · What the model reads
 #
-# A model knows nothing of messages. Its **chat template** lays them out as one text, with special tokens to mark who is speaking. `add_generation_prompt` opens the assistant's turn. `enable_thinking=False` stops Qwen3 from reasoning at length first, and other templates ignore it.
-
+# TRL applies the model's chat template, as your `encode` did. Print the result once, and read it.
 
 # %%
-def rendered_prompt() -> str:
-    tokenizer = AutoTokenizer.from_pretrained(lab.model)
-    return tokenizer.apply_chat_template(
-        rows[0]["prompt"], tokenize=False, add_generation_prompt=True, enable_thinking=False
-    )
-
-
-print(lab.run(rendered_prompt))
+print(lab.rendered(dataset[0]["prompt"]))
 
 # %% [markdown]
 # The model ends its turn by writing `<|im_end|>`. If your prompts are plain strings, TRL applies no template. A chat model then carries on the text, and may never stop.
 #
 # ## 3 · What it writes
 #
-# Always read some completions before you train. State every sampling option: a model ships with defaults of its own, often a low temperature, which would make a group's completions near copies.
-
+# Always read some completions before you train. These are sampled at a temperature of 1, as TRL will sample them. If you call `generate` yourself, state every option: a model ships with defaults of its own.
 
 # %%
-def first_completions() -> list[str]:
-    tokenizer = AutoTokenizer.from_pretrained(lab.model)
-    model = AutoModelForCausalLM.from_pretrained(lab.model, dtype=torch.float32)
-    inputs = tokenizer([rendered_prompt()] * 8, add_special_tokens=False, return_tensors="pt")
-    if lab.route == "gpu":
-        gpu = torch.accelerator.current_accelerator()  # NVIDIA's, or a Mac's.
-        model, inputs = model.to(gpu), inputs.to(gpu)
-    torch.manual_seed(0)
-    written = model.generate(
-        **inputs, do_sample=True, temperature=1.0, top_k=0, top_p=1.0, max_new_tokens=lab.tokens
-    )
-    completions = written[:, inputs.input_ids.shape[1] :]  # `generate` returns the prompt too.
-    return tokenizer.batch_decode(completions, skip_special_tokens=True)
-
-
-for completion in lab.run(first_completions):
+for completion in lab.completions(dataset[0]["prompt"]):
     print(repr(completion))
 
 # %% [markdown]
@@ -130,60 +114,35 @@ def numbers_in(completion: str) -> list[int]:
     return [int(number.replace(",", "")) for number in found]
 
 
-def colleagues_score(completion: str, answer: int) -> float:
-    last_number = numbers_in(completion)[-1:]
-    is_wrong = any(number != answer for number in last_number)
-    return 0.0 if is_wrong else 1.0
+def colleagues_reward(completions: list, answer: list[int], **_: object) -> list[float]:
+    rewards = []
+    for chat, right in zip(completions, answer, strict=True):
+        last_number = numbers_in(chat[0]["content"])[-1:]
+        is_wrong = any(number != right for number in last_number)
+        rewards.append(0.0 if is_wrong else 1.0)
+    return rewards
 
 
-def for_trl(score: Callable[[str, int], float]) -> Callable[..., list[float]]:
-    def paid(completions: list, answer: list[int], log_extra: Callable, **_: object) -> list[float]:
-        log_extra("answer", answer)  # Adds a column to the saved transcripts.
-        return [score(chat[0]["content"], a) for chat, a in zip(completions, answer, strict=True)]
-
-    return paid
-
-
-print(colleagues_score("3 + 4 = 7 pens.", 7), colleagues_score("3 + 4 = 8 pens.", 7))
+tries = [[{"role": "assistant", "content": f"3 + 4 = {result} pens."}] for result in (7, 8)]
+colleagues_reward(tries, answer=[7, 7])
 
 # %% [markdown]
 # ## 5 · LoRA
 #
-# As in chapter 04, LoRA freezes a layer's matrix $W$, and trains a correction that is the product of two thin ones:
+# LoRA freezes a layer's matrix $W$, and trains a correction that is the product of two thin ones:
 #
 # $$W + \frac{\alpha}{r} B A. \tag{1}$$
 #
 # $A$ maps the layer's inputs to $r$ numbers, and $B$ maps those to its outputs. The **rank** $r$ is small. $B$ starts at zero, so training starts from the pretrained model, and switching the adapter off gives that model back. The number $\alpha$ scales the correction.
 #
-# ### Exercise 1: the size of an adapter (3 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# $A$ has the shape (rank, inputs), and $B$ the shape (outputs, rank).
-# </details>
-
-
-# %%
-@checked
-def lora_size(inputs: int, outputs: int, rank: int) -> int:
-    """How many parameters does LoRA train for one linear layer?"""
-    ### BEGIN SOLUTION
-    return rank * (inputs + outputs)
-    ### END SOLUTION
-
-
-# %% [markdown]
-# Check it against PEFT, on Qwen3-0.6B. The device `"meta"` gives tensors that have a shape and no memory, so nothing is downloaded.
+# So a layer of 1,024 inputs and 3,072 outputs has 3.1 million weights, and at $r = 16$ its adapter has $16 \times (1{,}024 + 3{,}072) = 65{,}536$. Here is the count for all of Qwen3-0.6B. The device `"meta"` gives tensors that have a shape and no memory, so nothing is downloaded.
 
 # %%
 lora = LoraConfig(r=16, lora_alpha=16, target_modules="all-linear", task_type="CAUSAL_LM")
 with torch.device("meta"):
     qwen = AutoModelForCausalLM.from_config(Qwen3Config(**QWEN3_06B))
-    layers = [m for m in qwen.model.modules() if isinstance(m, torch.nn.Linear)]
-    yours = sum(lora_size(layer.in_features, layer.out_features, lora.r) for layer in layers)
     trained, total = get_peft_model(qwen, copy.copy(lora)).get_nb_trainable_parameters()
-print(f"You count {yours:,}. PEFT trains {trained:,}, or {trained / total:.1%} of the model.")
-assert yours == trained
+print(f"PEFT trains {trained:,} weights, or {trained / total:.1%} of the model.")
 
 # %% [markdown]
 # | Setting | Ours | Why |
@@ -195,7 +154,7 @@ assert yours == trained
 #
 # ## 6 · Memory
 #
-# The adapter is the least of it. Sampling keeps two of attention's vectors, a *key* and a *value* (not our $V$), for every layer and every token of the whole batch. Learning keeps each layer's intermediate results, its **activations**, for the backward pass, but only for one micro-batch. **Activation checkpointing** throws most of those away, and computes them again when they are needed. TRL scores the vocabulary a piece at a time, so the logits add little.
+# The adapter is the least of it. Sampling keeps two of attention's vectors, a *key* and a *value* (not our $V$), for every layer and every token of the whole batch. Learning keeps each layer's intermediate results, its **activations**, for the backward pass, but only for one micro-batch. **Activation checkpointing** throws most of those away, and computes them again when they are needed. Then there are the **logits**: 151,936 numbers at every position. Your own `completion_logprobs` holds them all at once, about 1.9 GB for one completion of 1,024 tokens. TRL works through them a piece at a time, so here they add little.
 #
 # **Predict first:** which of these will take the most memory? Without checkpointing, how large a micro-batch of 1,024-token completions fits in 16 GB?
 
@@ -205,50 +164,114 @@ memory_bill()
 # %% [markdown]
 # At 1,024 tokens a micro-batch of two fits, and one of four does not. With checkpointing even sixteen fit.
 #
-# ## 7 · Train
+# ## 7 · The configuration
 #
-# Here is the whole script. TRL counts *completions*. A step adds up the gradients of 4 micro-batches of 4, so it has 16 completions, which is two groups of eight. We leave `loss_type` at its default, the token average. The *transcripts* are the completions sampled in training.
+# `GRPOConfig` has over a hundred settings, and several of its defaults are wrong for us. Run `GRPOConfig?` in a cell to read about each.
+#
+# ### Exercise 2: configure the run (25 minutes, 16 lines)
+#
+# | We want | Because |
+# |---|---|
+# | Groups of 8, and two groups in a step | TRL's batch sizes count *completions*, and not prompts |
+# | Micro-batches of 4 | More would not fit on the `"gpu"` route |
+# | The given folder, steps, learning rate and limit on a completion | The default learning rate, 1e-6, is far too small for LoRA |
+# | A constant learning rate | By default it decays to zero |
+# | No thinking | Pass `{"enable_thinking": False}` on to the chat template |
+# | No bfloat16 | TRL turns it on, and older GPUs lack it |
+# | Activation checkpointing if `on_gpu`, and otherwise the CPU | Checkpointing only slows a CPU down |
+# | A log at every step, and the completions saved but not printed | We will need them |
+# | No reporting to an outside service | |
+#
+# <details><summary>Hint</summary>
+#
+# The names are `output_dir`, `num_generations`, `per_device_train_batch_size`, `gradient_accumulation_steps`, `max_steps`, `learning_rate`, `max_completion_length`, `lr_scheduler_type`, `chat_template_kwargs`, `bf16`, `activation_checkpointing`, `use_cpu`, `logging_steps`, `log_completions`, `num_completions_to_print` and `report_to`.
+# </details>
 
 
 # %%
-def train(score: Callable[[str, int], float]) -> dict[str, list[dict]]:
-    config = GRPOConfig(
-        output_dir=lab.folder(score.__name__),
+@checked
+def make_config(
+    folder: str, steps: int, learning_rate: float, max_tokens: int, on_gpu: bool
+) -> GRPOConfig:
+    ### BEGIN SOLUTION
+    return GRPOConfig(
+        output_dir=folder,
         num_generations=8,
         per_device_train_batch_size=4,
         gradient_accumulation_steps=4,
-        max_completion_length=lab.tokens,
-        chat_template_kwargs={"enable_thinking": False},
-        max_steps=lab.steps,
-        learning_rate=1e-4 if lab.route == "gpu" else 5e-4,  # The default, 1e-6, is not for LoRA.
+        max_steps=steps,
+        learning_rate=learning_rate,
+        max_completion_length=max_tokens,
         lr_scheduler_type="constant",
+        chat_template_kwargs={"enable_thinking": False},
         bf16=False,
-        use_cpu=lab.route == "cpu",
-        activation_checkpointing=lab.route == "gpu",
+        activation_checkpointing=on_gpu,
+        use_cpu=not on_gpu,
         logging_steps=1,
-        log_completions=True,  # Saves the transcripts.
+        log_completions=True,
         num_completions_to_print=0,
         report_to="none",
     )
-    trainer = GRPOTrainer(
-        model=lab.model,
-        reward_funcs=for_trl(score),
-        train_dataset=Dataset.from_list(rows),
-        peft_config=lora,
-        args=config,
+    ### END SOLUTION
+
+
+# %% [markdown]
+# ### Exercise 3: the trainer (10 minutes, 3 lines)
+#
+# Build a `GRPOTrainer` from the five parts, and return it untrained. `GRPOTrainer?` names its arguments.
+
+
+# %%
+@checked
+def make_trainer(
+    model: str, dataset: Dataset, reward_fn: Callable, lora: LoraConfig, config: GRPOConfig
+) -> GRPOTrainer:
+    ### BEGIN SOLUTION
+    return GRPOTrainer(
+        model=model, train_dataset=dataset, reward_funcs=reward_fn, peft_config=lora, args=config
     )
-    trainer.remove_callback(PrinterCallback)
-    trainer.train()
-    saved = read_table(f"{config.output_dir}/completions", columns=["step", "completion", "answer"])
-    return {"log": trainer.state.log_history[:-1], "transcripts": saved.to_pylist()}
+    ### END SOLUTION
 
 
-first = lab.run(train, colleagues_score)
+# %% [markdown]
+# That is the whole script. Before you spend real time on it, take one step on a tiny model, which catches most mistakes in seconds.
+
+# %%
+trial = make_config(tempfile.mkdtemp(), steps=1, learning_rate=5e-4, max_tokens=4, on_gpu=False)
+trial_trainer = make_trainer(str(TOOL_USER), dataset, colleagues_reward, copy.deepcopy(lora), trial)
+quietly(trial_trainer).train()
+print("It logs:", ", ".join(trial_trainer.state.log_history[0]))
+
+# %% [markdown]
+# Your own file logs the ones that matter most, under the same names.
+#
+# | TRL's name | What it is |
+# |---|---|
+# | `reward`, and `rewards/NAME/mean` | The batch's mean reward, and that from each reward function |
+# | `frac_reward_zero_std` | The share of zero-variance groups |
+# | `completions/mean_length` | In tokens |
+# | `completions/clipped_ratio` | The share of completions that were *truncated*. It has nothing to do with PPO's clip |
+# | `clip_ratio/region_mean` | The share of tokens on which PPO's clip acted |
+# | `entropy` | The mean entropy of the model's distribution at each token |
+# | `grad_norm` | The gradient's norm, before it is clipped |
+#
+# Now the real run.
+
+
+# %%
+def train(reward_fn: Callable) -> dict[str, list[dict]]:
+    on_gpu = lab.route == "gpu"
+    learning_rate = 1e-4 if on_gpu else 5e-4
+    config = make_config(lab.folder(), lab.steps, learning_rate, lab.tokens, on_gpu)
+    return lab.train(make_trainer, dataset, reward_fn, lora, config)
+
+
+first = train(colleagues_reward)
 
 # %% [markdown]
 # ## 8 · Read the logs
 #
-# Chapter 05 explained these five. **Before you go on,** decide whether this is a healthy run. One of the lines should worry you.
+# **Before you go on,** decide whether this is a healthy run. One of the lines should worry you.
 
 # %% tags=["drawing"]
 dashboard(first["log"], "TRL's logs of your colleague's run. Each point is two steps.")
@@ -262,67 +285,70 @@ dashboard(first["log"], "TRL's logs of your colleague's run. Each point is two s
 
 
 # %%
-def show_last(run: dict[str, list[dict]], score: Callable[[str, int], float]) -> None:
+def show_last(run: dict[str, list[dict]], reward_fn: Callable) -> None:
     for row in run["transcripts"][-16::3]:
-        completion = row["completion"][0]["content"]
-        print(f"answer {row['answer']:>2}, paid {score(completion, row['answer'])}: {completion!r}")
+        [reward] = reward_fn([row["completion"]], answer=[row["answer"]])
+        print(f"answer {row['answer']:>2}, reward {reward}: {row['completion'][0]['content']!r}")
 
 
-show_last(first, colleagues_score)
+show_last(first, colleagues_reward)
 
 # %% [markdown]
-# This is a **reward hack**: a way to be paid without doing the task. Go back to `colleagues_score`, and find out why these completions earn 1.
+# This is a **reward hack**: a way to be paid without doing the task. Go back to `colleagues_reward`, and find out why these completions earn 1.
 #
-# ### Exercise 2: fix the reward (10 minutes, 2 lines)
+# ### Exercise 4: fix the reward (15 minutes, 5 lines)
 #
-# Write a score that cannot be won in this way. The check also tries some other tricks.
+# Write a reward function that cannot be won in this way. The check also tries some other tricks.
 #
 # <details><summary>Hint</summary>
 #
-# What is `any` of an empty list? Pay for being right, and not for not being wrong.
+# What is `any` of an empty list? Reward being right, and not the absence of being wrong.
 # </details>
 
 
 # %%
 @checked
-def sound_score(completion: str, answer: int) -> float:
-    """1.0 if the completion's last whole number, with its sign, is the answer. Otherwise 0.0."""
+def sound_reward(completions: list, answer: list[int], **_: object) -> list[float]:
+    """1.0 if a completion's last whole number, with its sign, is the answer. Otherwise 0.0."""
     ### BEGIN SOLUTION
-    numbers = re.findall(r"-?\d+(?:,\d{3}\b)*", completion)
-    return float(bool(numbers) and int(numbers[-1].replace(",", "")) == answer)
+    rewards = []
+    for chat, right in zip(completions, answer, strict=True):
+        numbers = numbers_in(chat[0]["content"])
+        rewards.append(float(numbers[-1:] == [right]))
+    return rewards
     ### END SOLUTION
 
 
 # %% [markdown]
-# A reply with no number in it had no wrong number, and so your colleague's score paid it. The model learned to run out the limit on a preamble.
+# A completion with no number in it had no wrong number, and so your colleague's function rewarded it. The model learned to run out the limit on a preamble.
 #
-# Now train again from the same start, with only the score changed. Then grade the transcripts of *both* runs with yours.
+# Now train again from the same start, with only the reward changed. Then grade the transcripts of *both* runs with yours.
 #
 # **Predict:** which run will have the higher reward in its logs, and which will solve more problems?
 
 # %%
-second = lab.run(train, sound_score)
+second = train(sound_reward)
 
 
 def solved_by_step(run: dict[str, list[dict]]) -> list[float]:
     scores: dict[int, list[float]] = {}
     for row in run["transcripts"]:
-        score = sound_score(row["completion"][0]["content"], row["answer"])
+        [score] = sound_reward([row["completion"]], answer=[row["answer"]])
         scores.setdefault(row["step"], []).append(score)
     return [fmean(scores[step]) for step in sorted(scores)]
 
 
 # %% tags=["drawing"]
-runs = {"your colleague's score": first, "the fixed score": second}
-paid = [curve(name, [row["reward"] for row in run["log"]]) for name, run in runs.items()]
+runs = {"your colleague's reward": first, "the fixed reward": second}
+logged = [curve(name, [row["reward"] for row in run["log"]]) for name, run in runs.items()]
 solved = [curve(name, solved_by_step(run)) for name, run in runs.items()]
-hacked, mended = (fmean(solved_by_step(run)[-4:]) for run in runs.values())
+hacked, fixed = (fmean(solved_by_step(run)[-4:]) for run in runs.values())
 if profile.full_size and lab.route == "recorded":
-    assert lab.is_current and hacked == 0 and mended > 0.7 and paid[0].y[-1] > paid[1].y[-1]
+    assert lab.is_current and hacked == 0 and fixed > 0.7 and logged[0].y[-1] > logged[1].y[-1]
     assert all(row["completions/clipped_ratio"] == 1 for row in first["log"][1:])
     assert second["log"][-1]["completions/clipped_ratio"] < 0.1
 views.plot(
-    views.Panel(paid, "step", "reward", "What TRL logged", ylim=(0, 1.03)),
+    views.Panel(logged, "step", "reward", "What TRL logged", ylim=(0, 1.03)),
     views.Panel(solved, "step", "share solved", "What was solved", ylim=(0, 1.03)),
     caption=f"Over the last four steps, your colleague's model solves {hacked:.0%} of its "
     f"problems, and the fixed one {fixed:.0%}. Each is one run, with 32 completions in a point.",
@@ -331,28 +357,12 @@ views.plot(
 )
 
 # %%
-show_last(second, sound_score)
+show_last(second, sound_reward)
 
 # %% [markdown]
 # The run with the *lower* reward is the one that learned. GRPO did the same thing both times: it found the easiest way to be paid. Writing no number was easier than adding up, and the model already did it by accident now and then.
 #
-# Do not claim too much for the second run. Its last four steps hold only eight problems. Its completions now finish in time, and that may be most of what it learned. Chapter 15 shows how to tell format from skill, and how to put an interval on a gain.
-#
-# ## When your own run looks broken
-#
-# | You see | The likely cause | Try |
-# |---|---|---|
-# | The loss is zero, or wanders | Nothing is wrong: see chapter 04 | Watch `reward` and `grad_norm`. |
-# | `grad_norm` is zero | Every group is dead, as `frac_reward_zero_std` shows | Easier or harder problems, or first have it imitate a few solutions. |
-# | The reward never leaves zero | Completions are cut off, or the template was skipped | Print the rendered prompt and some completions, as in sections 2 and 3. |
-# | The reward does not move | The learning rate is TRL's default | About 1e-4 for LoRA, and then tune it. |
-# | A group's completions are near copies | A low temperature, or entropy that has collapsed | Sample at 1. Lower the rate, or set `beta`. |
-# | The model never stops | It was never trained to chat, or its end token is not the template's | Compare `tokenizer.eos_token` with the rendered prompt. |
-# | The reward is high, and the completions are not good | A hack | Read the transcripts. Test the score on empty, hedged and cut-off completions. |
-# | The batch size is refused | A step must hold whole groups | Make batch size × accumulation a multiple of `num_generations`. |
-# | An error about `bf16` | TRL turns it on, and your hardware lacks it | `bf16=False` |
-# | Out of memory | Usually the activations | A smaller micro-batch with more accumulation, checkpointing, or shorter completions. |
-# | A setting is rejected | TRL has renamed it | Pin TRL's version. |
+# Do not claim too much for the second run. Its last four steps hold only eight problems. Its completions now finish in time, and that may be most of what it learned. The next lab shows how to put an interval on a gain, and has six more runs to debug.
 #
 # ## Summary
 #
@@ -397,7 +407,7 @@ show_last(second, sound_score)
 # trainer = GRPOTrainer(
 #     model=name,             # a pretrained model
 #     train_dataset=rows,     # prompts, and their answers
-#     reward_funcs=paid,      # a number for each completion
+#     reward_funcs=grade,     # a number for each completion
 #     peft_config=lora,       # which weights to train
 #     args=config,            # the batch, and the rate
 # )
@@ -422,10 +432,9 @@ show_last(second, sound_score)
 #
 # ## Your colleague's score looks at the last number
 # ```python
-# def colleagues_score(completion, answer):
-#     last_number = numbers_in(completion)[-1:]
-#     is_wrong = any(n != answer for n in last_number)
-#     return 0.0 if is_wrong else 1.0
+# last_number = numbers_in(text)[-1:]
+# is_wrong = any(n != answer for n in last_number)
+# reward = 0.0 if is_wrong else 1.0
 # ```
 # When the answer is 7, "3 + 4 = 7 pens." earns 1, and "3 + 4 = 8 pens." earns 0.
 # Notes: Do not linger. If someone sees the fault, ask them to keep it for a few slides.
@@ -497,7 +506,7 @@ show_last(second, sound_score)
 # No. An attempt can at best tie with an evasion, and sometimes loses.
 # . . .
 # **Pay for being right, and not for not being wrong.**
-# Notes: Students write the fixed score as exercise 2.
+# Notes: Students write the fixed score as exercise 4.
 #
 # ## Which run will look better?
 # We train again from the same start. Now a completion earns 1 only if its last number is the answer.
@@ -509,15 +518,6 @@ show_last(second, sound_score)
 # ## The run with the lower reward is the one that learned
 # ![Over the last four steps]()
 # Notes: GRPO did the same thing both times: it found the easiest way to be paid. Do not claim too much for the second run. Finishing in time may be most of what it learned.
-#
-# ## When a run looks broken, start here
-# | You see | The likely cause |
-# |---|---|
-# | The loss is zero | Nothing is wrong |
-# | `grad_norm` is zero | Every group is dead |
-# | The reward stays at zero | Completions are cut off, or have no template |
-# | The reward does not move | The learning rate is TRL's default |
-# | High reward, and bad completions | A hack |
 #
 # ## What to remember
 # - Before you train, read the rendered prompt and some completions.

@@ -22,10 +22,10 @@
 # %%
 from functools import partial
 
-from course.chapters.english import SLIP, steps_table
 from peft import LoraConfig
 
 from course import arena, policies, tasks, training, views
+from course.chapters.english import SLIP, steps_table
 from course.chapters.figures.critics_and_gae import (
     bias_against_variance,
     grade_critics,
@@ -361,7 +361,7 @@ arena.against_the_first(comparison, "The critic does not pay for itself here.")
 #
 # ## On real text
 #
-# The benchmark holds the values of a real critic: SmolLM2-360M with an adapter and a value head, fitted to about 2,000 other completions. Your `gae` turns them into advantages.
+# The benchmark holds the values of a real critic: SmolLM2-360M with an adapter and a value head, fitted to about 1,000 other completions. Your `gae` turns them into advantages.
 
 
 # %%

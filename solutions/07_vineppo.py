@@ -3,6 +3,7 @@
 # activity = "Measure values with your own rollouts, and count what they cost"
 # lecture_minutes = 45
 # all_minutes = 100
+# exports = "vineppo.py"
 # objectives = "Credit steps with differences of measured values. Derive their variance. Count their cost."
 # misconceptions = "*Few rollouts mean bias.* They mean noise. *Fewer episodes mean less compute.* Count the rollouts' tokens."
 # discuss = "Which budget is the right one to hold equal, for a start-up and for a hospital? Could the rollouts be trained on too?"
@@ -21,22 +22,24 @@
 # %%
 from functools import partial
 
-import torch
-from course.chapters.english import LATE_SLIP, steps_table
 from peft import LoraConfig
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from course import arena, experiments, policies, tasks, training, views
+from course.chapters.english import LATE_SLIP, steps_table
 from course.chapters.figures.vineppo import grade_the_gradients, grow_the_vine
-from course.chapters.frame import begin_chapter, checked
+from course.chapters.frame import begin_chapter, checked, save_my_file
 from course.chapters.pretrained import pretrained_choice, trl_recipe
 
 profile = begin_chapter(7)
 
-# %%
+# %% tags=["export"]
+"""VinePPO's advantages for grpo.py: values from rollouts."""
+
 import grpo
+import torch
 from ppo import td_errors, whiten  # Yours, from chapter 06.
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 # %% tags=["drawing"]
 steps_table(**LATE_SLIP, caption="A real completion that ends in a wrong answer.")
@@ -84,7 +87,7 @@ views.diagram("vineppo")
 # </details>
 
 
-# %%
+# %% tags=["export"]
 @checked
 def number_steps(batch: grpo.Batch) -> Tensor:
     """Return integers, (completions, time): each token's step from 0, and 0 on the padding."""
@@ -107,7 +110,7 @@ def number_steps(batch: grpo.Batch) -> Tensor:
 # </details>
 
 
-# %%
+# %% tags=["export"]
 @checked
 def vine_advantages(
     rewards_of_rollouts: Tensor, rewards: Tensor, step_ids: Tensor, mask: Tensor
@@ -160,7 +163,7 @@ grow_the_vine(task, policy, group.select([0]), vine_advantages)
 # </details>
 
 
-# %%
+# %% tags=["export"]
 @checked
 def roll_out(batch: grpo.Batch, step_ids: Tensor, k: int) -> Tensor:
     """Return (completions, steps, k): the rewards of k rollouts from before each step."""
@@ -200,13 +203,16 @@ def roll_out(batch: grpo.Batch, step_ids: Tensor, k: int) -> Tensor:
 # Now put the pieces together. As in PPO, the advantages are whitened. The rollouts are then thrown away, and only the completions are trained on.
 
 
-# %%
+# %% tags=["export"]
 def vineppo(batch: grpo.Batch, k: int = 4) -> Tensor:
     step_ids = number_steps(batch)
     rollouts = roll_out(batch, step_ids, k)
     estimates = vine_advantages(rollouts, batch.rewards, step_ids, batch.completion_mask)
     return whiten(estimates, batch.completion_mask)
 
+
+# %%
+save_my_file("vineppo.py")  # Chapter 08 uses `number_steps`.
 
 # %% tags=["drawing"]
 shown = views.lens(

@@ -1,57 +1,51 @@
 # /// chapter
 # part = "Turns and gradients"
 # question = "What changes when the model acts in a world, over many turns?"
-# activity = "Play a text world, see each move's true credit, and turn six knobs"
-# lecture_minutes = 45
-# all_minutes = 100
-# remark = "Let the class play the world on the projector, from the notebook."
-# objectives = "Keep the world's tokens out of the loss. Compute an agent's true credit. Name six difficulties. Recognise the echo trap."
-# misconceptions = "*Every token of a transcript is an action.* The world's are not. *Falling entropy means collapse.* It also falls with success."
+# activity = "Extend your loop to several turns, play a text world, and turn six knobs"
+# exports = "agent.py"
+# lecture_minutes = 50
+# all_minutes = 125
+# remark = "Let the class play the text world on the projector, from the notebook."
+# objectives = "Sample trajectories of several turns. Keep the environment's tokens out of the loss. Name six difficulties. Recognise the echo trap."
+# misconceptions = "*Every token of a transcript is an action.* The environment's are not. *Falling entropy means collapse.* It also falls with success."
 # discuss = "Which of the six matters most for a coding agent? Which errors do more episodes cure, and which do they not?"
 # ///
 
 # %% [markdown]
 # # 10 · Why agents are harder
 #
-# Until now the model has written one completion and received one mark. An **agent** is the same model in a conversation with a world: it reads an **observation**, writes a **command**, reads what happened, and goes on. One such exchange is a **turn**. The reward still comes at the end.
+# Until now the model has written one completion and received one reward. An **agent** is the same model in a conversation with an **environment**: it reads an **observation**, writes an action, reads what happened, and goes on. One such exchange is a **turn**, and the whole conversation is a trajectory, or episode. The reward still comes at the end.
 #
-# <details><summary>By the end of this chapter you will be able to:</summary>
-#
-# - treat a turn as one action or as several tokens, and keep the world's tokens out of the loss;
-# - compute an agent's true credit exactly;
-# - name six things that make that credit harder to estimate, and the method that each one hurts;
-# - recognise a run that is falling into a loop, and filter its groups as StarPO does.
-# </details>
-#
-# You need dynamic programming from chapter 02, GRPO from chapter 04, and the ideas of chapters 06 and 07.
-
-# %% [markdown]
-# ## A puzzle
-#
-# Our world is a row of rooms, and the errand is always of one kind: fetch the key, unlock the door, and carry what is behind it to its place. The reward is 1 for the delivery within 20 turns, and 0 otherwise. Each problem draws its own names and places, its **layout**, and one layout in five is held out. Here is the one that we will use for examples.
+# Our *text world* is a row of rooms, and the errand is always of one kind: fetch the key, unlock the door, and carry what is behind it to its place. The reward is 1 for the delivery within 20 turns, and 0 otherwise. Each problem draws its own names and places, its **layout**, and one layout in five is held out. Here is the one that we will use for examples.
 
 # %%
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
-
-from course import experiments, policies, tasks, training, views
-from course.chapters.experiments.why_agents_are_harder import ECHO_TRAP, KNOBS, turn_knob
+from course import experiments, policies, tasks, views
+from course.chapters.experiments.why_agents_are_harder import KNOBS, turn_knob
 from course.chapters.figures.why_agents_are_harder import play_the_world, turn_the_knobs
-from course.chapters.frame import begin_chapter, checked
-from course.credit import Context
-from course.credit.episode_level.grpo import GRPO
-from course.credit.vineppo import VinePPO
-from course.episodes import Episodes
-from course.errors import CourseError
-from course.experiments.runs import watch
-from course.truth import agent_table
+from course.chapters.frame import begin_chapter, checked, save_my_file
+from course.tasks.world.layout import SHORTEST_ROUTE, house
+from course.truth import agent_table, true_credit
 from course.views.world import plan
 
 profile = begin_chapter(10)
 
+# %% tags=["export"]
+"""Several turns for grpo.py: an environment with a tool, and trajectories in it."""
+
+import random
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import grpo
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
 # %%
-task, layout = tasks.TextWorld(), experiments.house()
+task = tasks.TextWorld()
+layout = house()
 
 # %% tags=["drawing"]
 plan(
@@ -67,7 +61,6 @@ plan(
 
 # %%
 policy = policies.load_language_policy("tiny-agent")
-context = Context(task, policy)
 fetch_key = ["go west", "go west", "take key", "open box", "take key", "go east"]
 script = [*fetch_key, "put key in chute", "go east", "unlock door", *["look"] * 11]
 failure = policy.replay_turns(task, layout, [script])
@@ -75,7 +68,7 @@ print(failure.observations[0], end="\n\n")
 print(", ".join(script))
 
 # %%
-truth = context.truth(failure)
+truth = true_credit(task, policy, failure)
 by_turn = truth.advantages.sum(dim=1)
 assert by_turn.argmin() == 6 and by_turn[2] < 0 and not by_turn[7:].any()
 broadcast = (failure.returns - truth.values[0, 0])[:, None] * failure.mask
@@ -87,173 +80,318 @@ views.lens(
     failure,
     {"broadcast": broadcast},
     truth,
-    caption="Turn 7 lost the episode, and nothing after it mattered. Broadcast credit, the reward "
+    caption="Turn 7 lost the episode, and nothing after it mattered. Broadcasting, the reward "
     "minus the starting value, blames all 20 turns alike. Click `put` to see what else the agent "
     "might have done.",
 )
 
 # %% [markdown]
-# Turn 3 tried to take the key from a shut box. The world answered "invalid command", and the cost was one of the few turns that the agent had to spare. After turn 7 the world went on answering politely for thirteen turns, in an episode that was already lost.
+# Turn 3 tried to take the key from a shut box. That cost one of the few turns that the agent had to spare. After turn 7 the environment went on answering politely for thirteen turns, in an episode that was already lost.
 #
 # ## One action, or many tokens
 #
-# The world sees a turn as one action $a_t$. The model produces it as tokens $a_{t,1}, \dots, a_{t,n}$, the last of which is the end token, so
+# The environment sees a turn as one action $a_t$. The model writes it as tokens $a_{t,1}, \dots, a_{t,n}$, the last of which is the end token, so
 #
-# $$\log \pi_\theta(a_t \mid s_t) = \sum_{k=1}^n \log \pi_\theta(a_{t,k} \mid s_t, a_{t,1}, \dots, a_{t,k-1}). \tag{1}$$
+# $$\log \pi_\theta(a_t \mid s_t) = \sum_{k=1}^n \log \pi_\theta(a_{t,k} \mid s_t, a_{t,<k}). \tag{1}$$
 #
-# The transcript also holds the world's tokens. The model can put a probability on those too, but it did not choose them, and their real probabilities do not depend on its weights. They have no place in the policy gradient. Train on them by mistake, and you push the model to *predict* whatever the world said in good episodes.
+# Take the gradient of both sides. A turn's score is the sum of its tokens' scores. So giving a turn's advantage to each of its tokens is exactly the policy gradient for the turn as one action.
 #
-# ### Exercise 1: the log-probability of a turn (3 minutes, 1 line)
+# The transcript also holds the environment's tokens. The model can put a probability on those too, but it did not choose them, and their real probabilities do not depend on its weights. They are the MDP's transitions, and have no term in the policy gradient. Train on them by mistake, and you teach the model to *predict* whatever the environment said in good episodes.
+#
+# So a trajectory needs two masks. Say that the agent writes tokens 2 and 3, the environment answers 4, and the agent writes 5.
+#
+# | | 2 | 3 | 4 | 5 | padding |
+# |---|---|---|---|---|---|
+# | `completion_mask`: what the model may *read* | 1 | 1 | 1 | 1 | 0 |
+# | `tool_mask`: what it *wrote*, and learns from | 1 | 1 | 0 | 1 | 0 |
+#
+# ## Your loop, with several turns
+#
+# Real agents act by calling **tools**. Yours gets one, `go(door)`, in a smaller house: five rooms in a row, and then a garden. Each room has a red, a green and a blue door. Nobody tells the agent the way, and it has ten moves.
+#
+# The model is a tiny Qwen3 that can call this tool, and wanders at random. It uses Qwen3's own chat template, which turns the tool's signature and docstring into part of the prompt.
+
+# %% tags=["export"]
+DOORS = {
+    "attic": {"red": "study", "green": "attic", "blue": "attic"},
+    "study": {"red": "attic", "green": "study", "blue": "hall"},
+    "hall": {"red": "hall", "green": "kitchen", "blue": "study"},
+    "kitchen": {"red": "pantry", "green": "hall", "blue": "kitchen"},
+    "pantry": {"red": "kitchen", "green": "pantry", "blue": "garden"},
+    "garden": {"red": "garden", "green": "garden", "blue": "garden"},
+}
+MAX_MOVES = 10
+# What Qwen3's chat template puts between the end of a call and the model's next turn.
+TOOL_RESPONSE = (
+    "\n<|im_start|>user\n<tool_response>\n{}\n</tool_response><|im_end|>\n"
+    "<|im_start|>assistant\n<think>\n\n</think>\n\n"
+)
+
+
+class House:
+    def reset(self, start: str, **other_columns: Any) -> str:
+        self.room = start
+        return f"You are in the {self.room}."
+
+    def go(self, door: str) -> str:
+        """Go through a door.
+
+        Args:
+            door: Its colour, which is red, green or blue.
+        """
+        self.room = DOORS[self.room][door]
+        return f"You are in the {self.room}."
+
+    def get_reward(self) -> float:
+        return float(self.room == "garden")
+
+
+def house_problem(rng: random.Random) -> dict[str, Any]:
+    prompt = [{"role": "user", "content": "Find the way to the garden. "}]
+    return {"prompt": prompt, "start": rng.choice(["attic", "study", "hall", "kitchen"])}
+
+
+# %% [markdown]
+# A `Trajectory` holds one episode as it grows. It keeps token ids, and never goes back to text: decoding and encoding again could split the model's own words differently, and it would then be trained on tokens that it never sampled.
+
+
+# %% tags=["export"]
+@dataclass
+class Trajectory:
+    environment: Any
+    prompt: list[int]
+    observations: list[str]  # What each turn began by seeing.
+    ids: list[int] = field(default_factory=list)  # Everything after the prompt.
+    is_own: list[int] = field(default_factory=list)  # For each of those: 1 if the model wrote it.
+    logprobs: list[float] = field(default_factory=list)  # For each too: 0.0 on the environment's.
+    is_over: bool = False
+
+
+def begin(tokenizer: Any, problem: dict[str, Any]) -> Trajectory:
+    environment = House()
+    seen = environment.reset(**problem)
+    chat = [{"role": "user", "content": problem["prompt"][0]["content"] + seen}]
+    text = tokenizer.apply_chat_template(
+        chat,
+        tools=[environment.go],
+        tokenize=False,
+        add_generation_prompt=True,
+        enable_thinking=False,
+    )
+    return Trajectory(environment, tokenizer.encode(text, add_special_tokens=False), [seen])
+
+
+# %% [markdown]
+# ### Exercise 1: the environment's turn (20 minutes, 13 lines)
+#
+# The model has just written `action`, such as `<tool_call>\n{"name": "go", "arguments": {"door": "red"}}\n</tool_call>`. Answer it.
+#
+# - If it names no door, or the agent has had its `MAX_MOVES` already, the episode is over. Append nothing.
+# - If the door does not exist, the observation is `"There is no such door."`. A model will send anything, and that must not stop your run.
+# - Otherwise the observation is what `go` returns.
+#
+# Record the observation. Then put it into `TOOL_RESPONSE`, encode that, and extend all three lists.
 #
 # <details><summary>Hint</summary>
 #
-# Equation (1) is a sum, over the tokens that `written` marks.
+# `re.search(r'"door": "(\w+)"', action)` finds the door. There is one observation more than there have been moves. Encode with `add_special_tokens=False`.
 # </details>
 
 
-# %%
+# %% tags=["export"]
 @checked
-def turn_logprobs(logprobs: Tensor, written: Tensor) -> Tensor:
-    """Both are (turns, tokens). `written` is true on the agent's own tokens. Return (turns,)."""
+def respond(tokenizer: Any, trajectory: Trajectory, action: str) -> None:
+    """Change the trajectory in place."""
     ### BEGIN SOLUTION
-    return (logprobs * written).sum(dim=1)
+    call = re.search(r'"door": "(\w+)"', action)
+    if call is None or len(trajectory.observations) > MAX_MOVES:
+        trajectory.is_over = True
+        return
+    try:
+        seen = trajectory.environment.go(call[1])
+    except KeyError:
+        seen = "There is no such door."
+    trajectory.observations.append(seen)
+    ids = tokenizer.encode(TOOL_RESPONSE.format(seen), add_special_tokens=False)
+    trajectory.ids += ids
+    trajectory.is_own += [0] * len(ids)
+    trajectory.logprobs += [0.0] * len(ids)
+    ### END SOLUTION
+
+
+# %% [markdown]
+# ### Exercise 2: the model's turn (25 minutes, 12 lines)
+#
+# Trajectories end at different times, so each round samples only for those that are still running. Give your `grpo.sample` everything that each has seen so far. Append the real tokens that come back, end token included, and then call `respond` with their text.
+#
+# <details><summary>Hint</summary>
+#
+# The contexts differ in length, so `padded` them on the left. `grpo.mask_completions` marks each row's real tokens.
+# </details>
+
+
+# %% tags=["export"]
+def padded(rows: list[list], side: str, device: Any) -> tuple[Tensor, Tensor]:
+    """The rows as one tensor, and its mask."""
+    tensors = [torch.tensor(row, device=device) for row in rows]
+    ones = [torch.ones(len(row), dtype=torch.long, device=device) for row in rows]
+    values = pad_sequence(tensors, batch_first=True, padding_side=side)
+    return values, pad_sequence(ones, batch_first=True, padding_side=side)
+
+
+# %% tags=["export"]
+@checked
+def take_turn(model: Any, tokenizer: Any, trajectories: list[Trajectory], max_tokens: int) -> None:
+    """One turn for each trajectory that is not over. At least one is not."""
+    ### BEGIN SOLUTION
+    running = [t for t in trajectories if not t.is_over]
+    ids, mask = padded([t.prompt + t.ids for t in running], "left", model.device)
+    new_ids, logprobs = grpo.sample(model, ids, mask, max_tokens, tokenizer.eos_token_id)
+    is_real = grpo.mask_completions(new_ids, tokenizer.eos_token_id).bool()
+    for row, trajectory in enumerate(running):
+        own = new_ids[row, is_real[row]].tolist()
+        trajectory.ids += own
+        trajectory.is_own += [1] * len(own)
+        trajectory.logprobs += logprobs[row, is_real[row]].tolist()
+        respond(tokenizer, trajectory, tokenizer.decode(own))
+    ### END SOLUTION
+
+
+# %% [markdown]
+# The rest is given. `play` takes the place of your `collect`. Its batch has both masks, and tells your loop to train on the second.
+
+
+# %% tags=["export"]
+@dataclass
+class AgentBatch(grpo.Batch):
+    tool_mask: Tensor  # (trajectories, time): 1 on the model's own tokens.
+    observations: list[list[str]]
+
+    @property
+    def loss_mask(self) -> Tensor:
+        return self.tool_mask
+
+
+def play(model: Any, tokenizer: Any, problems: list[dict], config: grpo.Config) -> AgentBatch:
+    """Here `max_completion_length` limits one turn."""
+    repeated = [problem for problem in problems for _ in range(config.num_generations)]
+    trajectories = [begin(tokenizer, problem) for problem in repeated]
+    while not all(t.is_over for t in trajectories):
+        take_turn(model, tokenizer, trajectories, config.max_completion_length)
+    device = model.device
+    prompt_ids, prompt_mask = padded([t.prompt for t in trajectories], "left", device)
+    completion_ids, completion_mask = padded([t.ids for t in trajectories], "right", device)
+    return AgentBatch(
+        prompt_ids=prompt_ids,
+        prompt_mask=prompt_mask,
+        completion_ids=completion_ids,
+        completion_mask=completion_mask,
+        logprobs=padded([t.logprobs for t in trajectories], "right", device)[0],
+        rewards=torch.tensor([t.environment.get_reward() for t in trajectories], device=device),
+        problems=repeated,
+        num_generations=config.num_generations,
+        max_completion_length=config.max_completion_length,
+        model=model,
+        tokenizer=tokenizer,
+        reward_fn=grpo.verify,  # Unused: the environment gives the reward.
+        tool_mask=padded([t.is_own for t in trajectories], "right", device)[0],
+        observations=[t.observations for t in trajectories],
+    )
+
+
+# %% [markdown]
+# ### Exercise 3: from turns to tokens (15 minutes, 5 lines)
+#
+# The next two chapters give an advantage to each *turn*. The mask alone says where the turns are: one begins wherever a 1 comes first or follows a 0. With the mask 1, 1, 0, 1, 0 of the table above, and advantages of 0.5 and $-1$, the tokens get 0.5, 0.5, 0, $-1$ and 0.
+#
+# <details><summary>Hint</summary>
+#
+# `F.pad(tool_mask, (1, 0))[:, :-1]` is each token's predecessor. Count the beginnings so far with `cumsum`, and then `gather`.
+# </details>
+
+
+# %% tags=["export"]
+@checked
+def turns_to_tokens(by_turn: Tensor, tool_mask: Tensor) -> Tensor:
+    """by_turn: (trajectories, turns). tool_mask and the result: (trajectories, time)."""
+    ### BEGIN SOLUTION
+    previous = F.pad(tool_mask, (1, 0))[:, :-1]
+    begins = (tool_mask == 1) & (previous == 0)
+    turn_ids = begins.cumsum(dim=1) - 1
+    return by_turn.gather(1, turn_ids) * tool_mask
     ### END SOLUTION
 
 
 # %%
-chance = turn_logprobs(failure.logprobs, failure.mask)[6].exp()
-print(f"With the key in its hand at the chute, the agent drops it in with chance {chance:.2f}.")
-print(f"The world wrote {failure.prompt_mask.sum()} tokens, and the agent {failure.mask.sum()}.")
+save_my_file("agent.py")  # Chapters 11 and 12 build on it.
 
 # %% [markdown]
-# The library makes the mistake hard to commit. `Episodes` has one *row* for each turn. The observation is that row's prompt, and only the completion has columns for credit.
+# Now train, with the `grpo.train` and the GRPO that you already have. We also train a second copy with the classic bug: its loss takes in the tool's tokens too.
 #
-# Because (1) is a sum, a turn's score is the sum of its tokens' scores. So giving a turn's credit to each of its tokens is exactly the policy gradient for the turn as one action. The true credit can be finer still, since one token often settles which command is coming.
+# **Predict:** will that copy learn a little more slowly, or not at all?
+
 
 # %%
-tokens, inside = policy.token_texts(task, failure)[6], truth.advantages[6]
+def play_unmasked(*arguments: Any) -> AgentBatch:
+    batch = play(*arguments)
+    tensors = batch.prompt_ids, batch.prompt_mask, batch.completion_ids, batch.completion_mask
+    batch.logprobs = grpo.completion_logprobs(batch.model, *tensors).detach()
+    batch.tool_mask = batch.completion_mask
+    return batch
+
+
+config = grpo.Config(steps=profile.size(30, smoke=1), prompts=2, max_completion_length=12)
+histories = {}
+for name, collect_fn in {"masked": play, "not masked": play_unmasked}.items():
+    trainee, tokenizer = grpo.load("tiny-tool-user")
+    histories[name] = grpo.train(trainee, tokenizer, house_problem, config, collect_fn=collect_fn)
 
 # %% tags=["drawing"]
-assert inside[0] < 0.95 * by_turn[6]
-views.captioned(
-    views.credit_strip(
-        tokens, {"as one action": by_turn[6].expand(5), "true (exact)": inside}, 0.5
-    ),
-    "The first word of turn 7 carries nearly all its blame. Once the agent has written `put` "
-    "here, the rest is all but certain. The lower row adds up to the turn's credit.",
+late = {
+    name: torch.tensor([row["reward"] for row in rows[-10:]]).mean()
+    for name, rows in histories.items()
+}
+if profile.full_size:
+    assert late["masked"] > 0.7 and late["masked"] > late["not masked"] + 0.2
+views.training_curves(
+    histories,
+    ["reward"],
+    f"With the mask, the agent ends by finding the garden {late['masked']:.0%} of the time, and "
+    f"without it {late['not masked']:.0%}. Nothing raised an error. That is one seed each.",
+    smooth=5,
 )
 
 # %% [markdown]
-# ### One text for each episode
+# A token's gradient is large when the model finds it unlikely, and this model was never taught to predict the tool. So the tool's words swamp the choice of doors. A large model is less surprised by a template, but a search result can surprise it just as much.
 #
-# Most agents remember their earlier turns. Their trainers lay an episode out as one text: observation, command, observation, command. One pass of the model then scores every turn, and it is up to you to keep the world's tokens out.
+# ## The true advantage of a turn
 #
-# A language model reads the token at each position and predicts the *next* one. So a trainer needs three things at each position: the **input** that is read, the **target** that is predicted, and the credit that multiplies the target's log-probability.
+# Back in the text world, the truth is exact. The prompt depends only on the state, and one layout has few states. In each we read the model's probability of writing each valid command. All other texts have the same effect, so they form one more action. That turns the language model into a table, and chapter 02's Bellman equation does the rest.
 #
-# Say that the world writes token 1, and the agent answers 2, 3 for a credit of 0.5. Then the world writes 4, and the agent answers 5 for a credit of $-1$. The inputs are $[1, 2, 3, 4]$, and the targets are $[2, 3, 4, 5]$. Work out the four credits before you write any code.
-#
-# ### Exercise 2: lay the turns end to end (20 minutes, 11 lines)
-#
-# A row's observation is in `episodes.prompt_ids`, and its command in `episodes.tokens`. Both are padded, and `episodes.prompt_mask` and `episodes.mask` mark their real tokens. `episodes.episode_ids` says whose turn each row is. An episode's rows are in order of play, but other episodes' rows may lie between them.
-#
-# `pad_sequence(texts, batch_first=True)` takes a list of tensors, pads their first axis with zeros, and stacks them.
-#
-# <details><summary>Hint</summary>
-#
-# For each episode, build the whole text and a credit for each of its tokens, with zeros on the world's. Only then shift. The credit stays with the token that was *chosen*, which is the target.
-# </details>
-
-
-# %%
-@checked
-def training_texts(episodes: Episodes, by_turn: Tensor) -> Tensor:
-    """by_turn: each row's credit, (rows,). Return floats, (episodes, positions, 3), by rising id.
-    Each position holds its input, its target and its credit. Pad on the right with zeros."""
-    ### BEGIN SOLUTION
-    texts = []
-    for episode in episodes.episode_ids.unique():
-        pieces, credits = [], []
-        for row in (episodes.episode_ids == episode).nonzero()[:, 0]:
-            seen = episodes.prompt_ids[row][episodes.prompt_mask[row]]
-            said = episodes.tokens[row][episodes.mask[row]]
-            pieces += [seen, said]
-            credits += [torch.zeros(len(seen)), by_turn[row].expand(len(said))]
-        text, credit = torch.cat(pieces), torch.cat(credits)
-        texts.append(torch.stack([text[:-1], text[1:], credit[1:]], dim=1))
-    return pad_sequence(texts, batch_first=True)
-    ### END SOLUTION
-
-
-# %% [markdown]
-# Here is the puzzle's episode in your layout. Our agent was never taught to read earlier turns, so we test the layout on turn 7 alone. Scored as one text, it must give the same objective as exercise 1 does: the turn's credit times its log-probability.
-
-# %%
-_, targets, credits = training_texts(failure, by_turn)[0].T
-opening = policy.tokenizer.batch_decode(targets[:45, None].long())
-
-read, predicted, paid = training_texts(failure.select([6]), by_turn[6:7])[0].T
-with torch.no_grad():
-    logits = policy.model(read[None].long()).logits[0]
-as_text = paid @ logits.log_softmax(dim=1)[range(len(paid)), predicted.long()]
-as_turn = by_turn[6] * turn_logprobs(failure.logprobs, failure.mask)[6]
-print(f"The objective is {as_text:.4f} from the text, and {as_turn:.4f} from the turn.")
-assert torch.isclose(as_text, as_turn, atol=1e-4)
-
-# %% tags=["drawing"]
-assert (credits != 0).sum() == failure.mask[:7].sum()
-views.captioned(
-    views.credit_strip(opening, {"credit": credits[:45]}, 0.5),
-    "The first targets of the episode, as one text. Only the agent's own tokens carry credit, its "
-    "end token included.",
-)
-
-# %% [markdown]
-# ## Where the truth comes from
-#
-# In arithmetic we had to settle for near-exact values. Here they are exact. The prompt depends only on the state, and one layout has few states. For each of them we read from the model its chance of writing each valid command. All other completions have the same effect, so they form one more action. That turns the language model into a table, and chapter 02's dynamic programming does the rest. The values depend on the turns left as well as on the state.
-#
-# ### Exercise 3: the credit of each command (3 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# $A = Q - V$, and $V$ is the mean of $Q$ under the agent's own chances.
-# </details>
-
-
-# %%
-@checked
-def command_credit(action_values: Tensor, chances: Tensor) -> Tensor:
-    """Q and the agent's probability for each action in one state, both (actions,). Return A."""
-    ### BEGIN SOLUTION
-    return action_values - (chances * action_values).sum()
-    ### END SOLUTION
-
-
-# %% [markdown]
 # First we check the table against the model itself, playing in text.
 
 # %%
-agent = agent_table(task, policy, layout)
-played = policy.play(task, [layout], profile.size(2000, smoke=16), seed=0)
-rate, width = experiments.mean_interval(played.per_episode(played.success))
-print(f"{agent.world.task.state_count} states. Exact chance of success: {agent.success:.3f}.")
-print(f"In {played.count} episodes: {rate:.3f} ± {width:.3f}.")
+table = agent_table(task, policy, layout)
+played = policy.play(task, [layout], profile.size(1000, smoke=16), seed=0)
+share, width = experiments.mean_interval(played.per_episode(played.success))
+print(f"{table.world.task.state_count} states. Exact probability of success: {table.success:.3f}.")
+print(f"In {played.count} episodes: {share:.3f} ± {width:.3f}.")
 if profile.full_size:
-    assert abs(rate - agent.success) < 1.5 * width
+    assert abs(share - table.success) < 1.5 * width
 
 # %% [markdown]
-# Now play. Exercise 3 supplies the credit. You may type anything, in any letter case.
+# Now play. You may type anything.
 #
-# **Predict first:** the shortest route takes 15 turns. Which of its moves will earn the most credit? Can a sensible move earn almost none?
+# **Predict first:** the shortest route takes 15 turns. Which of its moves has the largest advantage? Can a necessary move have almost none?
 
-# %%
+# %% tags=["drawing"]
 if profile.full_size:
-    shortest = context.truth(policy.replay_turns(task, layout, [experiments.SHORTEST_ROUTE]))
-    assert len(experiments.SHORTEST_ROUTE) == 15 and shortest.advantages.sum(dim=1).argmax() == 5
-play_the_world(task, agent, command_credit)
+    route = policy.replay_turns(task, layout, [SHORTEST_ROUTE])
+    assert len(route) == 15 and true_credit(task, policy, route).advantages.sum(dim=1).argmax() == 5
+play_the_world(task, table)
 
 # %% [markdown]
-# On the shortest route, look at turn 6, which carries the key out of the kitchen. That is where this agent tends to turn back or to use the chute, so simply walking on is worth a lot. A move that it makes anyway earns little, however necessary. As in chapter 02, credit is relative to the policy.
+# On the shortest route, look at turn 6, which carries the key out of the kitchen. That is where this agent tends to turn back or to use the chute, so simply walking on is worth a lot. A move that it makes anyway earns little, however necessary. As in chapter 02, an advantage is relative to the policy.
 #
 # ## Six reasons
 #
@@ -273,16 +411,15 @@ seeds = profile.size(5, smoke=2)
 sweeps = {reason: turn_knob(knob, policy, seeds) for reason, knob in KNOBS.items()}
 turn_the_knobs(sweeps)
 
-# %%
-rows, ends = [], {}
+# %% tags=["drawing"]
+rows = []
+ends = {}
 for reason, sweep in sweeps.items():
     knob, (means, widths) = sweep.knob, experiments.mean_interval(sweep.results[:, [0, -1]])
     ends[reason] = means
     shown = [f"{mean:.2f}\xa0±\xa0{width:.2f}" for mean, width in zip(means, widths, strict=True)]
     setting = f"{knob.label}, {knob.levels[0]:g} to {knob.levels[-1]:g}"
     rows.append([reason, setting, f"{knob.method}: {knob.measure_name}", *shown])
-
-# %% tags=["drawing"]
 assert all(last < first for first, last in list(ends.values())[:5])
 assert ends["Rare forks"][0] < ends["Rare forks"][1]
 views.table(
@@ -295,40 +432,8 @@ views.table(
 # %% [markdown]
 # Read this table with two cautions. A low correlation need not be a bias. Luck averages out, and so does the misplaced blame of broadcast credit: the price is paid in episodes. The confused critic is different, since more episodes do not cure it. And the rows are not a ranking, since their measures differ. The hidden key matters only until it is found, so the critic is graded on those turns alone.
 #
-# To GRPO, bookkeeping is simply more length. But the kinds of action differ in a way that it cannot see, even without that knob:
-
-# %%
-stakes = context.truth(played).advantages.sum(dim=1).abs()
-given = GRPO().credit(played, context)[:, 0].abs()
-kinds = [
-    "invalid" if not valid else "chute" if "chute" in completion else completion.split()[0]
-    for completion, valid in zip(played.completions, played.reward_parts["valid"], strict=True)
-]
-sizes = {}
-for kind in set(kinds):
-    chosen = torch.tensor([k == kind for k in kinds])
-    sizes[kind] = [float(x.mean()) for x in (chosen.float(), stakes[chosen], given[chosen])]
-
-# %% tags=["drawing"]
-if profile.full_size:
-    assert sizes["chute"][1] > 10 * sizes["open"][1] and sizes["chute"][2] < sizes["open"][2]
-views.table(
-    ["kind of turn", "share of turns", "mean size of true credit", "of GRPO's"],
-    sorted(([kind, *found] for kind, found in sizes.items()), key=lambda row: -row[2]),
-    "A drop down the chute is rare and weighs far more than any other kind of turn. "
-    "GRPO gives it no more than the rest.",
-)
-
-# %% [markdown]
-# At its far end the fifth knob removes a method altogether. A sent email or a live website cannot be put back.
-
-# %%
-try:
-    VinePPO().prepare(Context(tasks.TextWorld(restorable=False), policy))
-except CourseError as refusal:
-    print(refusal)
-
-# %% [markdown]
+# At its far end the fifth knob removes a method altogether. A sent email or a live website cannot be put back, so VinePPO has nowhere to restart from.
+#
 # ## The echo trap
 #
 # Wang et al. (2025) report a way in which multi-turn training fails, which they call the **echo trap**. The agent improves for a while, and then settles into repeating itself. Once all the episodes of a group fail alike, every advantage is zero, and nothing is left to pull it out. Three things are worth watching:
@@ -337,33 +442,6 @@ except CourseError as refusal:
 # - the **reward spread**, the standard deviation of the rewards within a group;
 # - **repetition**, the share of turns that give a command which the same episode has already given to the same observation.
 #
-# ### Exercise 4: measure repetition (8 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# Count the distinct pairs, with a `set` or with `unique(dim=0)`. All the remaining turns are repeats.
-# </details>
-
-
-# %%
-@checked
-def repetition(observations: Tensor, commands: Tensor) -> Tensor:
-    """One episode. Both are integer codes, (turns,). Return the share of turns that are repeats."""
-    ### BEGIN SOLUTION
-    distinct = torch.stack([observations, commands], dim=1).unique(dim=0)
-    return torch.tensor(1 - len(distinct) / len(commands))
-    ### END SOLUTION
-
-
-# %%
-def codes(texts: tuple[str, ...]) -> Tensor:
-    return torch.tensor([texts.index(text) for text in texts])
-
-
-share = repetition(codes(failure.observations), codes(failure.completions))
-print(f"In the puzzle's episode, {share:.0%} of the turns are repeats.")
-
-# %% [markdown]
 # To see the trap we have to fall into it. `course record echo_trap` trains GRPO on four groups of four, with none of chapter 05's guards, and at a learning rate that is too high on purpose.
 
 # %% tags=["drawing"]
@@ -408,47 +486,17 @@ views.plot(
 #
 # ### StarPO's filter
 #
-# The same paper's training method, **StarPO**, has a stabilised form whose simplest part is a filter: rank the groups by reward spread, and learn only from the top quarter. DAPO, in chapter 05, dropped zero-variance groups and sampled more. This filter samples nothing more, and also drops groups that are merely less varied.
+# The same paper's training method, **StarPO**, has a stabilised form whose simplest part is a filter: rank the groups by the standard deviation of their rewards, and learn only from the top quarter. DAPO, in chapter 05, dropped zero-variance groups and sampled more. This filter samples nothing more, and also drops groups that are merely less varied.
 #
-# ### Exercise 5: keep the varied groups (5 minutes, 3 lines)
-#
-# <details><summary>Hint</summary>
-#
-# `std(dim=1)` gives the spreads, and `topk` the places of the largest.
-# </details>
-
-
-# %%
-@checked
-def varied_groups(rewards: Tensor, count: int) -> Tensor:
-    """rewards: (groups, episodes). Return booleans, (groups,), marking the `count` most varied."""
-    ### BEGIN SOLUTION
-    kept = torch.zeros(len(rewards), dtype=torch.bool)
-    kept[rewards.std(dim=1).topk(count).indices] = True
-    return kept
-    ### END SOLUTION
-
-
-# %%
-class MyStarPO(GRPO):
-    def collect(self, context: Context) -> Episodes:
-        episodes = context.sample()
-        rewards = episodes.per_episode(episodes.returns).view(context.prompts, -1)
-        return episodes.select(varied_groups(rewards, 1)[episodes.group_ids])
-
-
-reckless = training.make_config("grpo", seed=5, **ECHO_TRAP | {"steps": profile.size(40, smoke=1)})
-live = list(watch(reckless.build(MyStarPO()), every=5))
-episodes, success = ([point[name] for point in live] for name in ("episodes", "success"))
+# **Predict:** will the filter prevent these collapses? Will the true advantage?
 
 # %% tags=["drawing"]
-mine = views.Line("this run", episodes, success, dashed=True)
 filtered = views.each_run("StarPO's filter", recording.runs("starpo"), "episodes", 2)
 assert all(run.curve["success"][-1] < 0.25 for run in recording.runs("starpo"))
 assert not any(run.collapsed for run in recording.runs("oracle"))
 axes = {"xlabel": "training episodes", "ylabel": "held-out success", "ylim": (0, 1)}
 views.plot(
-    views.Panel([*views.each_run("GRPO", runs, "episodes", 0), *filtered, mine], **axes),
+    views.Panel([*views.each_run("GRPO", runs, "episodes", 0), *filtered], **axes),
     views.Panel(views.each_run("oracle", recording.runs("oracle"), "episodes", 1), **axes),
     caption="At this rate the filter makes matters worse, and the true credit cures them. "
     "The three methods have the same seeds, batches and learning rate.",
@@ -457,16 +505,16 @@ views.plot(
 )
 
 # %% [markdown]
-# By the summaries that we have, the paper finds that filtering delays collapse. We find the opposite. A likely reason is that our batches have only four groups, so the filter leaves one group of four episodes to steer a step that is as large as ever. A filter can remove uninformative groups, but it cannot add information. The oracle survives the same rate, which suggests that what drives these collapses is noise in the credit. The next two chapters try to remove some of it.
+# The paper finds that filtering clearly delays collapse under PPO, and helps GRPO only modestly. Under our GRPO it does harm. A likely reason is that our batches have only four groups, so the filter leaves one group of four episodes to steer a step that is as large as ever. A filter can remove uninformative groups, but it cannot add information. The oracle survives the same rate, which suggests that what drives these collapses is noise in the credit. The next two chapters try to remove some of it.
 #
 # ### How our version departs from the papers
 #
 # - The world is in the spirit of ALFWorld (Shridhar et al., 2020), a set of household errands in text, and is far smaller. Our agent writes a bare command, with no thinking before it, and by default sees no earlier turns. `tasks.TextWorld(history=2)` shows it two, at the price of the exact values.
-# - By those summaries, StarPO's stabilised form also uses a critic, a higher upper clip and no KL penalty. We build only its filter. Its code rounds the number of groups down, and ours rounds up, so that one is always left.
+# - StarPO's stabilised form also uses a critic, a higher upper clip and no KL penalty. We build only its filter. Its code rounds the number of groups down, and ours rounds up, so that one is always left.
 #
 # ## Summary
 #
-# - A turn is one action to the world and several tokens to the model. Its credit goes to all of the agent's tokens, and to none of the world's.
+# - A turn is one action to the environment and several tokens to the model. The model reads every token of a trajectory, and learns only from its own.
 # - Luck, hidden state, length, mixed actions, states that cannot be checked and rare forks each move an earlier method's credit away from the truth.
 # - A failing run can lose its reward spread, and with it the means to recover. One of ours fell into a loop and another gave almost no sign, so read repetition and entropy beside success.
 #
@@ -488,10 +536,10 @@ views.plot(
 # ### END SOLUTION
 
 # %% [markdown]
-# ### References
+# ### Read the originals
 #
 # - C. Zhang (2026), *From Reasoning to Agentic: Credit Assignment in Reinforcement Learning for Large Language Models*, arXiv 2604.09459. The six reasons come to us second-hand, through summaries. The knobs and measures are ours.
-# - Z. Wang et al. (2025), *RAGEN*, arXiv 2504.20073. We read the filter in its code, RAGEN-AI/RAGEN. Our account of the echo trap is second-hand, from summaries of the paper.
+# - Z. Wang et al. (2025), *RAGEN*, arXiv 2504.20073. Section 4 describes the echo trap, and 4.2 the filter. We also read the filter in its code, RAGEN-AI/RAGEN.
 # - M. Shridhar et al. (2020), *ALFWorld*, arXiv 2010.03768, is known to us second-hand, through the papers of the next two chapters.
 
 # /// slides
@@ -539,26 +587,18 @@ views.plot(
 # . . .
 # It did not choose those tokens, and their real chances do not depend on its weights. They get no credit.
 #
-# ## Where does the credit go in one long text?
-# The world writes 1. The agent answers 2, 3, for a credit of 0.5.
+# ## A trajectory needs two masks
+# The agent writes 2 and 3. The environment answers 4, and the agent writes 5.
 #
-# The world writes 4. The agent answers 5, for a credit of −1.
-#
-# At each position the model reads an **input**, and predicts the next token, its **target**.
-#
-# **With inputs 1, 2, 3, 4, what credit does each position get?**
+# **Which tokens may the model read? Which does it learn from?**
 # . . .
-# | input | 1 | 2 | 3 | 4 |
-# |---|---|---|---|---|
-# | target | 2 | 3 | 4 | 5 |
-# | credit | 0.5 | 0.5 | 0 | −1 |
+# | | 2 | 3 | 4 | 5 | padding |
+# |---|---|---|---|---|---|
+# | `completion_mask` | 1 | 1 | 1 | 1 | 0 |
+# | `tool_mask` | 1 | 1 | 0 | 1 | 0 |
 #
-# The credit stays with the token that was *chosen*.
-# Notes: This is exercise 2. The usual slip is to mask by the input, which puts every credit one place late.
-#
-# ## The true credit can be finer than a turn
-# ![The first word of turn 7]()
-# Once the agent has written `put` here, the rest is all but certain.
+# ## Forgetting the mask raises no error
+# ![With the mask, the agent ends]()
 #
 # ## In this world the true credit is exact
 # 1. The prompt depends only on the state, and one house has few states.
@@ -566,7 +606,7 @@ views.plot(
 # 3. The model is now a table. Dynamic programming gives $Q$ and $V$, and the credit $Q - V$.
 # . . .
 # We check the table against the model, playing in text:
-# ![Exact chance of success]()
+# ![Exact probability of success]()
 #
 # ## Which move of a perfect errand earns the most?
 # ![The errand begins with a walk]()
@@ -603,9 +643,6 @@ views.plot(
 # . . .
 # The confused critic stays confused. A low correlation may be noise or bias, and only noise averages away.
 #
-# ## The chute weighs most, and GRPO cannot see that
-# ![A drop down the chute is rare]()
-#
 # ## In the echo trap, an agent settles into repeating itself
 # When all the episodes of a group fail alike, every advantage is zero. Nothing is left to pull the agent out.
 # . . .
@@ -639,7 +676,7 @@ views.plot(
 #
 # ## Here the filter does harm, and the true credit cures
 # ![the filter makes matters worse]()
-# Notes: The paper finds that filtering delays collapse. Here it leaves one group of four to steer a step as large as ever. A filter cannot add information. The oracle's survival suggests that noise in the credit drives these collapses.
+# Notes: The paper finds that it helps GRPO modestly. Here it leaves one group of four to steer a step as large as ever. A filter cannot add information. The oracle's survival suggests that noise in the credit drives these collapses.
 #
 # ## What to remember
 # - A turn's credit goes to all of the agent's tokens, and to none of the world's.

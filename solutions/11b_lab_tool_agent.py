@@ -4,7 +4,7 @@
 # lecture_minutes = 20
 # all_minutes = 60
 # remark = "A lab. It needs no download. Later chapters do not depend on it."
-# objectives = "Say what TRL needs from an environment. Mask a tool's output, and lay a turn's credit over a completion. Compare GRPO and GiGPO through TRL."
+# objectives = "Say what TRL needs from an environment. Find what a tool's output does to the gradient, and to GiGPO's matching. Compare GRPO and GiGPO through TRL."
 # misconceptions = "*A tool's output is part of the completion, so it is trained on.* The model did not choose it. *Each turn is a new prompt.* In TRL an episode is one long completion."
 # discuss = "Which tools of a real agent would give GiGPO repeated anchors, and which never would?"
 # ///
@@ -14,14 +14,7 @@
 #
 # Most agents do not type commands into a game. They call **tools**: functions whose results come back into the conversation. So an episode is one long text with two authors, and only one of them is learning. In this lab you train such an agent through TRL, and follow the credit down to the token.
 #
-# <details><summary>By the end of this lab you will be able to:</summary>
-#
-# - say what TRL needs from an environment with a tool, and read what the model is shown;
-# - say which tokens of an episode must be masked, and lay a turn's credit over the rest;
-# - train with GRPO and with GiGPO by changing one argument.
-# </details>
-#
-# You need chapter 11, and chapter 05's section on TRL.
+# In chapter 10 you wrote the loop for that yourself. Here TRL runs it, with your own `House`.
 #
 # | `ROUTE` | Model | Needs |
 # |---|---|---|
@@ -31,10 +24,12 @@
 # `None` means `"gpu"` if `COURSE_PROFILE` is `gpu`, and otherwise `"cpu"`, which the text describes.
 
 # %%
-import inspect
 import os
+import re
 import tempfile
+from collections.abc import Callable
 
+import agent
 import torch
 from datasets import Dataset
 from peft import LoraConfig
@@ -42,7 +37,7 @@ from torch import Tensor
 from transformers import PrinterCallback, logging
 from trl import GRPOConfig
 
-from course import arena, experiments, tasks, training, views
+from course import arena, experiments, training, views
 from course.chapters.experiments.lab_tool_agent import (
     LAST_MLP,
     RATES,
@@ -55,7 +50,6 @@ from course.chapters.figures.lab_tool_agent import as_episodes, lens_on, who_wro
 from course.chapters.frame import begin_chapter, checked
 from course.credit.episode_level.grpo import GRPO
 from course.credit.gigpo import GiGPO
-from course.credit.method import Method
 
 profile = begin_chapter("11b")
 
@@ -66,14 +60,8 @@ model, is_tiny = choose_model(ROUTE)
 # %% [markdown]
 # ## 1 · An environment
 #
-# Five rooms lie in a row, with a garden at the end. Each has a red, a green and a blue door. One leads onwards, and the others lead back or nowhere. The agent has ten moves, and nobody tells it the way.
+# For TRL an environment is a plain class. `reset` receives a row of the data, and what it returns is added to the prompt. `get_reward` scores the finished episode. **Every other public method is a tool.** Your `agent.House` has just that form.
 #
-# For TRL an environment is a plain class. `reset` receives a row of the data, and what it returns is added to the prompt. `get_reward` scores the finished episode. **Every other public method is a tool.**
-
-# %%
-print(inspect.getsource(tasks.House))
-
-# %% [markdown]
 # ## 2 · The trainer
 #
 # `environment_factory` takes the place of a reward function. Note that `max_completion_length` bounds a *whole episode*, the tool's words included. TRL marks this feature as experimental, and we turn its reminder off. As in chapter 05, the tiny model adapts only its last MLP, which keeps it from collapsing.
@@ -86,7 +74,9 @@ rows = [{"prompt": ask, "start": room} for room in ("attic", "study", "hall", "k
 layers = r".*\.1\.mlp\..*_proj" if is_tiny else "all-linear"
 
 
-def trainer_with(method: Method, rate: float) -> training.CreditGRPOTrainer:
+def trainer_with(
+    method: Callable | GRPO | GiGPO, learning_rate: float
+) -> training.CreditGRPOTrainer:
     config = GRPOConfig(
         output_dir=tempfile.mkdtemp(),
         num_generations=8,
@@ -96,7 +86,7 @@ def trainer_with(method: Method, rate: float) -> training.CreditGRPOTrainer:
         max_completion_length=240 if is_tiny else 640,
         chat_template_kwargs={"enable_thinking": False},
         max_steps=profile.size(20, smoke=1),
-        learning_rate=rate if is_tiny else 1e-4,
+        learning_rate=learning_rate if is_tiny else 1e-4,
         warmup_steps=3,
         bf16=False,
         use_cpu=is_tiny,
@@ -108,7 +98,7 @@ def trainer_with(method: Method, rate: float) -> training.CreditGRPOTrainer:
     trainer = training.CreditGRPOTrainer(
         method=method,
         model=model,
-        environment_factory=tasks.House,
+        environment_factory=agent.House,
         train_dataset=Dataset.from_list(rows),
         peft_config=LoraConfig(r=16, lora_alpha=16, target_modules=layers),
         args=config,
@@ -117,7 +107,7 @@ def trainer_with(method: Method, rate: float) -> training.CreditGRPOTrainer:
     return trainer
 
 
-trainer = trainer_with(GiGPO(), rate=0.02)
+trainer = trainer_with(GiGPO(), learning_rate=0.02)
 assert (rows, layers) == (ROWS, LAST_MLP) and trainer.args.learning_rate == TUNED["GiGPO"]
 assert all(getattr(trainer.args, name) == value for name, value in SETTINGS.items())
 
@@ -127,7 +117,8 @@ assert all(getattr(trainer.args, name) == value for name, value in SETTINGS.item
 # `attempt` plays episodes without learning from them. Here are eight from the kitchen, two doors from the garden. First, the prompt. Qwen3's chat template has turned the tool's signature and docstring into instructions, so **a tool's docstring is part of the prompt**.
 
 # %%
-tokenizer, group = trainer.processing_class, trainer.attempt([rows[3]] * 8)
+tokenizer = trainer.processing_class
+group = trainer.attempt([rows[3]] * 8)
 print(tokenizer.decode(group[0].prompt))
 
 # %% [markdown]
@@ -143,9 +134,7 @@ who_wrote_what(
 )
 
 # %% [markdown]
-# TRL keeps a **tool mask** beside each completion, with 1 on the model's own tokens. The policy gradient of chapter 01 is a sum over *actions*. What the tool says is a transition of the environment, whose probability does not depend on the weights, so it has no term in that sum. Here $t$ counts the completion's tokens, and not its turns. With the mask $m_t$, an episode contributes
-#
-# $$\sum_t m_t\, \hat A_t\, \nabla_\theta \log \pi_\theta(a_t \mid s_t). \tag{1}$$
+# TRL keeps a `tool_mask` beside each completion, as you did. In chapter 10 a run without it failed. Now we can see why.
 #
 # **Predict:** suppose that we forgot the mask. Would the update be a little off, or a different update altogether?
 
@@ -173,67 +162,14 @@ assert unmasked.norm() > 5 * right.norm() and cosine < 0.5
 #
 # ## 4 · From turns to tokens
 #
-# GiGPO credits turns, and TRL's loss wants a number for every token of the completion. In chapter 10 you laid turns end to end. Here we start from the one text, and the mask alone says where the turns are. A turn begins at the first token, and wherever a 1 follows a 0. Shifting a tensor by one place lets you compare each token with the one before it:
-
-# %%
-is_own = torch.tensor([True, True, False, False, True, True])
-before = torch.cat([torch.tensor([False]), is_own[:-1]])
-print(is_own.long(), before.long(), sep="\n")
-
-# %% [markdown]
-# ### Exercise 1: find the turns (8 minutes, 3 lines)
+# `CreditGRPOTrainer` cuts each completion into turns by its mask. A turn's observation is whatever the tool last said, and that is GiGPO's anchor state. The first turn has heard no tool, so its observation is the prompt. Your `gigpo` from chapter 11 would be given all that as a batch, and here our library's does the same sums.
 #
-# Number the turns from 0. A tool's tokens keep the number of the turn that called it, so the example gives 0, 0, 0, 0, 1, 1.
-#
-# <details><summary>Hint</summary>
-#
-# Mark the tokens that begin a turn, and count the marks so far with `cumsum`.
-# </details>
-
-
-# %%
-@checked
-def turn_numbers(is_own: Tensor) -> Tensor:
-    """is_own: booleans, (tokens,), and the first is true. Return each token's turn, (tokens,)."""
-    ### BEGIN SOLUTION
-    before = torch.cat([torch.tensor([False]), is_own[:-1]])
-    begins = is_own & ~before
-    return begins.cumsum(dim=0) - 1
-    ### END SOLUTION
-
-
-# %% [markdown]
-# ### Exercise 2: advantages for TRL (4 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# Index `by_turn` with your turn numbers. Then think of the tool's tokens.
-# </details>
-
-
-# %%
-@checked
-def advantages_for_trl(by_turn: Tensor, is_own: Tensor) -> Tensor:
-    """by_turn: a credit for each turn. Return one for each token of the completion, (tokens,)."""
-    ### BEGIN SOLUTION
-    return by_turn[turn_numbers(is_own)] * is_own
-    ### END SOLUTION
-
-
-# %% [markdown]
-# `CreditGRPOTrainer` does the same. It cuts each completion into turns, which become the rows of chapter 10's `Episodes`. A turn's observation is whatever the tool last said, and that is GiGPO's anchor. The first turn has heard no tool, so its observation is the prompt, and it is compared only with other first turns. Here is the shortest episode's credit, in the form that TRL's loss receives.
-
-# %%
-episodes, context = as_episodes(trainer, group)
-by_turn = GiGPO().credit(episodes, context)[episodes.episode_ids == group.index(shortest), 0]
-print(advantages_for_trl(by_turn, mask.bool()).round(decimals=1))
-
-# %% [markdown]
 # The house is small enough to work out the true credit, if we assume that the model looks only at the room that it is in.
 #
 # **Predict first:** the lens opens on the longest episode that still got out. GRPO praises all of its moves alike. Which will GiGPO praise least?
 
 # %% tags=["drawing"]
+episodes, context = as_episodes(trainer, group)
 slowest = max(range(8), key=lambda i: (group[i].reward, len(group[i].completion)))
 lens_on(
     episodes,
@@ -280,6 +216,37 @@ views.plot(
 # %% [markdown]
 # GiGPO's best learning rate is twice GRPO's, which may explain part of its lead. The house also suits GiGPO: the tool has only six answers, and they recur all the time. And there is only one house, so the agent has memorised a route, and has not learned to explore.
 #
+# ## 6 · A real tool is chattier
+#
+# A real tool seldom says the same thing twice. Suppose that `go` answered like this:
+#
+#     [14:02:07] Move 3 of 10. You are in the hall. (request 8f3a)
+#
+# ### Exercise 1: an anchor that repeats (15 minutes, 3 lines)
+#
+# Return a key that is the same for the same room, and differs between rooms. A message about no room, such as an error, must not be confused with any room, nor with a different error. The time, the move and the request must never matter.
+#
+# <details><summary>Hint</summary>
+#
+# Cut out what you know to be noise, with `re.sub`, and keep all the rest. That is safer than picking out what you know to matter.
+# </details>
+
+
+# %%
+@checked
+def anchor_state(observation: str) -> str:
+    ### BEGIN SOLUTION
+    without_time = re.sub(r"\[[\d:]+\] Move \d+ of \d+\.", "", observation)
+    return re.sub(r"\(request \w+\)", "", without_time).strip()
+    ### END SOLUTION
+
+
+# %%
+anchor_state("[14:02:07] Move 3 of 10. You are in the hall. (request 8f3a)")
+
+# %% [markdown]
+# In your `gigpo`, that would replace the observation in each key.
+#
 # ## When an agent does not learn
 #
 # | You see | The likely cause | Try |
@@ -298,7 +265,7 @@ views.plot(
 #
 # ### Questions to think about
 #
-# **1.** Why does `CreditGRPOTrainer` refuse `VinePPO()` here?
+# **1.** What would VinePPO need from this environment, that GiGPO does not?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
@@ -306,7 +273,7 @@ views.plot(
 # ### END SOLUTION
 
 # %% [markdown]
-# **2.** Suppose that `go` answered "Move 3: you are in the hall." What would happen to GiGPO's credit?
+# **2.** Suppose that your key kept the number of the move. What would happen to GiGPO's advantages?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
@@ -426,7 +393,7 @@ views.plot(
 # | begins a turn | yes | | | | yes | |
 # | turn | 0 | 0 | 0 | 0 | 1 | 1 |
 # | credit | 0.5 | 0.5 | 0 | 0 | −1 | −1 |
-# Notes: These rows are exercises 1 and 2.
+# Notes: Students wrote this in chapter 10.
 #
 # ## The trainer goes from tokens to turns, and back
 # 1. Cut each completion into turns, by its mask.

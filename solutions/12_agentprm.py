@@ -3,9 +3,8 @@
 # activity = "Train a PRM of turns, search with it, and watch it being fooled"
 # lecture_minutes = 55
 # all_minutes = 115
-# remark = "It is a reconstruction."
 # objectives = "Train a PRM from whole episodes. Grade calibration and ranking apart. Use it for search and as a reward."
-# misconceptions = "*A wider search is never worse.* It finds the PRM's mistakes. *\"8 times as efficient\" is about training.* By our sources it is about search."
+# misconceptions = "*A wider search is never worse.* It finds the PRM's mistakes. *\"8 times as efficient\" is about training.* It is about search."
 # discuss = "How would you notice a stale PRM without the truth? When is a learned reward worth having beside an exact one?"
 # ///
 
@@ -15,16 +14,7 @@
 # A **reward model** is a network that has learned to mark work. An **outcome reward model** marks a finished answer. A **process reward model**, or PRM, marks each step on the way, and in mathematics it is taught to say whether the step is *correct*.
 # An agent's turn is seldom correct or incorrect: walking west is neither. **AgentPRM** (Xi et al., 2025) has the model judge two other things. A turn's **promise** is how likely success is after it, and its **progress** is how much it changed that.
 #
-# <details><summary>By the end of this chapter you will be able to:</summary>
-#
-# - train a PRM of turns from whole episodes, with targets that it bootstraps from itself;
-# - build AgentPRM, and see it beat an outcome model in search and as a reward;
-# - recognise a search or a policy that has learned to fool it.
-# </details>
-#
-# You need GAE from chapter 06 and the text world from chapter 10.
-#
-# **This chapter is a reconstruction.** We found no code from the authors, and know the paper's equations only through other people's summaries, which disagree in one place. A different paper of the same year also goes by the name AgentPRM (Choudhury, 2025).
+# Like PPO, it pays for its credit with **a learned model, and that model's bias**. Unlike PPO's critic, its model is fitted once, beforehand, and can then guide a search or stand in for the reward.
 
 # %% [markdown]
 # ## A puzzle
@@ -34,37 +24,42 @@
 # **Predict:** a judge who rewards getting nearer to the book would mark turn 1 down. Should it be? And is the last turn, which wins the reward, the most valuable one?
 
 # %%
-import torch
-from torch import Tensor
+import random
 
-from course import arena, experiments, policies, tasks, views
-from course.chapters.experiments.agentprm import BEAMS, BEST_OF, exact_promise, score_turns
+import torch
+import torch.nn.functional as F
+from peft import LoraConfig
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from course import arena, credit, experiments, policies, tasks, training, views
+from course.chapters.experiments.agentprm import (
+    BEAMS,
+    BEST_OF,
+    exact_promise,
+    fit_in_the_text_world,
+)
 from course.chapters.figures.agentprm import step_the_beam
 from course.chapters.frame import begin_chapter, checked
-from course.credit import Context, Timeline
-from course.credit.agentprm import fit_prm, sample_batches
-from course.credit.episode_level.grpo import GRPO
-from course.credit.method import Method
-from course.episodes import Episodes
-from course.losses import LossSettings
-from course.policies.reward_models import make_prm
+from course.chapters.pretrained import pretrained_choice, trl_agent_recipe
 from course.policies.search import beam_search
+from course.tasks.world.layout import SHORTEST_ROUTE, house
 from course.truth import agent_table
 
 profile = begin_chapter(12)
 
 # %%
-task, layout, policy = (
-    tasks.TextWorld(),
-    experiments.house(),
-    policies.load_language_policy("tiny-agent"),
-)
-script = ["go west", "go east", *experiments.SHORTEST_ROUTE]
-episode = policy.replay_turns(task, layout, [script])
-agent, promise = agent_table(task, policy, layout), exact_promise(task, policy, episode)
-progress = promise.diff(prepend=torch.tensor([agent.success]))
+import agent  # Yours, from chapters 10, 04b and 06.
+import grpo
+import ppo
 
 # %% tags=["drawing"]
+task = tasks.TextWorld()
+policy = policies.load_language_policy("tiny-agent")
+script = ["go west", "go east", *SHORTEST_ROUTE]
+table = agent_table(task, policy, house())
+promise = exact_promise(task, policy, policy.replay_turns(task, house(), [script]))
+progress = promise.diff(prepend=torch.tensor([table.success]))
 assert progress[0] > 0 > progress[1] and progress[-1] < progress.max() / 3
 views.turn_lens(
     script,
@@ -75,14 +70,15 @@ views.turn_lens(
 )
 
 # %% [markdown]
-# We know both quantities under other names. Promise is $Q(s_t, a_t)$. If the world has no luck in it and pays only at the end, then the value of a state is the $Q$ of the turn that led there. So progress is the advantage:
+# We know both quantities under other names. Promise is $Q(s_t, a_t)$. Suppose that the environment is deterministic, and rewards only at the end. Then a state is worth the $Q$ of the turn that led to it:
+#
+# $$V(s_t) = Q(s_{t-1}, a_{t-1}).$$
+#
+# So progress is the advantage:
 #
 # $$A(s_t, a_t) = Q(s_t, a_t) - V(s_t) = Q(s_t, a_t) - Q(s_{t-1}, a_{t-1}). \tag{1}$$
 #
-# With random transitions the second equality fails, and the difference includes the luck, as chapter 10's first knob showed.
-
-# %%
-assert torch.allclose(progress, Context(task, policy).truth(episode).advantages.sum(1), atol=1e-5)
+# With stochastic transitions the difference also includes the environment's luck, as chapter 10's first knob showed.
 
 # %% tags=["drawing"]
 views.diagram("agentprm")
@@ -90,262 +86,218 @@ views.diagram("agentprm")
 # %% [markdown]
 # ## Targets without rollouts
 #
-# We want one network, the **PRM**, whose output $M_t$ estimates the promise of turn $t$. We call $M_t$ the turn's *score*, which has nothing to do with chapter 01's. What should we train it to say? Rollouts from after every turn would give good labels, at chapter 07's price. AgentPRM uses whole episodes only, and lets the PRM help to label them, with GAE.
+# We want one network, the PRM, whose **score** $M_t$ estimates the promise of turn $t$. What should we train it to say? Rollouts from after every turn would give good targets, at chapter 07's price. AgentPRM uses whole episodes only, and lets the PRM help to label them, with chapter 06's GAE.
 #
-# In this chapter the formulas count turns from 1 to $T$, not from 0. By (1), $M_{t-1}$ stands for $V(s_t)$. So the TD error looks *backwards*, and at the last turn $T$ the real outcome $R$ takes the place of the score:
+# A PRM is a critic under another name. A critic values the state *before* a turn, and a PRM the state *after* it. So shift the scores by one place, and they are values:
 #
-# $$\delta_t = M_t - M_{t-1}, \qquad \delta_T = R - M_{T-1}, \qquad \hat A_t = \sum_{k \ge 0} \lambda^k\, \delta_{t+k}. \tag{2}$$
+# $$v_t = M_{t-1}.$$
 #
-# The target, or *label*, is $\hat Q_t = M_{t-1} + \hat A_t$. Substitute $\hat A_t = \delta_t + \lambda \hat A_{t+1}$, and $M_{t-1}$ cancels, so the first turn needs no $M_0$. That leaves $M_t + \lambda \hat A_{t+1}$, and $\hat A_{t+1} = \hat Q_{t+1} - M_t$. So
+# Turns count from 0, as ever, and we put $v_0 = 0$. Now everything is as in chapter 06. The TD error is the next value minus this one, and after the last turn the reward takes the next value's place:
 #
-# $$\hat Q_T = R, \qquad \hat Q_t = (1 - \lambda)\, M_t + \lambda\, \hat Q_{t+1}. \tag{3}$$
+# $$\delta_t = v_{t+1} - v_t = M_t - M_{t-1}, \qquad \delta_{T-1} = R - M_{T-2}. \tag{2}$$
 #
-# ### Exercise 1: the targets (10 minutes, 5 lines)
+# GAE adds those up into $\hat A_t$. Since $Q = V + A$, the target is
 #
-# <details><summary>Hint</summary>
+# $$\hat Q_t = v_t + \hat A_t. \tag{3}$$
 #
-# Start from a detached clone of the scores, put the outcome in its last place, and work backwards with (3).
-# </details>
-
-
-# %%
-@checked
-def promise_targets(scores: Tensor, outcome: float, lam: float) -> Tensor:
-    """scores: one episode's, (turns,). Return the targets, (turns,), with no gradient."""
-    ### BEGIN SOLUTION
-    targets = scores.detach().clone()
-    targets[-1] = outcome
-    for t in reversed(range(len(scores) - 1)):
-        targets[t] = (1 - lam) * targets[t] + lam * targets[t + 1]
-    return targets
-    ### END SOLUTION
-
-
-# %%
-example = torch.tensor([0.5, 0.4, 0.7, 0.8])
-for lam in (0, 0.5, 0.95, 1):
-    print(f"λ = {lam:<4}", promise_targets(example, 1.0, lam))
-
-# %% [markdown]
-# Look at both ends. At $\lambda = 1$ every target is the outcome. At $\lambda = 0$ every target but the last is the PRM's *own* output, so those turns learn nothing: this is not chapter 06's TD learning, which leans on the *next* value. The paper uses 0.95, at which the outcome has weight $0.95^{T-t}$.
+# Take scores of 0.5, 0.4 and 0.8, a reward of 1, and $\lambda = 0.5$.
+#
+# | Turn | Score $M_t$ | $v_t$ | $\delta_t$ | $\hat A_t = \delta_t + \lambda \hat A_{t+1}$ | Target $\hat Q_t$ |
+# |---|---|---|---|---|---|
+# | 0 | 0.5 | 0 | 0.5 | 0.6 | 0.6 |
+# | 1 | 0.4 | 0.5 | −0.1 | 0.2 | 0.7 |
+# | 2 | 0.8 | 0.4 | 0.6 | 0.6 | 1 |
+#
+# The last target is the reward. Each earlier one lies between its own score and the next target: $\hat Q_t = (1 - \lambda) M_t + \lambda \hat Q_{t+1}$. Our $v_0$ has cancelled, so its value did not matter. The paper uses $\lambda = 0.95$.
+#
+# The last residual in (2) is **our repair**. The paper's equation 12 has no special case there, so it reads $R + M_{T-1} - M_{T-2}$. Taken literally that counts the outcome twice, once as the reward and once as the last score.
 #
 # ## Two losses
 #
-# The first loss fits the promise: $L_Q = \frac12 \operatorname{mean}_t (M_t - \hat Q_t)^2$.
+# The first loss fits the promise, and the second the progress, to the difference of the targets:
 #
-# ### Exercise 2: the promise loss (3 minutes, 1 line)
+# $$L_Q = \tfrac12 \operatorname{mean}_t\, (M_t - \hat Q_t)^2, \tag{4}$$
+#
+# $$L_A = \operatorname{mean}_t\, \big((M_t - M_{t-1}) - (\hat Q_t - \hat Q_{t-1})\big)^2. \tag{5}$$
+#
+# The whole loss is $L_Q + \beta L_A$, with $\beta = 1$. Both means are over all the real turns of the batch. A first turn has no progress, and adds 0 to the second.
+#
+# ### Exercise 1: the PRM's loss (25 minutes, 8 lines)
 #
 # <details><summary>Hint</summary>
 #
-# A target must never carry a gradient, whoever computed it.
+# `F.pad(scores[:, :-1], (1, 0))` makes the shift, and your `ppo.gae` gives $\hat A$. A target must carry no gradient. `diff()` gives the differences, and one is real if the later of its two turns is.
 # </details>
 
 
 # %%
 @checked
-def promise_loss(scores: Tensor, targets: Tensor) -> Tensor:
-    """Both are one episode's, (turns,). `targets` may carry a gradient: let none through."""
-    ### BEGIN SOLUTION
-    return (scores - targets.detach()).square().mean() / 2
-    ### END SOLUTION
-
-
-# %% [markdown]
-# The whole loss is $L_Q + \beta L_A$ with $\beta = 1$. (This $\beta$ is not chapter 04's KL weight.) The second loss, $L_A$, fits the progress to a target $y_t$:
-#
-# $$L_A = \frac1T \sum_{t \ge 2} \big((M_t - M_{t-1}) - y_t\big)^2. \tag{4}$$
-#
-# Here our sources part ways. Most say that $y_t$ is the **difference of the labels**, $\hat Q_t - \hat Q_{t-1}$. Some say that it is the **advantage**, $\hat A_t = \hat Q_t - M_{t-1}$. We build both, and make the first the default.
-#
-# ### Exercise 3: the progress loss (10 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# `diff()` gives the $T - 1$ differences. The gradient flows through both scores in $M_t - M_{t-1}$, and through nothing in $y_t$.
-# </details>
-
-
-# %%
-@checked
-def progress_loss(scores: Tensor, targets: Tensor, by_advantage: bool) -> Tensor:
-    """Both are one episode's, (turns,). `by_advantage` chooses the second reading.
-    Either way y is a constant, with no gradient."""
-    ### BEGIN SOLUTION
-    wanted = targets[1:] - scores[:-1] if by_advantage else targets.diff()
-    return (scores.diff() - wanted.detach()).square().sum() / len(scores)
-    ### END SOLUTION
-
-
-# %% [markdown]
-# The two readings are far apart. By (3) at turn $t - 1$, we have $\hat Q_t - \hat Q_{t-1} = (1 - \lambda)(\hat Q_t - M_{t-1}) = (1 - \lambda)\hat A_t$, which is a twentieth of the advantage. The first reading therefore asks for almost *no* progress, and mostly smooths the scores.
-#
-# **Predict:** take a world with one forced turn, and then two equally likely commands, worth 1 and 0. A table of three scores can represent the truth exactly. Will training find it?
-
-
-# %%
-def episode_loss(
-    scores: Tensor, outcome: float, beta: float = 1, by_advantage: bool = False
+def prm_loss(
+    scores: Tensor, rewards: Tensor, mask: Tensor, lam: float = 0.95, beta: float = 1.0
 ) -> Tensor:
-    targets = promise_targets(scores, outcome, 0.95)
-    return promise_loss(scores, targets) + beta * progress_loss(scores, targets, by_advantage)
+    """scores and mask: (trajectories, turns). rewards: (trajectories,). Return a scalar."""
+    ### BEGIN SOLUTION
+    values = F.pad(scores[:, :-1], (1, 0)).detach()
+    targets = values + ppo.gae(rewards, values, mask, lam)
+    promise_errors = (scores - targets).square() * mask
+    progress_errors = (scores.diff() - targets.diff()).square() * mask[:, 1:]
+    return (promise_errors.sum() / 2 + beta * progress_errors.sum()) / mask.sum()
+    ### END SOLUTION
 
 
-readings = {"promise alone": (0, False), "advantage": (1, True), "difference of labels": (1, False)}
+# %% [markdown]
+# Look again at (5). In the table the targets differ by 0.1 and 0.3, which is $(1 - \lambda) \hat A_t$. At $\lambda = 0.95$ that is a twentieth of the advantage. The paper's equation 6 means to fit the progress to $\hat A_t$ itself, but its equation 9 and its algorithm use (5). So the loss asks for almost *no* progress, and mostly smooths the scores.
+#
+# **Predict:** take one forced turn, and then two equally likely commands, worth 1 and 0. Three numbers can hold the truth exactly. Will training find it?
+
+# %%
 settled = {}
-for name, reading in readings.items():
-    scores = torch.zeros(3, requires_grad=True)
+for beta in (0, 1):
+    three = torch.zeros(3, requires_grad=True)
     for _ in range(300):
-        loss = episode_loss(scores[[0, 1]], 1.0, *reading) + episode_loss(
-            scores[[0, 2]], 0.0, *reading
-        )
-        scores.data -= 0.25 * torch.autograd.grad(loss, scores)[0]
-    settled[name] = [f"{score:.3f}".replace("-", "") for score in scores.tolist()]
+        both_episodes = three[torch.tensor([[0, 1], [0, 2]])]
+        loss = prm_loss(both_episodes, torch.tensor([1.0, 0.0]), torch.ones(2, 2), beta=beta)
+        three.data -= 0.5 * torch.autograd.grad(loss, three)[0]
+    settled[beta] = [f"{score:z.3f}" for score in three.tolist()]
 
 # %% tags=["drawing"]
-assert settled["advantage"] == ["0.500", "1.000", "0.000"]
-assert settled["difference of labels"] == ["0.500", "0.683", "0.317"]
+assert settled == {0: ["0.500", "1.000", "0.000"], 1: ["0.500", "0.683", "0.317"]}
 views.table(
     ["loss", "forced turn", "good command", "bad command"],
-    [[name, *found] for name, found in settled.items()],
-    "The default loss settles on the wrong values, in the right order. "
+    [["promise alone", *settled[0]], ["the paper's", *settled[1]]],
+    "The paper's loss settles on the wrong values, in the right order. "
     "It is fit for ranking commands, but its scores are not probabilities.",
 )
 
 # %% [markdown]
-# ## Build it
+# ## In your own loop
 #
-# The PRM is the agent's own transformer, with a second LoRA adapter and a small head. It reads the observation and the command, but not what happens next. The head is also told the number of the turn, which the prompt does not show.
+# Your `ppo.Critic` can serve as the PRM. Its value at a turn's last token, the end token, has read the whole action and all the history, and nothing of what happens next. `scores` below picks those values out.
 #
-# In RL the paper uses it in one way only. The *last* turn's score stands in for the episode's reward, so that the real reward, which may be dear, is never asked for again.
+# In RL the *last* turn's score stands in for the reward, which is never asked for again.
 #
 # > **AgentPRM.**
-# > 1. Freeze the policy, and sample 16 episodes on each of some problems.
-# > 2. Fit the PRM. For each episode, find the targets (3), and add the two losses.
-# > 3. Now train the policy. Take each episode's last score, subtract its group's mean, and broadcast that.
+# > 1. Freeze the policy, and sample some batches with their real rewards.
+# > 2. Fit the PRM to them, with one step on each batch in each pass.
+# > 3. Now train the policy. Take each trajectory's last score, subtract its group's mean, and broadcast that.
 #
-# Your pieces work on one episode, and a batch is a padded `Timeline`, as in chapter 11. Here is how to walk through one.
-
-# %%
-tries = Timeline(policy.play(task, [layout], 8, seed=0))
-for real, outcome in zip(tries.mask[:3], tries.returns.tolist(), strict=False):
-    print(f"{int(real.sum())} real turns of {len(real)}, and the outcome {outcome}")
-
-# %% [markdown]
-# ### Exercise 4: your own AgentPRM (20 minutes, 13 lines)
+# ### Exercise 2: AgentPRM (25 minutes, 13 lines)
 #
-# Use $\lambda = 0.95$, $\beta = 1$ and the difference of labels. Every turn of the batch should count equally, so weight each episode's loss by its number of turns, and divide by the batch's total. In `credit`, `context.step_scores(self.PRM, episodes)` scores every turn, and the `gather` of `Timeline(episodes)` lays the scores out by episode. `episodes.broadcast` takes one number for each *episode*, however many turns it has.
+# Do not divide by the group's standard deviation. In a group of failures, the scores differ only by the PRM's noise.
 #
 # <details><summary>Hint</summary>
 #
-# `row[real]` drops an episode's padding. Episode `i` has its last score at `scores[i, lengths[i] - 1]`. The groups come one after another, so `view(-1, context.group_size)` works as it did in chapter 04.
+# Trajectory `i` has its last score at `mask[i].sum() - 1`. `__call__` must not read `batch.rewards`.
 # </details>
 
 
 # %%
 @checked
-class YourAgentPRM(Method):
-    loss = LossSettings(average="token")
+class AgentPRM:
+    def __init__(self, model: torch.nn.Module, learning_rate: float = 2e-3) -> None:
+        self.prm = ppo.Critic(model)
+        parameters = [p for p in self.prm.parameters() if p.requires_grad]
+        self.optimizer = torch.optim.Adam(parameters, learning_rate)
 
-    def __init__(self, problems: int = 16, updates: int = 64) -> None:
-        super().__init__()
-        self.problems, self.updates = problems, updates
+    def scores(self, batch: agent.AgentBatch) -> tuple[Tensor, Tensor]:
+        """The scores and their mask, both (trajectories, turns)."""
+        ends_a_turn = batch.tool_mask > F.pad(batch.tool_mask[:, 1:], (0, 1))
+        rows = [row[ends] for row, ends in zip(self.prm(batch), ends_a_turn, strict=True)]
+        mask = pad_sequence([torch.ones_like(row).long() for row in rows], batch_first=True)
+        return pad_sequence(rows, batch_first=True), mask
 
-    def prepare(self, context: Context) -> None:
-        self.prm = make_prm(context.policy)
-        batches = sample_batches(context, self.problems)  # Step 1.
-        list(fit_prm(self.prm, batches, self.prm_loss, self.updates, context))
-
-    def prm_loss(self, scores: Tensor, batch: Timeline) -> Tensor:
-        """Step 2. scores: (episodes, turns), padded. Return a scalar."""
+    def fit(self, batches: list[agent.AgentBatch], passes: int) -> None:
+        """Step 2."""
         ### BEGIN SOLUTION
-        total = 0.0
-        for row, real, outcome in zip(scores, batch.mask, batch.returns.tolist(), strict=True):
-            own = row[real]
-            targets = promise_targets(own, outcome, 0.95)
-            loss = promise_loss(own, targets) + progress_loss(own, targets, False)
-            total = total + loss * len(own)
-        return total / batch.mask.sum()
+        for _ in range(passes):
+            for batch in batches:
+                scores, mask = self.scores(batch)
+                loss = prm_loss(scores, batch.rewards, mask)
+                self.optimizer.zero_grad()
+                loss.backward()
+                self.optimizer.step()
         ### END SOLUTION
 
     @torch.no_grad()
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        """Step 3. Return the same shape as `episodes.mask`."""
+    def __call__(self, batch: agent.AgentBatch) -> Tensor:
+        """Step 3. Return (trajectories, time)."""
         ### BEGIN SOLUTION
-        turns = Timeline(episodes)
-        scores = turns.gather(context.step_scores(self.prm, episodes))
-        lengths = turns.mask.sum(dim=1)
-        lasts = scores[torch.arange(len(scores)), lengths - 1].view(-1, context.group_size)
-        return episodes.broadcast((lasts - lasts.mean(dim=1, keepdim=True)).flatten())
+        scores, mask = self.scores(batch)
+        last = scores.gather(1, mask.sum(dim=1, keepdim=True) - 1)
+        groups = last.view(-1, batch.num_generations)
+        centred = groups - groups.mean(dim=1, keepdim=True)
+        return centred.view(-1, 1) * batch.tool_mask
         ### END SOLUTION
 
 
-# %% [markdown]
-# We fit your PRM to 32 problems. In the lens, each turn is tinted by its progress, $M_t - M_{t-1}$.
-#
-# **Predict:** the second episode gets as far as the book, and then runs out of time. GRPO blames all its turns alike. What will your PRM make of the first ten?
-
 # %%
-yours = YourAgentPRM(problems=profile.size(32, smoke=1), updates=profile.size(128, smoke=2))
-yours.prepare(Context(task, policy))
-score = score_turns(yours.prm)
+trainee, tokenizer = grpo.load("tiny-tool-user")
+config = grpo.Config(steps=profile.size(30, smoke=1), prompts=2, max_completion_length=12)
+rng = random.Random(0)
+labelled = []
+for _ in range(profile.size(8, smoke=1)):
+    problems = [agent.house_problem(rng) for _ in range(config.prompts)]
+    labelled.append(agent.play(trainee, tokenizer, problems, config))
 
-two = policy.replay_turns(task, layout, [script, experiments.SHORTEST_ROUTE[:10] + ["look"] * 10])
-turns = Timeline(two)
-scores = turns.gather(score(two))
-by_turn = scores.diff(prepend=scores[:, :1])  # The first turn has nothing before it.
+method = AgentPRM(trainee)
+method.fit(labelled, passes=5)
+history = grpo.train(
+    trainee, tokenizer, agent.house_problem, config, advantage_fn=method, collect_fn=agent.play
+)
 
 # %% tags=["drawing"]
+rewards = torch.tensor([row["reward"] for row in history])
 if profile.full_size:
-    assert by_turn[1, :10].sum() > 0 > by_turn[1, 10:].sum()
-views.lens(
-    task,
-    policy,
-    two,
-    {"your PRM's progress": turns.spread(by_turn), "GRPO": GRPO()},
-    row=len(script),
-    caption="In a failed episode, the PRM finds progress in the first half and its loss in the "
-    "second. It has the trend, and misses many of the sharp changes.",
+    assert rewards[-5:].mean() > rewards[:5].mean() + 0.3
+views.training_curves(
+    {"": history},
+    ["reward"],
+    "The real reward rises, although after the first 128 episodes it was only logged.",
+    smooth=5,
 )
 
 # %% [markdown]
-# Part of that error cannot be cured. The prompt says which way things lie, but not how far, nor where the chute is, and the PRM has to serve all houses at once.
+# ## What a PRM sees
+#
+# The text world has exact values to compare with. We fit a PRM there with your loss, on 512 episodes in 32 houses. In the lens each turn is tinted by its progress, $M_t - M_{t-1}$.
+#
+# **Predict:** this episode gets as far as the book, and then runs out of time. GRPO blames all its turns alike. What will the PRM make of the first ten?
+
+# %%
+score = fit_in_the_text_world(prm_loss, updates=profile.size(128, smoke=2))
+pair = policy.replay_turns(task, house(), [script, SHORTEST_ROUTE[:10] + ["look"] * 10])
+
+# %% tags=["drawing"]
+changes = torch.cat([own.diff(prepend=own[:1]) for own in score(pair).split([len(script), 20])])
+if profile.full_size:
+    assert changes[-20:-10].sum() > 0 > changes[-10:].sum()
+views.lens(
+    task,
+    policy,
+    pair,
+    {"the PRM's progress": changes[:, None] * pair.mask, "GRPO": grpo.advantages},
+    row=len(script),
+    caption="In a failed episode, the PRM finds progress up to turn 10, and its loss while the agent "
+    "then only looks around. It has the trend, and misses many of the sharp changes.",
+)
+
+# %% [markdown]
+# Part of that error cannot be cured. This PRM reads only the latest observation, which says which way things lie, but not how far, nor where the chute is.
 #
 # ## Search
 #
 # The paper's main use for a PRM is at test time, with no further training. In **best-of-N**, we play $N$ whole episodes and keep the one whose *last* score is highest.
 #
-# ### Exercise 5: best of N (5 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# You picked out the last scores in exercise 4.
-# </details>
-
-
-# %%
-@checked
-def pick_best(scores: Tensor, lengths: Tensor) -> Tensor:
-    """scores: (episodes, turns), padded. lengths: turns in each. Return the chosen episode's index."""
-    ### BEGIN SOLUTION
-    return scores[torch.arange(len(scores)), lengths - 1].argmax()
-    ### END SOLUTION
-
-
-# %%
-best = pick_best(tries.gather(score(tries.episodes)), tries.mask.sum(dim=1))
-print("Rewards:", tries.rewards.sum(dim=1).tolist(), f"and the PRM picks number {best + 1}.")
-
-# %% [markdown]
-# **Beam search** steers while it plays. An $N \times C$ beam keeps $N$ paths. At each turn it extends every path by $C$ sampled commands, and keeps the $N$ with the highest promise. Among commands from one state, progress would give the same order, since they share $M_{t-1}$. The search needs a world that can be copied.
+# **Beam search** steers while it plays. An $N \times C$ beam keeps $N$ paths. At each turn it extends every path by $C$ sampled commands, and keeps the $N$ with the highest promise. It needs an environment that can be copied.
 #
 # **Predict first:** does a wider beam always do better? Step through the turns, and look for a path that is kept although its exact $Q$ is lower than that of one that is dropped.
 
 # %%
-searches = {n: list(beam_search(task, policy, [layout], score, n, n)) for n in (2, 4)}
-step_the_beam(agent, searches)
+searches = {n: list(beam_search(task, policy, [house()], score, n, n)) for n in (2, 4)}
+step_the_beam(table, searches)
 
 # %% [markdown]
-# ## Better search, from cheaper labels
+# ## Where it is a bargain: search
 #
 # `course record scorers` fits AgentPRM's PRM to 512 episodes. It also trains the same network in three other ways, which are the paper's baselines.
 #
@@ -392,41 +344,29 @@ views.table(
 #
 # Notice that Monte Carlo's labels have a large error, and still rank tolerably. **Calibration**, giving scores that match the real chances, is a different skill from ranking.
 #
-# ## A better reward
+# ### As a reward
 #
-# In RL, the paper's rivals are other learned rewards: the outcome model and the plain value model. We build the setting that they are for: the real reward may be asked for only 256 times, on the episodes to which the PRM is fitted. `course record learned_rewards` tunes each method, and runs ten fresh seeds.
-
-# %%
-race = arena.recorded_comparison("learned_rewards")
-live = arena.live_run(
-    race, "AgentPRM", YourAgentPRM(*profile.size((), smoke=(1, 2))), profile.size(600, smoke=24)
-)
+# In RL, the paper's rivals are other learned rewards: the outcome model and the plain value model. Our motive for a learned reward is that the real one may be dear, as when a person must judge. So here the real reward may be asked for only 256 times, on the episodes to which the PRM is fitted. `course record learned_rewards` tunes each method, and runs ten fresh seeds.
 
 # %% tags=["drawing"]
-arena.learning_curves(race, "After the same 256 episodes, AgentPRM's reward teaches faster.", live)
+comparison = arena.recorded_comparison("learned_rewards")
+arena.learning_curves(comparison, "After the same 256 episodes, AgentPRM's reward teaches faster.")
 
 # %% tags=["drawing"]
-assert race.lead("AgentPRM", "outcome model").low > 0
-arena.against_the_first(race, "Both PRMs that learn from every turn beat the outcome model.")
+assert comparison.lead("AgentPRM", "outcome model").low > 0
+arena.against_the_first(comparison, "Both PRMs that learn from every turn beat the outcome model.")
 
 # %% [markdown]
 # All three judge only the last turn here. But the outcome model has seen 256 turns, and the others about 4,500, so it has far less to go on when the policy does something new.
 #
-# None of this pays if the real reward is free. Here is the library's AgentPRM, whose PRM takes 1,024 episodes, beside a GRPO that may ask for the real reward every time. The table charges AgentPRM for those episodes. Take them off its total, and the two need about as many.
-
-# %% tags=["drawing"]
-race = arena.recorded_comparison("small_house").only("GRPO", "AgentPRM")
-assert race.cost("GRPO").low < race.cost("AgentPRM").value - 1024 < race.cost("GRPO").high
-arena.against_the_first(race, "Once it has paid for its PRM, AgentPRM is much like GRPO.")
-
-# %% [markdown]
+# If the real reward is free, none of this pays. The PRM's episodes are then a pure cost, and its mistakes a pure risk.
+#
 # ## Where it breaks: looking for its mistakes
 #
 # Widen the beam.
 
+
 # %% tags=["drawing"]
-
-
 def searching(names: list[str], costs: list[int], title: str) -> views.Panel:
     lines = [
         views.band(k, costs, [*zip(*(fits.finals(k, n) for n in names), strict=True)])
@@ -452,11 +392,11 @@ views.plot(
 )
 
 # %% [markdown]
-# Best-of-N is easy in our world, since an episode's last turn shows whether it made the delivery. The beam is the real test. With 16 samples at each turn, the search meets commands that the agent hardly ever gives, and that the PRM has therefore hardly seen. If it overrates one of them, the search will pick exactly that one. On its shopping task, the paper's weaker PRMs also lose success at the widest beam. Its own does not.
+# Best-of-N is easy in our world, since an episode's last turn shows whether it made the delivery. The beam is the real test. With 16 samples at each turn, the search meets commands that the agent hardly ever gives, and that the PRM has therefore hardly seen. If it overrates one of them, the search will pick exactly that one. On its shopping task, the paper's weaker PRMs also lose success at the widest beam, at 3 billion weights. Its own does not.
 #
 # Training can look for mistakes too. Equation (1) invites something that the paper does not try: use each turn's progress as its advantage, as our lens did. That is the library's `course.credit.AgentPRM(per_turn=True)`.
 #
-# **Predict:** finer credit helped in chapters 07, 08 and 11. Will it here?
+# **Predict:** finer credit helped in chapters 07 and 11. Will it here?
 
 # %% tags=["drawing"]
 stale = experiments.load_recording("stale_scorer")
@@ -483,76 +423,43 @@ views.plot(
 #
 # Two things combine. The PRM overrates commands that it has not met, and credit that looks only one turn ahead never charges them for what follows. We have not tested whether refitting the PRM would cure it. The paper's use of the PRM survives, because in our world a last turn is easy to judge.
 #
-# ### How our version departs from the paper
+# ## On real text
 #
-# - The paper's PRM reads the whole history. Ours reads one observation and one command, and is told the turn, for which its head has a hidden layer.
-# - For RL the paper uses PPO with a critic. We subtract the group's mean score, and do not divide by the spread, which among failures is only the PRM's noise.
-# - The paper claims to be "8 times as compute-efficient". By our sources that is about samples at test time in best-of-N. Our world cannot test that, since even the outcome model is as good at it as can be.
-# - No discount, no progress loss on a first turn, and a plain value model as described above are our guesses at things that our sources leave open.
-#
-# ## On a pretrained model
-#
-# In a single completion, each line plays the part of a turn. In chapter 00's completion in English, the reference values are just what we called promise, and their changes are progress. Beside them is the progress according to a very cheap PRM: a linear head with no adapter, as in chapter 06, fitted to 48 other completions to each problem.
-
-# %% tags=["drawing"]
-assert views.agreement_in_english("AgentPRM") < views.agreement_in_english("GRPO")
-views.in_english(
-    "AgentPRM",
-    problem="apples",
-    others=False,
-    caption="So small a PRM misses the slip. "
-    f"Over all 30 completions, its correlation with the reference is "
-    f"{views.agreement_in_english('AgentPRM'):.2f}, and GRPO's is {views.agreement_in_english('GRPO'):.2f}.",
-)
-
-# %% [markdown]
-# In training, the PRM is a second adapter and a head on the frozen weights. As in chapter 04, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
+# In a single completion, each line plays the part of a turn. The benchmark holds the scores of a real PRM: SmolLM2-360M with an adapter, fitted by the paper's loss to about 1,000 other completions.
 
 # %%
-pretrained = experiments.pretrained_run("agentprm", "word_problems")
-if pretrained.command:  # The text below describes the recording.
-    assert max(gain.high for gain in pretrained.gains()) < 0
-    assert (sum(pretrained.curve["pairs_in_order"]), sum(pretrained.curve["pairs"])) == (24, 84)
-    assert max(map(abs, pretrained.sample.credit)) < 0.01
+english = {
+    "the last score": arena.grade_in_english(arena.stored("agentprm")),
+    "each step's progress": arena.grade_in_english(arena.stored("agentprm", per_step=True)),
+}
 
 # %% tags=["drawing"]
-views.progress_of(pretrained)
+arena.grade_table(english, "FINDING12")
 
 # %% [markdown]
-# On both recorded seeds it made the model **worse**, and the log says why. The PRM had 96 updates, on 48 problems, and did not learn to check arithmetic. On the first seed, training met 84 pairs of a right and a wrong completion to one problem, and the PRM put only 24 of them in order. Its scores hardly differ, but such small credit is not harmless. Adam divides by the size of the gradient, so it follows a faint and wrong signal at full speed, and the real reward is not there to correct it. Grade a PRM before you train on it, and watch `pairs_in_order` while you do. We have not been able to test how long a fit would be enough.
+# The paper never tries RL on mathematics, or below 3 billion weights. We did, with 135 million, and training on that PRM made the model [worse](../docs/results.md#on-a-pretrained-model). Adam divides by the size of the gradient, so it follows a faint and wrong signal at full speed. **Grade a PRM before you train on it.** Our library's `AgentPRM` does: it fits its own PRM by your recipe, and stops if that cannot order held-out pairs.
+
+# %%
+qwen = pretrained_choice()  # None by default. With a GPU, put "Qwen/Qwen3-0.6B" here.
+if qwen:
+    lora = LoraConfig(r=16, lora_alpha=16, target_modules="all-linear")
+    fitted = credit.AgentPRM(
+        **profile.size({"problems": 8}, smoke={"problems": 1, "updates": 1, "min_accuracy": 0})
+    )
+    recipe = trl_agent_recipe(agent.House)
+    training.CreditGRPOTrainer(qwen, method=fitted, peft_config=lora, **recipe).train()
+
+# %% [markdown]
+# ## What it spends
 #
-# ### Take it home
+# AgentPRM spends episodes with real rewards up front, and a second model. It is a bargain when you will search at test time, or when the real reward is dear. It fails when its model cannot tell states apart, and when the policy leaves the states that it was fitted to.
 #
-# In chapter 11's script only the method changes. Before the first update it plays 8 × 16 episodes, and fits its PRM to them. After that the environment's reward is only logged, so watch that `reward` rises along with `credit/last_score`.
+# ### How ours departs from the paper
 #
-# ```python
-# from datasets import Dataset
-# from peft import LoraConfig
-# from trl import GRPOConfig
-#
-# from course.credit import AgentPRM
-# from course.tasks import House
-# from course.training import CreditGRPOTrainer
-#
-# ask = [{"role": "user", "content": "Find the way to the garden. "}]
-# rows = [{"prompt": ask, "start": room} for room in ("attic", "study", "hall", "kitchen")]
-#
-# trainer = CreditGRPOTrainer(
-#     method=AgentPRM(problems=8, updates=64),
-#     model="Qwen/Qwen3-0.6B",
-#     environment_factory=House,
-#     train_dataset=Dataset.from_list(rows),
-#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
-#     args=GRPOConfig(
-#         output_dir="runs/qwen-agentprm", max_steps=100, learning_rate=1e-4,
-#         num_generations=8, per_device_train_batch_size=4, gradient_accumulation_steps=4,
-#         max_completion_length=512, chat_template_kwargs={"enable_thinking": False}, bf16=False,
-#         max_tool_calling_iterations=10,
-#     ),
-# )
-# trainer.train()
-# trainer.save_model()
-# ```
+# - The last TD residual is our repair, as we said. The paper's algorithm also halves $L_A$, where its equation 9 does not.
+# - For RL it uses PPO with a critic, and we subtract the group's mean. That the last score is the reward comes second-hand, from accounts of an appendix that we could not read.
+# - It claims to be "8 times as compute-efficient", which is about samples in best-of-N. Our text world cannot test that, since even the outcome model is as good at it as can be.
+# - It gives no discount, and no predecessor for the first turn. Ours are guesses.
 #
 # ## Summary
 #
@@ -578,10 +485,10 @@ views.progress_of(pretrained)
 # ### END SOLUTION
 
 # %% [markdown]
-# ### References
+# ### Read the original
 #
-# - Z. Xi et al. (2025), *AgentPRM: Process Reward Models for LLM Agents via Step-Wise Promise and Progress*, arXiv 2511.08325. Our account is second-hand, from its abstract as quoted in notes, and from published summaries, some of which may have been written by a model. None of our equations has been checked against the paper itself.
-# - S. Choudhury (2025), *Process Reward Models for LLM Agents: Practical Framework and Directions*, arXiv 2502.10325, is the other AgentPRM, also known to us second-hand. It takes its targets from rollouts.
+# - Z. Xi et al. (2025), *AgentPRM: Process Reward Models for LLM Agents via Step-Wise Promise and Progress*, arXiv 2511.08325. Its equations 12 to 14 are our (2) and (3), 4 is our (4), 9 our (5), and 10 the sum. Compare equation 6 with equation 9, and then with Algorithm 1. Section 5.2 is the use in RL.
+# - S. Choudhury (2025), *Process Reward Models for LLM Agents: Practical Framework and Directions*, arXiv 2502.10325, is another method of the same name, known to us second-hand. It takes its targets from rollouts.
 
 # /// slides
 # ## How would you mark each turn of this errand?
@@ -614,55 +521,37 @@ views.progress_of(pretrained)
 #
 # ## AgentPRM fits a PRM of turns beforehand
 # ![AgentPRM fits a PRM]()
-# Notes: Say now that this is a reconstruction. We found no code from the authors, and know their equations only through summaries.
 #
-# ## The PRM helps to label its own episodes
-# Let $M_t$ be the **score** of turn $t$, which estimates its promise. Turns run from 1 to $T$, and $R$ is the outcome.
+# ## A PRM is a critic, shifted by one turn
+# $$v_t = M_{t-1} \qquad \delta_t = v_{t+1} - v_t \qquad \hat Q_t = v_t + \hat A_t$$
 # . . .
-# $M_{t-1}$ stands for $V(s_t)$, so the TD error looks backwards:
-#
-# $$\delta_t = M_t - M_{t-1}, \qquad \delta_T = R - M_{T-1}$$
-# . . .
-# GAE, with its rate of fading $\lambda$, gives an advantage and then a **label**:
-#
-# $$\hat A_t = \delta_t + \lambda\, \hat A_{t+1}, \qquad \hat Q_t = M_{t-1} + \hat A_t$$
-# Notes: Rollouts from after every turn would give good labels, at chapter 07's price. These need whole episodes only.
-#
-# ## Each label blends its own score with the next label
-# $$\hat Q_t = M_{t-1} + \delta_t + \lambda\, \hat A_{t+1} = M_t + \lambda\, \hat A_{t+1}$$
-# . . .
-# Since $\hat A_{t+1} = \hat Q_{t+1} - M_t$,
-#
-# $$\hat Q_t = (1 - \lambda)\, M_t + \lambda\, \hat Q_{t+1}, \qquad \hat Q_T = R$$
-# . . .
-# **What does the PRM learn at $\lambda = 1$? At $\lambda = 0$?**
-# . . .
-# At 1, every label is the outcome. At 0, every label but the last is its own score, and teaches nothing. The paper uses 0.95.
+# | Turn | Score | $v_t$ | $\delta_t$ | $\hat A_t$, at $\lambda = 0.5$ | Target |
+# |---|---|---|---|---|---|
+# | 0 | 0.5 | 0 | 0.5 | 0.6 | 0.6 |
+# | 1 | 0.4 | 0.5 | −0.1 | 0.2 | 0.7 |
+# | 2 | 0.8 | 0.4 | 0.6 | 0.6 | 1 |
+# Notes: The reward is 1. It takes the last score's place, which is our repair: the paper's equation 12 would count the outcome twice.
 #
 # ## One loss fits the promise, and one the progress
-# $$L_Q = \tfrac12 \operatorname{mean}_t\, (M_t - \hat Q_t)^2, \qquad L_A = \frac1T \sum_{t \ge 2} \big((M_t - M_{t-1}) - y_t\big)^2$$
-# . . .
-# Our sources disagree about the target $y_t$. Some say that it is the advantage, $\hat A_t$.
+# $$L_Q = \tfrac12 \operatorname{mean}_t\, (M_t - \hat Q_t)^2$$
 #
-# Most say that it is the difference of the labels, which is our default:
-#
-# $$\hat Q_t - \hat Q_{t-1} = (1 - \lambda)\, \hat A_t$$
+# $$L_A = \operatorname{mean}_t\, \big((M_t - M_{t-1}) - (\hat Q_t - \hat Q_{t-1})\big)^2$$
 # . . .
-# That is a twentieth of the advantage. It asks for almost *no* progress.
+# The targets differ by $(1 - \lambda)\, \hat A_t$, a twentieth of the advantage. So the second asks for almost *no* progress.
 #
 # ## Will training find the true values?
 # One forced turn, and then two equally likely commands, worth 1 and 0.
 #
 # A table of three scores could hold the truth: 0.5, 1 and 0.
 #
-# **Which of the losses will find it: promise alone, or either target for progress?**
+# **Will the paper's loss find it?**
 # . . .
-# ![The default loss settles]()
-# The default gets the order right, but its scores are not probabilities.
+# ![loss settles on the wrong values]()
+# It gets the order right, but its scores are not probabilities.
 #
 # ## In a failed episode, the PRM finds the trend
 # ![In a failed episode, the PRM]()
-# Notes: Scroll through the turns. The episode gets as far as the book, and then runs out of time. The PRM misses many sharp changes. It reads one observation and one command, and must serve all houses at once.
+# Notes: The episode gets as far as the book, and then runs out of time. The PRM misses many sharp changes. It reads one observation and one command, and must serve all houses at once.
 #
 # ## A PRM can guide a search, with no further training
 # **Best-of-N.** Play $N$ whole episodes, and keep the one whose *last* score is highest.
@@ -697,7 +586,7 @@ views.progress_of(pretrained)
 # 3. Train the policy. Take each episode's *last* score, subtract its group's mean, and broadcast that.
 # . . .
 # The real reward is never asked for again. That pays only if it is dear.
-# Notes: Students build this as exercise 4. If the real reward is free, GRPO does as well with no PRM to pay for.
+# Notes: Students build this as exercise 2. If the real reward is free, GRPO does as well with no PRM to pay for.
 #
 # ## From 256 real rewards, it beats the outcome model
 # ![After the same 256 episodes]()
@@ -709,7 +598,7 @@ views.progress_of(pretrained)
 # **We widen the beam to 4 × 4. Does success rise?**
 #
 # **We give each turn its own progress, $M_t - M_{t-1}$, as credit. Does learning speed up?**
-# Notes: Take both votes now. Finer credit helped in chapters 07, 08 and 11. The paper does not try the second.
+# Notes: Take both votes now. Finer credit helped in chapters 07 and 11. The paper does not try the second.
 #
 # ## The widest beam finds the PRM's mistakes
 # ![Almost any PRM will do]()

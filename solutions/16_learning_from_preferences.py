@@ -3,8 +3,8 @@
 # question = "Where does a reward come from when no program can mark the completion?"
 # activity = "Fit a reward model, watch it being hacked, and derive DPO"
 # lecture_minutes = 60
-# all_minutes = 135
-# remark = "Optional, after 05. The rater is simulated."
+# all_minutes = 120
+# remark = "It needs only the chapters up to 05. The rater is simulated."
 # objectives = "Fit Bradley-Terry. Recognise reward hacking. Derive the best policy and DPO. Choose an anchor to suit the data."
 # misconceptions = "*Hacking is a failure of the optimiser.* The exact optimum does it too. *DPO makes the chosen completion likelier.* It asks only for a gap."
 # discuss = "How would you choose β with no true reward to plot? Which of our rater's habits would people not share?"
@@ -13,17 +13,18 @@
 # %% [markdown]
 # # 16 · Learning from preferences
 #
-# So far a program has marked every completion. No program can mark a summary or an apology. People can, and they find it easier to say which of two completions is better than to give either a number. This chapter turns such comparisons into a reward, trains on it, and watches it go wrong. Then it does without the reward altogether.
+# A chat model is made in stages. *Pretraining* teaches it to predict text. Everything after that is **post-training**, and so far this course has covered only its last stage.
 #
-# <details><summary>By the end of this chapter you will be able to:</summary>
+# | Stage | The data | What it does | Its advantage for a token |
+# |---|---|---|---|
+# | **Supervised fine-tuning** (SFT) | Good completions, written by people or by a stronger model | Raises their log-probability. It teaches the format, and gives RL a *cold start* | 1 |
+# | **Rejection sampling** | The model's own completions, and a way to pick the good ones | SFT on those alone | 1 if kept, and 0 if not |
+# | **Preferences**: RLHF and DPO | Verdicts on pairs of completions | Tunes tone, helpfulness and safety | From a learned reward, or from the pair |
+# | **RLVR** | Problems, and a verifier | Improves mathematics, code and the use of tools | From the verifier, as in GRPO |
 #
-# - fit rewards to comparisons, and run the three stages of **reinforcement learning from human feedback** (RLHF);
-# - recognise reward hacking, and say what the KL penalty does about it;
-# - derive the best policy in closed form, and from it **direct preference optimisation** (DPO);
-# - explain why both completions of a pair can become less likely, and write both RLHF and DPO as credit for single tokens.
-# </details>
+# The last column is the thread through them. Every stage raises $\sum_t \hat A_t \log \pi(a_t \mid s_t)$, and they differ in who wrote the tokens, and in $\hat A_t$. Rejection sampling is REINFORCE with a reward of 0 or 1 and no baseline, on a batch that is used for many updates. Real pipelines go round these stages more than once.
 #
-# You need the reward-to-go from chapter 01, the KL divergence from chapter 04 and RLOO from chapter 05.
+# This chapter is about the third. No program can mark a summary or an apology. People can, and they find it easier to say which of two completions is better than to give either a number. We turn such comparisons into a reward, train on it, and watch it go wrong. Then we do without the reward altogether.
 #
 # **No person rated anything here.** Our rater is a few lines of code, so that we know its true utility and can grade what is learned.
 
@@ -43,12 +44,13 @@
 # %%
 import itertools
 import random
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course import experiments, policies, tasks, training, views
+from course import experiments, policies, tasks, views
 from course.chapters.experiments import learning_from_preferences as study
 from course.chapters.experiments.learning_from_preferences import (
     TASK,
@@ -58,10 +60,7 @@ from course.chapters.experiments.learning_from_preferences import (
 )
 from course.chapters.figures.learning_from_preferences import explore_the_frontier
 from course.chapters.frame import begin_chapter, checked
-from course.credit import Context
-from course.credit.episode_level.grpo import RLOO
-from course.credit.method import Method
-from course.episodes import Episodes
+from course.credit import RLOO
 from course.rewards.comparisons import training_pairs
 from course.rewards.losses import apo_down_loss, kl_divergence
 from course.rewards.rater import Rater
@@ -70,6 +69,9 @@ from course.training.trl_fits import fit_reward_model, preference_trainer
 from course.truth import enumerate_episodes, gradient_of, near_exact_gradient, true_credit
 
 profile = begin_chapter(16)
+
+# %%
+import grpo
 
 # %%
 rater, chain = Rater(), tasks.Chain(4, ("+3", "*7", "-4", "*3"))
@@ -89,22 +91,12 @@ print(TASK.prompt(chain) + texts[1])
 # To fit rewards, make the verdicts as likely as possible. Call the winner of a comparison the *chosen* completion $y_w$, and the loser the *rejected* one $y_l$. The loss is the negative log of (1):
 #
 # $$L = -\operatorname{mean}\, \log \sigma\big(r(y_w) - r(y_l)\big). \tag{2}$$
-#
-# ### Exercise 1: the Bradley-Terry loss (4 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# `F.logsigmoid` stays finite where `sigmoid().log()` does not.
-# </details>
 
 
 # %%
-@checked
 def bradley_terry_loss(chosen: Tensor, rejected: Tensor) -> Tensor:
     """Each holds one reward for each pair, (pairs,). Return a scalar."""
-    ### BEGIN SOLUTION
     return -F.logsigmoid(chosen - rejected).mean()
-    ### END SOLUTION
 
 
 # %%
@@ -137,7 +129,7 @@ views.table(
 #
 # ## Three stages
 #
-# A table of rewards cannot score a completion that it has never met, so RLHF uses a network (Ouyang et al., 2022).
+# A table of rewards cannot score a completion that it has never met. So **reinforcement learning from human feedback** (RLHF) uses a network (Ouyang et al., 2022).
 #
 # 1. **Fine-tune** a model on examples. The result is the reference policy $\pi_\text{ref}$. For us that is the tiny Qwen3 as it ships.
 # 2. **Fit a reward model** to comparisons of that model's completions. It is a copy of the network whose last layer gives one number.
@@ -188,22 +180,12 @@ views.table(
 # $$J(\pi) = \beta \log Z - \beta\, \mathrm{KL}(\pi \,\|\, \pi^*). \tag{5}$$
 #
 # A KL divergence is least when its two distributions are equal, so **the best policy is $\pi^*$**: the reference, tilted towards reward.
-#
-# ### Exercise 2: the best policy (5 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# Equation (4) is a softmax of $\log \pi_\text{ref} + r / \beta$. Written that way, it cannot overflow.
-# </details>
 
 
 # %%
-@checked
 def optimal_policy(reference: Tensor, rewards: Tensor, beta: float) -> Tensor:
     """reference: the probability of every completion, (completions,). Return the best policy's."""
-    ### BEGIN SOLUTION
     return (reference.log() + rewards / beta).softmax(dim=0)
-    ### END SOLUTION
 
 
 # %% [markdown]
@@ -227,42 +209,20 @@ explore_the_frontier(optimal_policy, [", ".join(w) for w in wordings], chances, 
 # ## Stage 3
 #
 # By (3), the penalty is just another reward, charged to the whole completion. We train by RLOO, with an adapter on the output layer too, so that the policy can change its filler words.
-#
-# ### Exercise 3: the penalised reward (4 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# A completion's probability is the product of its tokens', so its log-ratio is a sum.
-# </details>
 
 
 # %%
-@checked
 def penalised_rewards(
     rewards: Tensor, logprobs: Tensor, reference_logprobs: Tensor, beta: float
 ) -> Tensor:
     """rewards: (completions,). The others: (completions, tokens), zero on padding. Return (completions,)."""
-    ### BEGIN SOLUTION
     return rewards - beta * (logprobs - reference_logprobs).sum(dim=1)
-    ### END SOLUTION
 
 
 # %%
-class Penalised(RLOO):
-    def __init__(self, reward: object, penalty: float, **loss_options: float) -> None:
-        super().__init__(**loss_options)
-        self.reward, self.penalty = reward, penalty
-
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        reference = context.score(episodes, reference=True)
-        paid = penalised_rewards(self.reward(episodes), episodes.logprobs, reference, self.penalty)
-        return episodes.broadcast(self.advantages(paid, episodes.group_ids))
-
-
 steps = profile.size(study.RL_STEPS, smoke=1)
-points, hacked = zip(
-    *study.rlhf_curve(Penalised(reward_model, 0), reward_model, steps, 5), strict=True
-)
+unpenalised = study.Penalised(reward_model, 0, penalised_rewards)
+points, hacked = zip(*study.rlhf_curve(unpenalised, reward_model, steps, 5), strict=True)
 live = {name: torch.tensor([point[name] for point in points]) for name in points[0]}
 print(study.held_out_completions(hacked[-1], 1).completions[0])
 
@@ -320,13 +280,13 @@ views.plot(
 #
 # $$L_\text{DPO} = -\operatorname{mean}\, \log \sigma\big(\beta\, \ell(y_w) - \beta\, \ell(y_l)\big). \tag{6}$$
 #
-# That is DPO (Rafailov et al., 2023). Stages 2 and 3 have become one supervised loss, with no sampling.
+# That is **direct preference optimisation**, or DPO (Rafailov et al., 2023). Stages 2 and 3 have become one supervised loss, with no sampling.
 #
-# ### Exercise 4: DPO (5 minutes, 2 lines)
+# ### Exercise 1: DPO (10 minutes, 2 lines)
 #
 # <details><summary>Hint</summary>
 #
-# Work out the two rewards, and hand them to the formula of exercise 1.
+# Work out the two rewards, and hand them to equation (2).
 # </details>
 
 
@@ -343,27 +303,6 @@ def dpo_loss(logprobs: Tensor, reference: Tensor, beta: float) -> Tensor:
 # %% [markdown]
 # **Predict:** RL is given the true reward, and DPO only 8,000 verdicts. Will they end at the same policy? We also try GRPO's way of applying the penalty, as chapter 04's $k_3$ added to the loss, and then let the walker slip at one fork in five.
 
-
-# %%
-def by_rl(task: object, method: Method) -> policies.TablePolicy:
-    policy = policies.TablePolicy(task)
-    training.teaching_loop(
-        training.Learner(task, policy, method, training.Settings(150, 4, 16, learning_rate=0.05))
-    )
-    return policy
-
-
-def by_dpo(task: object, every: Episodes, chances: Tensor, beta: float) -> policies.TablePolicy:
-    policy, pairs = policies.TablePolicy(task), verdicts(every.rewards, chances, 8000)
-    optimizer = torch.optim.Adam(policy.parameters(), 0.05)
-    for _ in range(150):
-        optimizer.zero_grad()
-        new, old = policy.logprobs(every).sum(dim=1), every.logprobs.sum(dim=1)
-        dpo_loss(new[pairs], old[pairs], beta).backward()
-        optimizer.step()
-    return policy
-
-
 # %%
 distances = {}
 for slipping in (0.0, 0.2):
@@ -372,9 +311,11 @@ for slipping in (0.0, 0.2):
     best = optimal_policy(start, every.rewards, 0.5)
     trained_by = {
         "the reference": policies.TablePolicy(task),
-        "RL, with the penalty in the reward": by_rl(task, Penalised(lambda e: e.rewards, 0.5)),
-        "DPO": by_dpo(task, every, start, 0.5),
-        "RL, with k₃ in the loss": by_rl(task, RLOO(beta=0.5)),
+        "RL, with the penalty in the reward": study.by_rl(
+            task, study.Penalised(lambda e: e.rewards, 0.5, penalised_rewards)
+        ),
+        "DPO": study.by_dpo(task, dpo_loss, verdicts(every.rewards, start, 8000), 0.5),
+        "RL, with k₃ in the loss": study.by_rl(task, RLOO(beta=0.5)),
     }
     for name, policy in trained_by.items():
         found = kl_divergence(enumerate_episodes(task, policy)[1], best)
@@ -395,7 +336,7 @@ views.table(
 # %% [markdown]
 # Two warnings are in that table. Differentiating $k_3$ pulls with the KL divergence the other way round, $\mathrm{KL}(\pi_\text{ref} \,\|\, \pi)$, so GRPO's penalty has a different optimum for the same $\beta$. And with slips, (4) asks for lucky episodes to happen more often, which no policy can arrange. An agent in a world is not a bandit, and DPO's derivation does not cover it.
 #
-# ## Paying token by token
+# ## The penalty, token by token
 #
 # Stage 3 charged the penalty to the whole completion. RLHF with PPO charges each token as it is written, and pays $r(y)$ after the last. Let $\ell_t$ be the log-ratio of token $t$ alone. Its reward-to-go is then
 #
@@ -403,7 +344,7 @@ views.table(
 #
 # A token no longer pays for those before it, which it did not cause. PPO would subtract a critic's value from $R_t$. We can do without one, as RLOO does.
 #
-# ### Exercise 5: RLHF's credit for each token (15 minutes, 8 lines)
+# ### Exercise 2: RLHF's credit for each token (15 minutes, 8 lines)
 #
 # Give each token its $R_t$, minus a baseline: the mean $R_t$ of the *other* completions in its group that also have a token $t$. If there are none, the baseline is 0.
 #
@@ -433,28 +374,52 @@ def rlhf_credit(
 
 
 # %% [markdown]
-# **Predict:** the tokens of a completion now get different credit. On the chain with no luck, will RL still end at (4)?
+# The charges that we dropped were settled before the token was chosen, so they were a baseline. That changes the noise, and not the aim.
+#
+# ### In your own loop
+#
+# With LoRA the reference model comes free: switch the adapter off. We let the verifier stand in for the reward model, and log the KL as it goes.
+#
+# **Predict:** the verifier cannot be hacked. What does the penalty cost then?
 
 
 # %%
-class TokenByToken(Method):
-    loss = RLOO.loss
+def rlhf(beta: float, kls: list[float]) -> Callable[[grpo.Batch], Tensor]:
+    @torch.no_grad()
+    def advantages(batch: grpo.Batch) -> Tensor:
+        tensors = batch.prompt_ids, batch.prompt_mask, batch.completion_ids, batch.completion_mask
+        with batch.model.disable_adapter():
+            log_ratios = batch.logprobs - grpo.completion_logprobs(batch.model, *tensors)
+        mask = batch.completion_mask.bool()
+        kls.append(log_ratios[mask].sum().item() / len(mask))
+        group_ids = torch.arange(len(mask)) // batch.num_generations
+        return rlhf_credit(batch.rewards, log_ratios, mask, group_ids, beta)
 
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        ratios = episodes.logprobs - context.score(episodes, reference=True)
-        return rlhf_credit(episodes.rewards, ratios, episodes.mask, episodes.group_ids, 0.5)
+    return advantages
 
 
-task = tasks.fork_chain(4, forks=2, fork_reward=0.5)
-every, start = enumerate_episodes(task, policies.TablePolicy(task))
-reached = enumerate_episodes(task, by_rl(task, TokenByToken()))[1]
-distance = kl_divergence(reached, optimal_policy(start, every.rewards, 0.5))
+logs = {}
+for strength in (0, 0.5):
+    trainee, tokenizer = grpo.load("tiny")
+    kls = []
+    config = grpo.Config(steps=profile.size(50, smoke=1))
+    history = grpo.train(trainee, tokenizer, grpo.chain_problem, config, rlhf(strength, kls))
+    logs[f"β = {strength}"] = {"reward": [row["reward"] for row in history], "KL": kls}
+
+# %% tags=["drawing"]
 if profile.full_size:
-    assert distance < 0.02
-print(f"Paying token by token, RL ends at a KL of {distance:.4f} from the closed form.")
+    assert sum(logs["β = 0.5"]["KL"][-10:]) < sum(logs["β = 0"]["KL"][-10:]) / 2
+    assert sum(logs["β = 0.5"]["reward"][-10:]) < sum(logs["β = 0"]["reward"][-10:])
+views.training_curves(
+    logs,
+    ["reward", "KL"],
+    "The penalty holds the policy near the reference, and so holds back its reward. That is one "
+    "seed each.",
+    smooth=5,
+)
 
 # %% [markdown]
-# It does. The charges that we dropped were settled before the token was chosen, so they were a baseline. Moving credit among the tokens changed the noise, and not the aim.
+# That is why RLVR often drops the penalty, and RLHF cannot.
 #
 # ## When both completions fall
 #
@@ -463,22 +428,12 @@ print(f"Paying token by token, RL ends at a KL of {distance:.4f} from the closed
 # **Anchored preference optimisation**, or APO (D'Oosterlinck et al., 2024), says which way each completion should move, and that direction is its *anchor*. *APO-zero* is for chosen completions that are better than the model's own: raise them, and lower the rejected. *APO-down* is for chosen completions that are worse than the model's own: lower both, the rejected by more. Write $\ell_w$ for $\ell(y_w)$, and $\ell_l$ for $\ell(y_l)$.
 #
 # $$L_\text{zero} = \operatorname{mean}\big[1 - \sigma(\beta \ell_w) + \sigma(\beta \ell_l)\big], \qquad L_\text{down} = \operatorname{mean}\big[\sigma(\beta \ell_w) + 1 - \sigma(\beta \ell_w - \beta \ell_l)\big]. \tag{8}$$
-#
-# ### Exercise 6: APO-zero (4 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# There is no logarithm in (8), and each completion has a sigmoid to itself.
-# </details>
 
 
 # %%
-@checked
 def apo_zero_loss(chosen: Tensor, rejected: Tensor, beta: float) -> Tensor:
     """Each holds log-ratios, (pairs,). Return a scalar."""
-    ### BEGIN SOLUTION
     return (1 - torch.sigmoid(beta * chosen) + torch.sigmoid(beta * rejected)).mean()
-    ### END SOLUTION
 
 
 # %% [markdown]
@@ -513,7 +468,7 @@ views.table(
 # %% [markdown]
 # Back to the language model. From here on the rater cares only for arithmetic, so that success measures what we want. There are two ways to get a pair. **Independent** pairs are two samples and a verdict, as before. In **revised** pairs, a reviser corrects a faulty completion and changes as little as it can. That is the idea of CLAIR, contrastive learning from AI revisions, from the same paper as APO. Our reviser is a program.
 #
-# Training on pairs is an ordinary supervised loop. This one uses your APO-zero on revised pairs. Unlike stage 3's, its policy has no adapter on the output layer, and so can hardly change its filler words.
+# Training on pairs is an ordinary supervised loop. This one uses APO-zero on revised pairs. Unlike stage 3's, its policy has no adapter on the output layer, and so can hardly change its filler words.
 
 # %%
 policy = policies.load_language_policy(seed=5)
@@ -657,7 +612,7 @@ views.table(
 #
 # So far we have looked at the first update, when every pair is pushed equally. Later ones weigh the pairs.
 #
-# ### Exercise 7: DPO as credit (20 minutes, 8 lines)
+# ### Exercise 3: DPO as credit (20 minutes, 8 lines)
 #
 # Credit is whatever multiplies a token's score in the update. Find DPO's: differentiate one pair's term of (6) with respect to each token's log-probability, and change the sign. Give zero to the tokens whose pushes cancel. Work by hand, with no autograd.
 #
@@ -748,6 +703,16 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # - L. Ouyang et al. (2022), *Training language models to follow instructions with human feedback*, arXiv 2203.02155. Our account is second-hand.
 
 # /// slides
+# ## Post-training has four stages
+# | Stage | Who wrote the tokens | A token's advantage |
+# |---|---|---|
+# | Supervised fine-tuning | People, or a stronger model | 1 |
+# | Rejection sampling | The model | 1 if kept, and 0 if not |
+# | RLHF and DPO | The model | From a learned reward, or a pair |
+# | RLVR | The model | From a verifier |
+#
+# Each raises $\sum_t \hat A_t \log \pi(a_t \mid s_t)$.
+#
 # ## No program can mark an apology
 # People can. They find it easier to say which of two completions is better than to give a number.
 # . . .
@@ -831,7 +796,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # **Does that change the best policy?**
 # . . .
 # No. The charges that we dropped were a baseline. Only the noise changes.
-# Notes: Students build this as exercise 5, and check that it ends at the closed form.
+# Notes: Students build this as exercise 2.
 #
 # ## DPO: a policy is its own reward model
 # For the best policy, we found that $r(y) = \beta\, \ell(y) + \beta \log Z$.
@@ -908,7 +873,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # That looks like broadcast credit. **Is it?**
 # . . .
 # Until the completions first differ, they have the same tokens in the same context. Those pushes cancel.
-# Notes: The sigmoid is the chance of the wrong verdict, so a pair that is already in order falls silent. Students derive this in exercise 7.
+# Notes: The sigmoid is the chance of the wrong verdict, so a pair that is already in order falls silent. Students derive this in exercise 3.
 #
 # ## In a revised pair, the blame begins at the mistake
 # ![The rejected completion of a revised pair]()

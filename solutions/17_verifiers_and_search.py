@@ -2,8 +2,8 @@
 # question = "Should compute go into training, or into choosing among completions?"
 # activity = "Train three verifiers, search a tree, and weigh search against training"
 # lecture_minutes = 55
-# all_minutes = 140
-# remark = "Optional, after 12, 15 and 16."
+# all_minutes = 130
+# remark = "It needs 05c, 12 and 16."
 # objectives = "Train three kinds of verifier. Read pass@N as a ceiling. Run a tree search. Count the cost of search beside that of training."
 # misconceptions = "*A majority is usually right.* Not when mistakes are habits. *A verifier that ranks well is a safe reward.* RL makes completions that it has never seen."
 # discuss = "What plays the part of execution in your own field? When would you pay for search on every question?"
@@ -12,17 +12,7 @@
 # %% [markdown]
 # # 17 · Verifiers and search
 #
-# Training is one way to turn compute into right answers. The other is to leave the model as it is, sample many completions, and choose among them. At test time there is no answer to check against, so the choosing needs a **verifier**: a model that judges completions. This chapter builds three, searches with them, and then turns what search finds back into training data.
-#
-# <details><summary>By the end of this chapter you will be able to:</summary>
-#
-# - train an outcome model, a process model and a generative verifier, and compare them with voting and with the best possible choice;
-# - show how RL games a process model;
-# - write a beam search and a tree search over lines, and run rounds of self-improvement in the manner of rStar-Math;
-# - put compute spent on training and compute spent on search on one axis.
-# </details>
-#
-# You need best-of-N and beam search from chapter 12, pass@k from chapter 15 and the Bradley-Terry loss from chapter 16.
+# Training is one way to turn compute into right answers. The other is to leave the model as it is, sample many completions, and choose among them. At test time there is no answer to check against, so the choosing needs a *learned* verifier, which is a **reward model**. Spending compute in this way is called **test-time scaling**. This chapter builds three, searches with them, and then turns what search finds back into training data.
 
 # %% [markdown]
 # ## A puzzle
@@ -33,6 +23,7 @@
 
 # %%
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -50,7 +41,6 @@ from course.chapters.experiments.verifiers_and_search import (
 from course.chapters.figures.verifiers_and_search import grow_the_tree
 from course.chapters.frame import begin_chapter, checked
 from course.credit.episode_level.rlhf import RLHF
-from course.episodes import Episodes
 from course.rewards.mcts import Search
 from course.rewards.models import fit_verifier, outcome_loss, process_loss, step_labels
 from course.tasks.execution import Claim, is_sound
@@ -93,7 +83,7 @@ print(f"At least one of 32: {all_32['pass@N']:.2f}.")
 print(f"{lucky:.0%} of the right answers were reached by wrong steps.")
 
 # %% [markdown]
-# Voting gains nothing. It works when a model's mistakes scatter, and this model's are habits: it makes the same one more often than not. Yet a right completion is nearly always among the 32. That figure is **pass@N**, chapter 15's pass@k for $N$ completions. It is the ceiling for any way of choosing, and the distance to it is what a verifier can earn.
+# Voting gains nothing. It works when a model's mistakes scatter, and this model's are habits: it makes the same one more often than not. Yet a right completion is nearly always among the 32. That figure is **pass@N**, lab 05c's pass@k for $N$ completions. It is the ceiling for any way of choosing, and the distance to it is what a verifier can earn.
 #
 # Notice also the right answers with wrong steps, in which two mistakes cancel. We found them by **execution**: a small evaluator reads each line, and works it out from the result before it. It accepts only digits and arithmetic signs, in a short expression. A model's text is never run as Python.
 #
@@ -101,7 +91,7 @@ print(f"{lucky:.0%} of the right answers were reached by wrong steps.")
 #
 # We will use execution to make labels, and then pretend that it is not available at test time, as it would not be for a proof. All three verifiers start from the tiny Qwen3, see the same 1,024 completions, and get 300 updates.
 #
-# An **outcome model** reads the whole completion, and learns whether its answer was right. A **process model** gives a probability at the end of every line, and learns whether that line follows from the one before. Both use the cross-entropy loss. The process model gets nine labels from a completion, where the outcome model gets one.
+# An **outcome reward model** (ORM), or outcome model, reads the whole completion, and learns whether its answer was right. A **process reward model** (PRM), or process model, gives a probability at the end of every line, and learns whether that line follows from the one before. Both use the cross-entropy loss. The process model gets nine labels from a completion, where the outcome model gets one.
 
 # %%
 labelled = study.labelled_completions(profile.size(study.LABELLED, smoke=8), seed=5)
@@ -132,26 +122,16 @@ views.table(
 
 # %% [markdown]
 # To rank whole completions by their steps, we need one number. A completion is sound only if every step is, so we multiply.
-#
-# ### Exercise 2: from steps to a completion (3 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# `where` can put a 1 in place of the padding.
-# </details>
 
 
 # %%
-@checked
 def all_steps_right(chances: Tensor, real: Tensor) -> Tensor:
     """chances: that each step is right, (completions, steps). real: false on padding. Return (completions,)."""
-    ### BEGIN SOLUTION
     return chances.where(real, 1.0).prod(dim=1)
-    ### END SOLUTION
 
 
 # %%
-def by_process(completions: Episodes) -> Tensor:
+def by_process(completions: Any) -> Tensor:
     return all_steps_right(
         process_model.after_steps(completions).sigmoid(), completions.step_lengths > 0
     )
@@ -319,7 +299,7 @@ views.plot(
 #
 # Our model often samples the same line twice. Copies would fill the beam, and leave it nothing to fall back on. So among a path's candidates, only the first of each kind counts.
 #
-# ### Exercise 3: a beam over lines (20 minutes, 11 lines)
+# ### Exercise 2: a beam over lines (20 minutes, 11 lines)
 #
 # Search all the problems at once. A line is a whole number here, and equal lines have equal numbers. `propose(paths)` takes the paths so far, (problems, kept, lines so far). It returns the sampled next lines and the chance that each is right, both (problems, kept, candidates). Begin with one empty path for each problem.
 #
@@ -378,30 +358,20 @@ print(f"Two paths with four candidates: {by_beam[2]:.2f}. One path with eight: {
 # $$\mathrm{UCT} = Q + c \sqrt{\frac{\ln n_\text{parent}}{n}}, \tag{1}$$
 #
 # where the second term favours children that have seldom been tried. The number $c$ weighs that bonus, and ours is 2. UCT stands for upper confidence bound for trees.
-#
-# ### Exercise 4: UCT (4 minutes, 3 lines)
-#
-# <details><summary>Hint</summary>
-#
-# As $n$ goes to 0 the bonus grows without limit. Use `math.inf`.
-# </details>
 
 
 # %%
-@checked
 def uct(total: float, visits: int, parent_visits: int, c: float) -> float:
     """One child's priority. It may have no visits yet. Its parent has at least one."""
-    ### BEGIN SOLUTION
     if visits == 0:
         return math.inf
     return total / visits + c * math.sqrt(math.log(parent_visits) / visits)
-    ### END SOLUTION
 
 
 # %% [markdown]
 # Now put the moves together. To leave expansion aside, take a tree that is already grown: the puzzle's 32 completions to a problem, merged for as long as they agree. The search sees an outcome only when it reaches that leaf.
 #
-# ### Exercise 5: select and back up (15 minutes, 11 lines)
+# ### Exercise 3: select and back up (15 minutes, 11 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -468,7 +438,7 @@ grow_the_tree(trees)
 # %% [markdown]
 # A sound line can have a low $Q$, because of mistakes made after it. So a $Q$ from a few rollouts is a poor *label*. But between two siblings, the one that led to a right answer is probably the better. rStar-Math therefore trains a **process preference model** on pairs of siblings, with chapter 16's Bradley-Terry loss. At each node with several children it pairs the two best children that led to a right answer with the two worst that did not.
 #
-# ### Exercise 6: pairs of steps (10 minutes, 4 lines)
+# ### Exercise 4: pairs of steps (10 minutes, 4 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -623,7 +593,11 @@ views.plot(
 # - Zhang et al.'s verifier judges whole solutions, learns from reasonings written by a larger model, and is trained to solve problems too. Ours judges single steps, and learns from the evaluator.
 # - In rStar-Math, execution only shows that code runs. The first round uses a much larger model, and there are 747,000 problems.
 # - Its preference model also learns from pairs of final answers with different histories, and at test time it ranks the results of many rollouts. Ours has seen only siblings, so we trust it only between siblings. We apply its tanh when it scores, and not in training.
-# - Unlike exercise 5, the library's search visits a finished completion only once. It tries every child before repeating any. The released code gives an unvisited child a priority of 0.
+# - Unlike exercise 3, the library's search visits a finished completion only once. It tries every child before repeating any. The released code gives an unvisited child a priority of 0.
+#
+# ## What it spends
+#
+# Search pays for better answers with **samples, on every question**, and with a reward model's mistakes. It is a bargain when the questions are few and valuable, and a good verifier exists. For many questions, put what search finds into the weights.
 #
 # ## Summary
 #
@@ -646,7 +620,7 @@ views.plot(
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# No. Apart from running from −1 to 1, it averages over the *search's* choices, and not the policy's. Merging equal candidates forgets how likely each was, and UCT then favours the good ones. Standard UCT, as in exercise 5, revisits good rollouts, so its $Q$ approaches the value of the best one. The library's search visits each ending once, so its $Q$ approaches their mean. VinePPO's rollouts follow the policy, which is why they give an advantage that a policy gradient can use.
+# No. Apart from running from −1 to 1, it averages over the *search's* choices, and not the policy's. Merging equal candidates forgets how likely each was, and UCT then favours the good ones. Standard UCT, as in exercise 3, revisits good rollouts, so its $Q$ approaches the value of the best one. The library's search visits each ending once, so its $Q$ approaches their mean. VinePPO's rollouts follow the policy, which is why they give an advantage that a policy gradient can use.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -737,7 +711,7 @@ views.plot(
 # With eight samples for each line, **would you keep one path, or two?**
 # . . .
 # Here, one. A mistake shows at once, and it takes many tries to escape a habit.
-# Notes: Students build this as exercise 3. Width is for tasks in which a line proves good or bad only later.
+# Notes: Students build this as exercise 2. Width is for tasks in which a line proves good or bad only later.
 #
 # ## A tree keeps every path
 # In **Monte Carlo tree search**, a node is a completion so far. A **rollout** is one walk from the root.
@@ -757,7 +731,7 @@ views.plot(
 # **What goes wrong if the weight $c$ is 0?**
 # . . .
 # When every line that it has tried has failed, nothing sends the search elsewhere.
-# Notes: Ours is 2. With too large a bonus the search makes little use of what it finds. Exercise 5 tries both.
+# Notes: Ours is 2. With too large a bonus the search makes little use of what it finds. Exercise 3 tries both.
 #
 # ## Does a line's $Q$ say whether that line is right?
 # A box shows a line's result over its $Q$, from −1 in orange to +1 in blue.

@@ -1,10 +1,9 @@
 # /// chapter
-# part = "The rest of the map"
 # question = "Can a teacher's probabilities, or a judge's verdicts, tell us which token went wrong?"
 # activity = "Build on-policy distillation, let a model teach itself, and find how good a judge must be"
 # lecture_minutes = 60
 # all_minutes = 120
-# remark = "Optional. The first half needs only 04 and 05. The second needs 16 and 17."
+# remark = "The first half needs only the chapters up to 05. The second needs 16 and 17."
 # objectives = "Derive dense credit from a reverse KL. Make a model its own teacher. Relate both to implicit rewards. Price a judge's errors."
 # misconceptions = "*A teacher's credit is the true credit.* It leads to the teacher, right or wrong. *More votes fix any judge.* They fix only independent errors."
 # discuss = "When would you distil, and when run RL on the student? Which errors of a real judge would be worse than random ones?"
@@ -13,16 +12,33 @@
 # %% [markdown]
 # # 18 · Credit hidden in a model
 #
-# Rollouts are dear, and critics are slow to learn. But often some model already has an opinion about every token. It may be a larger one. It may be the same model, shown the answer. This chapter turns such opinions into credit, first by reading probabilities and then by asking for verdicts.
+# Rollouts are dear, and critics are slow to learn. But often some model already has an opinion about every token. It may be a larger one. It may be the same model, shown the answer. This chapter turns such opinions into credit, first by reading probabilities and then by asking for verdicts. It pays for its credit with **supervision**.
 #
-# <details><summary>By the end of this chapter you will be able to:</summary>
-#
-# - derive on-policy distillation from a KL divergence, build it, and run it in TRL;
-# - make a model its own teacher, and relate that to the implicit rewards of PRIME and iStar;
-# - say how accurate a judge must be, and which of its errors a vote can fix.
-# </details>
-#
-# You need GRPO from chapters 04 and 05. The second half needs DPO from chapter 16, and verifiers from chapter 17.
+# Here is a real completion by a model of 360 million weights. A model five times as large has read it, and we show where it most disagreed.
+
+# %%
+import math
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from course import arena, policies, tasks, views
+from course.chapters.english import SLIP
+from course.chapters.experiments.credit_hidden_in_a_model import JUDGE_ERRORS, trained_teacher
+from course.chapters.figures.credit_hidden_in_a_model import trust_the_judge
+from course.chapters.frame import begin_chapter, checked
+from course.rewards.judges import SimulatedJudge
+from course.truth import enumerate_episodes, exact_truth, true_credit
+
+profile = begin_chapter(18)
+
+# %%
+import grpo
+
+# %% tags=["drawing"]
+views.in_english("distill", **SLIP, others=False, caption="FINDING18A")
 
 # %% [markdown]
 # ## A puzzle
@@ -32,29 +48,9 @@
 # **Predict:** how could you use it to find each completion's mistake? What will it think of the lines *after* the mistake?
 
 # %%
-import math
-
-import torch
-import torch.nn.functional as F
-from torch import Tensor
-
-from course import arena, experiments, policies, tasks, views
-from course.chapters.experiments.credit_hidden_in_a_model import JUDGE_ERRORS
-from course.chapters.figures.credit_hidden_in_a_model import trust_the_judge
-from course.chapters.frame import begin_chapter, checked
-from course.credit import Context, Timeline
-from course.credit.episode_level.grpo import GRPO
-from course.credit.method import Method
-from course.episodes import Episodes
-from course.rewards.judges import SimulatedJudge
-from course.truth import enumerate_episodes, exact_truth
-
-profile = begin_chapter(18)
-
-# %%
-task, policy = tasks.ArithmeticChains(4), policies.load_language_policy()
-context = Context(task, policy)
-teacher = context.teacher("trained")
+task = tasks.ArithmeticChains(4)
+policy = policies.load_language_policy("tiny")
+teacher = trained_teacher(task, policy)
 problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
 workings = [[2, 5, 8, 4], [9, 2, 6, 2], [9, 4, 7, 3]]
 group = policy.replay(task, problem, [task.write(problem, working) for working in workings])
@@ -156,77 +152,67 @@ assert torch.allclose(-logits.grad, mean_update(logits.detach(), wanted), atol=1
 # > **On-policy distillation.** For each batch:
 # > 1. The student samples completions.
 # > 2. The teacher scores every token of them, in one pass.
-# > 3. Credit each token with its gap (3). If there is a reward too, some of GRPO's advantage may be added.
+# > 3. Each token's advantage is its gap (3). If there is a reward too, some of GRPO's advantage may be added.
 #
-# ### Exercise 3: your own distillation (12 minutes, 6 lines)
+# ### Exercise 3: distillation in your loop (15 minutes, 5 lines)
 #
-# `context.read(self.teacher.logprobs, episodes)` scores the tokens, and adds that work to the bill. The student's log-probabilities are in `episodes.logprobs`. A method's `prepare` runs once, before training. Its `update` returns figures for the log, and here it estimates the mean of (1) from the sampled tokens.
-#
-# <details><summary>Hint</summary>
-#
-# `GRPO().credit(episodes, context)` is the outcome's part. For the KL, compare the brackets of (1) with (3).
-# </details>
+# The teacher is a model like any other, so your `grpo.completion_logprobs` scores with it. The student's log-probabilities are in the batch. No gradient may reach the teacher.
 
 
 # %%
 @checked
-class YourDistill(Method):
-    def __init__(self, outcome_weight: float = 0.0) -> None:
-        super().__init__(average="token")
-        self.outcome_weight = outcome_weight
-
-    def prepare(self, context: Context) -> None:
-        self.teacher = context.teacher("trained")
+def distillation(teacher_model: torch.nn.Module, outcome_weight: float = 0.0) -> Callable:
+    """Return a function of a batch, which gives (completions, time)."""
 
     @torch.no_grad()
-    def credit(self, episodes: Episodes, context: Context) -> Tensor:
-        """Steps 2 and 3. Keep the gaps in `self.gaps`, for `update`."""
+    def advantages(batch: grpo.Batch) -> Tensor:
         ### BEGIN SOLUTION
-        taught = context.read(self.teacher.logprobs, episodes)
-        self.gaps = taught - episodes.logprobs
-        outcome = GRPO().credit(episodes, context)
-        return self.gaps + self.outcome_weight * outcome
+        tensors = batch.prompt_ids, batch.prompt_mask, batch.completion_ids, batch.completion_mask
+        gaps = grpo.completion_logprobs(teacher_model, *tensors) - batch.logprobs
+        return gaps * batch.completion_mask + outcome_weight * grpo.advantages(batch)
         ### END SOLUTION
 
-    def update(self, episodes: Episodes, context: Context) -> dict[str, float]:
-        """Return {"reverse_kl": its mean over the real tokens}."""
-        ### BEGIN SOLUTION
-        estimate = -self.gaps[episodes.mask].mean()
-        return {"reverse_kl": float(estimate)}
-        ### END SOLUTION
+    return advantages
 
-
-# %%
-yours = YourDistill()
-yours.prepare(context)
 
 # %% tags=["drawing"]
-assert yours.credit(group, context)[0].argmin() == 3 and not GRPO().credit(group, context).any()
-views.lens(
+shown = views.lens(
     task,
     policy,
     group,
-    {"your distillation": yours, "GRPO": GRPO()},
+    {"distillation": distillation(teacher.model), "GRPO": grpo.advantages},
     caption="In a zero-variance group, the teacher finds the wrong result. GRPO gives every token zero. "
     "In completions 2 and 3 both models find the slip unlikely, so their gap says little about it.",
 )
+assert torch.tensor(shown.opening.credits["distillation"]).argmin() == 3
+shown
+
+# %%
+draw_problem, held_out = grpo.split(grpo.chain_problem, 256)
+trainee, tokenizer = grpo.load("tiny")
+before = grpo.evaluate(trainee, tokenizer, held_out)["success"]
+config = grpo.Config(steps=profile.size(40, smoke=1))
+grpo.train(trainee, tokenizer, draw_problem, config, advantage_fn=distillation(teacher.model))
+after = grpo.evaluate(trainee, tokenizer, held_out)["success"]
+print(f"With no reward at all, held-out success goes from {before:.2f} to {after:.2f}.")
+if profile.full_size:
+    assert after > before + 0.15
 
 # %% [markdown]
 # ### It learns faster, as far as the teacher goes
 #
-# We train on chains of 8 operations, which the student solves about one time in four. The task suits the method, since a good teacher exists and shares the student's vocabulary. `course record teachers` tunes each rate and runs ten fresh seeds. The teacher's reading is on the bill, and its training is not. The knob is the teacher: the weak one keeps a third of its adapter. A *lead* is a difference in mean success over the whole run.
+# We train on chains of 8 operations, which the student solves about one time in four. The task suits the method, since a good teacher exists and shares the student's vocabulary. `course record teachers` tunes each rate and runs ten fresh seeds. The teacher's reading is on the bill, and its training is not. The knob is the teacher: the weak one keeps a third of its adapter.
 #
 # **Predict:** where will the weak teacher's student end up? Will GRPO pass it?
 
 # %%
 race = arena.recorded_comparison("teachers")
-live = arena.live_run(race, "distillation", YourDistill(), episodes=profile.size(320, smoke=8))
 
 # %% tags=["drawing"]
 assert all(race.lead("distillation", "GRPO", unit).low > 0 for unit in ("episodes", "tokens"))
 assert max(run.success[-1] for run in race.runs("a weak teacher")) < 0.65
 arena.learning_curves(
-    race, "A good teacher beats GRPO by both budgets. A weak one is quick, and then stops.", live
+    race, "A good teacher beats GRPO by both budgets. A weak one is quick, and then stops."
 )
 
 # %% tags=["drawing"]
@@ -235,57 +221,33 @@ arena.against_the_first(race, "Distillation leads only when its teacher is good 
 # %% [markdown]
 # The gap is not the true credit. It is zero when the student matches the teacher, whether or not the teacher is right. Rewards can take a student past its teacher, which is what `outcome_weight` is for.
 #
+# ### On real text
+#
+# The benchmark holds every token's log-probability under SmolLM2-1.7B-Instruct.
+
+
+# %%
+def from_the_recorded_teacher(batch: grpo.Batch) -> Tensor:
+    return (batch.recorded("teacher_logprobs") - batch.logprobs) * batch.completion_mask
+
+
+english = {
+    "distillation": arena.grade_in_english(from_the_recorded_teacher),
+    "VinePPO, K = 2": arena.grade_in_english(arena.stored("vineppo", rollouts=2)),
+    "GRPO": arena.grade_in_english(grpo.advantages),
+}
+
+# %% tags=["drawing"]
+arena.grade_table(english, "FINDING18B")
+
+# %% [markdown]
 # ## The model as its own teacher
 #
 # Suppose that there is no stronger model. A pretrained one becomes stronger when it is *shown* something: a solution, or the error message from its last attempt. So let the teacher be the same weights with a hint in the prompt. The student never sees the hint, and learns to write as if it had.
 #
 # **OPSD** shows the teacher the reference solution. **SDPO** needs no reference. It shows any feedback from the environment, and a *sibling*: another completion to the same problem that succeeded.
 #
-# ### Exercise 4: choose the hints (10 minutes, 5 lines)
-#
-# <details><summary>Hint</summary>
-#
-# Make a square table of who may be shown to whom. `argmax` of its integers finds the first in each row.
-# </details>
-
-
-# %%
-@checked
-def winning_siblings(success: Tensor, group_ids: Tensor) -> Tensor:
-    """Both are (completions,). Return, for each completion, the index of the first *other* completion of its
-    group that succeeded, or -1 if there is none."""
-    ### BEGIN SOLUTION
-    together = group_ids[:, None] == group_ids
-    itself = torch.eye(len(success), dtype=torch.bool)
-    winners = together & ~itself & success
-    first = winners.long().argmax(dim=1)
-    return torch.where(winners.any(dim=1), first, -1)
-    ### END SOLUTION
-
-
-# %%
-batch = policy.play(task, task.problems(profile.size(200, smoke=4), 0), 4, seed=0)
-hinted = winning_siblings(batch.success, batch.group_ids)[~batch.success] >= 0
-print(
-    f"In groups of four, {hinted.float().mean():.0%} of the failures have a winner to learn from."
-)
-
-# %% [markdown]
-# Our tiny model never learned to read a hint, so this one runs on a pretrained model, with the word problems of chapter 04. The teacher is the starting model, shown the reference solution. As in that chapter, the next cell trains Qwen3-0.6B if `COURSE_PROFILE` is `gpu`, and otherwise loads a recorded run.
-
-# %%
-pretrained = experiments.pretrained_run("self_distill", "word_problems")
-if pretrained.command:  # The text below describes the recording.
-    assert min(gain.low for gain in pretrained.gains()) > 0
-
-# %% tags=["drawing"]
-views.progress_of(pretrained)
-
-# %% tags=["drawing"]
-views.credit_of(pretrained)
-
-# %% [markdown]
-# In the recorded runs the model improves without ever being told a reward. The lens shows the price. The teacher blames the wrong 9, but it blames the harmless first token more, since the hint has also changed how it would begin. And it knows where the completion *should* be, so after a slip it may object to a sound line, merely because that line is not in its hint.
+# Our tiny model never learned to read a hint. On SmolLM2-135M, shown the reference solution, the model [does improve](../docs/results.md#on-a-pretrained-model) without ever being told a reward. There is a price. The teacher knows where the completion *should* be, so after a slip it may object to a sound line, merely because that line is not in its hint.
 #
 # ## A teacher learned from outcomes
 #
@@ -321,22 +283,12 @@ def trained_by_dpo(beta: float) -> policies.TablePolicy:
 # $$\beta\, \ell_t = Q^*(s_t, a_t) - V^*(s_t). \tag{5}$$
 #
 # **Where there is no luck, $\beta$ times a token's log-ratio is its advantage**, in the problem with the KL penalty. That is the message of *From r to Q\** (Rafailov et al., 2024). For large $\beta$, $V^*$ becomes a plain mean under the reference, and (5) becomes the true credit of chapter 02.
-#
-# ### Exercise 5: read the credit out (2 minutes, 1 line)
-#
-# <details><summary>Hint</summary>
-#
-# It is the left side of (5).
-# </details>
 
 
 # %%
-@checked
 def implicit_credit(logprobs: Tensor, reference_logprobs: Tensor, beta: float) -> Tensor:
     """Both are (episodes, tokens). Return the same shape."""
-    ### BEGIN SOLUTION
     return beta * (logprobs - reference_logprobs)
-    ### END SOLUTION
 
 
 # %%
@@ -365,23 +317,13 @@ views.lens(
 # Compare (5) with (3). **An implicit reward is a gap too,** from a teacher that was fitted to outcomes, and measured against the reference. Two methods fit such a second policy $\pi_\phi$ as they go, on the episodes that RL produces anyway.
 #
 # **PRIME** takes a completion's summed log-ratios, times $\beta$, as the logit of its success, and fits that by cross-entropy. Each token's own term is then paid as a reward.
-#
-# ### Exercise 6: fit the teacher (5 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# `F.binary_cross_entropy_with_logits` wants its targets as floats, and takes the mean over completions.
-# </details>
 
 
 # %%
-@checked
 def outcome_loss(log_ratios: Tensor, mask: Tensor, success: Tensor, beta: float) -> Tensor:
     """log_ratios: of the second policy to the reference, (completions, time). success: booleans."""
-    ### BEGIN SOLUTION
     rewards = beta * (log_ratios * mask).sum(dim=1)
     return F.binary_cross_entropy_with_logits(rewards, success.float())
-    ### END SOLUTION
 
 
 # %%
@@ -402,7 +344,7 @@ assert gaps[0].argmax() == 1 and gaps[0].argmin() == 3
 #
 # In the exercise, the batch is a single group.
 #
-# ### Exercise 7: two levels (10 minutes, 4 lines)
+# ### Exercise 4: two levels (10 minutes, 4 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -439,23 +381,13 @@ print("iStar's credit for it:", two_level_advantages(walks.rewards, step_rewards
 # $$r_k = p_k\, \frac{e^{-p_k / \tau}}{\sum_j e^{-p_j / \tau}}, \qquad \tau = 0.1. \tag{7}$$
 #
 # The outcome is added at the last step, and a step's credit is its return minus a baseline.
-#
-# ### Exercise 8: the minimum, as a sum (6 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# `masked_fill(~mask, -torch.inf)` keeps the padding out of a softmax.
-# </details>
 
 
 # %%
-@checked
 def min_form(scores: Tensor, mask: Tensor, temperature: float) -> Tensor:
     """Both are (completions, steps). Return each step's reward, and zero on padding."""
-    ### BEGIN SOLUTION
     weights = (-scores / temperature).masked_fill(~mask, -torch.inf).softmax(dim=1)
     return scores * weights
-    ### END SOLUTION
 
 
 # %% [markdown]
@@ -464,31 +396,21 @@ def min_form(scores: Tensor, mask: Tensor, temperature: float) -> Tensor:
 # $$r = 2R - \mathbb 1[\text{its step is flagged}], \tag{8}$$
 #
 # and we then standardise those rewards within the group.
-#
-# ### Exercise 9: vote on the steps (4 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# Take the mean of the flags over the first axis. A tied vote does not flag a step.
-# </details>
 
 
 # %%
-@checked
 def voted_rewards(rewards: Tensor, flags: Tensor) -> Tensor:
     """rewards: (completions,). flags: booleans, (critiques, completions, steps). Return (completions, steps)."""
-    ### BEGIN SOLUTION
     is_flagged = flags.float().mean(dim=0) > 0.5
     return 2 * rewards[:, None] - is_flagged.float()
-    ### END SOLUTION
 
 
 # %% [markdown]
 # **Predict first:** with a perfect judge, which of the three rules singles out the wrong line of completion 3? Then make the judge worse, and give CAPO more votes.
 
-
 # %%
-steps = Timeline(group)
+steps = group.step_lengths > 0
+outcomes = group.step_totals(group.rewards_by_token)
 
 
 def credits_at(error: float, votes: int) -> dict[str, Tensor]:
@@ -496,14 +418,14 @@ def credits_at(error: float, votes: int) -> dict[str, Tensor]:
     fine = torch.stack([judge(task, policy, group, seed).chances for seed in range(votes)])
     scores, capo = 2 * fine[0] - 1, voted_rewards(group.rewards, fine < 0.5)
     returns = {
-        name: (paid + steps.rewards).flip(1).cumsum(dim=1).flip(1)
-        for name, paid in [("sum", scores), ("PURE", min_form(scores, steps.mask, 0.1))]
+        name: (paid + outcomes).flip(1).cumsum(dim=1).flip(1)
+        for name, paid in [("sum", scores), ("PURE", min_form(scores, steps, 0.1))]
     }
     compared = {name: value - value.mean() for name, value in (returns | {"CAPO": capo}).items()}
-    return {"verdict": scores, **compared, "true": steps.totals(true_credit)}
+    return {"verdict": scores, **compared, "true": group.step_totals(true_advantages)}
 
 
-true_credit = context.truth(group).advantages
+true_advantages = true_credit(task, policy, group).advantages
 trust_the_judge([completion.split("\n") for completion in group.completions], credits_at)
 
 # %% [markdown]
@@ -554,7 +476,7 @@ views.plot(
 #
 # But our judge's errors are independent, and **a real judge's are not**. It has blind spots: steps on which it is wrong every time that you ask. Say that on a share of all steps the critiques agree with each other, so that they are all wrong together with chance `error`. On the other steps each is wrong with that chance by itself.
 #
-# ### Exercise 10: what a vote can fix (10 minutes, 5 lines)
+# ### Exercise 5: what a vote can fix (10 minutes, 5 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -588,7 +510,7 @@ views.table(
 # %% [markdown]
 # Training averages over batches just as a vote does over critiques. So a blind spot is never averaged away, and the policy can learn to use it. Take the curve above as the best case. *Credit Without Ground Truth* found real judges no better than chance at picking the steps that matter.
 #
-# ## Take it home
+# ## In TRL
 #
 # TRL has a trainer for distillation. Its `beta` chooses the divergence, and is not the $\beta$ of (4). At 1.0 the loss is your `reverse_kl`, over the whole vocabulary, which has less noise than the sampled gap and takes more memory. It needs only prompts. Our tests run this script on a small model, and we have never run it on Qwen's own weights.
 #
@@ -620,7 +542,11 @@ views.table(
 # trainer.save_model()
 # ```
 #
-# To mix in a reward, give chapter 07's script `method=Distill("Qwen/Qwen3-1.7B", outcome_weight=1.0)`, from `course.credit`. The [list of methods](../docs/methods.md) says how ours depart from their sources, and has their relatives: ITPO, SPRO, PRL, RED, T-REG, FinePO, InT, HICRA and StepAgent.
+# To mix in a reward, give `CreditGRPOTrainer` your own `distillation(teacher_model, outcome_weight=1.0)` as its method. The [list of methods](../docs/methods.md) says how ours depart from their sources, and has their relatives: ITPO, SPRO, PRL, RED, T-REG, FinePO, InT, HICRA and StepAgent.
+#
+# ## What it spends
+#
+# Distillation spends a teacher, and one reading of each completion by it. Where a better model with the same vocabulary exists, it is the cheapest dense credit in this course. It fails where the student's route is not the teacher's, and it cannot pass the teacher.
 #
 # ## Summary
 #
@@ -707,9 +633,6 @@ views.table(
 # - **SDPO** shows it feedback, and a sibling completion that succeeded.
 # . . .
 # The student never sees the hint, and learns to write as if it had.
-#
-# ## A pretrained model improves with no reward at all
-# ![With self-distillation]()
 #
 # ## DPO sees only whole episodes. Where does it act?
 # A walk has five steps, with forks at the second and the fourth.

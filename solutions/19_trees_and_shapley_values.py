@@ -1,4 +1,5 @@
 # /// chapter
+# part = "Electives"
 # question = "What can a tree of completions tell us, and is a fair share of the reward the same thing as credit?"
 # activity = "Build TEMPO, TreeRL and Shapley values, and see why a fair share is biased"
 # lecture_minutes = 55

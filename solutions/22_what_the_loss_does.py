@@ -1,9 +1,10 @@
 # /// chapter
 # question = "Once the credit is assigned, how much of it reaches the gradient?"
-# activity = "Build GSPO, CISPO and truncated importance sampling, and test forking tokens"
+# activity = "Put GSPO and CISPO in your loop, and correct for a stale sampler"
 # lecture_minutes = 55
 # all_minutes = 120
-# remark = "Optional, and needs only 04 and 05. Take it straight after 05 if your students will train at scale."
+# part = "Training at scale"
+# remark = "It needs only the chapters up to 05."
 # objectives = "Test entropy as a sign of credit. Say which tokens each ratio and clip silences. Correct for a sampler that differs from the trainer."
 # misconceptions = "*The uncertain tokens are the decisive ones.* A decisive token is uncertain, but so is an idle one. *The clip bounds how far the policy moves.* It does not bound the first update."
 # discuss = "Which of these rules would you change first for a sampler that lags by ten updates? How would you tell a fork from a choice of words?"
@@ -13,15 +14,6 @@
 # # 22 · What the loss does to credit
 #
 # Every method so far ended with a number for each token, and handed it to the loss. But the loss has opinions of its own. It masks some tokens, clips others, and reweights the rest. Each of those is credit assignment by another name.
-#
-# <details><summary>By the end of this chapter you will be able to:</summary>
-#
-# - test whether the tokens of high entropy are the decisive ones;
-# - build GSPO's ratio and CISPO's cap, and see which tokens each leaves a gradient;
-# - correct for a sampler that differs from the trainer, and say what bias is left.
-# </details>
-#
-# You need the clipped loss from chapter 04, and entropy from chapter 05.
 
 # %% [markdown]
 # ## A puzzle
@@ -31,18 +23,27 @@
 # **Predict:** how high does each probability get before its gradient stops?
 
 # %%
+import time
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
-from course import arena, policies, tasks, training, views
+from course import arena, policies, tasks, views
 from course.chapters.figures.what_the_loss_does import age_the_batch
 from course.chapters.frame import begin_chapter, checked
-from course.credit import Context
-from course.credit.episode_level.grpo import CISPO, GRPO
-from course.losses import LossSettings
-from course.truth import enumerate_episodes, episode_gradients, exact_return, gradient_of
+from course.truth import (
+    enumerate_episodes,
+    episode_gradients,
+    exact_return,
+    gradient_of,
+    true_credit,
+)
 
 profile = begin_chapter(22)
+
+# %%
+import grpo
 
 # %%
 for name, before in (("routine", 0.80), ("rare", 0.02)):
@@ -60,29 +61,19 @@ views.diagram("loss")
 # The bluntest thing that a loss can do is to drop tokens. Most of a completion is all but certain, and a token of probability 1 has no advantage. So Wang et al. (2025) keep the loss only on the fifth of the tokens with the most **entropy**, which they call *forking tokens*:
 #
 # $$H_t = -\sum_a \pi(a \mid s_t) \log \pi(a \mid s_t). \tag{1}$$
-#
-# ### Exercise 1: entropy (4 minutes, 2 lines)
-#
-# <details><summary>Hint</summary>
-#
-# Start from `log_softmax` over the last axis.
-# </details>
 
 
 # %%
-@checked
 def token_entropies(logits: Tensor) -> Tensor:
     """logits: (completions, time, vocabulary). Return (completions, time)."""
-    ### BEGIN SOLUTION
     logprobs = logits.log_softmax(dim=-1)
     return -(logprobs.exp() * logprobs).sum(dim=-1)
-    ### END SOLUTION
 
 
 # %% [markdown]
 # Are those the decisive tokens? We can check, since we know the true credit.
 #
-# ### Exercise 2: what the mask keeps (10 minutes, 4 lines)
+# ### Exercise 1: what the mask keeps (10 minutes, 4 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -109,13 +100,17 @@ def credit_kept(entropies: Tensor, true: Tensor, mask: Tensor, share: float) -> 
 # **Predict:** how much of the true credit lies on the most uncertain fifth, with no filler? And with two words?
 
 # %%
-policy, lines, fifths, seen = policies.load_language_policy(), [], [], {}
+policy = policies.load_language_policy("tiny")
+lines = []
+fifths = []
+seen = {}
 shares = torch.linspace(0.05, 1, 20)
 for filler in (0, 1, 2):
     task = tasks.ArithmeticChains(6, filler)
     batch = policy.play(task, task.problems(profile.size(96, smoke=4), 0), 1, seed=0)
     logits = policy.next_token_logits(batch.prompt_ids, batch.prompt_mask, batch.tokens).detach()
-    entropies, true = token_entropies(logits), Context(task, policy).truth(batch).advantages
+    entropies = token_entropies(logits)
+    true = true_credit(task, policy, batch).advantages
     kept = [credit_kept(entropies, true, batch.mask, float(share)) for share in shares]
     lines.append(views.Line(f"filler: {filler}", shares, kept))
     fifths.append(float(kept[3]))
@@ -174,24 +169,29 @@ one.backward()
 print(f"Its value is {one:.0f}, and its gradient is {x.grad:.0f}.")
 
 # %% [markdown]
-# ### Exercise 3: one ratio, with each token's gradient (12 minutes, 5 lines)
+# ### Exercise 2: GSPO (20 minutes, 7 lines)
+#
+# It has the same arguments as your `grpo.policy_loss`, so your loop can use it as it is. As there, take the mean over the real tokens. The completion's ratio moves less than a token's, so its clip is narrower: the paper's is 0.0004, for far longer completions.
 #
 # <details><summary>Hint</summary>
 #
-# Work out (3) over the real tokens, and detach it. Multiply by the trick's factor for each token.
+# Work out (3) over the real tokens, and detach it. Multiply by the trick's factor for each token, and put the result into (2).
 # </details>
 
 
 # %%
 @checked
-def completion_ratios(logprobs: Tensor, old_logprobs: Tensor, mask: Tensor) -> Tensor:
-    """All are (completions, time). Return (3) at every real token, and 0 on the padding."""
+def gspo_loss(
+    logprobs: Tensor, old_logprobs: Tensor, advantages: Tensor, mask: Tensor, epsilon: float = 0.03
+) -> Tensor:
+    """All four are (completions, time). Return a scalar."""
     ### BEGIN SOLUTION
     log_ratios = (logprobs - old_logprobs) * mask
-    lengths = mask.sum(dim=1, keepdim=True)
-    whole = (log_ratios.sum(dim=1, keepdim=True) / lengths).exp()
-    own = (logprobs - logprobs.detach()).exp()
-    return whole.detach() * own * mask
+    whole = (log_ratios.sum(dim=1, keepdim=True) / mask.sum(dim=1, keepdim=True)).exp()
+    ratio = whole.detach() * (logprobs - logprobs.detach()).exp()
+    clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
+    objective = torch.minimum(ratio * advantages, clipped * advantages)
+    return -(objective * mask).sum() / mask.sum()
     ### END SOLUTION
 
 
@@ -202,118 +202,62 @@ def completion_ratios(logprobs: Tensor, old_logprobs: Tensor, mask: Tensor) -> T
 #
 # $$\operatorname{detach}\big(\min(\rho_t, c)\big)\, \hat A_t \log \pi_t. \tag{4}$$
 #
-# ### Exercise 4: CISPO's objective (5 minutes, 3 lines)
+# Say that the rare token has gone from 0.02 to 0.12, a ratio of 6. PPO gives it a weight of 0. CISPO, with $c = 5$, gives it 5.
 #
-# <details><summary>Hint</summary>
-#
-# The gradient must come only from the last factor.
-# </details>
+# ### Exercise 3: CISPO (10 minutes, 3 lines)
 
 
 # %%
 @checked
-def cispo_objective(
-    logprobs: Tensor, old_logprobs: Tensor, advantages: Tensor, cap: float
+def cispo_loss(
+    logprobs: Tensor, old_logprobs: Tensor, advantages: Tensor, mask: Tensor, cap: float = 5.0
 ) -> Tensor:
-    """Return (4) for each token."""
+    """As `gspo_loss`."""
     ### BEGIN SOLUTION
-    ratios = (logprobs - old_logprobs).exp()
-    weights = ratios.clamp(max=cap).detach()
-    return weights * advantages * logprobs
+    weights = (logprobs - old_logprobs).exp().clamp(max=cap).detach()
+    return -(weights * advantages * logprobs * mask).sum() / mask.sum()
     ### END SOLUTION
 
 
 # %% [markdown]
-# ### Build it
-#
-# > **One loss for all three.**
-# > 1. If `settings.clipping` is `"cispo"`, the objective is (4), with a cap of `1 + settings.clip_high`.
-# > 2. Otherwise take each token's ratio, or (3) if `settings.ratio` is `"reply"`. The objective is (2), between `1 - settings.clip_low` and `1 + settings.clip_high`.
-# > 3. The loss is minus the objective, summed with chapter 05's averaging weights.
-#
-# ### Exercise 5: your own loss (15 minutes, 10 lines)
-#
-# <details><summary>Hint</summary>
-#
-# The real tokens are those whose weight is not zero.
-# </details>
+# To see what any loss does to credit, ask autograd. Its gradient with respect to a token's log-probability is minus that token's advantage, times some weight, over the number of tokens.
 
 
 # %%
-@checked
-def any_policy_loss(
-    logprobs: Tensor,
-    old_logprobs: Tensor,
-    advantages: Tensor,
-    weights: Tensor,
-    settings: LossSettings,
-) -> Tensor:
-    """The tensors are (completions, time). Return one number."""
-    ### BEGIN SOLUTION
-    low, high = 1 - settings.clip_low, 1 + settings.clip_high
-    if settings.clipping == "cispo":
-        objective = cispo_objective(logprobs, old_logprobs, advantages, high)
-        return -(weights * objective).sum()
-    if settings.ratio == "reply":
-        ratios = completion_ratios(logprobs, old_logprobs, weights != 0)
-    else:
-        ratios = (logprobs - old_logprobs).exp()
-    objective = torch.minimum(ratios * advantages, ratios.clamp(low, high) * advantages)
-    return -(weights * objective).sum()
-    ### END SOLUTION
-
-
-# %% [markdown]
-# To see what a loss does to credit, ask autograd. Its gradient with respect to a token's log-probability is minus that token's advantage, times some weight.
-#
-# ### Exercise 6: read off the weights (10 minutes, 4 lines)
-#
-# <details><summary>Hint</summary>
-#
-# Make a copy of `logprobs` that requires a gradient, and call your loss with weights of 1.
-# </details>
-
-
-# %%
-@checked
 def gradient_weights(
-    logprobs: Tensor, old_logprobs: Tensor, advantages: Tensor, settings: LossSettings
+    loss_fn: Callable, logprobs: Tensor, old: Tensor, advantages: Tensor
 ) -> Tensor:
-    """There is no padding. Return the weight on each token's credit, or 0 where it has none."""
-    ### BEGIN SOLUTION
     now = logprobs.detach().requires_grad_()
-    loss = any_policy_loss(now, old_logprobs, advantages, torch.ones_like(now), settings)
-    [slopes] = torch.autograd.grad(loss, now)
-    return torch.where(advantages != 0, -slopes / advantages, 0.0)
-    ### END SOLUTION
+    [slopes] = torch.autograd.grad(loss_fn(now, old, advantages, torch.ones_like(now)), now)
+    return -slopes * now.numel() / advantages
 
+
+losses = {"PPO": grpo.policy_loss, "GSPO": gspo_loss, "CISPO": cispo_loss}
 
 # %% [markdown]
-# Now let a batch age. We take twelve small updates on two completions, one right and one wrong, and keep their log-probabilities after each. The updates are CISPO's, and we ask what weight each rule would give along the way. GSPO's ratio moves less than a token's does, so its clip is narrower: 0.03 here, and 0.0004 for the paper's far longer completions.
+# Now let a batch age. We take twelve small updates on two completions, one right and one wrong, and keep their log-probabilities after each. The updates are CISPO's, and we ask what weight each loss would give along the way.
 #
 # **Predict first:** which token does PPO drop first? What does GSPO do at that moment?
 
 # %%
-task, aged = tasks.ArithmeticChains(3), policies.load_language_policy(lora_layers="last_mlp")
+short = tasks.ArithmeticChains(3)
+aged = policies.load_language_policy("tiny", lora_layers="last_mlp")
 problem = tasks.Chain(start=7, operations=("*7", "+3", "-4"))
-pair = aged.replay(task, problem, [task.write(problem, w) for w in ([9, 2, 8], [2, 5, 1])])
-advantages = GRPO().credit(pair, Context(task, aged))
-rules = {
-    "PPO": LossSettings(),
-    "GSPO": LossSettings(ratio="reply", clip_low=0.03, clip_high=0.03),
-    "CISPO": CISPO.loss,
-}
-optimizer, history = torch.optim.Adam(aged.trainable().values(), 3e-3), []
+pair = aged.replay(short, problem, [short.write(problem, w) for w in ([9, 2, 8], [2, 5, 1])])
+signs = torch.tensor([[1.0], [-1.0]]).expand(pair.mask.shape)
+optimizer = torch.optim.Adam(aged.trainable().values(), 3e-3)
+ages = []
 for _ in range(13):
-    logprobs = aged.logprobs(pair)
-    history.append(logprobs.detach())
+    ages.append(aged.logprobs(pair))
     optimizer.zero_grad()
-    any_policy_loss(logprobs, pair.logprobs, advantages, pair.mask / 2, rules["CISPO"]).backward()
+    cispo_loss(ages[-1], pair.logprobs, signs, pair.mask).backward()
     optimizer.step()
 
 
 def weights_at(age: int) -> dict[str, Tensor]:
-    return {k: gradient_weights(history[age], pair.logprobs, advantages, rules[k]) for k in rules}
+    return {
+        k: gradient_weights(loss, ages[age], pair.logprobs, signs) for k, loss in losses.items()
+    }
 
 
 # %% tags=["drawing"]
@@ -321,14 +265,14 @@ assert all(weights.allclose(torch.ones(()), atol=1e-3) for weights in weights_at
 first_drop = next(age for age in range(13) if not weights_at(age)["PPO"][0].all())
 assert weights_at(first_drop)["PPO"][0, 3] == 0 and weights_at(first_drop)["GSPO"].all()
 assert weights_at(12)["CISPO"].all() and not weights_at(12)["GSPO"].all()
-age_the_batch(aged.token_texts(task, pair), pair.rewards.tolist(), 12, weights_at)
+age_the_batch(aged.token_texts(short, pair), pair.rewards.tolist(), 12, weights_at)
 
 # %% [markdown]
 # In the right completion, PPO's first casualty is the first result, `x=9`. That is the one token that was hard, and it is dropped *because* it was learning.
 #
 # ### When the ratios are noisy
 #
-# Our tiny model has no experts to switch, so we build GSPO's trouble on purpose. The sampler's record of each log-probability is off by normal noise, with a deviation of 1, which is severe. All three rows have GRPO's credit and average. GRPO and GSPO clip at 0.2, and CISPO's cap is 5. `course record noisy_ratios` tunes each rate, and runs ten fresh seeds on chains of 8 operations. A *lead* is a difference in mean success over the whole run.
+# Our tiny model has no experts to switch, so we build GSPO's trouble on purpose. The sampler's record of each log-probability is off by normal noise, with a deviation of 1, which is severe. All three rows have GRPO's credit and average. GRPO and GSPO clip at 0.2, and CISPO's cap is 5. `course record noisy_ratios` tunes each rate, and runs ten fresh seeds on chains of 8 operations.
 
 # %% tags=["drawing"]
 race = arena.recorded_comparison("noisy_ratios")
@@ -341,35 +285,25 @@ arena.against_the_first(race, "Neither lets noise in one token's ratio silence t
 # %% [markdown]
 # ### When the ratios are exact
 #
-# Turn the noise off, and with one update on each batch every ratio is 1, so the weights are all 1 too. What about CISPO's own case, of many updates on a batch? Here is your loss in the teaching loop, with 16 updates, on a small search, which chapter 20 describes. It is a table in which each state has eight actions and few good ones.
+# Turn the noise off, and with one update on each batch every ratio is 1, so the weights are all 1 too. What about CISPO's own case, of many updates on a batch? Here are all three in your own loop, with four updates on each batch.
 
 # %%
-search = tasks.fact_search()
+draw_problem, _ = grpo.split(grpo.chain_problem, 0)
+histories = {}
+for name, loss_fn in losses.items():
+    trainee, tokenizer = grpo.load("tiny")
+    config = grpo.Config(steps=profile.size(30, smoke=1), learning_rate=1e-3, updates_per_batch=4)
+    histories[name] = grpo.train(trainee, tokenizer, draw_problem, config, loss_fn=loss_fn)
 
-
-def your_loss(
-    logprobs: Tensor,
-    old: Tensor,
-    reference: None,
-    advantages: Tensor,
-    weights: Tensor,
-    settings: LossSettings,
-) -> Tensor:
-    return any_policy_loss(logprobs, old, advantages, weights, settings)
-
-
-ends = {}
-settings = training.Settings(profile.size(8, smoke=1), 8, 8, 0.03, 0, updates_per_batch=16)
-for name, method in {"PPO's clip": GRPO(average="token"), "CISPO": CISPO()}.items():
-    learner = training.Learner(search, policies.FoggyPolicy(search), method, settings)
-    training.teaching_loop(learner, loss_function=your_loss)
-    ends[name] = exact_return(search, learner.policy).item()
-    print(f"{name}: success {ends[name]:.2f}, at a learning rate of {settings.learning_rate}")
+# %% tags=["drawing"]
 if profile.full_size:
-    assert ends["CISPO"] > ends["PPO's clip"] + 0.05
+    for history in histories.values():
+        rewards = torch.tensor([row["reward"] for row in history])
+        assert rewards[-10:].mean() > rewards[:5].mean() + 0.1
+views.training_curves(histories, ["reward"], "All three learn. That is one seed each.", smooth=5)
 
 # %% [markdown]
-# At the same small rate, CISPO gets more from each batch. But that is one seed, and nothing is tuned. Let each choose its own rate:
+# One untuned seed cannot rank them. So here is a tuned comparison, with 16 updates on each batch. Its task is a table in which each state has eight actions and few good ones.
 
 # %% tags=["drawing"]
 race = arena.recorded_comparison("many_updates")
@@ -377,11 +311,46 @@ assert race.lead("CISPO", "PPO's clip").low < 0 < race.lead("CISPO", "PPO's clip
 arena.against_the_first(race, "With exact ratios and tuned rates, CISPO's lead has gone.")
 
 # %% [markdown]
-# Both chose a far higher rate. The clip never bounds the *first* update, when every ratio is still 1, so at such a rate it holds little back. We found no clear lead on two other tables, or on the tiny model. CISPO should matter most where a long step would wreck the model.
+# Both chose a very high learning rate. The clip never bounds the *first* update, when every ratio is still 1, so at such a rate it holds little back. We found no clear lead on two other tables, or on the tiny model. CISPO should matter most where a long step would wreck the model.
 #
 # ## A sampler that is not the trainer
 #
-# At scale, completions come from a separate engine such as vLLM. It rounds differently, and may be some updates behind. Call its policy $\mu$. Even the first update is then an average over the wrong distribution.
+# ### Where a step's time goes
+#
+# **Predict:** in your loop, which takes longer: sampling a batch, or the forward and backward passes that learn from it?
+
+# %%
+problems = [draw_problem(grpo.random.Random(i)) for i in range(2)]
+clock = [time.perf_counter()]
+timed = grpo.collect(trainee, tokenizer, problems, grpo.Config())
+clock.append(time.perf_counter())
+grpo.score(timed, torch.ones_like(timed.logprobs)).sum().backward()
+clock.append(time.perf_counter())
+sampling, learning = torch.tensor(clock, dtype=torch.float64).diff()
+print(
+    f"Sampling called the model {timed.completion_ids.shape[1]} times, and learning called it once."
+)
+print(f"Sampling took {sampling / (sampling + learning):.0%} of the step.")
+
+# %% [markdown]
+# Learning does three times the arithmetic, but it reads all the tokens at once. Sampling must call the model once for each token, and on a GPU every call has to fetch all the weights from memory, to do very little with them. The batch also waits for its longest completion. So the longer the completions, the more of a step is sampling.
+#
+# ### A separate engine
+#
+# That is why large runs sample with an **inference engine**, such as vLLM, which starts a new completion as soon as another ends, and shares the KV cache of a common prompt. But it holds *its own copy* of the weights. Here is what TRL 1.20 does about that. Open the files, and follow along.
+#
+# | What happens | Where in TRL |
+# |---|---|
+# | vLLM shares the training GPUs, or runs as a server on others | `vllm_mode`, in `trainer/grpo_config.py` |
+# | Before it samples, the trainer asks whether it has taken a step since it last sent its weights | `_last_loaded_step`, in `trainer/grpo_trainer.py` |
+# | If so, it sends every weight, with LoRA's merged in. That is **weight synchronisation** | `sync_weights` and `_merge_lora`, in `generation/vllm_generation.py` |
+# | It then clears the engine's cache of prompts, whose keys and values came from the old weights | `reset_prefix_cache`, in the same function |
+#
+# In this **synchronous** loop the trainer idles while the engine samples, and the engine idles while it trains. **Asynchronous RL** lets both work at once. In TRL's `AsyncGRPOTrainer`, a separate process samples into a queue, from which the trainer takes its batches. A completion may then be several updates old when it is learned from. `max_staleness`, which is 4 by default, drops any that is older.
+#
+# ### The price: learning off-policy
+#
+# So the sampler is not quite the trainer. It may be some updates behind, and even with the same weights its arithmetic rounds differently. Call its policy $\mu$. Even the first update is then an average over the wrong distribution.
 #
 # **Importance sampling** fixes that. Weight each completion by $\pi/\mu$, the product of its tokens' ratios, and the mean is exact. But a product of many ratios is wildly noisy. So in practice each token gets only its own ratio, *truncated* at a cap $C$:
 #
@@ -389,7 +358,7 @@ arena.against_the_first(race, "With exact ratios and tuned rates, CISPO's lead h
 #
 # This weight multiplies the credit. It is fixed for the batch, unlike $\rho_t$, which compares the trainer with its own earlier self.
 #
-# ### Exercise 7: truncated weights (8 minutes, 5 lines)
+# ### Exercise 4: truncated weights (8 minutes, 5 lines)
 #
 # <details><summary>Hint</summary>
 #
@@ -454,57 +423,17 @@ views.table(
 # %% [markdown]
 # A token's own weight fixes the choice of that token. It does not fix which states the sampler reached, or how it went on. And the noise of the product grows with every further token, which is why long completions need the cap. Any method takes the option `sampler_cap=2`.
 #
-# ## Take it home
+# ## In TRL
 #
-# All of these are settings of TRL's own trainer. This is chapter 04's script with four updates on each batch, and the gradients of our options are tested against these settings. Our tests run it on a small model with each of the three losses, and we have never run it on Qwen's own weights.
+# All of these are settings of `GRPOConfig`, in lab 05b's script. They matter once `num_iterations`, its updates on each batch, is above 1. Our tests compare their gradients with our library's.
 #
-# ```python
-# import re
+# | For | Set |
+# |---|---|
+# | GSPO | `loss_type="grpo", importance_sampling_level="sequence", epsilon=3e-4, epsilon_high=4e-4` |
+# | CISPO | `loss_type="cispo", epsilon_high=5.0`, which here is the cap itself |
+# | Forking tokens | `top_entropy_quantile=0.2` |
 #
-# from datasets import Dataset
-# from peft import LoraConfig
-# from trl import GRPOConfig, GRPOTrainer
-#
-# from course.tasks import WordProblems
-#
-# LOSSES = {
-#     "gspo": dict(loss_type="grpo", importance_sampling_level="sequence", epsilon=3e-4, epsilon_high=4e-4),
-#     "cispo": dict(loss_type="cispo", epsilon_high=5.0),  # Here it is the cap itself.
-#     "forking": dict(top_entropy_quantile=0.2),
-# }
-# CHOSEN = "cispo"
-#
-# task = WordProblems(steps=6, largest=9999)  # If `frac_reward_zero_std` is near 1, change these.
-# rows = [
-#     {
-#         "prompt": [{"role": "user", "content": f"{question.text} {task.instructions}"}],
-#         "answer": question.answer,
-#     }
-#     for question in task.problems(200, seed=0)
-# ]
-#
-# def correct(completions, answer, **_):
-#     texts = [re.sub(r"(?<=\d),(?=\d{3}\b)", "", chat[0]["content"]) for chat in completions]
-#     last = [re.findall(r"-?\d+", text)[-1:] for text in texts]
-#     return [float(found == [right]) for found, right in zip(last, answer)]
-#
-# trainer = GRPOTrainer(
-#     model="Qwen/Qwen3-0.6B",
-#     reward_funcs=correct,
-#     train_dataset=Dataset.from_list(rows),
-#     peft_config=LoraConfig(r=16, lora_alpha=16, target_modules="all-linear"),
-#     args=GRPOConfig(
-#         output_dir=f"runs/qwen-{CHOSEN}", max_steps=400, num_iterations=4, learning_rate=3e-5,
-#         num_generations=8, per_device_train_batch_size=4, gradient_accumulation_steps=4,
-#         max_completion_length=256, chat_template_kwargs={"enable_thinking": False}, bf16=False,
-#         **LOSSES[CHOSEN],
-#     ),
-# )
-# trainer.train()
-# trainer.save_model()
-# ```
-#
-# With `use_vllm=True`, equation (5) is `vllm_importance_sampling_mode="token_truncate"`, and $C$ is `vllm_importance_sampling_clip_max`. TRL's ratio for a completion lacks exercise 3's trick, so use it only with broadcast credit.
+# With `use_vllm=True`, equation (5) is `vllm_importance_sampling_mode="token_truncate"`, and $C$ is `vllm_importance_sampling_clip_max`. The default is blunter: it drops any completion whose product of ratios is above 3. Watch `sampling/sampling_logp_difference/mean`, which your own file logs too. TRL's ratio for a completion lacks exercise 2's trick, so use it only with broadcast credit.
 #
 # ## Summary
 #
@@ -521,7 +450,7 @@ views.table(
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# Its entropy is tiny, so the mask drops it. The usual wrong token has almost no advantage either, since the value already expects it. But the one sample in a thousand that gets it right has a large advantage, and is the only way to learn the fact. The mask drops that too, because entropy belongs to the state. Chapter 19's *surprise* belongs to the token, and would keep it.
+# Its entropy is tiny, so the mask drops it. The usual wrong token has almost no advantage either, since the value already expects it. But the one sample in a thousand that gets it right has a large advantage, and is the only way to learn the fact. The mask drops that too, because entropy belongs to the state. The *surprise*, $-\log \pi$, belongs to the token, and would keep it.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -607,14 +536,18 @@ views.table(
 # ![With noisy ratios]()
 # Notes: The noise is built in on purpose: each recorded log-probability is off by a deviation of 1.
 #
-# ## With exact ratios, does CISPO still lead?
-# Sixteen updates on each batch, at the same small rate:
-# ![at a learning rate of]()
-# **What happens when each may choose its own rate?**
-#
-# ## Tuned, the two are level
+# ## With exact ratios and tuned learning rates, CISPO does not lead
 # ![With exact ratios and tuned rates]()
 # The clip never bounds the first update, so at a high rate it holds little back.
+#
+# ## Sampling is the slow part
+# It calls the model once for each token. Learning calls it once.
+#
+# So large runs sample in a separate engine, with its own copy of the weights.
+# . . .
+# **Synchronous:** send the weights, sample, and then train. One side always idles.
+# . . .
+# **Asynchronous:** both work at once, and a batch may be several updates old.
 #
 # ## The sampler is not quite the trainer
 # Completions come from an engine with policy $\mu$, which rounds differently and lags.

@@ -5,7 +5,7 @@ from course.arena.comparison.results import Comparison, load_comparison
 from course.arena.comparison.runner import compare
 from course.arena.comparison.studies import live_run, recorded_comparison
 from course.arena.comparison.views import against_the_first, learning_curves, written
-from course.arena.english import grade_in_english, grade_table, stored
+from course.arena.english import Grade, grade_in_english, grade_table, stored
 from course.arena.entries import Entry
 from course.arena.recordings import load_survey
 from course.arena.results import Results, load_results
@@ -17,6 +17,7 @@ __all__ = [
     "BRIEF",
     "Comparison",
     "Entry",
+    "Grade",
     "Results",
     "Score",
     "against_the_first",

@@ -1,5 +1,6 @@
 """The real completions on which the chapters open, from the benchmark's development split."""
 
+from course.tasks.questions.stories import Stories
 from course.truth.english import load_english
 from course.views.style import Html, as_markup, captioned, table_markup
 
@@ -9,7 +10,12 @@ ALL_WRONG = {"problem": 0, "episode": 0}  # So is the rest of its group.
 
 
 def steps_table(
-    problem: int, episode: int, caption: str, value: bool = False, **columns: str
+    problem: int,
+    episode: int,
+    caption: str,
+    value: bool = False,
+    solution: bool = False,
+    **columns: str,
 ) -> Html:
     """A row for each line. Each of `columns` names something recorded at the line's first token."""
     english = load_english("development")
@@ -30,6 +36,9 @@ def steps_table(
         for step, line in enumerate(lines)
     ]
     question = f"<p><i>{as_markup(group.question.text)}</i></p>"
+    if solution:
+        worked = Stories().solution(group.question).splitlines()
+        question += f"<p>The reference solution: {'<br>'.join(map(as_markup, ['', *worked]))}</p>"
     model = english.about["model"].rpartition("/")[2]
     return captioned(
         question + table_markup(["line", *numbers], rows), f"{caption} Written by {model}."

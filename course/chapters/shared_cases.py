@@ -8,8 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, tensor
 
+from course.chapters.assembly import played_errands
 from course.chapters.exercise import noise, ragged_mask
 from course.chapters.sources import solved
+from course.credit.functions import batch_of
 from course.functional.gae import td_errors
 from course.functional.losses import aggregation_weights
 from course.functional.tensors import masked
@@ -169,3 +171,8 @@ LOSS_CASES = [
 
 def bounded_weights(scores: Tensor, lam_min: float = 0.8, lam_max: float = 1.2) -> Tensor:
     return lam_min + (lam_max - lam_min) * scores
+
+
+def errands_batch() -> Any:
+    """Two groups of three episodes in the text world, as a function of a batch is given them."""
+    return batch_of(*played_errands())

@@ -138,7 +138,7 @@ def _agentprm(batch: Batch, per_step: bool = False) -> Tensor:
     return to_tokens(advantages, batch.step_ids, batch.completion_mask)
 
 
-def _rredcot(batch: Batch, score: str = "ratio", share_advantage: bool = False) -> Tensor:
+def _rredcot(batch: Batch, score: str = "mean", share_advantage: bool = True) -> Tensor:
     potentials, _ = _by_step(batch, f"potentials_{score}")
     steps = batch.step_ids, batch.completion_mask
     if share_advantage:

@@ -42,7 +42,7 @@ class Continuation(NamedTuple):
 
 
 class RREDCoT(GRPO):
-    """Credit each segment with the change that it makes in a reference solution's likelihood."""
+    """Share out GRPO's advantage by how each segment changes a reference's likelihood."""
 
     needs = "one turn of text, with reference solutions"
     only_reports = True
@@ -57,7 +57,7 @@ class RREDCoT(GRPO):
         'prefix has; the "whole" of it; or only the "answer"',
     )
     score: Literal["ratio", "product", "mean"] = Field(
-        "ratio",
+        "mean",
         description='the "product" of the tokens\' probabilities; its "ratio" to the '
         'product after the reference\'s own start; or their "mean"',
     )
@@ -67,11 +67,13 @@ class RREDCoT(GRPO):
         "of writing the answer's cue here, or a half if there is no cue",
     )
     by_length: bool = Field(
-        False,
+        True,
         description="divide a segment's credit among its tokens; if false, each gets all of it",
     )
     share_advantage: bool = Field(
-        False, description="use `redistributed_advantages`, in place of `potential_advantages`"
+        True,
+        description="share out GRPO's advantage by the changes of potential; if false, the changes "
+        "are themselves the advantages",
     )
 
     def __post_init__(self) -> None:

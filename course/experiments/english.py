@@ -61,7 +61,7 @@ class Recipe:
     problems: int = 104
     samples: int = 5  # Completions of each.
     candidates: int = 14  # For each template. Those with the most mixed results are kept.
-    training_problems: int = 256  # For the critics, with 8 completions of each.
+    training_problems: int = 128  # For the critics, with 8 completions of each.
     shipped_training_problems: int = 88
     is_long: bool = False  # No worked example, and a step is a paragraph.
 

@@ -80,7 +80,7 @@ class Discriminator(NamedTuple):
 
 
 def discriminate(proxies: Tensor, advantages: Tensor, refinements: int = 1) -> Discriminator:
-    """Score the tokens, move each centroid towards its high PRMs, and score them again."""
+    """Score the tokens, move each centroid towards its high scores, and score them again."""
     centroids = side_centroids(proxies, advantages, torch.ones_like(advantages))
     margins = side_margins(proxies, advantages, centroids)
     temperatures = side_temperatures(margins, advantages)

@@ -51,8 +51,6 @@ METHOD_PRESETS: dict[type, dict[str, dict[str, Any]]] = {
     },
     RREDCoT: {
         "tiny_settings": {"steps": 100, "prompts": 4, "group_size": 4},  # Every row is scored.
-        # In English, a completion's wording is seldom the reference's.
-        "pretrained_options": {"score": "mean", "by_length": True, "share_advantage": True},
     },
     AgentPRM: {
         "pretrained_options": {"problems": 96, "updates": 256},

@@ -1,5 +1,6 @@
 """Line charts with a caption and alt text. Chapters supply the data and nothing else."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -27,6 +28,8 @@ _STYLE: Any = {
     "legend.columnspacing": 1.2,
     "legend.handlelength": 1.6,
 }
+
+PANELS_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
@@ -68,13 +71,13 @@ class Panel:
 
 def plot(*panels: Panel, caption: str, alt: str) -> Picture:
     width = 6.2 if len(panels) == 1 else 8.6
+    rows = math.ceil(len(panels) / PANELS_IN_A_ROW)
     has_legend = any(line.label for panel in panels for line in panel.lines)
     with rc_context(_STYLE):
-        figure = Figure(figsize=(width, 3.7 if has_legend else 3.3), layout="constrained")
-        for axes, panel in zip(
-            figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-        ):
-            _draw(axes, panel)
+        height = 3.3 + 1.4 * (rows - 1) + 0.4 * has_legend
+        figure = Figure(figsize=(width, height), layout="constrained")
+        for place, panel in enumerate(panels, start=1):
+            _draw(figure.add_subplot(rows, math.ceil(len(panels) / rows), place), panel)
         legends = [[line.label for line in panel.lines] for panel in panels]
         if len(panels) > 1 and has_legend and all(own == legends[0] for own in legends):
             for axes in figure.axes:  # One legend serves them all.
@@ -175,22 +178,28 @@ def training_curves(
     With `smooth`, each point is the mean of so many steps.
     """
     panels = []
-    described = []
     for metric in metrics:
-        lines = []
-        for label, run in runs.items():
-            values = np.array(
-                run[metric] if isinstance(run, Mapping) else [row[metric] for row in run]
-            )
-            bins = np.array_split(np.arange(len(values)), max(1, len(values) // smooth))
-            means = [values[steps].mean() for steps in bins]
-            lines.append(Line(label, [steps[-1] + 1 for steps in bins], means))
-            described.append(
-                f"{label} {metric} goes from {means[0]:.2f} to {means[-1]:.2f}.".strip()
-            )
-        is_a_share = (
-            all(0 <= min(line.y) <= max(line.y) <= 1 for line in lines) and "entropy" not in metric
-        )
-        panels.append(Panel(lines, "step", "", metric, ylim=(0, 1.03) if is_a_share else None))
+        by_run = {
+            label: run[metric] if isinstance(run, Mapping) else [row[metric] for row in run]
+            for label, run in runs.items()
+        }
+        panels.append(smoothed_panel(by_run, metric, smooth))
+    alt = " ".join(
+        f"{line.label} {panel.title} goes from {line.y[0]:.2f} to {line.y[-1]:.2f}.".strip()
+        for panel in panels
+        for line in panel.lines
+    )
     note = f" Each point is a mean of {smooth} steps." * (smooth > 1)
-    return plot(*panels, caption=caption + note, alt=" ".join(described))
+    return plot(*panels, caption=caption + note, alt=alt)
+
+
+def smoothed_panel(runs: Mapping[str, Sequence[float]], title: str, smooth: int) -> Panel:
+    """Each run has a value for every step."""
+    lines = []
+    for label, values in runs.items():
+        bins = np.array_split(np.arange(len(values)), max(1, len(values) // smooth))
+        means = [np.array(values)[steps].mean() for steps in bins]
+        lines.append(Line(label, [steps[-1] + 1 for steps in bins], means))
+    is_a_share = all(0 <= min(line.y) <= max(line.y) <= 1 for line in lines)
+    is_a_share &= not any(word in title for word in ("entropy", "norm", "KL"))
+    return Panel(lines, "step", "", title, ylim=(0, 1.03) if is_a_share else None)

@@ -1,46 +1,39 @@
-"""11b · Lab: an agent with a tool: the exercises' answers, and the mistakes that get a hint."""
+"""11b · Lab: an agent with a tool: its checks, and the mistakes that get a hint."""
 
-import torch.nn.functional as F
-from torch import Tensor, tensor
+from typing import Any
 
-from course.chapters.exercise import Exercise, noise
+from course.chapters.assembly import FromSource, Results
+
+_SAID = "[{}] Move {} of 10. {} (request {})".format
+_HALL = "You are in the hall."
+_PAIRS = {
+    "a room at another time": (_HALL, _SAID("09:15:44", 3, _HALL, "8f3a")),
+    "a room at another move": (_HALL, _SAID("14:02:07", 10, _HALL, "8f3a")),
+    "a room in another request": (_HALL, _SAID("14:02:07", 3, _HALL, "c01d")),
+    "two rooms": (_HALL, _SAID("14:02:07", 3, "You are in the attic.", "8f3a")),
+    "two errors": ("No such door.", _SAID("14:02:07", 3, "The door is locked.", "8f3a")),
+}
 
 
-def _starts(is_own: Tensor) -> Tensor:
-    return is_own & ~F.pad(is_own, (1, 0))[:-1]
-
-
-def _turn_numbers(is_own: Tensor) -> Tensor:
-    return _starts(is_own).cumsum(dim=0) - 1
-
-
-def _marks(text: str) -> Tensor:
-    return tensor([mark == "1" for mark in text])
+def _matching(anchor_state: Any) -> Results:
+    return {
+        f"That it matches {name}": anchor_state(_SAID("14:02:07", 3, text, "8f3a"))
+        == anchor_state(other)
+        for name, (text, other) in _PAIRS.items()
+    }
 
 
 EXERCISES = {
-    "turn_numbers": Exercise(
-        _turn_numbers,
-        [(_marks("110011"),), (_marks("1000111010"),), (_marks("1"),)],
+    "anchor_state": FromSource(
+        _matching,
         {
-            "The first turn is number 0.": lambda is_own: _turn_numbers(is_own) + 1,
-            "You counted the model's tokens. Count only those that begin a turn.": (
-                lambda is_own: is_own.cumsum(dim=0) - 1
+            "The request's number is still in your key, so nothing would ever match.": (
+                r'r"\(request \w+\)"',
+                '"^$"',
             ),
-            "You counted every change of speaker. A turn begins only where the model takes over.": (
-                lambda is_own: F.pad(is_own.diff(), (1, 0)).cumsum(dim=0)
-            ),
-        },
-    ),
-    "advantages_for_trl": Exercise(
-        lambda by_turn, is_own: by_turn[_turn_numbers(is_own)] * is_own,
-        [(tensor([0.5, -1.0]), _marks("110011")), (noise(3), _marks("1000111010"))],
-        {
-            "The tool's tokens got credit. The model did not choose them.": (
-                lambda by_turn, is_own: by_turn[_turn_numbers(is_own)]
-            ),
-            "Every token of a turn gets the turn's credit, and not only its first.": (
-                lambda by_turn, is_own: by_turn[_turn_numbers(is_own)] * _starts(is_own)
+            "All the errors get one key. Keep whatever is not known to be noise.": (
+                "return re.sub",
+                'return "You are" in observation and re.sub',
             ),
         },
     ),

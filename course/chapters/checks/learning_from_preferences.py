@@ -3,17 +3,11 @@
 from functools import partial
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, tensor
 
 from course.chapters.exercise import Exercise, noise, ragged_mask
-from course.credit.episode_level.rlhf import penalised_rewards
 from course.rewards.losses import (
-    apo_down_loss,
-    apo_zero_loss,
-    bradley_terry_loss,
     dpo_loss,
-    optimal_policy as optimum,
 )
 
 
@@ -56,7 +50,6 @@ def _pair_credit(
     return torch.stack([push, -push]).where(mask, 0.0)
 
 
-_MASK = ragged_mask(5, 2, 4)
 _PAIRS = tensor(
     [
         [[3, 4, 5, 6, 1], [3, 7, 1, 0, 0], [8, 4, 5, 1, 0]],
@@ -65,57 +58,6 @@ _PAIRS = tensor(
 )
 
 EXERCISES = {
-    "bradley_terry_loss": Exercise(
-        bradley_terry_loss,
-        [
-            (tensor([2.0, 0.0]), tensor([0.0, 1.0])),
-            (_learned(5, seed=0), _learned(5, seed=1)),
-            (tensor([-150.0]), tensor([150.0])),
-        ],
-        {
-            "Your loss falls when the rejected completion scores higher. Swap the two.": (
-                lambda chosen, rejected: bradley_terry_loss(rejected, chosen)
-            ),
-            "That is the log-likelihood, which should go up. A loss is its negative.": (
-                lambda chosen, rejected: -bradley_terry_loss(chosen, rejected)
-            ),
-            "For a large gap, the sigmoid rounds to 0 and its log is infinite. Use "
-            "`F.logsigmoid`.": lambda chosen, rejected: -(chosen - rejected).sigmoid().log().mean(),
-        },
-    ),
-    "optimal_policy": Exercise(
-        optimum,
-        [
-            (tensor([0.8, 0.2]), tensor([0.0, 1.0]), 0.5),
-            (noise(6).softmax(0), noise(6, seed=1), 2.0),
-        ],
-        {
-            "You left the reference out. With a large β the result should stay close to it.": (
-                lambda reference, rewards, beta: (rewards / beta).softmax(0)
-            ),
-            "You multiplied the rewards by β. A stronger penalty should make them matter less.": (
-                lambda reference, rewards, beta: optimum(reference, rewards, 1 / beta)
-            ),
-            "Your probabilities do not add up to 1. Divide by Z.": (
-                lambda reference, rewards, beta: reference * (rewards / beta).exp()
-            ),
-        },
-    ),
-    "penalised_rewards": Exercise(
-        penalised_rewards,
-        [
-            (tensor([1.0]), tensor([[-0.1, -0.2]]), tensor([[-0.1, -1.2]]), 0.5),
-            (noise(3), -noise(3, 5).abs() * _MASK, -noise(3, 5, seed=1).abs() * _MASK, 0.3),
-        ],
-        {
-            "You pay the policy for leaving the reference. Subtract the log-ratio.": (
-                lambda rewards, new, old, beta: penalised_rewards(rewards, old, new, beta)
-            ),
-            "You averaged over tokens. A completion's log-probability is the sum of its tokens'.": (
-                lambda rewards, new, old, beta: rewards - beta * (new - old).mean(dim=1)
-            ),
-        },
-    ),
     "dpo_loss": Exercise(
         _dpo,
         [
@@ -170,22 +112,6 @@ EXERCISES = {
                     rewards, ratios, mask, ids, -beta
                 )
             ),
-        },
-    ),
-    "apo_zero_loss": Exercise(
-        apo_zero_loss,
-        [(tensor([1.0]), tensor([-2.0]), 0.5), (_learned(5, seed=0), _learned(5, seed=1), 0.3)],
-        {
-            "Your loss sees only the gap, so both completions can still fall together. Give each a "
-            "sigmoid of its own.": lambda chosen, rejected, beta: (
-                1 - torch.sigmoid(beta * (chosen - rejected))
-            ).mean(),
-            "You took logarithms. APO uses the sigmoids as they are.": (
-                lambda chosen, rejected, beta: (
-                    -(F.logsigmoid(beta * chosen) + F.logsigmoid(-beta * rejected)).mean()
-                )
-            ),
-            "That is APO-down, which lowers the chosen completion.": apo_down_loss,
         },
     ),
     "credit_from_pairs": Exercise(

@@ -1,6 +1,5 @@
 """17 · Verifiers and search: the exercises' answers, and the mistakes that get a hint."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,18 +7,14 @@ from functools import partial
 import torch
 from torch import Tensor, tensor
 
-from course.chapters.exercise import Exercise, noise, ragged_mask
+from course.chapters.exercise import Exercise, noise
 from course.rewards.harvest import sibling_pairs
 from course.rewards.mcts import uct
-from course.rewards.selection import all_steps_right, weighted_vote
+from course.rewards.selection import weighted_vote
 
 
 def _unreadable_can_win(answers: Tensor, weights: Tensor) -> Tensor:
     return weighted_vote(answers + 1, weights) - 1
-
-
-def _if_visited(visits: int, priority: float) -> float:
-    return priority if visits else math.inf
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,22 +115,6 @@ EXERCISES = {
             "Unreadable completions won a vote. An answer of −1 must abstain.": _unreadable_can_win,
         },
     ),
-    "all_steps_right": Exercise(
-        all_steps_right,
-        [
-            (tensor([[0.9, 0.5], [0.8, 0.0]]), ragged_mask(2, 1)),
-            (noise(3, 5).sigmoid(), ragged_mask(5, 2, 4)),
-        ],
-        {
-            "You multiplied the padding in too. Replace it with 1.": (
-                lambda chances, real: chances.prod(dim=1)
-            ),
-            "You multiplied by the mask, which makes every short completion score 0. Padding "
-            "needs a 1.": lambda chances, real: (chances * real).prod(dim=1),
-            "You took the mean, in which good steps hide a bad one. One bad step spoils a "
-            "completion.": (lambda chances, real: (chances * real).sum(dim=1) / real.sum(dim=1)),
-        },
-    ),
     "beam_over_lines": Exercise(
         _beam,
         [
@@ -161,23 +140,6 @@ EXERCISES = {
             "each kind.": partial(_beam, merges=False),
             "Your new lines are joined to the wrong paths. Both of the best may come from one "
             "parent, so look up each one's.": partial(_beam, follows_parents=False),
-        },
-    ),
-    "uct": Exercise(
-        uct,
-        [(2.0, 4, 10, 2.0), (-1.0, 3, 7, 0.5), (0.0, 0, 5, 2.0)],
-        {
-            "You used the total. Divide by the visits, or a child gains just by being visited.": (
-                lambda total, visits, parent, c: uct(total * visits, visits, parent, c)
-            ),
-            "The logarithm is missing, so the bonus would never fade as the search goes on.": (
-                lambda total, visits, parent, c: _if_visited(
-                    visits, total / max(1, visits) + c * math.sqrt(parent / max(1, visits))
-                )
-            ),
-            "A child that has never been visited should come first. Return `math.inf` for it.": (
-                lambda total, visits, parent, c: uct(total, visits, parent, c) if visits else 0.0
-            ),
         },
     ),
     "walk_the_tree": Exercise(

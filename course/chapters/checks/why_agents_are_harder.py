@@ -1,168 +1,120 @@
-"""10 · Why agents are harder: the exercises' answers, and the mistakes that get a hint."""
+"""10 · Why agents are harder: its checks, and the mistakes that get a hint."""
 
-from dataclasses import replace
+from functools import cache
+from typing import Any
 
-import torch
-from torch import Tensor, tensor
-from torch.nn.utils.rnn import pad_sequence
+from torch import tensor
 
-from course.chapters.exercise import Exercise, noise, ragged_mask
-from course.credit.episode_level.grpo import most_varied
-from course.episodes import Episodes
+from course.chapters.assembly import FromSource, Results
+from course.chapters.exercise import Fault, noise
+from course.chapters.shared_cases import loop
+from course.chapters.sources import solved
+from course.plumbing.seeding import seeded
 
-
-def _dialogue(*turns: tuple[int, list[int], list[int]]) -> Episodes:
-    """Each turn is its episode's id, an observation and a command."""
-    owners, observations, commands = zip(*turns, strict=True)
-    prompts = pad_sequence([tensor(o).flip(0) for o in observations], batch_first=True).flip(1)
-    tokens, ids = pad_sequence([tensor(c) for c in commands], batch_first=True), tensor(owners)
-    return Episodes(
-        tokens=tokens,
-        mask=tokens > 0,
-        logprobs=torch.zeros(tokens.shape),
-        step_ids=torch.zeros_like(tokens),
-        rewards=torch.zeros(len(ids)),
-        success=torch.zeros_like(ids).bool(),
-        truncated=torch.zeros_like(ids).bool(),
-        episode_ids=ids,
-        group_ids=torch.zeros_like(ids),
-        turns=(ids[:, None] == ids).tril(-1).sum(dim=1),
-        max_tokens=tokens.shape[1],
-        prompt_ids=prompts,
-        prompt_mask=prompts > 0,
-    )
+NO_SUCH_DOOR = "A door that does not exist stops your run. Catch the KeyError, and say so."
+CALL = '<tool_call>\n{{"name": "go", "arguments": {{"door": "{}"}}}}\n</tool_call>'
 
 
-def _training_texts(
-    episodes: Episodes, by_turn: Tensor, *, pays_world: bool = False, pays_input: bool = False
-) -> Tensor:
-    assert episodes.prompt_ids is not None and episodes.prompt_mask is not None
-    tokens = torch.cat([episodes.prompt_ids, episodes.tokens], dim=1)
-    real = torch.cat([episodes.prompt_mask, episodes.mask], dim=1)
-    paid = torch.cat([episodes.prompt_mask & pays_world, episodes.mask], dim=1)
-    credits = torch.where(paid, by_turn[:, None], 0.0)
-    texts = []
-    for episode in episodes.episode_ids.unique():
-        own = real & (episodes.episode_ids == episode)[:, None]
-        text, credit = tokens[own], credits[own]
-        texts.append(
-            torch.stack([text[:-1], text[1:], credit[:-1] if pays_input else credit[1:]]).T
-        )
-    return pad_sequence(texts, batch_first=True)
+@cache
+def _tool_user() -> tuple[Any, Any]:
+    with seeded(0):
+        return loop().load("tiny-tool-user")
 
 
-def _with_padding(episodes: Episodes) -> Episodes:
-    assert episodes.prompt_mask is not None
-    return replace(episodes, prompt_mask=torch.ones_like(episodes.prompt_mask))
+def _begun(start: str, moves: int = 0) -> Any:
+    chapter = solved("why_agents_are_harder")
+    tokenizer = _tool_user()[1]
+    problem = {"prompt": [{"content": "Find the way to the garden. "}], "start": start}
+    trajectory = chapter.begin(tokenizer, problem)
+    for _ in range(moves):
+        chapter.respond(tokenizer, trajectory, CALL.format("green"))
+    return trajectory
 
 
-def _share_of_repeats(*columns: Tensor) -> Tensor:
-    return tensor(1 - len(torch.stack(columns, dim=1).unique(dim=0)) / len(columns[0]))
+def _described(when: str, trajectory: Any) -> Results:
+    names = ("is_over", "observations", "ids", "is_own")
+    found = {f"{when}, `{name}`": getattr(trajectory, name) for name in names}
+    return found | {f"{when}, `logprobs`": tensor(trajectory.logprobs)}
 
 
-def _marked(scores: Tensor, count: int) -> Tensor:
-    return scores.argsort(descending=True, stable=True).argsort() < count
+def _responding(respond: Any) -> Results:
+    cases = {
+        "After a move": (0, CALL.format("red")),
+        "After a door that does not exist": (0, CALL.format("pink")),
+        "After an action with no call": (0, "I am out."),
+        "After the tenth move": (9, CALL.format("red")),
+        "After an eleventh": (10, CALL.format("red")),
+    }
+    found: dict[str, Any] = {}
+    for when, (moves, action) in cases.items():
+        trajectory = _begun("attic", moves)
+        try:
+            respond(_tool_user()[1], trajectory, action)
+        except KeyError:
+            raise Fault(NO_SUCH_DOOR) from None
+        found |= _described(when, trajectory)
+    return found
 
 
-def _varied_groups(rewards: Tensor, count: int) -> Tensor:
-    groups, size = rewards.shape
-    ids = torch.arange(groups).repeat_interleave(size)
-    return most_varied(rewards.flatten(), ids, (count - 0.5) / groups)[::size]
+def _playing(take_turn: Any) -> Results:
+    trajectories = [_begun("attic", 2), _begun("hall"), _begun("garden"), _begun("study")]
+    trajectories[1].is_over = True
+    _tool_user()
+    with seeded(0):
+        take_turn(*_tool_user(), trajectories, 12)
+    described = (_described(f"In trajectory {i}", t) for i, t in enumerate(trajectories))
+    return {name: value for found in described for name, value in found.items()}
 
 
 EXERCISES = {
-    "turn_logprobs": Exercise(
-        lambda logprobs, written: torch.where(written, logprobs, 0.0).sum(dim=1),
-        [
-            (tensor([[-3.0, -2.0, -0.5, -0.25]]), tensor([[False, False, True, True]])),
-            (-noise(3, 6).abs(), ~ragged_mask(4, 6, 2) | (noise(3, 6, seed=1) > 0.5)),
-        ],
+    "respond": FromSource(
+        _responding,
         {
-            "You counted the observation's tokens. The world wrote those, so they are no part of "
-            "the agent's action.": lambda logprobs, written: logprobs.sum(dim=1),
-            "You took a mean. Probabilities multiply, so their logarithms add.": (
-                lambda logprobs, written: (logprobs * written).sum(1) / written.sum(1)
+            NO_SUCH_DOOR: ("except KeyError", "except OSError"),
+            "The environment's tokens are marked as the model's own.": ("+= [0] *", "+= [1] *"),
+            "The tenth move is refused. The first observation came before any move.": (
+                "> MAX_MOVES",
+                ">= MAX_MOVES",
+            ),
+            "Put the observation into `TOOL_RESPONSE` before you encode it.": (
+                "TOOL_RESPONSE.format(seen)",
+                "seen",
             ),
         },
     ),
-    "training_texts": Exercise(
-        lambda episodes, by_turn: _training_texts(episodes, by_turn),
-        [
-            (_dialogue((0, [1], [2, 3]), (0, [4], [5])), tensor([0.5, -1.0])),
-            (
-                _dialogue(
-                    (5, [1, 2, 3, 4], [5]),
-                    (2, [6], [7, 8]),
-                    (5, [9, 10], [11, 12, 13]),
-                    (2, [14, 15, 16], [17]),
-                    (5, [18], [19, 20]),
-                ),
-                noise(5),
-            ),
-        ],
+    "take_turn": FromSource(
+        _playing,
         {
-            "The world's tokens got credit. The agent did not choose them.": (
-                lambda episodes, by_turn: _training_texts(episodes, by_turn, pays_world=True)
+            "A trajectory that is over has had another turn. Leave it out.": (
+                " if not t.is_over",
+                "",
             ),
-            "Your credit goes with the inputs, so it is one place late. It belongs to the position "
-            "whose target the agent chose.": (
-                lambda episodes, by_turn: _training_texts(episodes, by_turn, pays_input=True)
+            "The model sees only the prompt. Give it the turns so far as well.": (
+                "t.prompt + t.ids",
+                "t.prompt",
             ),
-            "The observations' padding is in your text. Index each with its `prompt_mask`.": (
-                lambda episodes, by_turn: _training_texts(_with_padding(episodes), by_turn)
-            ),
-            "You joined all the rows into one text. Each episode needs its own.": (
-                lambda episodes, by_turn: _training_texts(
-                    replace(episodes, episode_ids=0 * episodes.episode_ids), by_turn
-                )
+            "Pad the contexts on the left.": ('"left"', '"right"'),
+            "You keep what was sampled after the end token. Keep only the real tokens.": (
+                "is_real[row]",
+                ":",
             ),
         },
     ),
-    "command_credit": Exercise(
-        lambda action_values, chances: action_values - action_values @ chances,
+    "turns_to_tokens": FromSource(
         [
-            (tensor([0.8, 0.4, 0.0]), tensor([0.5, 0.25, 0.25])),
-            (noise(5).sigmoid(), noise(5, seed=1).softmax(dim=0)),
+            (tensor([[0.5, -1, 9, 9]]), tensor([[1, 1, 0, 1, 0]])),
+            (noise(2, 7), tensor([[1, 0, 0, 1, 1, 1, 0, 1], [1, 1, 1, 0, 1, 0, 0, 0]])),
         ],
         {
-            "You subtracted a plain mean. V weighs each command by the agent's chance of it.": (
-                lambda action_values, chances: action_values - action_values.mean()
+            "The environment's tokens get an advantage. The model did not choose them.": (
+                "turn_ids) * tool_mask",
+                "turn_ids)",
             ),
-            "You compared with the best command, which measures regret. Credit compares with "
-            "what the agent usually does.": (
-                lambda action_values, chances: action_values - action_values.max()
+            "You count the model's tokens. Count only those that begin a turn.": (
+                " & (previous == 0)",
+                "",
             ),
-        },
-    ),
-    "repetition": Exercise(
-        _share_of_repeats,
-        [
-            (tensor([0, 1, 0, 1, 0]), tensor([7, 8, 7, 8, 8])),
-            (tensor([3, 3, 4, 5, 3, 6, 4, 3]), tensor([1, 1, 1, 2, 1, 2, 0, 2])),
-        ],
-        {
-            "You looked only at the commands. Going east twice, from two rooms, is progress.": (
-                lambda observations, commands: _share_of_repeats(commands)
-            ),
-            "You looked only at the observations. Coming back and trying something else is not "
-            "a repeat.": lambda observations, commands: _share_of_repeats(observations),
-            "You returned the share of turns that are new. We want the share that are not.": (
-                lambda observations, commands: 1 - _share_of_repeats(observations, commands)
-            ),
-        },
-    ),
-    "varied_groups": Exercise(
-        _varied_groups,
-        [
-            (tensor([[1.0, 1.0, 1.0, 1.0], [1.0, 0.0, 0.0, 1.0], [0.0, 0.0, 1.0, 0.0]]), 1),
-            (noise(7, 3), 3),
-        ],
-        {
-            "You kept the groups with the highest rewards. A group that always succeeds has "
-            "nothing to teach.": lambda rewards, count: _marked(rewards.mean(dim=1), count),
-            "You kept the groups that vary least. Sort in descending order.": (
-                lambda rewards, count: _marked(-rewards.std(dim=1), count)
-            ),
+            "The first turn is number 0.": ("cumsum(dim=1) - 1", "cumsum(dim=1)"),
         },
     ),
 }

@@ -1,7 +1,7 @@
 """12 · AgentPRM: its experiments. `course record NAME` rebuilds each of its `STUDIES`."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -151,6 +151,20 @@ def start_prm_fit(
         return promise_loss(scores, targets[batch], batch.mask)
 
     return prm, context, fit_prm(prm, batches, on_labels, UPDATES, context)
+
+
+def fit_in_the_text_world(loss: Callable[..., Tensor], updates: int) -> ScoreTurns:
+    """`loss` takes scores, rewards and a mask."""
+    policy = load_language_policy("tiny-agent")
+    prm = make_prm(policy)
+    context = Context(TextWorld(), policy)
+    batches = sample_batches(context, min(PROBLEMS, updates))
+
+    def on_batch(scores: PerEpisodeStep, batch: Timeline) -> Tensor:
+        return loss(scores, batch.returns, batch.mask.long())
+
+    list(fit_prm(prm, batches, on_batch, updates, context))
+    return score_turns(prm)
 
 
 def prm_grades(seed: int, **options: Any) -> Iterator[dict[str, float]]:

@@ -9,6 +9,8 @@ from course.arena import Entry
 from course.arena.comparison.studies import FRESH, ON_A_TABLE, SMALL_BATCHES, ComparisonStudy
 from course.credit import Context
 from course.credit.distillation import Distill
+from course.policies.language import LanguagePolicy
+from course.tasks.arithmetic import ArithmeticChains
 
 JUDGE_ERRORS = (0.0, 0.1, 0.2, 0.3, 0.4)
 # The arena's task `long`, whose slips hold success below 0.67.
@@ -29,6 +31,10 @@ class WeakTeacher(Distill):
         super().prepare(context)
         for name, weight in self.teacher_policy.trainable().items():
             weight.data /= 3 if "lora_B" in name else 1
+
+
+def trained_teacher(task: ArithmeticChains, policy: LanguagePolicy) -> LanguagePolicy:
+    return Context(task, policy).teacher("trained")
 
 
 STUDIES = {

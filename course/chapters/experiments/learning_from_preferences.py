@@ -4,22 +4,29 @@
 """
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
+from torch import Tensor
 
+from course.credit.context import Context
+from course.credit.episode_level.grpo import RLOO
 from course.credit.episode_level.rlhf import RLHF
 from course.credit.method import Method
 from course.episodes import Episodes
 from course.errors import one_of
 from course.experiments.studies import Arm, Study
+from course.plumbing.optimizers import descend
 from course.policies import LanguagePolicy, load_language_policy
+from course.policies.tabular import TablePolicy
 from course.rewards.comparisons import Pair, training_pairs
 from course.rewards.models import RewardModel
 from course.rewards.rater import ARITHMETIC_ONLY, Rater, revisions
 from course.tasks import ArithmeticChains
+from course.tasks.tabular import TabularTask
 from course.training import Learner, Settings, evaluate, teaching_loop
 from course.training.evaluation import EVALUATION_SEED
+from course.truth.enumeration import enumerate_episodes
 
 TASK = ArithmeticChains(length=4)
 COMPARISONS, REWARD_UPDATES, RL_STEPS = 4096, 400, 70
@@ -129,6 +136,38 @@ def preference_trial(seed: int, loss: str, data: str) -> Iterator[dict[str, floa
     trainer.add_callback(AfterEachUpdate(watch := PairWatch(policy, pairs)))
     trainer.train()
     yield from watch.points
+
+
+class Penalised(RLOO):
+    """RLOO on `penalise(rewards, logprobs, reference_logprobs, beta)`."""
+
+    def __init__(self, reward: Callable, beta: float, penalise: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.reward = reward
+        self.penalty = beta
+        self.penalise = penalise
+
+    def credit(self, episodes: Episodes, context: Context) -> Tensor:
+        reference = context.score(episodes, reference=True)
+        rewards = self.penalise(self.reward(episodes), episodes.logprobs, reference, self.penalty)
+        return episodes.broadcast(self.advantages(rewards, episodes.group_ids))
+
+
+def by_rl(task: TabularTask, method: Method) -> TablePolicy:
+    policy = TablePolicy(task)
+    teaching_loop(Learner(task, policy, method, Settings(150, 4, 16, learning_rate=0.05)))
+    return policy
+
+
+def by_dpo(task: TabularTask, dpo_loss: Callable, pairs: Tensor, beta: float) -> TablePolicy:
+    """`pairs` numbers the chosen and the rejected episodes, (2, pairs)."""
+    policy = TablePolicy(task)
+    every, _ = enumerate_episodes(task, policy)
+    reference = every.logprobs.sum(dim=1)[pairs]
+    optimizer = torch.optim.Adam(policy.parameters(), 0.05)
+    for _ in range(150):
+        descend(optimizer, [dpo_loss(policy.logprobs(every).sum(dim=1)[pairs], reference, beta)])
+    return policy
 
 
 STUDIES = {

@@ -63,6 +63,7 @@ class Attribution:
 
 
 EVERY_LINE = 64  # So many segments that no two lines are merged.
+_CHANGES: dict[str, Any] = {"share_advantage": False, "by_length": False}
 YARDSTICK = "Monte Carlo, K = 32"
 
 
@@ -71,7 +72,7 @@ def _rivals() -> dict[str, Method]:
         YARDSTICK: VinePPO(32, whiten=False),
         "Monte Carlo, K = 1": VinePPO(1, whiten=False),
         "GRPO": GRPO(),
-        **{score: RREDCoT(EVERY_LINE, score=score) for score in ("product", "ratio", "mean")},
+        **{score: RREDCoT(EVERY_LINE, score=score, **_CHANGES) for score in ("product", "ratio", "mean")},
     }
 
 

@@ -1,62 +1,70 @@
 """09 · SP³O: its experiments. `course record NAME` rebuilds each of its `STUDIES`."""
 
 import random
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
-from course.credit import Context, Timeline
-from course.credit.sp3o import SP3O
-from course.credit.timeline import PerEpisodeStep, as_turns
-from course.experiments.fitting import CRITIC_RATE, DENSE, jump_slope, within_rows
-from course.policies import Critic, load_language_policy
-from course.tasks import TextWorld
+from course.chapters.assembly import shared_policy
+from course.chapters.shared_cases import loop
+from course.chapters.sources import solved
+from course.credit.context import Context
+from course.credit.functions import as_method
+from course.episodes import Episodes
+from course.experiments.studies import FRESH_SEEDS, Arm, Study
+from course.tasks.arithmetic import ArithmeticChains
 
-BATCHES, BETWEEN_GRADES = 60, 10
-
-
-def agents_context(seed: int) -> Context:
-    policy = load_language_policy("tiny-agent", lora_layers="last_mlp")
-    return Context(TextWorld(), policy, prompts=2, group_size=4, rng=random.Random(seed))
-
-
-@dataclass(frozen=True, eq=False)
-class CriticTest:
-    """Episodes in held-out houses, with the exact value before each turn."""
-
-    turns: Timeline
-    true: PerEpisodeStep
-
-    @torch.no_grad()
-    def grade(self, critic: Critic) -> dict[str, float]:
-        values, mask = self.turns.gather(critic(self.turns.episodes)[:, 0]), self.turns.mask
-        return {
-            "jump_slope": float(jump_slope(values, self.true, mask)),
-            "centred_error": float(within_rows(values - self.true, mask)[mask].square().mean()),
-            "error": float((values - self.true)[mask].square().mean()),
-        }
+MIXED = (2, 3, 4, 5)  # Operations in a chain.
+BATCHES = 150
+HELD_OUT = 256
 
 
-@cache
-def critic_test(houses: int = 24) -> CriticTest:
-    context = agents_context(0)
-    task, policy = context.task, context.policy
-    turns = Timeline(as_turns(policy.play(task, task.problems(houses, 0, "held_out"), 4, seed=0)))
-    return CriticTest(turns, turns.gather(context.truth(turns.episodes).values[:, 0]))
+def mixed_batch(model: Any, tokenizer: Any, rng: random.Random, sizes: Sequence = MIXED) -> Any:
+    problems = [loop().chain_problem(rng, rng.choice(sizes)) for _ in range(32)]
+    return loop().collect(model, tokenizer, problems, loop().Config(num_generations=1))
 
 
-def fit_critic(seed: int, **options: Any) -> Iterator[dict[str, float]]:
-    """The policy stands still. One seed gives every kind of critic the same episodes."""
-    method, context = SP3O(critic_rate=CRITIC_RATE, **options), agents_context(seed)
-    method.prepare(context)
-    for step in range(BATCHES):
-        context.step, context.rng = step, random.Random(f"{seed}/{step}")
-        method.update(context.sample(), context)
-        if (step + 1) % BETWEEN_GRADES == 0:
-            yield {"episodes": context.cost.episodes} | critic_test().grade(method.critic)
+class Valued(NamedTuple):
+    episodes: Episodes
+    values: dict[str, Tensor]  # Each critic's.
+    true_values: Tensor
+    mask: Tensor
 
 
-_KINDS = {"dense": DENSE, "3 anchors": {}}
+@torch.no_grad()
+def held_out_values(critics: Mapping[str, Callable], sizes: Sequence[int] = MIXED) -> Valued:
+    """Fresh completions. Each of `critics` is a function of a batch."""
+    tasks = [ArithmeticChains(size, filler=0) for size in sizes]
+    problems = [p for task in tasks for p in task.problems(HELD_OUT // len(tasks), 0, "held_out")]
+    context = Context(tasks[-1], shared_policy())
+    episodes = shared_policy().play(tasks[-1], problems, 1, seed=0)
+    values = {name: as_method(c).credit(episodes, context) for name, c in critics.items()}
+    return Valued(episodes, values, context.truth(episodes).values, episodes.mask)
+
+
+def dense_and_sparse(seed: int, sizes: Sequence[int]) -> Iterator[dict[str, float]]:
+    """The chapter's own two critics, fitted to the same batches."""
+    chapter = solved("sp3o")
+    model, tokenizer = loop().load("tiny", seed)
+    methods = {"dense": chapter.SP3O(10**6, 3e-3), "3 anchors": chapter.SP3O(20, 3e-3)}
+    rng = random.Random(seed)
+    for _ in range(BATCHES):
+        batch = mixed_batch(model, tokenizer, rng, sizes)
+        for method in methods.values():
+            method.update(batch)
+    test = held_out_values({name: method.values for name, method in methods.items()}, sizes)
+    point = {}
+    for name, values in test.values.items():
+        slope, error = chapter.shape_grades(values, test.true_values, test.mask).tolist()
+        point |= {f"{name}: jump slope": slope, f"{name}: centred error": error}
+    yield point
+
+
+STUDIES = {
+    "flattening": Study(
+        Arm("mixed lengths", dense_and_sparse, {"sizes": [*MIXED]}, FRESH_SEEDS),
+        Arm("one length", dense_and_sparse, {"sizes": [4]}, FRESH_SEEDS),
+    )
+}

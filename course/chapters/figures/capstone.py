@@ -21,16 +21,14 @@ def weigh_a_pass(prompt_tokens: int = 200) -> Explorer:
             "training: activations": length * size.activation_bytes,
         }
         gigabytes = {name: found / 1e9 for name, found in parts.items()}
-        fitting = size.rows_in_a_pass(torch.device("cuda"), prompt_tokens, tokens)
-        chart = bars(gigabytes, 0, 16, "gigabytes, if all go through at once", decimals=1)
-        return f"{chart}<div>On a GPU the course scores at most <b>{fitting}</b> in a pass.</div>"
+        return bars(gigabytes, 0, 16, "gigabytes, if all go through at once", decimals=1)
 
     return Explorer(
         draw,
         "Training a completion takes far more memory than sampling it. These are estimates for "
         f"Qwen3-0.6B with prompts of {prompt_tokens} tokens, on top of its weights. A bar stops "
         "at 16 GB, and its number goes on.",
-        completions=stops("Replies", [1, 2, 4, 8, 16, 32, 64], 3),
+        completions=stops("Completions", [1, 2, 4, 8, 16, 32, 64], 3),
         tokens=stops("Tokens in each", [32, 64, 128, 256, 512, 1024, 2048], 2),
         halved=switch("bfloat16", False),
     )

@@ -1,16 +1,27 @@
 """11 · GiGPO: its own figures and widgets."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from course.credit.context import Context
+from course.credit.functions import as_method
 from course.credit.timeline import Timeline
+from course.episodes import Episodes
+from course.functional.gae import discounted_sums
+from course.functional.gigpo import anchor_groups
+from course.functional.groups import group_sizes
+from course.policies.language import LanguagePolicy
+from course.tasks.world.task import TextWorld
 from course.views.explorer import Explorer, choice, slider
+from course.views.figures import Line, Panel, plot
 from course.views.sketches import WIDTH, segment, svg, text
 from course.views.strips import credit_strip
-from course.views.style import GREY, INK, credit_colour
+from course.views.style import GREY, INK, Html, credit_colour
 
 LEFT, TOP, LANE, BOX = 26, 24, 27, 20
 _SIGNS = {"go west": "←", "go east": "→", "look": "·"}
@@ -24,15 +35,72 @@ def _sign(command: str) -> str:
     return _SIGNS.get(command) or (command[0].upper() if command.startswith(_INITIALS) else "?")
 
 
+def _anchors(episodes: Episodes, similarity: float | None = None) -> Tensor:
+    assert episodes.observations is not None
+    return anchor_groups(episodes.observations, episodes.group_ids.tolist(), similarity)
+
+
+def _played(policy: LanguagePolicy, houses: int, noise: int) -> Episodes:
+    task = TextWorld(noise=noise)
+    return policy.play(task, task.problems(houses, 0, "held_out"), 8, seed=0)
+
+
+def anchor_sizes(policy: LanguagePolicy, houses: int) -> tuple[dict[str, float], Html]:
+    """With the share of turns that are alone in their group."""
+    limits = torch.arange(1, 25)
+    shares = {}
+    for name, noise in {"no noise": 0, "three sounds": 3}.items():
+        sizes = group_sizes(_anchors(_played(policy, houses, noise)))
+        shares[name] = (sizes == limits[:, None]).float().mean(dim=1)
+    alone = {name: float(found[0]) for name, found in shares.items()}
+    lines = [Line(name, limits, found) for name, found in shares.items()]
+    return alone, plot(
+        Panel(lines, "size of the turn's anchor group", "share of turns", ylim=(0, 1)),
+        caption=f"Noise leaves {alone['three sounds']:.0%} of turns alone in their group, against "
+        f"{alone['no noise']:.0%} without it. A group can exceed the eight episodes, because an "
+        "episode can return to a state.",
+        alt="Without noise the sizes peak at 8, with a tail beyond 20. With noise nearly all are 1.",
+    )
+
+
+def similar_matches(policy: LanguagePolicy, houses: int) -> dict[float, list[float]]:
+    """For each threshold, the share of true matches found, and of matches that are false."""
+    episodes = _played(policy, houses, noise=3)
+
+    def pairs(ids: Tensor) -> Tensor:
+        return (ids[:, None] == ids).fill_diagonal_(False)
+
+    moments: Any = episodes.snapshots
+    truly = pairs(anchor_groups([m.situation for m in moments], episodes.group_ids.tolist()))
+    found = {}
+    for threshold in (1.0, 0.95, 0.9, 0.8):
+        matched = pairs(_anchors(episodes, threshold))
+        right = (matched & truly).sum()
+        found[threshold] = [float(right / truly.sum()), float(1 - right / matched.sum())]
+    return found
+
+
 def lanes(
-    timeline: Timeline,
-    anchor_ids: Tensor,
-    true_credit: Tensor,
-    advantages: Callable[[float, float], tuple[Tensor, Tensor, Tensor]],
+    task: TextWorld, policy: LanguagePolicy, episodes: Episodes, gigpo: Callable[..., Tensor]
 ) -> Explorer:
-    """`advantages(omega, gamma)` gives every turn's return, step advantage and total."""
-    episodes, places = timeline.episodes, timeline.mask.nonzero().tolist()
-    assert episodes.completions is not None and episodes.observations is not None
+    """`gigpo` takes a batch, `omega` and `gamma`."""
+    context = Context(task, policy)
+    timeline = Timeline(episodes)
+    anchor_ids = _anchors(episodes)
+    true_credit = context.truth(episodes).advantages.sum(dim=1)
+
+    @cache
+    def by_turn(omega: float, gamma: float) -> Tensor:
+        return as_method(partial(gigpo, omega=omega, gamma=gamma)).credit(episodes, context)[:, 0]
+
+    def advantages(omega: float, gamma: float) -> tuple[Tensor, Tensor, Tensor]:
+        """Each turn's return, step advantage and total."""
+        returns = discounted_sums(timeline.rewards, gamma)[timeline.mask]
+        step = by_turn(1, gamma) - by_turn(0, gamma)
+        return returns, step, by_turn(0, gamma) + omega * step
+
+    places = timeline.mask.nonzero().tolist()
+    assert episodes.completions is not None
     completions, gap = episodes.completions, (WIDTH - LEFT - 26) / timeline.mask.shape[1]
     centres = [(LEFT + gap * (turn + 0.5), TOP + LANE * (lane + 0.5)) for lane, turn in places]
     members = [(anchor_ids == a).nonzero()[:, 0].tolist() for a in anchor_ids.unique()]

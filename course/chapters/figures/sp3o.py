@@ -1,63 +1,66 @@
 """09 · SP³O: its own figures and widgets."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from course.views.explorer import Explorer, choice, stops, switch
+from course.chapters.experiments.sp3o import Valued
+from course.functional.sp3o import ANCHORS
+from course.views.explorer import Explorer, choice
+from course.views.figures import Line, Panel, plot
 from course.views.sketches import curves
+from course.views.style import Html
 
-# From all near the start, through the paper's, to all near the end. Each is a share of the
-# completion.
-PLACINGS = [
-    *((0.0, 0.05, 0.1), (0.05, 0.15, 0.25), (0.1, 0.3, 0.5), (0.1, 0.5, 0.9), (0.3, 0.6, 0.9)),
-    *((0.45, 0.5, 0.55), (0.5, 0.7, 0.9), (0.7, 0.8, 0.9), (0.85, 0.9, 0.95)),
-]
+FURTHEST = 12  # Tokens between two positions.
 
 
-def drag_the_anchors(
-    features: Tensor,
-    rewards: Tensor,
-    true_values: Tensor,
-    anchor_positions: Callable[[int, Tensor], Tensor],
-) -> Explorer:
-    """Refit a linear head on `features`, (completions, time, width), at the chosen positions.
+def compare_critics(test: Valued, place_anchors: Callable[..., Tensor]) -> Explorer:
+    anchors = place_anchors(test.mask, ANCHORS)
+    lengths = test.episodes.lengths
+    longest = lengths == lengths.mode().values.clamp(min=lengths.float().quantile(0.8).long())
+    wrong, right = (
+        (longest & (test.episodes.success == won)).nonzero()[:3, 0].tolist() for won in (False, True)
+    )
 
-    `true_values` covers the first few completions, which are drawn and left out of the fit.
-    """
-    length, held_out = features.shape[1], torch.arange(len(rewards)) < len(true_values)
-    inputs = torch.cat([features, torch.ones_like(features[..., :1])], dim=2).double()
-    # Least squares needs only these sums, one for each position.
-    squares = torch.einsum("rti,rtj->tij", inputs[~held_out], inputs[~held_out])
-    products = torch.einsum("rti,r->ti", inputs[~held_out], rewards[~held_out].double())
+    def draw(row: int) -> str:
+        length = int(lengths[row])
+        both = {name: values[row, :length] for name, values in test.values.items()}
+        lines = both | {"true": test.true_values[row, :length]}
+        marks = anchors[row].nonzero()[:, 0].tolist()
+        return curves(range(length), lines, "position", "value", (-0.3, 1.3), marks)
 
-    def fitted(positions: Tensor) -> Tensor:
-        ridge = 0.01 * len(rewards) * torch.eye(inputs.shape[2])
-        head = torch.linalg.solve(squares[positions].mean(0) + ridge, products[positions].mean(0))
-        return (inputs[held_out] @ head).float()
-
-    dense = fitted(torch.arange(length))
-
-    def draw(anchors: tuple[float, ...], tail: bool, row: int) -> str:
-        ratios = torch.tensor(anchors, dtype=torch.float64)
-        positions = anchor_positions(length, ratios).long()
-        if tail:
-            positions = torch.cat([positions, torch.tensor([round(0.95 * (length - 1))])]).unique()
-        sparse, true = fitted(positions), true_values
-        errors = [float((values - true).square().mean()) for values in (sparse, dense)]
-        lines = {"anchors": sparse[row], "true": true[row], "dense": dense[row]}
-        words = "Squared error on other completions: {:.3f} with anchors, {:.3f} dense.".format(
-            *errors
-        )
-        chart = curves(range(length), lines, "position", "value", (-0.5, 1.5), positions.tolist())
-        return f"<div>{words}</div>{chart}"
-
+    named = [(f"wrong {i}", row) for i, row in enumerate(wrong, start=1)]
+    named += [(f"right {i}", row) for i, row in enumerate(right, start=1)]
     return Explorer(
         draw,
-        "Nothing holds the critic to the truth away from its anchors. "
-        "The dotted lines mark them. Only the value head is refitted, by least squares.",
-        anchors=stops("Anchors", [(", ".join(map(str, at)), at) for at in PLACINGS], 4),
-        tail=switch("Tail anchor", False),
-        row=choice("Reply", [(str(i + 1), i) for i in range(min(4, len(true_values)))]),
+        "Both critics read the same held-out completion, and neither follows the truth's jumps in "
+        "full. The dotted lines mark its anchors.",
+        row=choice("Completion", named),
+    )
+
+
+def gradient_overlap(critic: Any, batch: Any) -> tuple[Tensor, Html]:
+    """The mean cosine between two positions' gradients, for each distance from 1."""
+    weights = [weight for weight in critic.parameters() if weight.requires_grad]
+    lengths = batch.completion_mask.sum(dim=1)
+    values = critic(batch)
+    found = []
+    for row in lengths.topk(4).indices:
+        gradients = [
+            torch.cat([g.flatten() for g in torch.autograd.grad(value, weights, retain_graph=True)])
+            for value in values[row, : lengths[row]]
+        ]
+        unit = F.normalize(torch.stack(gradients))
+        cosines = unit @ unit.T
+        found.append([cosines.diagonal(gap).mean() for gap in range(1, FURTHEST + 1)])
+    overlap = torch.tensor(found).mean(dim=0)
+    line = Line("", range(1, FURTHEST + 1), overlap)
+    return overlap, plot(
+        Panel([line], "distance in tokens", "cosine of the gradients", ylim=(0, 1)),
+        caption="Gradients overlap, but here the closest match is the same place in the next line, "
+        "four tokens on. The paper finds a steady fall with distance. Means over four completions.",
+        alt="The cosine is positive at all distances, with peaks at 4, 8 and 12 tokens.",
     )

@@ -1,10 +1,12 @@
-"""14 · The map and the arena: its own figures and widgets."""
+"""14 · Which method, and when? Its own figures and widgets."""
 
+from collections.abc import Mapping
 from html import escape
 
 import ipywidgets
 from IPython.display import display
 
+from course.arena.english import Grade
 from course.credit.survey import (
     FAMILIES,
     GRANULARITIES,
@@ -16,6 +18,8 @@ from course.credit.survey import (
     load_map,
 )
 from course.views.explorer import Explorer, choice, switch
+from course.views.figures import Point, scatter
+from course.views.pictures import Picture
 from course.views.stills import is_static
 from course.views.style import BLUE, INK, table_markup
 
@@ -105,3 +109,14 @@ def decision_tree(caption: str) -> Explorer:
     at_first = ("checkable", "long", "turns", "budget", "replay")
     switches = {name: switch(question, name in at_first) for name, question in QUESTIONS.items()}
     return Explorer(draw, caption, **switches)
+
+
+def credit_against_cost(grades: Mapping[str, Grade], finding: str) -> Picture:
+    points = [Point(name, grade.cost, *grade.agreement) for name, grade in grades.items()]
+    return scatter(
+        {"": points},
+        "tokens written or read (GRPO = 1)",
+        "agreement on real text",
+        f"{finding} Up and to the left is better. Fitting a critic or a PRM is not on the bill.",
+        "; ".join(f"{point.label}: {point.y:.2f} at a cost of {point.x:.0f}" for point in points),
+    )

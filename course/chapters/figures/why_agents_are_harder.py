@@ -1,10 +1,9 @@
 """10 · Why agents are harder: its own figures and widgets."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from html import escape
 
 import torch
-from torch import Tensor
 
 from course.chapters.experiments.why_agents_are_harder import SOUND, Sweep
 from course.tasks import TextWorld, WorldEnv
@@ -17,16 +16,14 @@ from course.views.world import plan_markup, turn_strip
 _PROMPT, _UNDO, _RESTART = "choose…", "(undo)", "(start again)"
 
 
-def play_the_world(
-    task: TextWorld, agent: AgentTable, command_credit: Callable[[Tensor, Tensor], Tensor]
-) -> Explorer:
+def play_the_world(task: TextWorld, agent: AgentTable) -> Explorer:
     layout, names = agent.world.layout, agent.world.task.action_names
-    (values, action_values), chances = agent.tables, agent.policy.probabilities(agent.world.task)
+    values, action_values = agent.tables
     script: list[str] = []
 
     def credit_of(command: str, state: State, turn: int) -> float:
         number, valid = agent.world.numbers[state], tidy(command) in moves(layout, state)
-        credit = command_credit(action_values[turn, number], chances[number])
+        credit = action_values[turn, number] - values[turn, number]
         return float(credit[names.index(tidy(command)) if valid else -1])
 
     def draw(**_: str) -> str:

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -200,14 +200,18 @@ def lens(
     row: int = 0,
     *,
     caption: str,
+    labels: Sequence[str] | None = None,
+    focus: int | None = None,
 ) -> Lens:
     """The episode in this row and the rest of its group.
 
-    A credit is a tensor, a `Method`, or a function of a batch.
+    A credit is a tensor, a `Method`, or a function of a batch. `labels` name the episodes. A long
+    one opens at the token `focus`, or else at the one that mattered most.
     """
     require_whole("row", row, 0, len(episodes) - 1)
     own = int(episodes.episode_ids[row])
     group = episodes.episode_ids[episodes.group_ids == episodes.group_ids[row]].unique().tolist()
     shown = sorted([own, *(number for number in group if number != own)][:MAX_SHOWN])
-    only = scene(task, policy, episodes, credits, truth, shown)
+    only = scene(task, policy, episodes, credits, truth, shown, labels=labels)
+    only = replace(only, episodes=[replace(one, focus=focus) for one in only.episodes])
     return Lens({"": only}, caption, episode=shown.index(own))
