@@ -43,7 +43,7 @@ print("".join(problem.completions[EPISODE00].pieces))
 # It gives that one number to *every* token of the completion, and training makes a token likelier if its number is positive. Papers call this a **sequence-level advantage**. We also call it **broadcasting**.
 #
 # We can do better, if we are willing to wait. Cut the completion before a line, and let the model finish it 32 times. Each such try is a **rollout**, and the share that succeed is the **value** of that point.
-# A line's **advantage** is the value after it, minus the value before: how much it changed the chance of success.
+# A line's **advantage** is the value after it, minus the value before: how much it changed the probability of success.
 #
 # The figure below is the **credit lens**, which puts the two side by side. You will meet it in every chapter. Point at a token for its numbers, and **click a line** to read rollouts from before and after it.
 
@@ -142,7 +142,7 @@ views.Lens(
 # | **near-exact** | The same, assuming that the model looks only at its last result and keeps to its usual layout | The tiny model on arithmetic |
 # | **reference** | Let the model finish the completion many times, and average the rewards | Any language model |
 #
-# An assumption needs checking. This cell picks some half-written completions and compares their near-exact chance of success with the average of many completions.
+# An assumption needs checking. This cell picks some half-written completions and compares their near-exact probability of success with the average of many completions.
 
 # %%
 gap, noise = near_exact_error(task, policy, group, states=profile.size(24, smoke=2))
@@ -229,7 +229,7 @@ assert mistake > 0.5
 # ## Summary
 #
 # - One reward arrives after many tokens, and usually only a few of them mattered.
-# - A token's advantage is how much it changed the chance of success. Broadcasting gives every token the same estimate of it.
+# - A token's advantage is how much it changed the probability of success. Broadcasting gives every token the same estimate of it.
 # - We can compute the advantage on a toy and measure it on real text, and so grade any method against the truth.
 #
 # ### A question to think about
@@ -238,7 +238,7 @@ assert mistake > 0.5
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# The model almost always gets that step right, so the chance of success had already counted on it. The true advantage measures how much better a token was than what the model usually writes there. It does not measure whether the token is correct.
+# The model almost always gets that step right, so the probability of success had already counted on it. The true advantage measures how much better a token was than what the model usually writes there. It does not measure whether the token is correct.
 # ### END SOLUTION
 
 # /// slides
@@ -264,7 +264,7 @@ assert mistake > 0.5
 # Copy that to *every* token. This is a **sequence-level advantage**, or broadcasting.
 # Notes: Training makes a token likelier if its number is positive.
 #
-# ## The advantage is a change in the chance of success
+# ## The advantage is a change in the probability of success
 # Cut the completion, and let the model finish it many times. Each try is a **rollout**.
 # . . .
 # The share that succeed is the **value** of that point.
@@ -322,6 +322,6 @@ assert mistake > 0.5
 #
 # ## What to remember
 # - One reward arrives after many tokens, and usually only a few of them mattered.
-# - A token's advantage is how much it changed the chance of success.
+# - A token's advantage is how much it changed the probability of success.
 # - We grade every method against the true advantage.
 # ///

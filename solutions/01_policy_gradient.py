@@ -27,7 +27,7 @@
 # ## A puzzle
 #
 # Here is a task much smaller than language, the **fork chain**. A walker goes left or right four times, and one such walk is an *episode*. The list of its states and actions is its *trajectory*. Turns 1 and 3 are *forks*, where the wrong branch loses the way for good. The other turns are *distractors*, where nothing is at stake.
-# Each fork passed pays 0.5 at once, and reaching the end on track pays 1 more. Our walker takes the correct branch 70% of the time.
+# Each fork passed gives 0.5 at once, and reaching the end on track gives 1 more. Our walker takes the correct branch 70% of the time.
 #
 # The episode below passes the first fork and fails the second. It earns 0.5, and the simplest learning rule will make *all four* of its actions more likely, the fatal one included.
 #
@@ -245,7 +245,7 @@ views.table(
 # %% [markdown]
 # ## Reward-to-go
 #
-# Rewards that were paid before an action were also settled before it was drawn. By equation (2) we can subtract them too. What is left is the **reward-to-go**, $R_t = \sum_{k \ge t} r_k$.
+# Rewards that came before an action were also settled before it was drawn. By equation (2) we can subtract them too. What is left is the **reward-to-go**, $R_t = \sum_{k \ge t} r_k$.
 #
 # The rewards `[1, 0, 2]` give `[3, 2, 2]`.
 
@@ -261,7 +261,7 @@ print("the puzzle's rewards:", episode.token_rewards[0])
 print("its reward-to-go:    ", reward_to_go(episode.token_rewards)[0])
 
 # %% [markdown]
-# The fatal action is no longer paid for the fork before it. But notice that when the only reward comes at the very end, as it does for a language model, $R_t = R$ at every token and this idea gains nothing.
+# The fatal action is no longer credited with the fork before it. But notice that when the only reward comes at the very end, as it does for a language model, $R_t = R$ at every token and this idea gains nothing.
 #
 # ## The policy gradient theorem
 #
@@ -459,7 +459,7 @@ assert your_bias < 1e-4 and reached > 1.8
 # ## Where it breaks
 #
 # Equation (2) needs the baseline to be settled *before* the action. Here are two tempting kinds of credit that ignore this.
-# The first subtracts the value of the state that the action *led to*. The second keeps only the reward paid on the same turn.
+# The first subtracts the value of the state that the action *led to*. The second keeps only the reward given on the same turn.
 
 # %%
 values_after = exact_truth(task, policy, every).values.roll(-1, dims=1)
@@ -543,7 +543,7 @@ views.diagram("loop")
 #
 # - Turns 1 and 3 are **forks**. The wrong branch loses the way for good.
 # - Turns 2 and 4 are **distractors**. Nothing is at stake.
-# - Each fork passed pays 0.5, and ending on track pays 1 more.
+# - Each fork passed gives 0.5, and ending on track gives 1 more.
 #
 # Our walker takes the correct branch 70% of the time.
 #
@@ -622,7 +622,7 @@ views.diagram("loop")
 # ## A baseline near the mean removes the most noise
 # ![Every bias is zero]()
 #
-# ## An action need not be paid for what came before it
+# ## An action need not be credited with what came before it
 # Earlier rewards were settled before the action, so they are a baseline too.
 # . . .
 # Subtract them, and the **reward-to-go** is left:

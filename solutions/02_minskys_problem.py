@@ -25,7 +25,7 @@
 # %% [markdown]
 # ## A puzzle
 #
-# An *agent*, a policy that acts in an environment, works for 50 turns. Every turn is a fork, and the agent gets each one right 98% of the time. In this run it makes one mistake, at turn 3, and then chooses soundly for 47 more turns. Only a faultless run is paid, with 1 at the end, so the reward is 0.
+# An *agent*, a policy that acts in an environment, works for 50 turns. Every turn is a fork, and the agent gets each one right 98% of the time. In this run it makes one mistake, at turn 3, and then chooses soundly for 47 more turns. Only a faultless run is rewarded, with 1 at the end, so the reward is 0.
 #
 # Broadcasting means giving every turn the same number, whatever the baseline. Chapter 00 subtracted the group's mean reward, and here we subtract the exact mean. **Predict:** what share of the blame will land on the turn that deserves it?
 
@@ -59,7 +59,7 @@ print(f"share on the 47 sound turns after it: {blame[3:].sum() / blame.sum():.0%
 #
 # 1. **One verdict carries little information.** He shared Newell's doubt that "won" or "lost" says enough about a whole game to learn from in any practical time.
 # 2. **An equal split can work,** if the parts that are reinforced are nearly independent of each other. But machines of that kind can solve only simple problems.
-# 3. **Otherwise it is too slow.** When decisions depend on each other, each update must be tiny, or the undeserved credit does harm. His evidence was Friedberg's machine, which wrote programs by reinforcing single instructions, and took about a thousand times as long as pure chance.
+# 3. **Otherwise it is too slow.** When decisions depend on each other, each update must be tiny, or the undeserved credit does harm. His evidence was Friedberg's machine, which wrote programs by reinforcing single instructions, and took about a thousand times as long as pure probability.
 # 4. **So success must be defined locally.** Split a problem into subgoals, and reinforce whatever achieved one. He had just described two ways to get such a signal: a unit that learns which events predict reward, and Samuel's checkers player, which learned at every move from the gap between its evaluation and its look-ahead.
 #
 # Note that his objection is the *cost*. He does not say that the equal split is wrong. Chapter 03 measures that cost, chapter 06 builds Samuel's idea, and chapter 12 builds the unit that predicts reward.
@@ -69,7 +69,7 @@ print(f"share on the 47 sound turns after it: {blame[3:].sum() / blame.sum():.0%
 #
 # ## Credit is a change in value
 #
-# Imagine a commentator who announces the chance of success, $V$, before each turn. A good move raises that number, a blunder lowers it, and a move that changes nothing leaves it alone.
+# Imagine a commentator who announces the probability of success, $V$, before each turn. A good move raises that number, a blunder lowers it, and a move that changes nothing leaves it alone.
 #
 # Suppose that the transitions are deterministic and the only reward comes at the end, as in text generation. Then an action leads to just one next state, so $Q(s_t, a_t) = V(s_{t+1})$, and the advantage is the commentator's change of mind:
 #
@@ -79,7 +79,7 @@ print(f"share on the 47 sound turns after it: {blame[3:].sum() / blame.sum():.0%
 #
 # ### Exercise 1: who lost the point? (10 minutes, 2 lines)
 #
-# Before each of three steps the chance of success was 0.50, 0.75 and 0.25. The answer was wrong. Decide which step did the most harm, then write the function.
+# Before each of three steps the probability of success was 0.50, 0.75 and 0.25. The answer was wrong. Decide which step did the most harm, then write the function.
 #
 # <details><summary>Hint</summary>
 #
@@ -260,7 +260,7 @@ views.table(
 )
 
 # %% [markdown]
-# Those shares came from sampled walks. Dynamic programming can find them exactly, because a backup will add up any quantity that is paid along the way, and not only reward.
+# Those shares came from sampled walks. Dynamic programming can find them exactly, because a backup will add up any quantity that is given along the way, and not only reward.
 #
 # ### Exercise 3: skill and luck without sampling (20 minutes, 10 lines)
 #
@@ -313,7 +313,7 @@ for name, (mdp, actor) in environments.items():
     assert abs(parts.sum() - start * (1 - start)) < 1e-5
 
 # %% [markdown]
-# A model that writes a single completion has no luck of this kind, because appending a token always works. An agent that calls tools, such as a web search, can have plenty.
+# A model that writes a single completion is deterministic of this kind, because appending a token always works. An agent that calls tools, such as a web search, can have plenty.
 #
 # ## Cause against correlation
 #
@@ -353,7 +353,7 @@ assert after_left - after_right > 0.6 and largest < 1e-6
 # | **turn** | a whole completion, after which the environment answers |
 # | **agent** | all that one member of a team did |
 #
-# A language model has several of these at once. The world reacts to a whole turn as one action, but the gradient needs a number for each token.
+# A language model has several of these at once. The environment reacts to a whole turn as one action, but the gradient needs a number for each token.
 # Fortunately the views agree. Token credit telescopes, so a step's true advantage is the sum over its tokens.
 
 # %%
@@ -422,7 +422,7 @@ views.plot(
 #
 # ## Summary
 #
-# - With no luck and one final reward of 0 or 1, the true advantage is the change in the chance of success, and it adds up to the episode's surprise.
+# - With deterministic transitions and one final reward of 0 or 1, the true advantage is the change in the probability of success, and it adds up to the episode's surprise.
 # - Dynamic programming computes it exactly when the states can be listed.
 # - It leaves out luck, and it compares actions only within one state.
 # - It depends on the policy, so it must be found afresh as training goes on.
@@ -473,9 +473,9 @@ views.plot(
 # Notes: His evidence was Friedberg's program writer, about a thousand times slower than chance.
 #
 # ## Credit is a commentator's change of mind
-# Before each turn, a commentator announces the chance of success, $V(s_t)$.
+# Before each turn, a commentator announces the probability of success, $V(s_t)$.
 # . . .
-# Suppose that there is no luck, and only a final reward. Then an action has one next state, so $Q(s_t, a_t) = V(s_{t+1})$.
+# Suppose that transitions are deterministic, and only a final reward. Then an action has one next state, so $Q(s_t, a_t) = V(s_{t+1})$.
 # . . .
 # The advantage, $Q - V$, becomes
 #
@@ -484,7 +484,7 @@ views.plot(
 # After the last step, the reward $R$ takes the place of the value.
 #
 # ## Which step lost the point?
-# The chance of success before each step, and the final reward:
+# The probability of success before each step, and the final reward:
 #
 # | Before step 1 | Before step 2 | Before step 3 | Reward |
 # |---|---|---|---|
@@ -506,7 +506,7 @@ views.plot(
 # ## The Bellman equation finds the values backwards
 # With no turns left, every state is worth 0.
 # . . .
-# A move to $s'$ has chance $P(s' \mid s, a)$, and pays $r$. So one turn earlier,
+# A move to $s'$ has probability $P(s' \mid s, a)$, and gives $r$. So one turn earlier,
 #
 # $$Q_t(s, a) = \sum_{s'} P(s' \mid s, a)\,\big[r + V_{t+1}(s')\big]$$
 # . . .
@@ -601,7 +601,7 @@ views.plot(
 # Notes: The families are from Zhang's survey. A method has a place on this list and on the list of units.
 #
 # ## Is a mistake equally bad, whoever makes it?
-# A chain has five forks, and pays 1 only for passing them all.
+# A chain has five forks, and gives 1 only for passing them all.
 #
 # A novice and an expert both take the wrong branch at the first fork. Both earn 0.
 #
@@ -612,7 +612,7 @@ views.plot(
 # Notes: The novice would have failed later anyway, so even perfect credit teaches it almost nothing. Ask whether that is a fault in the definition. No credit method can stand in for a policy that sometimes succeeds.
 #
 # ## What to remember
-# - The true advantage is a change in value. With no luck, it adds up to the episode's surprise.
+# - The true advantage is a change in value. With deterministic transitions, it adds up to the episode's surprise.
 # - Working backwards finds it exactly, if the states can be listed.
 # - It leaves out luck, and compares actions only within one state.
 # - It depends on the policy, so it changes as the policy learns.

@@ -105,7 +105,7 @@ views.table(
 #
 # It would be easy to stop here and say that broadcasting costs $T^2$. But look at what we assumed.
 #
-# 1. **Every step adds its own random reward**, so the return's variance is $T$. A verifier pays a single 0 or 1, whose variance is at most $1/4$ however long the completion is.
+# 1. **Every step adds its own random reward**, so the return's variance is $T$. A verifier gives a single 0 or 1, whose variance is at most $1/4$ however long the completion is.
 # 2. **Rewards are independent of actions.** Then there is nothing to learn and the true gradient is zero. The model has noise but no signal.
 # 3. **Local credit is harmless.** That holds only while no action affects a later reward. Chapter 01 showed the bias that appears otherwise.
 #
@@ -288,7 +288,7 @@ views.plot(
 #
 # Does a noisy gradient really slow learning? In a table, noise on a distractor's logit hurts nothing. A neural network is different: all its decisions share the same weights, so a push at one token disturbs the others.
 #
-# Here is the smallest model of that. Step $t$ has one logit, $z_t = f_t \cdot \theta$, where its *features* $f_t$ are a fixed vector and the weights $\theta$ are shared. The walker's choice $a_t$ is 1 with chance $p_t = 1 / (1 + e^{-z_t})$, and otherwise 0. By chapter 01's first exercise, the score for $z_t$ is $a_t - p_t$. The reward is 1 if it chooses 1 at every fork, and otherwise 0.
+# Here is the smallest model of that. Step $t$ has one logit, $z_t = f_t \cdot \theta$, where its *features* $f_t$ are a fixed vector and the weights $\theta$ are shared. The walker's choice $a_t$ is 1 with probability $p_t = 1 / (1 + e^{-z_t})$, and otherwise 0. By chapter 01's first exercise, the score for $z_t$ is $a_t - p_t$. The reward is 1 if it chooses 1 at every fork, and otherwise 0.
 #
 # ### Exercise 3: where the noise lands (20 minutes, 10 lines)
 #
@@ -296,7 +296,7 @@ views.plot(
 #
 # <details><summary>Hint 1</summary>
 #
-# $V(s_0)$ is the product of the forks' probabilities. Passing a fork divides the value by that fork's chance, failing it makes the value 0, and a distractor leaves it alone. The last value is the reward.
+# $V(s_0)$ is the product of the forks' probabilities. Passing a fork divides the value by that fork's probability, failing it makes the value 0, and a distractor leaves it alone. The last value is the reward.
 # </details>
 # <details><summary>Hint 2</summary>
 #
@@ -315,8 +315,8 @@ def logit_moves(
     """
     ### BEGIN SOLUTION
     path = [probabilities[is_fork].prod().expand(len(choices))]
-    for t, chance in enumerate(probabilities):
-        change = choices[:, t] / chance if is_fork[t] else 1.0
+    for t, probability in enumerate(probabilities):
+        change = choices[:, t] / probability if is_fork[t] else 1.0
         path.append(path[-1] * change)
     values = torch.stack(path, dim=1)
     broadcast = (values[:, -1:] - values[:, :1]).expand_as(choices)
@@ -523,7 +523,7 @@ views.table(
 # ## Does the square law hold for a language model?
 # The toy gave every step an independent reward of variance 1. **What is wrong with that?**
 # . . .
-# A verifier pays one 0 or 1. Its variance is at most $1/4$, however long the completion.
+# A verifier gives one 0 or 1. Its variance is at most $1/4$, however long the completion.
 # . . .
 # And rewards that ignore the actions leave nothing to learn. The toy has no signal.
 #
@@ -590,7 +590,7 @@ views.table(
 # ![The true advantage pays most]()
 # Notes: The weights are shared, except on the line marked as a table. Its dip is luck in the tuning. A large batch averages the noise away by brute force, so ask: why study credit at all?
 #
-# ## In reasoning, few tokens move the chance of success
+# ## In reasoning, few tokens move the probability of success
 # ![Broadcasting pushes on them all]()
 # Notes: This is the task `reasoning`. One operation is easy to misread. The model may leap over two at once, which it does badly, or stop to check a step.
 #

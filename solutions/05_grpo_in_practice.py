@@ -5,7 +5,7 @@
 # all_minutes = 100
 # objectives = "Recognise zero-variance groups, difficulty bias and length bias. Explain why completions lengthen. Say when a KL penalty helps."
 # misconceptions = "*Dividing by the standard deviation is mere tidying.* It reweights prompts. *Checking emerges from nothing.* RL strengthens a habit that the model already had."
-# discuss = "Is extra weight on hard prompts a fault or a feature? What task would give DAPO's fixes a fair chance?"
+# discuss = "Is extra weight on hard prompts a fault or a feature? What task would give DAPO's fixes a fair probability?"
 # ///
 
 # %% [markdown]
@@ -374,7 +374,7 @@ if qwen:
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# A constant factor cancels in Adam, which divides each update by the recent size of the gradient. So the two are in effect one method, and any gap between their rows would be chance.
+# A constant factor cancels in Adam, which divides each update by the recent size of the gradient. So the two are in effect one method, and any gap between their rows would be probability.
 # ### END SOLUTION
 
 # %% [markdown]

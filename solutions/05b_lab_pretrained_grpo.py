@@ -149,7 +149,7 @@ print(f"PEFT trains {trained:,} weights, or {trained / total:.1%} of the model."
 # |---|---|---|
 # | `target_modules` | `"all-linear"` | PEFT's default adapts only part of *attention*, the block in which a token reads earlier ones. This leaves out only the output layer, which TRL cannot adapt. |
 # | `r` | 16 | A usual start. A reward carries little information, so try a smaller rank before a larger. |
-# | `lora_alpha` | equal to `r` | It scales the update, as the learning rate does. Leave it alone, and tune the rate. |
+# | `lora_alpha` | equal to `r` | It scales the update, as the learning rate does. Leave it alone, and tune the learning rate. |
 # | `lora_dropout` | 0, the default | Dropout zeroes inputs at random, so the model that is trained would not be the one that sampled. |
 #
 # ## 6 · Memory
@@ -277,7 +277,7 @@ first = train(colleagues_reward)
 dashboard(first["log"], "TRL's logs of your colleague's run. Each point is two steps.")
 
 # %% [markdown]
-# The reward reaches 1, and so every group is dead and the gradient vanishes. A model that had mastered the task would look just the same. But `completions/clipped_ratio` stays at 1: after the first step, *no completion ever finishes*. How is the model paid for answers that it never reaches?
+# The reward reaches 1, and so every group has zero variance and the gradient vanishes. A model that had mastered the task would look just the same. But `completions/clipped_ratio` stays at 1: after the first step, *no completion ever finishes*. How is the model rewarded for answers that it never reaches?
 #
 # ## 9 · Read the transcripts
 #
@@ -294,7 +294,7 @@ def show_last(run: dict[str, list[dict]], reward_fn: Callable) -> None:
 show_last(first, colleagues_reward)
 
 # %% [markdown]
-# This is a **reward hack**: a way to be paid without doing the task. Go back to `colleagues_reward`, and find out why these completions earn 1.
+# This is a **reward hack**: a way to be rewarded without doing the task. Go back to `colleagues_reward`, and find out why these completions earn 1.
 #
 # ### Exercise 4: fix the reward (15 minutes, 5 lines)
 #
@@ -360,7 +360,7 @@ views.plot(
 show_last(second, sound_reward)
 
 # %% [markdown]
-# The run with the *lower* reward is the one that learned. GRPO did the same thing both times: it found the easiest way to be paid. Writing no number was easier than adding up, and the model already did it by accident now and then.
+# The run with the *lower* reward is the one that learned. GRPO did the same thing both times: it found the easiest way to be rewarded. Writing no number was easier than adding up, and the model already did it by accident now and then.
 #
 # Do not claim too much for the second run. Its last four steps hold only eight problems. Its completions now finish in time, and that may be most of what it learned. The next lab shows how to put an interval on a gain, and has six more runs to debug.
 #
@@ -368,15 +368,15 @@ show_last(second, sound_reward)
 #
 # - A TRL script is a model, a data set of prompts, a reward function, a `LoraConfig` and a `GRPOConfig`.
 # - Before you train, read the rendered prompt and some completions, and attack your own reward.
-# - Logs show that a model is being paid. Only transcripts show what for.
+# - Logs show that a model is being rewarded. Only transcripts show what for.
 #
 # ### Questions to think about
 #
-# **1.** Your colleague suggests keeping their score, and going on training: "It is paid for right answers too, so it will get there in the end." Will it?
+# **1.** Your colleague suggests keeping their score, and going on training: "It is rewarded for right answers too, so it will get there in the end." Will it?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# No. Nearly every completion now earns 1, so nearly every group is dead. And if a completion does attempt an answer, it can at best tie with its evasive rivals, and it loses whenever it is wrong. Under that score, attempting is never better than evading.
+# No. Nearly every completion now earns 1, so nearly every group has zero variance. And if a completion does attempt an answer, it can at best tie with its evasive rivals, and it loses whenever it is wrong. Under that score, attempting is never better than evading.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -384,7 +384,7 @@ show_last(second, sound_reward)
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# By luck, and no longer reliably. A completion that is cut off just after the right number is paid, and so is a right answer after wrong working. With so few possible answers, always guessing the commonest is paid now and then too. None of these beats solving the problem, and that is the test: no cheap strategy should earn more than an honest attempt.
+# By luck, and no longer reliably. A completion that is cut off just after the right number is rewarded, and so is a right answer after wrong working. With so few possible answers, always guessing the commonest is rewarded now and then too. None of these beats solving the problem, and that is the test: no cheap strategy should earn more than an honest attempt.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -409,7 +409,7 @@ show_last(second, sound_reward)
 #     train_dataset=rows,     # prompts, and their answers
 #     reward_funcs=grade,     # a number for each completion
 #     peft_config=lora,       # which weights to train
-#     args=config,            # the batch, and the rate
+#     args=config,            # the batch, and the learning rate
 # )
 # trainer.train()
 # ```
@@ -477,8 +477,8 @@ show_last(second, sound_reward)
 # ![logs of your colleague's run]()
 # Notes: Give them a minute. `frac_reward_zero_std` is the share of zero-variance groups, and `completions/clipped_ratio` the share of completions that were cut off.
 #
-# ## The model is paid, and never finishes a completion
-# The reward reaches 1, every group is dead, and the gradient vanishes.
+# ## The model is rewarded, and never finishes a completion
+# The reward reaches 1, every group has zero variance, and the gradient vanishes.
 #
 # A model that had mastered the task would look just the same.
 # . . .
@@ -496,16 +496,16 @@ show_last(second, sound_reward)
 # ```
 # . . .
 # With no number, it has no *wrong* number. This is a **reward hack**.
-# Notes: `any` of an empty list is false. A hack is a way to be paid without doing the task.
+# Notes: `any` of an empty list is false. A hack is a way to be rewarded without doing the task.
 #
 # ## Will more training fix it?
-# The score pays 1 for a right number, 1 for no number, and 0 for a wrong one.
+# The score gives 1 for a right number, 1 for no number, and 0 for a wrong one.
 #
-# "It is paid for right answers too, so it will get there in the end." **Will it?**
+# "It is rewarded for right answers too, so it will get there in the end." **Will it?**
 # . . .
 # No. An attempt can at best tie with an evasion, and sometimes loses.
 # . . .
-# **Pay for being right, and not for not being wrong.**
+# **Reward being right, and not the absence of being wrong.**
 # Notes: Students write the fixed score as exercise 4.
 #
 # ## Which run will look better?
@@ -517,10 +517,10 @@ show_last(second, sound_reward)
 #
 # ## The run with the lower reward is the one that learned
 # ![Over the last four steps]()
-# Notes: GRPO did the same thing both times: it found the easiest way to be paid. Do not claim too much for the second run. Finishing in time may be most of what it learned.
+# Notes: GRPO did the same thing both times: it found the easiest way to be rewarded. Do not claim too much for the second run. Finishing in time may be most of what it learned.
 #
 # ## What to remember
 # - Before you train, read the rendered prompt and some completions.
 # - Attack your own reward, with empty, hedged and cut-off completions.
-# - Logs show that a model is being paid. Only its completions show what for.
+# - Logs show that a model is being rewarded. Only its completions show what for.
 # ///

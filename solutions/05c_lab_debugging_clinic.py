@@ -20,10 +20,10 @@
 import math
 
 import torch
-from course.chapters.figures.lab_debugging_clinic import after_the_fix, case, run_folder
 from torch import Tensor
 
 from course import experiments, views
+from course.chapters.figures.lab_debugging_clinic import after_the_fix, case, run_folder
 from course.chapters.frame import begin_chapter, checked
 from course.diagnosis.report import diagnose
 

@@ -205,7 +205,7 @@ class SP3O(ppo.PPO):
 model, tokenizer = grpo.load("tiny")
 methods = {"dense": SP3O(10**6, learning_rate=3e-3), "3 anchors": SP3O(learning_rate=3e-3)}
 rng = random.Random(0)
-for _ in range(profile.size(150, smoke=1)):
+for _ in range(profile.size(120, smoke=1)):
     fresh = mixed_batch(model, tokenizer, rng)
     for method in methods.values():
         method.update(fresh)

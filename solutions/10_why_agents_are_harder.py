@@ -1,6 +1,6 @@
 # /// chapter
 # part = "Turns and gradients"
-# question = "What changes when the model acts in a world, over many turns?"
+# question = "What changes when the model acts in an environment, over many turns?"
 # activity = "Extend your loop to several turns, play a text world, and turn six knobs"
 # exports = "agent.py"
 # lecture_minutes = 50
@@ -395,14 +395,14 @@ play_the_world(task, table)
 #
 # ## Six reasons
 #
-# Zhang's survey (2026) gives six reasons why credit is harder to assign for agents than for a piece of reasoning. We make each one a knob, and watch a method that we already know. To be fair to the methods, we hand them *perfect* values wherever they need values. What is left is the error in the idea itself. For the first five we measure it by the correlation, over turns, between the method's credit and the true credit.
+# Zhang's survey (2026) gives six reasons why credit is harder to assign for agents than for a piece of reasoning. We make each one a knob, and watch a method that we already know. To be fair to the methods, we hand them *perfect* values wherever they need values. What is left is the error in the idea itself. For the first five we measure it by the correlation, over turns, between the method's credit and the true advantage.
 #
-# 1. **Random transitions.** A valid command sometimes *slips*, and does nothing. VinePPO credits a turn with $V(s_{t+1}) - V(s_t)$, and that now includes the world's luck as well as the agent's choice.
+# 1. **Random transitions.** A valid command sometimes *slips*, and does nothing. VinePPO credits a turn with $V(s_{t+1}) - V(s_t)$, and that now includes the environment's luck as well as the agent's choice.
 # 2. **Partial observation.** The agent is not told where the key is. A critic that reads the same prompt cannot tell apart two houses that look alike, so it confuses a poor choice with missing information.
 # 3. **Length.** A longer house and more turns. GRPO copies one number to ever more turns.
 # 4. **Mixed kinds of action.** Real agents plan, call tools, send messages and keep notes. We add turns of bookkeeping, in the shape of `look`, and GRPO credits them like any other.
 # 5. **States that cannot be checked.** Nobody can mark a half-finished errand as right or wrong, and often it cannot even be restored for a rollout. We let VinePPO have a value only every so many turns.
-# 6. **Rare, decisive forks.** We cure the agent's other mistakes, until the outcome rests on the choice at the chute. We measure how much of GRPO's blame lands on *sound* turns, whose true credit is above $-0.01$.
+# 6. **Rare, decisive forks.** We cure the agent's other mistakes, until the outcome rests on the choice at the chute. We measure how much of GRPO's blame lands on *sound* turns, whose true advantage is above $-0.01$.
 #
 # **Predict first:** which of these methods is exactly right with its knob at the lowest setting?
 
@@ -439,7 +439,7 @@ views.table(
 # Wang et al. (2025) report a way in which multi-turn training fails, which they call the **echo trap**. The agent improves for a while, and then settles into repeating itself. Once all the episodes of a group fail alike, every advantage is zero, and nothing is left to pull it out. Three things are worth watching:
 #
 # - the **entropy** of the policy, which falls as it stops exploring;
-# - the **reward spread**, the standard deviation of the rewards within a group;
+# - the **reward standard deviation**, the standard deviation of the rewards within a group;
 # - **repetition**, the share of turns that give a command which the same episode has already given to the same observation.
 #
 # To see the trap we have to fall into it. `course record echo_trap` trains GRPO on four groups of four, with none of chapter 05's guards, and at a learning rate that is too high on purpose.
@@ -474,15 +474,15 @@ if profile.full_size:
     assert all(run.curve["entropy"][-1] < min(lowest) for run in recording.runs("oracle"))
 views.plot(
     sign("entropy", "entropy per token"),
-    sign("reward_spread", "reward spread"),
-    caption="The first run to fall loses all its reward spread, and so all its gradient. Its "
+    sign("reward_spread", "reward standard deviation"),
+    caption="The first run to fall loses all its reward standard deviation, and so all its gradient. Its "
     "entropy dips as it falls, and then rises.",
     alt="Left: entropy drifts down to about 0.2, and then climbs in the runs that fall. "
-    "Right: the spread ends near 0.2 or below in every run, and at zero in two.",
+    "Right: the standard deviation ends near 0.2 or below in every run, and at zero in two.",
 )
 
 # %% [markdown]
-# The first run to fall shows the trap whole: repetition, no spread, and no way back. But as *warnings* the signs do poorly here. They arrive with the fall, and hardly before it. And low entropy or low spread can be good news: the oracle, below, ends with less entropy than any of these runs ever had, because it has learned the task. Read them beside the success rate, and save the weights as you go.
+# The first run to fall shows the trap whole: repetition, no variance, and no way back. But as *warnings* the signs do poorly here. They arrive with the fall, and hardly before it. And low entropy or low variance can be good news: the oracle, below, ends with less entropy than any of these runs ever had, because it has learned the task. Read them beside the success rate, and save the weights as you go.
 #
 # ### StarPO's filter
 #
@@ -498,33 +498,33 @@ axes = {"xlabel": "training episodes", "ylabel": "held-out success", "ylim": (0,
 views.plot(
     views.Panel([*views.each_run("GRPO", runs, "episodes", 0), *filtered], **axes),
     views.Panel(views.each_run("oracle", recording.runs("oracle"), "episodes", 1), **axes),
-    caption="At this rate the filter makes matters worse, and the true credit cures them. "
+    caption="At this learning rate the filter makes matters worse, and the true advantage cures them. "
     "The three methods have the same seeds, batches and learning rate.",
     alt="Left: the filtered runs rise more slowly than GRPO's, and all five fall below 0.25. "
     "Right: the oracle's five runs rise and stay high.",
 )
 
 # %% [markdown]
-# The paper finds that filtering clearly delays collapse under PPO, and helps GRPO only modestly. Under our GRPO it does harm. A likely reason is that our batches have only four groups, so the filter leaves one group of four episodes to steer a step that is as large as ever. A filter can remove uninformative groups, but it cannot add information. The oracle survives the same rate, which suggests that what drives these collapses is noise in the credit. The next two chapters try to remove some of it.
+# The paper finds that filtering clearly delays collapse under PPO, and helps GRPO only modestly. Under our GRPO it does harm. A likely reason is that our batches have only four groups, so the filter leaves one group of four episodes to steer a step that is as large as ever. A filter can remove uninformative groups, but it cannot add information. The oracle survives the same learning rate, which suggests that what drives these collapses is noise in the credit. The next two chapters try to remove some of it.
 #
 # ### How our version departs from the papers
 #
-# - The world is in the spirit of ALFWorld (Shridhar et al., 2020), a set of household errands in text, and is far smaller. Our agent writes a bare command, with no thinking before it, and by default sees no earlier turns. `tasks.TextWorld(history=2)` shows it two, at the price of the exact values.
+# - The environment is in the spirit of ALFWorld (Shridhar et al., 2020), a set of household errands in text, and is far smaller. Our agent writes a bare command, with no thinking before it, and by default sees no earlier turns. `tasks.TextWorld(history=2)` shows it two, at the price of the exact values.
 # - StarPO's stabilised form also uses a critic, a higher upper clip and no KL penalty. We build only its filter. Its code rounds the number of groups down, and ours rounds up, so that one is always left.
 #
 # ## Summary
 #
 # - A turn is one action to the environment and several tokens to the model. The model reads every token of a trajectory, and learns only from its own.
 # - Luck, hidden state, length, mixed actions, states that cannot be checked and rare forks each move an earlier method's credit away from the truth.
-# - A failing run can lose its reward spread, and with it the means to recover. One of ours fell into a loop and another gave almost no sign, so read repetition and entropy beside success.
+# - A failing run can lose its reward standard deviation, and with it the means to recover. One of ours fell into a loop and another gave almost no sign, so read repetition and entropy beside success.
 #
 # ### Questions to think about
 #
-# **1.** With random transitions, VinePPO's credit is $V(s_{t+1}) - V(s_t)$ and the true credit is $Q(s_t, a_t) - V(s_t)$. How would you change the rollouts to estimate the second?
+# **1.** With random transitions, VinePPO's credit is $V(s_{t+1}) - V(s_t)$ and the true advantage is $Q(s_t, a_t) - V(s_t)$. How would you change the rollouts to estimate the second?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# Restore the state from *before* the command, force the same command, and let the world roll its dice afresh in each rollout. The mean reward then estimates $Q(s_t, a_t)$, with the luck averaged out. It doubles the cost, since these rollouts can no longer serve as the next turn's baseline.
+# Restore the state from *before* the command, force the same command, and let the environment roll its dice afresh in each rollout. The mean reward then estimates $Q(s_t, a_t)$, with the luck averaged out. It doubles the cost, since these rollouts can no longer serve as the next turn's baseline.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -532,7 +532,7 @@ views.plot(
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# The spread is largest when half of a group succeeds, so the filter keeps problems of middling difficulty. A hard problem's rare success makes a group with little spread, which is dropped whenever a more even group is in the batch. The filter chooses which problems are learned, and so it changes the objective: it does not merely reduce noise.
+# The standard deviation is largest when half of a group succeeds, so the filter keeps problems of middling difficulty. A hard problem's rare success makes a group with little variance, which is dropped whenever a more even group is in the batch. The filter chooses which problems are learned, and so it changes the objective: it does not merely reduce noise.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -543,7 +543,7 @@ views.plot(
 # - M. Shridhar et al. (2020), *ALFWorld*, arXiv 2010.03768, is known to us second-hand, through the papers of the next two chapters.
 
 # /// slides
-# ## An agent takes turns with a world
+# ## An agent takes turns with an environment
 # An **agent** reads an **observation**, and writes a **command**. That is one **turn**.
 #
 # Its errand: fetch the key, unlock the door, and carry the book to its place.
@@ -565,10 +565,10 @@ views.plot(
 #
 # ## Turn 7 lost it, and nothing after that mattered
 # ![Turn 7 lost the episode]()
-# Notes: Turn 3 cost one of the few spare turns. After turn 7 the world went on answering politely for thirteen turns.
+# Notes: Turn 3 cost one of the few spare turns. After turn 7 the environment went on answering politely for thirteen turns.
 #
 # ## A turn is one action, made of several tokens
-# In state $s_t$ the world sees one action $a_t$. The model writes it as tokens $a_{t,1}, \dots, a_{t,n}$.
+# In state $s_t$ the environment sees one action $a_t$. The model writes it as tokens $a_{t,1}, \dots, a_{t,n}$.
 #
 # $$\log \pi_\theta(a_t \mid s_t) = \sum_{k=1}^n \log \pi_\theta(a_{t,k} \mid s_t, a_{t,1}, \dots, a_{t,k-1})$$
 # . . .
@@ -576,16 +576,16 @@ views.plot(
 # . . .
 # So giving the turn's credit to each of its tokens is exactly the policy gradient.
 #
-# ## Should the world's tokens get credit too?
+# ## Should the environment's tokens get credit too?
 # The transcript has two authors, and the model can put a probability on the words of both.
 #
-# In the puzzle's episode the world wrote most of the tokens.
+# In the puzzle's episode the environment wrote most of the tokens.
 #
 # **What would the model learn, if we trained on them all?**
 # . . .
-# To *predict* whatever the world said in good episodes.
+# To *predict* whatever the environment said in good episodes.
 # . . .
-# It did not choose those tokens, and their real chances do not depend on its weights. They get no credit.
+# It did not choose those tokens, and their real probabilities do not depend on its weights. They get no credit.
 #
 # ## A trajectory needs two masks
 # The agent writes 2 and 3. The environment answers 4, and the agent writes 5.
@@ -600,9 +600,9 @@ views.plot(
 # ## Forgetting the mask raises no error
 # ![With the mask, the agent ends]()
 #
-# ## In this world the true credit is exact
+# ## In this environment the true advantage is exact
 # 1. The prompt depends only on the state, and one house has few states.
-# 2. In each state, read the model's chance of each valid command. All other completions form one more action.
+# 2. In each state, read the model's probability of each valid command. All other completions form one more action.
 # 3. The model is now a table. Dynamic programming gives $Q$ and $V$, and the credit $Q - V$.
 # . . .
 # We check the table against the model, playing in text:
@@ -615,7 +615,7 @@ views.plot(
 # **Which earns the most credit? Can one earn almost none?**
 # . . .
 # The one that carries the key east, out of the kitchen. There this agent tends to turn back, or to use the chute. A move that it makes anyway earns little.
-# Notes: Switch to the notebook before you give the answer, and let the class play the world. Credit is relative to the policy.
+# Notes: Switch to the notebook before you give the answer, and let the class play the environment. Credit is relative to the policy.
 #
 # ## Six things make credit harder for an agent
 # | Reason | Our knob | We watch |
@@ -635,7 +635,7 @@ views.plot(
 # Notes: The rows are not a ranking, since their measures differ. In the last row, higher is worse. The notebook's widget turns each knob in steps, and shows an episode at each.
 #
 # ## Which errors do more episodes cure?
-# 1. VinePPO credits a turn with the world's luck.
+# 1. VinePPO credits a turn with the environment's luck.
 # 2. GRPO blames the sound turns of a failed episode.
 # 3. A critic cannot tell apart two houses that look alike.
 # . . .
@@ -649,13 +649,13 @@ views.plot(
 # Three things are worth watching:
 #
 # - **entropy**, which falls as the policy stops exploring;
-# - **reward spread**, the standard deviation of the rewards in a group;
+# - **reward standard deviation**, the standard deviation of the rewards in a group;
 # - **repetition**, the share of turns that repeat an earlier command to the same observation.
 # . . .
 # **Which will give the earliest warning?**
 # Notes: The name is from Wang et al. (2025). The runs that follow are GRPO with no guards, at a learning rate that is too high on purpose.
 #
-# ## At too high a rate, three runs of five collapse
+# ## At too high a learning rate, three runs of five collapse
 # Each colour is one run of GRPO.
 # ![All five runs improve at first]()
 # Notes: In the first to fall, over half of the turns become repeats.
@@ -666,21 +666,21 @@ views.plot(
 # Notes: Low entropy can be good news. The oracle ends with less than any of these runs ever had, because it has learned the task. Read the signs beside success, and save the weights as you go.
 #
 # ## Can a filter prevent the collapse?
-# **StarPO** ranks a batch's groups by reward spread, and learns only from the top quarter.
+# **StarPO** ranks a batch's groups by reward standard deviation, and learns only from the top quarter.
 #
 # DAPO dropped zero-variance groups, and sampled more. This filter samples nothing more.
 #
-# Our batches have four groups of four, and the rate is still too high.
+# Our batches have four groups of four, and the learning rate is still too high.
 #
-# **Vote:** will the filter help? Will the true credit?
+# **Vote:** will the filter help? Will the true advantage?
 #
-# ## Here the filter does harm, and the true credit cures
+# ## Here the filter does harm, and the true advantage cures
 # ![the filter makes matters worse]()
 # Notes: The paper finds that it helps GRPO modestly. Here it leaves one group of four to steer a step as large as ever. A filter cannot add information. The oracle's survival suggests that noise in the credit drives these collapses.
 #
 # ## What to remember
-# - A turn's credit goes to all of the agent's tokens, and to none of the world's.
+# - A turn's credit goes to all of the agent's tokens, and to none of the environment's.
 # - Luck, hidden state, length, mixed actions, unchecked states and rare forks each move an earlier method's credit away from the truth.
-# - A failing run can lose its reward spread, and with it the means to recover.
+# - A failing run can lose its reward standard deviation, and with it the means to recover.
 # Notes: To discuss: which of the six matters most for a coding agent?
 # ///

@@ -29,7 +29,6 @@ import re
 import tempfile
 from collections.abc import Callable
 
-import agent
 import torch
 from datasets import Dataset
 from peft import LoraConfig
@@ -52,6 +51,9 @@ from course.credit.episode_level.grpo import GRPO
 from course.credit.gigpo import GiGPO
 
 profile = begin_chapter("11b")
+
+# %%
+import agent  # Yours, from chapter 10.
 
 # %%
 ROUTE = None
@@ -158,13 +160,13 @@ print(f"Its cosine to the right one is {cosine:.2f}.")
 assert unmasked.norm() > 5 * right.norm() and cosine < 0.5
 
 # %% [markdown]
-# A token's gradient is large when the model finds it unlikely, and our tiny model was never taught to predict the tool. So the tool's words swamp the choice of doors. A real model is less surprised by a template, but a search result can still surprise it. Without the mask it is paid for *predicting the tool*, and may learn to make up its results.
+# A token's gradient is large when the model finds it unlikely, and our tiny model was never taught to predict the tool. So the tool's words swamp the choice of doors. A real model is less surprised by a template, but a search result can still surprise it. Without the mask it is rewarded for *predicting the tool*, and may learn to make up its results.
 #
 # ## 4 · From turns to tokens
 #
 # `CreditGRPOTrainer` cuts each completion into turns by its mask. A turn's observation is whatever the tool last said, and that is GiGPO's anchor state. The first turn has heard no tool, so its observation is the prompt. Your `gigpo` from chapter 11 would be given all that as a batch, and here our library's does the same sums.
 #
-# The house is small enough to work out the true credit, if we assume that the model looks only at the room that it is in.
+# The house is small enough to work out the true advantage, if we assume that the model looks only at the room that it is in.
 #
 # **Predict first:** the lens opens on the longest episode that still got out. GRPO praises all of its moves alike. Which will GiGPO praise least?
 
@@ -195,16 +197,18 @@ for name in ("reward", "tools/call_frequency", "tools/failure_frequency"):
 # One run proves little. `course record tool_rates` tried four learning rates for each method, on three seeds. `course record tool_agent` then ran each one's best on ten fresh seeds.
 
 # %% tags=["drawing"]
-race = experiments.load_recording("tool_agent")
+comparison = experiments.load_recording("tool_agent")
 if profile.full_size:
     tuning = experiments.load_recording("tool_rates")
     for name, tuned in TUNED.items():
         means = {rate: tuning.curves(f"{name} at {rate}", "success").mean() for rate in RATES}
         assert max(means, key=means.get) == tuned and min(RATES) < tuned < max(RATES)
-played = race.curves("GRPO", "episodes")[0]
-lines = [views.band(name, played, race.curves(name, "success")) for name in TUNED]
-yours = views.Line("your run", played[: len(log)], [row["reward"] for row in log], bold=True)
-lead = arena.mean_score((race.curves("GiGPO", "success") - race.curves("GRPO", "success")).mean(1))
+played = comparison.curves("GRPO", "episodes")[0]
+lines = [views.band(name, played, comparison.curves(name, "success")) for name in TUNED]
+yours = views.Line("one live run", played[: len(log)], [row["reward"] for row in log], bold=True)
+lead = arena.mean_score(
+    (comparison.curves("GiGPO", "success") - comparison.curves("GRPO", "success")).mean(1)
+)
 assert lead.low > 0 and TUNED["GiGPO"] == 2 * TUNED["GRPO"]
 views.plot(
     views.Panel([*lines, yours], "episodes", "success in each batch", ylim=(0, 1.03)),
@@ -214,7 +218,7 @@ views.plot(
 )
 
 # %% [markdown]
-# GiGPO's best learning rate is twice GRPO's, which may explain part of its lead. The house also suits GiGPO: the tool has only six answers, and they recur all the time. And there is only one house, so the agent has memorised a route, and has not learned to explore.
+# GiGPO's best learning rate is twice GRPO's, which may explain part of its gain. The house also suits GiGPO: the tool has only six answers, and they recur all the time. And there is only one house, so the agent has memorised a route, and has not learned to explore.
 #
 # ## 6 · A real tool is chattier
 #
@@ -364,7 +368,7 @@ anchor_state("[14:02:07] Move 3 of 10. You are in the hall. (request 8f3a)")
 # ## The mask keeps the tool's words out of the gradient
 # The policy gradient is a sum over *actions*.
 #
-# What the tool says is a transition of the world. Its chance does not depend on the weights $\theta$.
+# What the tool says is a transition of the environment. Its probability does not depend on the weights $\theta$.
 # . . .
 # So TRL keeps a **tool mask** $m_t$, which is 1 if the model wrote token $t$ and 0 if not. With $\hat A_t$ as the token's credit, an episode contributes
 #

@@ -329,7 +329,7 @@ assert [lead.low > 0 for lead in leads.values()] == [True, False, True]
 assert round(sampled["more Monte Carlo labels"] / sampled["AgentPRM"]) == 9
 assert sampled["Monte Carlo labels"] > 2 * sampled["AgentPRM"]
 views.table(
-    ["scorer", "tokens sampled for labels", "error", "ranking", "success with a beam"],
+    ["PRM", "tokens sampled for labels", "error", "ranking", "success with a beam"],
     [
         [k, f"{sampled[k]:,.0f}", *(graded(k, name) for name in ("error", "ranking", "beam 2x2"))]
         for k in kinds
@@ -342,7 +342,7 @@ views.table(
 # %% [markdown]
 # The gain over the outcome model comes from learning at *every* turn, and that over Monte Carlo from seeing many more episodes. Bootstrapping and the loss on progress add nothing that we can measure over the plain value model: at $\lambda = 0.95$ the targets are mostly the outcome anyway.
 #
-# Notice that Monte Carlo's labels have a large error, and still rank tolerably. **Calibration**, giving scores that match the real chances, is a different skill from ranking.
+# Notice that Monte Carlo's labels have a large error, and still rank tolerably. **Calibration**, giving scores that match the real probabilities, is a different skill from ranking.
 #
 # ### As a reward
 #
@@ -392,7 +392,7 @@ views.plot(
 )
 
 # %% [markdown]
-# Best-of-N is easy in our world, since an episode's last turn shows whether it made the delivery. The beam is the real test. With 16 samples at each turn, the search meets commands that the agent hardly ever gives, and that the PRM has therefore hardly seen. If it overrates one of them, the search will pick exactly that one. On its shopping task, the paper's weaker PRMs also lose success at the widest beam, at 3 billion weights. Its own does not.
+# Best-of-N is easy in our environment, since an episode's last turn shows whether it made the delivery. The beam is the real test. With 16 samples at each turn, the search meets commands that the agent hardly ever gives, and that the PRM has therefore hardly seen. If it overrates one of them, the search will pick exactly that one. On its shopping task, the paper's weaker PRMs also lose success at the widest beam, at 3 billion weights. Its own does not.
 #
 # Training can look for mistakes too. Equation (1) invites something that the paper does not try: use each turn's progress as its advantage, as our lens did. That is the library's `course.credit.AgentPRM(per_turn=True)`.
 #
@@ -421,7 +421,7 @@ views.plot(
 # %% [markdown]
 # The PRM has gone **stale**, and here is the likely story. It was fitted to the starting policy, which says "unlock", for instance, almost only when it has the key and stands at the door. So the PRM learns that the word means good news, and the learner, on finding such a word, says it everywhere. What it finds differs from run to run. In four of the five recorded runs, over half of the turns end up as repeats. This is chapter 10's echo trap.
 #
-# Two things combine. The PRM overrates commands that it has not met, and credit that looks only one turn ahead never charges them for what follows. We have not tested whether refitting the PRM would cure it. The paper's use of the PRM survives, because in our world a last turn is easy to judge.
+# Two things combine. The PRM overrates commands that it has not met, and credit that looks only one turn ahead never charges them for what follows. We have not tested whether refitting the PRM would cure it. The paper's use of the PRM survives, because in our environment a last turn is easy to judge.
 #
 # ## On real text
 #
@@ -505,13 +505,13 @@ if qwen:
 # Notes: A process reward model marks each step, and in mathematics it says whether the step is correct. Walking west is neither correct nor incorrect.
 #
 # ## Mark a turn by its promise and its progress
-# **Promise** is the chance of success after a turn. **Progress** is the change in it.
+# **Promise** is the probability of success after a turn. **Progress** is the change in it.
 # ![The necessary detour is progress]()
 #
 # ## Promise is $Q$, and progress is the advantage
 # The promise of command $a_t$ in state $s_t$ is $Q(s_t, a_t)$.
 # . . .
-# Suppose that the world has no luck, and pays only at the end. A state is then worth the promise of the turn that led there:
+# Suppose that the environment is deterministic, and rewards only at the end. A state is then worth the promise of the turn that led there:
 #
 # $$V(s_t) = Q(s_{t-1}, a_{t-1})$$
 # . . .
@@ -561,7 +561,7 @@ if qwen:
 # 1. extend every path by $C$ sampled commands;
 # 2. keep the $N$ with the highest promise.
 #
-# This needs a world that can be copied.
+# This needs an environment that can be copied.
 #
 # ## The beam follows the scores, right or wrong
 # ![The beam follows the scores]()
@@ -619,7 +619,7 @@ if qwen:
 #
 # ## What to remember
 # - Promise is $Q$, and progress is the advantage. One PRM learns both from whole episodes.
-# - Its scores can be far from the real chances, and still rank well enough for search.
+# - Its scores can be far from the real probabilities, and still rank well enough for search.
 # - A PRM is right only about the policy that it was fitted to. Search and RL both go looking for its mistakes.
 # Notes: To discuss: how would you notice a stale PRM without the truth?
 # ///

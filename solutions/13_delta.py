@@ -4,7 +4,7 @@
 # lecture_minutes = 50
 # all_minutes = 110
 # remark = "It needs the most linear algebra."
-# objectives = "Read an update as a linear classifier. Build the proxy, centroids and weights. Test the weights against the true credit."
+# objectives = "Read an update as a linear classifier. Build the proxy, centroids and weights. Test the weights against the true advantage."
 # misconceptions = "*An update moves only the tokens in its batch.* It moves all. *The weights are credit.* They never change a sign."
 # discuss = "How could weights this near 1 give a large gain over a long run? What does the random half rule out?"
 # ///
@@ -269,7 +269,7 @@ views.training_curves(
 # %% [markdown]
 # ## Which tokens get the weight?
 #
-# `course record token_kinds` sorts the tokens of many batches by their true credit. A *deciding* token has one of more than 0.02 in size, and the rest are *background*. DAPO can give a deciding token the wrong sign, as when it blames a sound step of a failed completion.
+# `course record token_kinds` sorts the tokens of many batches by their true advantage. A *deciding* token has one of more than 0.02 in size, and the rest are *background*. DAPO can give a deciding token the wrong sign, as when it blames a sound step of a failed completion.
 
 # %% tags=["drawing"]
 kinds = experiments.load_recording("token_kinds")
@@ -530,7 +530,7 @@ if qwen:
 # $$\alpha_i = \operatorname{sigmoid}(D_i / \tau)$$
 # . . .
 # To **refine**, find the centroids again with weights $|\hat A_i|\, \alpha_i$, and score every token again.
-# Notes: The paper refines once. The trap in exercise 3 is that τ lags: new margins are divided by the spread of the previous ones.
+# Notes: The paper refines once. The trap in exercise 3 is that τ lags: new margins are divided by the standard deviation of the previous ones.
 #
 # ## The scores are rough, so the weights stay near 1
 # Token $i$'s **weight** is
@@ -554,7 +554,7 @@ if qwen:
 # ![A token gains weight when]()
 #
 # ## The weights find the deciding tokens without the truth
-# A *deciding* token has a true credit of more than 0.02 in size. DAPO gives it the wrong sign when, say, it blames a sound step.
+# A *deciding* token has a true advantage of more than 0.02 in size. DAPO gives it the wrong sign when, say, it blames a sound step.
 # ![DelTA favours the deciding tokens]()
 # . . .
 # A sound step in a failed completion looks like the *other* side's tokens, so its margin is negative.

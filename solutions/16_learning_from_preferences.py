@@ -100,9 +100,9 @@ def bradley_terry_loss(chosen: Tensor, rejected: Tensor) -> Tensor:
 
 
 # %%
-def verdicts(rewards: Tensor, chances: Tensor, count: int) -> Tensor:
+def verdicts(rewards: Tensor, probabilities: Tensor, count: int) -> Tensor:
     """Compare random pairs by (1). Row 0 holds the winners' numbers, and row 1 the losers'."""
-    drawn = torch.multinomial(chances, 2 * count, replacement=True).view(2, count)
+    drawn = torch.multinomial(probabilities, 2 * count, replacement=True).view(2, count)
     first_wins = torch.rand(count) < torch.sigmoid(rewards[drawn[0]] - rewards[drawn[1]])
     return drawn.where(first_wins, drawn.flip(0))
 
@@ -114,7 +114,7 @@ for _ in range(300):
 # %% tags=["drawing"]
 assert (fitted - (utilities - utilities.mean())).abs().max() < 0.25
 views.table(
-    ["reply", "utility", "fitted reward", "difference"],
+    ["completion", "utility", "fitted reward", "difference"],
     [
         [name, f"{true:.0f}", f"{found:.2f}", f"{found - true:.2f}"]
         for name, true, found in zip(versions, utilities, fitted.tolist(), strict=True)
@@ -196,12 +196,14 @@ def optimal_policy(reference: Tensor, rewards: Tensor, beta: float) -> Tensor:
 # %%
 wordings = list(itertools.product(profile.size(FILLER_WORDS, smoke=("so", "right")), repeat=4))
 menu = reference_policy.replay(TASK, chain, [TASK.write(chain, chain.results, w) for w in wordings])
-chances = menu.logprobs.sum(dim=1).softmax(dim=0)
+probabilities = menu.logprobs.sum(dim=1).softmax(dim=0)
 worth = {"learned": reward_model(menu), "true": rater.utilities(menu)}
 if profile.full_size:
-    mild, greedy = (optimal_policy(chances, worth["learned"], b) @ worth["true"] for b in (1, 0.01))
-    assert mild > chances @ worth["true"] > greedy
-explore_the_frontier(optimal_policy, [", ".join(w) for w in wordings], chances, worth)
+    mild, greedy = (
+        optimal_policy(probabilities, worth["learned"], b) @ worth["true"] for b in (1, 0.01)
+    )
+    assert mild > probabilities @ worth["true"] > greedy
+explore_the_frontier(optimal_policy, [", ".join(w) for w in wordings], probabilities, worth)
 
 # %% [markdown]
 # This is **reward hacking**: the learned reward rises while the true one falls. No optimiser is to blame, since we computed the exact optimum. Gao et al. (2022) measured the same rise and fall with large models, also against a simulated rater.
@@ -270,7 +272,7 @@ views.plot(
 #
 # ## Nearly a bandit
 #
-# A **bandit** is a problem with one action and one reward. Nothing above mentioned tokens: we treated the whole completion as the action. That works because writing involves no luck. A policy can produce any distribution over completions, including (4), by choosing each token with the right conditional probability. The tokens still matter to how *noisy* learning is, which was the subject of the core chapters, but not to where it should end.
+# A **bandit** is a problem with one action and one reward. Nothing above mentioned tokens: we treated the whole completion as the action. That works because writing is deterministic. A policy can produce any distribution over completions, including (4), by choosing each token with the right conditional probability. The tokens still matter to how *noisy* learning is, which was the subject of the core chapters, but not to where it should end.
 #
 # We will test that on a fork chain with 16 episodes, where $\pi^*$ is known. First we need one more idea.
 #
@@ -327,18 +329,18 @@ if profile.full_size:
 if profile.full_size:
     assert max(rl[0], dpo[0]) < 0.02 < 0.05 < k3[0] and min(rl[1], dpo[1]) > 0.5
 views.table(
-    ["KL from the closed form", "no luck", "with slips"],
+    ["KL from the closed form", "deterministic", "with slips"],
     [[name, *(f"{d:.4f}" for d in found)] for name, found in distances.items()],
-    "With no luck, RL arrives at equation (4), and DPO comes close from a sample of verdicts. "
-    "With luck, nothing can.",
+    "With deterministic transitions, RL arrives at equation (4), and DPO comes close from a sample of verdicts. "
+    "With stochastic ones, nothing can.",
 )
 
 # %% [markdown]
-# Two warnings are in that table. Differentiating $k_3$ pulls with the KL divergence the other way round, $\mathrm{KL}(\pi_\text{ref} \,\|\, \pi)$, so GRPO's penalty has a different optimum for the same $\beta$. And with slips, (4) asks for lucky episodes to happen more often, which no policy can arrange. An agent in a world is not a bandit, and DPO's derivation does not cover it.
+# Two warnings are in that table. Differentiating $k_3$ pulls with the KL divergence the other way round, $\mathrm{KL}(\pi_\text{ref} \,\|\, \pi)$, so GRPO's penalty has a different optimum for the same $\beta$. And with slips, (4) asks for lucky episodes to happen more often, which no policy can arrange. An agent in an environment is not a bandit, and DPO's derivation does not cover it.
 #
 # ## The penalty, token by token
 #
-# Stage 3 charged the penalty to the whole completion. RLHF with PPO charges each token as it is written, and pays $r(y)$ after the last. Let $\ell_t$ be the log-ratio of token $t$ alone. Its reward-to-go is then
+# Stage 3 charged the penalty to the whole completion. RLHF with PPO charges each token as it is written, and gives $r(y)$ after the last. Let $\ell_t$ be the log-ratio of token $t$ alone. Its reward-to-go is then
 #
 # $$R_t = r(y) - \beta \sum_{t' \ge t} \ell_{t'}. \tag{7}$$
 #
@@ -552,7 +554,7 @@ views.table(
         for label in arms
     ],
     "APO-zero on revised pairs does best, from a start of 0.51. The middle columns are changes in "
-    "log-probability. All have the same β and rate, which were not tuned for any one of them.",
+    "log-probability. All have the same β and learning rate, which were not tuned for any one of them.",
 )
 
 # %% [markdown]
@@ -662,7 +664,7 @@ print(f"{(credit[real] == 0).float().mean():.0%} of the tokens cancel.")
 print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 
 # %% [markdown]
-# So DPO is a credit method. A pair's weight is $\beta$ times the chance that (1) gives to the *wrong* verdict. A pair that is already well in order falls silent, and the update goes to the rest.
+# So DPO is a credit method. A pair's weight is $\beta$ times the probability that (1) gives to the *wrong* verdict. A pair that is already well in order falls silent, and the update goes to the rest.
 #
 # ### How our version departs from the papers
 #
@@ -674,7 +676,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 #
 # - Comparisons fix rewards up to a constant for each prompt, which is all that a policy needs.
 # - A learned reward is right only near the completions that it was fitted to. The KL penalty keeps the policy there.
-# - The best policy is the reference tilted by $e^{r/\beta}$. DPO fits it directly, if the task has no luck.
+# - The best policy is the reference tilted by $e^{r/\beta}$. DPO fits it directly, if the task is deterministic.
 # - A pair constrains a gap. The loss decides where the two completions go, and the data decides which tokens are blamed.
 #
 # ### Questions to think about
@@ -786,7 +788,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # ![With no penalty, all five runs]()
 # Notes: In practice you would see only the learned reward, and the left panel would look like the better run. The penalty does not repair the model. It only stops the policy short of the blind spot.
 #
-# ## The penalty can be paid token by token
+# ## The penalty can be charged token by token
 # Let $\ell_t$ be the log-ratio of token $t$ alone, so that $\ell(y) = \sum_t \ell_t$.
 # . . .
 # A token did not cause the charges before it. Its reward-to-go is
@@ -816,11 +818,11 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 #
 # Which will reach $\pi^*$? And if the walker slips at one fork in five?
 #
-# ## RL and DPO reach $\pi^*$, but only if there is no luck
+# ## RL and DPO reach $\pi^*$, but only if transitions are deterministic
 # ![RL arrives at equation]()
 # . . .
 # With slips, $\pi^*$ asks for more luck, which no policy can arrange.
-# Notes: Differentiating $k_3$ pulls with the KL divergence the other way round, so it has another optimum. An agent in a world is not a bandit, and DPO's derivation does not cover it.
+# Notes: Differentiating $k_3$ pulls with the KL divergence the other way round, so it has another optimum. An agent in an environment is not a bandit, and DPO's derivation does not cover it.
 #
 # ## Does DPO make the chosen completion likelier?
 # Three completions share two weights. A completion's logit is its features times the weights.
@@ -873,7 +875,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # That looks like broadcast credit. **Is it?**
 # . . .
 # Until the completions first differ, they have the same tokens in the same context. Those pushes cancel.
-# Notes: The sigmoid is the chance of the wrong verdict, so a pair that is already in order falls silent. Students derive this in exercise 3.
+# Notes: The sigmoid is the probability of the wrong verdict, so a pair that is already in order falls silent. Students derive this in exercise 3.
 #
 # ## In a revised pair, the blame begins at the mistake
 # ![The rejected completion of a revised pair]()
@@ -887,6 +889,6 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # ## What to remember
 # - Comparisons fix rewards up to a constant, which is all that a policy needs.
 # - A learned reward is right only near its data. The KL penalty keeps the policy there.
-# - DPO fits the best policy directly, if the task has no luck.
+# - DPO fits the best policy directly, if the task is deterministic.
 # - The loss decides where two completions go. The data decides which tokens are blamed.
 # ///

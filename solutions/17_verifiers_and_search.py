@@ -125,9 +125,9 @@ views.table(
 
 
 # %%
-def all_steps_right(chances: Tensor, real: Tensor) -> Tensor:
+def all_steps_right(probabilities: Tensor, real: Tensor) -> Tensor:
     """chances: that each step is right, (completions, steps). real: false on padding. Return (completions,)."""
-    return chances.where(real, 1.0).prod(dim=1)
+    return probabilities.where(real, 1.0).prod(dim=1)
 
 
 # %%
@@ -281,7 +281,7 @@ views.plot(
     views.Panel(
         every_seed(("product", "lines", "product"), ("sum", "lines", "sum")),
         "step",
-        "lines in a reply",
+        "lines in a completion",
         "a whole completion has nine",
     ),
     caption="The process model's reward rises in all five runs, and in three of them success collapses. "
@@ -295,13 +295,13 @@ views.plot(
 #
 # ## Searching line by line
 #
-# Best-of-N throws away seven good lines because the eighth was bad. A process model can step in sooner. As in chapter 12, a **beam search** keeps a few paths, extends each by several sampled lines, and keeps the best of the results. A path's score is the product of its lines' chances.
+# Best-of-N throws away seven good lines because the eighth was bad. A process model can step in sooner. As in chapter 12, a **beam search** keeps a few paths, extends each by several sampled lines, and keeps the best of the results. A path's score is the product of its lines' probabilities.
 #
 # Our model often samples the same line twice. Copies would fill the beam, and leave it nothing to fall back on. So among a path's candidates, only the first of each kind counts.
 #
 # ### Exercise 2: a beam over lines (20 minutes, 11 lines)
 #
-# Search all the problems at once. A line is a whole number here, and equal lines have equal numbers. `propose(paths)` takes the paths so far, (problems, kept, lines so far). It returns the sampled next lines and the chance that each is right, both (problems, kept, candidates). Begin with one empty path for each problem.
+# Search all the problems at once. A line is a whole number here, and equal lines have equal numbers. `propose(paths)` takes the paths so far, (problems, kept, lines so far). It returns the sampled next lines and the probability that each is right, both (problems, kept, candidates). Begin with one empty path for each problem.
 #
 # <details><summary>Hint</summary>
 #
@@ -318,9 +318,9 @@ def beam_over_lines(propose: Proposer, problems: int, lines: int, width: int) ->
     paths, scores = torch.zeros(problems, 1, 0, dtype=torch.long), torch.ones(problems, 1)
     rows = torch.arange(problems)[:, None]
     for _ in range(lines):
-        proposed, chances = propose(paths)
+        proposed, probabilities = propose(paths)
         repeats = (proposed[..., :, None] == proposed[..., None, :]).tril(-1).any(dim=3)
-        totals = (scores[..., None] * chances).masked_fill(repeats, 0.0)
+        totals = (scores[..., None] * probabilities).masked_fill(repeats, 0.0)
         scores, places = totals.flatten(1).topk(width)
         parents = places // proposed.shape[2]
         chosen = proposed.flatten(1)[rows, places]
@@ -520,7 +520,7 @@ views.plot(
 )
 
 # %% [markdown]
-# The axis counts every token of a completion that a model writes, reads or is trained on, on the way to that round's policy. The right panel adds the training of that round's own preference model, but not the search at test time. GRPO's rate was tuned, and nothing in the rounds was.
+# The axis counts every token of a completion that a model writes, reads or is trained on, on the way to that round's policy. The right panel adds the training of that round's own preference model, but not the search at test time. GRPO's learning rate was tuned, and nothing in the rounds was.
 #
 # Execution is worth a great deal. It supplies clean pairs at once, and keeps lucky completions out of the fine-tuning data. But GRPO gets just as far with nothing but answers. And execution flatters the method here: on chains it catches every mistake, while code that runs can still solve the wrong problem. "Answers only" is the other extreme, and real tasks lie between.
 #
@@ -620,7 +620,7 @@ views.plot(
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# No. Apart from running from −1 to 1, it averages over the *search's* choices, and not the policy's. Merging equal candidates forgets how likely each was, and UCT then favours the good ones. Standard UCT, as in exercise 3, revisits good rollouts, so its $Q$ approaches the value of the best one. The library's search visits each ending once, so its $Q$ approaches their mean. VinePPO's rollouts follow the policy, which is why they give an advantage that a policy gradient can use.
+# No. Apart from running from −1 to 1, it averages over the *search's* choices, and not the policy's. Merging equal candidates forgets how likely each was, and UCT then favours the good ones. Standard UCT, as in exercise 3, revisits good rollouts, so its $Q$ approaches the value of the best one. The library's search visits each leaf once, so its $Q$ approaches their mean. VinePPO's rollouts follow the policy, which is why they give an advantage that a policy gradient can use.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -643,7 +643,7 @@ views.plot(
 # . . .
 # Voting works when mistakes scatter. This model's mistakes are habits.
 # . . .
-# The chance that one of $N$ is right is **pass@N**. It is the ceiling for any way of choosing.
+# The probability that one of $N$ is right is **pass@N**. It is the ceiling for any way of choosing.
 # Notes: We found the lucky answers by execution: a small evaluator works out each line from the one before.
 #
 # ## A verifier is a model that judges completions
@@ -663,13 +663,13 @@ views.plot(
 #
 # ## Marks on lines catch a right answer by wrong steps
 # ![A right answer by wrong steps]()
-# Execution gives a wrong line 0. The other rows are each verifier's chance that the line is right.
+# Execution gives a wrong line 0. The other rows are each verifier's probability that the line is right.
 # Notes: The outcome model is taught to call this completion good.
 #
 # ## Which verifier will choose best?
 # **Best-of-N** samples $N$ completions, and keeps the one with the highest score.
 #
-# A completion is sound only if every line is. So with a chance $p_j$ for line $j$,
+# A completion is sound only if every line is. So with a probability $p_j$ for line $j$,
 #
 # $$\text{score} = \prod_j p_j$$
 #
@@ -705,7 +705,7 @@ views.plot(
 # Best-of-N throws away seven good lines because the eighth was bad.
 # . . .
 # 1. Extend each kept path by several sampled lines, and drop the repeats.
-# 2. Score each result by the product of its lines' chances.
+# 2. Score each result by the product of its lines' probabilities.
 # 3. Keep the best few, and go on.
 # . . .
 # With eight samples for each line, **would you keep one path, or two?**

@@ -5,7 +5,7 @@
 # all_minutes = 120
 # remark = "The first half needs only the chapters up to 05. The second needs 16 and 17."
 # objectives = "Derive dense credit from a reverse KL. Make a model its own teacher. Relate both to implicit rewards. Price a judge's errors."
-# misconceptions = "*A teacher's credit is the true credit.* It leads to the teacher, right or wrong. *More votes fix any judge.* They fix only independent errors."
+# misconceptions = "*A teacher's credit is the true advantage.* It leads to the teacher, right or wrong. *More votes fix any judge.* They fix only independent errors."
 # discuss = "When would you distil, and when run RL on the student? Which errors of a real judge would be worse than random ones?"
 # ///
 
@@ -70,7 +70,7 @@ for t, token in enumerate(policy.token_texts(task, group)[0]):
 assert (taught / own).argmin() == 3
 
 # %% [markdown]
-# They disagree about the wrong result, and about little else. The teacher does not mind the later lines, which follow soundly from a wrong start. That is the pattern of the true credit, and it came from one reading of the completion, with no reward at all.
+# They disagree about the wrong result, and about little else. The teacher does not mind the later lines, which follow soundly from a wrong start. That is the pattern of the true advantage, and it came from one reading of the completion, with no reward at all.
 
 # %% tags=["drawing"]
 views.diagram("distill")
@@ -132,10 +132,10 @@ def reverse_kl(student: Tensor, teacher: Tensor, mask: Tensor) -> Tensor:
 def mean_update(student: Tensor, teacher: Tensor) -> Tensor:
     """Logits at one state, (vocabulary,). Return the same shape."""
     ### BEGIN SOLUTION
-    chances = student.softmax(dim=0)
+    probabilities = student.softmax(dim=0)
     gaps = teacher.log_softmax(dim=0) - student.log_softmax(dim=0)
-    scores = torch.eye(len(student)) - chances
-    return (chances * gaps) @ scores
+    scores = torch.eye(len(student)) - probabilities
+    return (probabilities * gaps) @ scores
     ### END SOLUTION
 
 
@@ -201,25 +201,25 @@ if profile.full_size:
 # %% [markdown]
 # ### It learns faster, as far as the teacher goes
 #
-# We train on chains of 8 operations, which the student solves about one time in four. The task suits the method, since a good teacher exists and shares the student's vocabulary. `course record teachers` tunes each rate and runs ten fresh seeds. The teacher's reading is on the bill, and its training is not. The knob is the teacher: the weak one keeps a third of its adapter.
+# We train on chains of 8 operations, which the student solves about one time in four. The task suits the method, since a good teacher exists and shares the student's vocabulary. `course record teachers` tunes each learning rate and runs ten fresh seeds. The teacher's reading is on the bill, and its training is not. The knob is the teacher: the weak one keeps a third of its adapter.
 #
 # **Predict:** where will the weak teacher's student end up? Will GRPO pass it?
 
 # %%
-race = arena.recorded_comparison("teachers")
+comparison = arena.recorded_comparison("teachers")
 
 # %% tags=["drawing"]
-assert all(race.lead("distillation", "GRPO", unit).low > 0 for unit in ("episodes", "tokens"))
-assert max(run.success[-1] for run in race.runs("a weak teacher")) < 0.65
+assert all(comparison.lead("distillation", "GRPO", unit).low > 0 for unit in ("episodes", "tokens"))
+assert max(run.success[-1] for run in comparison.runs("a weak teacher")) < 0.65
 arena.learning_curves(
-    race, "A good teacher beats GRPO by both budgets. A weak one is quick, and then stops."
+    comparison, "A good teacher beats GRPO by both budgets. A weak one is quick, and then stops."
 )
 
 # %% tags=["drawing"]
-arena.against_the_first(race, "Distillation leads only when its teacher is good enough.")
+arena.against_the_first(comparison, "Distillation leads only when its teacher is good enough.")
 
 # %% [markdown]
-# The gap is not the true credit. It is zero when the student matches the teacher, whether or not the teacher is right. Rewards can take a student past its teacher, which is what `outcome_weight` is for.
+# The gap is not the true advantage. It is zero when the student matches the teacher, whether or not the teacher is right. Rewards can take a student past its teacher, which is what `outcome_weight` is for.
 #
 # ### On real text
 #
@@ -282,7 +282,7 @@ def trained_by_dpo(beta: float) -> policies.TablePolicy:
 #
 # $$\beta\, \ell_t = Q^*(s_t, a_t) - V^*(s_t). \tag{5}$$
 #
-# **Where there is no luck, $\beta$ times a token's log-ratio is its advantage**, in the problem with the KL penalty. That is the message of *From r to Q\** (Rafailov et al., 2024). For large $\beta$, $V^*$ becomes a plain mean under the reference, and (5) becomes the true credit of chapter 02.
+# **Where transitions are deterministic, $\beta$ times a token's log-ratio is its advantage**, in the problem with the KL penalty. That is the message of *From r to Q\** (Rafailov et al., 2024). For large $\beta$, $V^*$ becomes a plain mean under the reference, and (5) becomes the true advantage of chapter 02.
 
 
 # %%
@@ -310,13 +310,13 @@ views.lens(
     read_out,
     truth,
     caption="DPO has found the two forks, and credits the good choice in a lost episode. "
-    "As β grows, its credit becomes the true credit.",
+    "As β grows, its credit becomes the true advantage.",
 )
 
 # %% [markdown]
 # Compare (5) with (3). **An implicit reward is a gap too,** from a teacher that was fitted to outcomes, and measured against the reference. Two methods fit such a second policy $\pi_\phi$ as they go, on the episodes that RL produces anyway.
 #
-# **PRIME** takes a completion's summed log-ratios, times $\beta$, as the logit of its success, and fits that by cross-entropy. Each token's own term is then paid as a reward.
+# **PRIME** takes a completion's summed log-ratios, times $\beta$, as the logit of its success, and fits that by cross-entropy. Each token's own term is then given as a reward.
 
 
 # %%
@@ -374,9 +374,9 @@ print("iStar's credit for it:", two_level_advantages(walks.rewards, step_rewards
 #
 # ## Asking a judge
 #
-# Instead of reading probabilities, we can ask a model whether each step is fine. The library's `judge=` takes any chat model, or chapter 17's verifier. Here we use a *simulated* judge. It knows the truth, and flips each verdict with a chance that we set.
+# Instead of reading probabilities, we can ask a model whether each step is fine. The library's `judge=` takes any chat model, or chapter 17's verifier. Here we use a *simulated* judge. It knows the truth, and flips each verdict with a probability that we set.
 #
-# What should we do with the verdicts? The obvious answer is to pay each step a score $p_k$ between −1 and 1, so that a completion earns their sum. Chapter 17 showed the danger: more steps, more pay. A chain of reasoning is only as good as its *worst* step. **PURE** keeps the sum, so that the usual returns still work, but shrinks every reward except the lowest:
+# What should we do with the verdicts? The obvious answer is to give each step a score $p_k$ between −1 and 1, so that a completion earns their sum. Chapter 17 showed the danger: more steps, more reward. A chain of reasoning is only as good as its *worst* step. **PURE** keeps the sum, so that the usual returns still work, but shrinks every reward except the lowest:
 #
 # $$r_k = p_k\, \frac{e^{-p_k / \tau}}{\sum_j e^{-p_j / \tau}}, \qquad \tau = 0.1. \tag{7}$$
 #
@@ -418,8 +418,8 @@ def credits_at(error: float, votes: int) -> dict[str, Tensor]:
     fine = torch.stack([judge(task, policy, group, seed).chances for seed in range(votes)])
     scores, capo = 2 * fine[0] - 1, voted_rewards(group.rewards, fine < 0.5)
     returns = {
-        name: (paid + outcomes).flip(1).cumsum(dim=1).flip(1)
-        for name, paid in [("sum", scores), ("PURE", min_form(scores, steps, 0.1))]
+        name: (rewarded + outcomes).flip(1).cumsum(dim=1).flip(1)
+        for name, rewarded in [("sum", scores), ("PURE", min_form(scores, steps, 0.1))]
     }
     compared = {name: value - value.mean() for name, value in (returns | {"CAPO": capo}).items()}
     return {"verdict": scores, **compared, "true": group.step_totals(true_advantages)}
@@ -433,7 +433,7 @@ trust_the_judge([completion.split("\n") for completion in group.completions], cr
 #
 # ### How good must a judge be?
 #
-# We turn that dial in training, on a fork chain of 40 steps, where most early groups are dead. There are twenty seeds, and the rate is tuned afresh at every setting. CAPO has one critique.
+# We turn that dial in training, on a fork chain of 40 steps, where most early groups have zero variance. There are twenty seeds, and the learning rate is tuned afresh at every setting. CAPO has one critique.
 #
 # **Predict:** at what error rate does CAPO stop beating GRPO? A judge that is wrong half the time is a coin.
 
@@ -452,7 +452,7 @@ def by_error(unit: str, title: str) -> views.Panel:
     for method in ("CAPO", "PURE"):
         leads, *ends = zip(*(lead(method, error, unit) for error in JUDGE_ERRORS), strict=True)
         lines.append(views.Line(method, JUDGE_ERRORS, leads, ends))
-    return views.Panel(lines, "the simulated judge's error rate", "lead in mean success", title)
+    return views.Panel(lines, "the simulated judge's error rate", "gain in mean success", title)
 
 
 if profile.full_size:
@@ -467,27 +467,27 @@ views.plot(
     by_error("tokens", "for the same tokens"),
     caption="CAPO beats GRPO with a judge that is wrong one time in five, even when the judge "
     "is paid for. PURE needs one that is nearly perfect. Bands are 95% intervals.",
-    alt="CAPO's lead is 0.29 with a perfect judge, 0.25 at an error of 0.2, and about half that "
+    alt="CAPO's gain is 0.29 with a perfect judge, 0.25 at an error of 0.2, and about half that "
     "beyond. PURE's is above zero with a perfect judge, and below it from 0.1 on.",
 )
 
 # %% [markdown]
 # The answer depends on the *rule* as much as on the judge. CAPO keeps each verdict at its own step, so a wrong one is local noise that averages away. A minimum is decided by the single worst verdict, and over 40 steps a judge that errs one time in ten flags something in nearly every sound episode.
 #
-# But our judge's errors are independent, and **a real judge's are not**. It has blind spots: steps on which it is wrong every time that you ask. Say that on a share of all steps the critiques agree with each other, so that they are all wrong together with chance `error`. On the other steps each is wrong with that chance by itself.
+# But our judge's errors are independent, and **a real judge's are not**. It has blind spots: steps on which it is wrong every time that you ask. Say that on a share of all steps the critiques agree with each other, so that they are all wrong together with probability `error`. On the other steps each is wrong with that chance by itself.
 #
 # ### Exercise 5: what a vote can fix (10 minutes, 5 lines)
 #
 # <details><summary>Hint</summary>
 #
-# On the independent steps, add up the binomial chances that more than half are wrong. `math.comb` counts the ways.
+# On the independent steps, add up the binomial probabilities that more than half are wrong. `math.comb` counts the ways.
 # </details>
 
 
 # %%
 @checked
 def vote_error(error: float, votes: int, shared: float) -> float:
-    """The chance that the majority of an odd number of critiques is wrong about a step."""
+    """The probability that the majority of an odd number of critiques is wrong about a step."""
     ### BEGIN SOLUTION
     independent = 0.0
     for wrong in range(votes // 2 + 1, votes + 1):
@@ -613,7 +613,7 @@ views.table(
 #
 # ## In a zero-variance group, the gap finds the mistake
 # ![In a zero-variance group]()
-# Notes: Then show completion 3. Both models find its slip unlikely, so the gap says little there. The gap is not the true credit.
+# Notes: Then show completion 3. Both models find its slip unlikely, so the gap says little there. The gap is not the true advantage.
 #
 # ## What if the teacher is only a little better?
 # We train on chains of 8 operations, in three ways:
@@ -655,8 +655,8 @@ views.table(
 # . . .
 # It reuses what your outcomes say, and cannot add to it.
 #
-# ## A judge gives verdicts. How should we pay them?
-# - **A sum** of the steps' scores pays for needless lines.
+# ## A judge gives verdicts. How should we turn them into rewards?
+# - **A sum** of the steps' scores rewards needless lines.
 # . . .
 # - **PURE** keeps only the worst step's score.
 # . . .

@@ -13,7 +13,7 @@
 # %% [markdown]
 # # 19 · Trees and Shapley values
 #
-# VinePPO compares a reply with other ways it could have gone on, and pays dearly for them. This chapter gets such comparisons from the group itself: first from the branches that it happens to have, and then by growing them on purpose. Last, it asks whether a *fair* share of the reward would be better still.
+# VinePPO compares a completion with other ways it could have gone on, and pays dearly for them. This chapter gets such comparisons from the group itself: first from the branches that it happens to have, and then by growing them on purpose. Last, it asks whether a *fair* share of the reward would be better still.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
@@ -62,7 +62,7 @@ problem = tasks.Chain(start=7, operations=("*7", "+3", "+3", "-4"))
 workings = [[9, 2, 5, 1], [9, 2, 5, 1], [9, 2, 6, 2], [2, 5, 8, 4]]
 group = policy.replay(task, problem, [task.write(problem, working) for working in workings])
 for number, (working, reward) in enumerate(zip(workings, group.rewards, strict=True), start=1):
-    print(f"reply {number}:", *working, f"  reward {reward:.0f}")
+    print(f"completion {number}:", *working, f"  reward {reward:.0f}")
 
 # %% [markdown]
 # Completion 3 agrees with the winners for two results, so it went wrong at the third. And completions that begin with 9 do better than the group, so that result deserves credit even in completion 3. Each completion has served as a rollout for the others.
@@ -167,9 +167,9 @@ for filler in (0, 1):
 if profile.full_size:
     assert rows[0][1] > 0.3 > 0.1 > rows[1][1] and rows[0][2] > 0.5 > 0.1 > rows[1][2]
 views.table(
-    ["filler words on a line", "worst tokens blamed", "correlation with the true credit"],
+    ["filler words on a line", "worst tokens blamed", "correlation with the true advantage"],
     [[filler, f"{share:.0%}", f"{agreement:z.2f}"] for filler, share, agreement in rows],
-    "Where completions part only over results, the tree's changes follow the true credit. One idle "
+    "Where completions part only over results, the tree's changes follow the true advantage. One idle "
     "word scatters the group, and they land on that word.",
 )
 
@@ -178,7 +178,7 @@ views.table(
 #
 # ## TreeRL: grow the tree where it matters
 #
-# Why leave the branches to chance? **TreeRL** samples a few whole completions, the *trunks*. It then goes back to the tokens that surprised the policy most, and samples a fresh rollout from just before each. The shared prefix is not written again, so a branch is cheaper than a completion.
+# Why leave the branches to probability? **TreeRL** samples a few whole completions, the *trunks*. It then goes back to the tokens that surprised the policy most, and samples a fresh rollout from just before each. The shared prefix is not written again, so a branch is cheaper than a completion.
 #
 # Surprise is a good guide for a simple reason. If a token had a probability near 1, then $V$ is nearly that token's $Q$, and its advantage is nearly 0.
 #
@@ -295,7 +295,7 @@ def counted_once(mask: Tensor, starts: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# The library's `TreeRL` grows the tree. With your three rules in it, we race it on a chain of eight forks and no filler, which is built so that prefixes are shared. A batch is one tree of 16 leaves: four trunks, with three forks each.
+# The library's `TreeRL` grows the tree. With your three rules in it, we comparison it on a chain of eight forks and no filler, which is built so that prefixes are shared. A batch is one tree of 16 leaves: four trunks, with three forks each.
 
 
 # %%
@@ -310,21 +310,24 @@ class YourTreeRL(TreeRL):
         return counted_once(episodes.mask, self.starts(episodes))
 
 
-race = arena.recorded_comparison("only_forks")
-live = arena.live_run(race, "TreeRL", YourTreeRL(forks=3), episodes=profile.size(640, smoke=16))
+comparison = arena.recorded_comparison("only_forks")
+live = arena.live_run(
+    comparison, "TreeRL", YourTreeRL(forks=3), episodes=profile.size(640, smoke=16)
+)
 
 # %% tags=["drawing"]
 assert (
-    race.lead("TreeRL", "GRPO", "tokens").low > 0 and abs(race.lead("TEMPO", "GRPO").value) < 0.01
+    comparison.lead("TreeRL", "GRPO", "tokens").low > 0
+    and abs(comparison.lead("TEMPO", "GRPO").value) < 0.01
 )
 arena.learning_curves(
-    race,
+    comparison,
     "TreeRL learns more from the same tokens. TEMPO's line hides GRPO's. A single run waits for its first win, and then leaps.",
     live,
 )
 
 # %% tags=["drawing"]
-arena.against_the_first(race, "TreeRL's lead is clear by tokens, and not by episodes.")
+arena.against_the_first(comparison, "TreeRL's gain is clear by tokens, and not by episodes.")
 
 # %% [markdown]
 # Part of TreeRL's gain is thrift, since a shared prefix is written once. TEMPO's better credit bought no faster learning here. Summed over the completions at a fork, its extra term is just GRPO's again, with that fork's value for a baseline. A better baseline removes noise, and on this chain what holds learning back is the wait for a first win.
@@ -333,7 +336,7 @@ arena.against_the_first(race, "TreeRL's lead is clear by tokens, and not by epis
 #
 # So far we asked how a completion might have *gone on*. Game theory asks what it would be worth with some parts *left out*. Treat the steps of an episode as players in a team. Any subset $C$ of them is a **coalition**, with a worth $w(C)$. How should they divide what the whole team adds, $w(\text{all}) - w(\text{none})$?
 #
-# Let them join one at a time, and pay each what it adds on arrival. We store the worths in a table, with coalition $C$ at index $\sum_{i \in C} 2^i$.
+# Let them join one at a time, and give each what it adds on arrival. We store the worths in a table, with coalition $C$ at index $\sum_{i \in C} 2^i$.
 #
 # ### Exercise 7: one order of joining (8 minutes, 3 lines)
 #
@@ -425,11 +428,11 @@ def sampled_shapley(worths: Tensor, orders: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# **SCAR** applies this to a completion. The players are its segments. A coalition's worth is a reward model's score for the reply with the other segments blanked out. Each segment's Shapley value is paid as a reward at its last token, and PPO does the rest.
+# **SCAR** applies this to a completion. The players are its segments. A coalition's worth is a reward model's score for the completion with the other segments blanked out. Each segment's Shapley value is given as a reward at its last token, and PPO does the rest.
 #
 # ## A fair share is not an advantage
 #
-# A walker must pass three forks. It takes the first wrongly, the second rightly and the third wrongly, and loses. How much blame should the third get? Let us give Shapley the best possible game. A coalition's worth is the exact chance of success if its steps are kept, and the others are drawn afresh from the policy. The whole team's gain is then $R - V(s_0)$, which is just what the true advantages add up to.
+# A walker must pass three forks. It takes the first wrongly, the second rightly and the third wrongly, and loses. How much blame should the third get? Let us give Shapley the best possible game. A coalition's worth is the exact probability of success if its steps are kept, and the others are drawn afresh from the policy. The whole team's gain is then $R - V(s_0)$, which is just what the true advantages add up to.
 #
 # **Predict first:** which row blames fork 3? Then make forks 1 and 2 right.
 
@@ -444,7 +447,7 @@ def skilled(skill: float) -> policies.TablePolicy:
 
 
 def worths_of(actions: Tensor, left_out: float) -> Tensor:
-    """A fork that is left out is passed with the chance `left_out`."""
+    """A fork that is left out is passed with the probability `left_out`."""
     return torch.where(members, (actions == correct).float(), left_out)[:, :3].prod(dim=1)
 
 
@@ -466,18 +469,18 @@ def credits_at(skill: float, orders: int, right: list[bool]) -> dict[str, Tensor
 share_the_outcome(credits_at)
 
 # %% [markdown]
-# The last row can be had from the same worths: **in a world without luck, the true advantage is the gain in one particular order, the order of time.** Shapley also averages over orders in which the third fork comes first, and so blames it for a loss that had already happened. Symmetry is a virtue when dividing a prize. But an update should ask what an action changed, given the state in which it was taken.
+# The last row can be had from the same worths: **in an environment without luck, the true advantage is the gain in one particular order, the order of time.** Shapley also averages over orders in which the third fork comes first, and so blames it for a loss that had already happened. Symmetry is a virtue when dividing a prize. But an update should ask what an action changed, given the state in which it was taken.
 #
 # Does that matter to learning? We list every episode, and compute each rule's exact mean update and its noise. The last rule blanks steps out as SCAR does, with a reward model that takes a missing step for a wrong one.
 
 # %%
 walker = skilled(0.7)
-every, chances = enumerate_episodes(walk, walker)
+every, probabilities = enumerate_episodes(walk, walker)
 true_gradient = gradient_of(exact_return(walk, walker), walker)
 rules = {
-    "reward minus its mean": (every.rewards - chances.float() @ every.rewards)[:, None].expand(
-        -1, 4
-    ),
+    "reward minus its mean": (every.rewards - probabilities.float() @ every.rewards)[
+        :, None
+    ].expand(-1, 4),
     "true advantage": exact_truth(walk, walker, every).advantages,
     "Shapley, steps drawn afresh": torch.stack(
         [shapley_values(worths_of(a, 0.7)) for a in every.tokens]
@@ -489,8 +492,8 @@ rules = {
 grades = {}
 for name, credit in rules.items():
     updates = episode_gradients(walker, every, credit)
-    mean = chances.float() @ updates
-    noise = chances.float() @ (updates - mean).square().sum(dim=1) / mean.square().sum()
+    mean = probabilities.float() @ updates
+    noise = probabilities.float() @ (updates - mean).square().sum(dim=1) / mean.square().sum()
     cosine = torch.cosine_similarity(mean, true_gradient, dim=0)
     grades[name] = [float(x) for x in (cosine, mean.norm() / true_gradient.norm(), noise)]
 broadcast, true, afresh, blanked = grades.values()
@@ -504,7 +507,7 @@ views.table(
 )
 
 # %% [markdown]
-# The first Shapley rule points the wrong way a little, because it trains the walker in states where nothing is at stake. The second has the right direction here, but only a third of the length, since the three forks split one prize. In truth each of them decides the *whole* prize. Where some rewards need many steps and others few, that shrinks the gradient unevenly, in favour of the easy ones. Paying the shares as rewards, as SCAR does, is no cure: the last fork still sees only its own third.
+# The first Shapley rule points the wrong way a little, because it trains the walker in states where nothing is at stake. The second has the right direction here, but only a third of the length, since the three forks split one prize. In truth each of them decides the *whole* prize. Where some rewards need many steps and others few, that shrinks the gradient unevenly, in favour of the easy ones. Giving the shares as rewards, as SCAR does, is no cure: the last fork still sees only its own third.
 #
 # The [list of methods](../docs/methods.md) says how our TEMPO, TreeRL and SCAR depart from their sources. It also has SPO, which places VinePPO's rollouts at unsure tokens.
 #
@@ -601,7 +604,7 @@ views.table(
 # ## The Shapley value is the mean gain over all orders
 # Treat the steps as players. Any set $C$ of them has a worth $w(C)$.
 # . . .
-# Let them join one at a time, and pay player $i$ what it adds:
+# Let them join one at a time, and give player $i$ what it adds:
 #
 # $$w(C \cup \{i\}) - w(C)$$
 # . . .

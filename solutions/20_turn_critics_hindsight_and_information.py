@@ -12,7 +12,7 @@
 # %% [markdown]
 # # 20 · Turn critics, hindsight and information
 #
-# An agent's turn has three things that a line of reasoning lacks. It can bring in information. It is followed by events that show, in hindsight, whether it was wise. And it has a result in the world, which stays true long after the policy has moved on. Each gives a way to assign credit.
+# An agent's turn has three things that a line of reasoning lacks. It can bring in information. It is followed by events that show, in hindsight, whether it was wise. And it has a result in the environment, which stays true long after the policy has moved on. Each gives a way to assign credit.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
@@ -76,7 +76,7 @@ strips(
 # %% [markdown]
 # ## Information
 #
-# A search has a natural measure of progress. Before each turn $t$, ask how likely the policy would be to give the right answer *if it had to answer now*, and call that $p_t$. **IGPO** pays each search $p_{t+1} - p_t$, and the last turn its outcome. It needs the right answer, but no critic, judge or rollout.
+# A search has a natural measure of progress. Before each turn $t$, ask how likely the policy would be to give the right answer *if it had to answer now*, and call that $p_t$. **IGPO** gives each search $p_{t+1} - p_t$, and the last turn its outcome. It needs the right answer, but no critic, judge or rollout.
 #
 # ### Exercise 1: information gain (4 minutes, 1 line)
 #
@@ -88,10 +88,10 @@ strips(
 
 # %%
 @checked
-def information_gains(chances: Tensor, reward: float) -> Tensor:
+def information_gains(probabilities: Tensor, reward: float) -> Tensor:
     """chances: of the right answer, before each turn, (turns,). Return each turn's reward."""
     ### BEGIN SOLUTION
-    return torch.cat([chances.diff(), torch.tensor([reward])])
+    return torch.cat([probabilities.diff(), torch.tensor([reward])])
     ### END SOLUTION
 
 
@@ -101,24 +101,24 @@ def information_gains(chances: Tensor, reward: float) -> Tensor:
 
 # %%
 def gains_of(episodes: Episodes, context: Context) -> Tensor:
-    chances = IGPO().answer_chances(Timeline(episodes), context)
-    return torch.stack(list(map(information_gains, chances, episodes.rewards.tolist())))
+    probabilities = IGPO().answer_chances(Timeline(episodes), context)
+    return torch.stack(list(map(information_gains, probabilities, episodes.rewards.tolist())))
 
 
 def credits_at(actions: list[int]) -> dict[str, Tensor]:
     episode = policy.replay(task, [actions])
     true = exact_truth(task, policy, episode).advantages[0]
-    return {"IGPO's reward": gains_of(episode, Context(task, policy))[0], "true credit": true}
+    return {"IGPO's reward": gains_of(episode, Context(task, policy))[0], "true advantage": true}
 
 
 run_a_search(credits_at)
 
 # %% [markdown]
-# Each fact doubles the chance, so the last is paid four times as much as the first. The gains are *rewards*, though, and not yet credit. Summed from a turn to the end, they telescope:
+# Each fact doubles the probability, so the last gets four times as much as the first. The gains are *rewards*, though, and not yet credit. Summed from a turn to the end, they telescope:
 #
 # $$\text{return from turn } t = (p_\text{last} - p_t) + R. \tag{1}$$
 #
-# Here $p_\text{last}$ is the chance just before the answering turn, and $p_t$ is a baseline. So what is new is $p_\text{last}$: a second outcome, with the luck of the guess taken out. It can rank a group in which every episode failed.
+# Here $p_\text{last}$ is the probability just before the answering turn, and $p_t$ is a baseline. So what is new is $p_\text{last}$: a second outcome, with the luck of the guess taken out. It can rank a group in which every episode failed.
 #
 # The gains are small beside a reward of 1, and would be drowned by its noise. So each kind is first *standardised* within the group: its mean is subtracted, and it is divided by its standard deviation. With $z_{i,k}$ for the result at turn $k$ of episode $i$,
 #
@@ -127,7 +127,7 @@ run_a_search(credits_at)
 # The authors' code pools the two kinds by default. We use its option to keep them apart.
 #
 # > **IGPO.** For each group:
-# > 1. Read the chance of the right answer before each turn, and take the gains.
+# > 1. Read the probability of the right answer before each turn, and take the gains.
 # > 2. Standardise all the group's gains together, and its outcomes together.
 # > 3. Credit each turn with the sum from there to the end.
 #
@@ -147,8 +147,8 @@ class YourIGPO(Method):
     def credit(self, episodes: Episodes, context: Context) -> Tensor:
         """The batch may hold several groups. Return (episodes, turns)."""
         ### BEGIN SOLUTION
-        chances = IGPO().answer_chances(Timeline(episodes), context)
-        pairs = zip(chances, episodes.rewards.tolist(), strict=True)
+        probabilities = IGPO().answer_chances(Timeline(episodes), context)
+        pairs = zip(probabilities, episodes.rewards.tolist(), strict=True)
         rewards = torch.stack([information_gains(*pair) for pair in pairs])
         scores = torch.zeros_like(rewards)
         for group_id in episodes.group_ids.unique():
@@ -176,15 +176,15 @@ views.lens(
 )
 
 # %% [markdown]
-# The search is built for this method: the policy can already use facts, and a guess adds much luck to the reward. `course record search_credit` tunes each rate, and runs twenty fresh seeds.
+# The search is built for this method: the policy can already use facts, and a guess adds much luck to the reward. `course record search_credit` tunes each learning rate, and runs twenty fresh seeds.
 
 # %%
-race = arena.recorded_comparison("search_credit")
-live = arena.live_run(race, "IGPO", YourIGPO(), episodes=profile.size(1200, smoke=8))
+comparison = arena.recorded_comparison("search_credit")
+live = arena.live_run(comparison, "IGPO", YourIGPO(), episodes=profile.size(1200, smoke=8))
 
 # %% tags=["drawing"]
-assert all(race.lead("IGPO", "GRPO", unit).low > 0 for unit in ("episodes", "tokens"))
-arena.learning_curves(race, "IGPO beats GRPO, even when its extra reading is paid for.", live)
+assert all(comparison.lead("IGPO", "GRPO", unit).low > 0 for unit in ("episodes", "tokens"))
+arena.learning_curves(comparison, "IGPO beats GRPO, even when its extra reading is paid for.", live)
 
 # %% [markdown]
 # Now take that assumption away. If the policy cannot yet use a fact, then reading one changes nothing, and only the outcome is left.
@@ -199,11 +199,11 @@ print("The gains for reading all three facts, if the policy ignores them:", unus
 # %% [markdown]
 # ## Hindsight
 #
-# Instead of predicting the ending from the action, predict the action from the ending. Let $h(a \mid s)$ be the chance that the action in $s$ was $a$, *given that the episode was won*. With rewards of 0 or 1, Bayes' rule gives $h(a \mid s) = \pi(a \mid s)\, Q(s, a) / V(s)$. So
+# Instead of predicting the outcome from the action, predict the action from the outcome. Let $h(a \mid s)$ be the probability that the action in $s$ was $a$, *given that the episode was won*. With rewards of 0 or 1, Bayes' rule gives $h(a \mid s) = \pi(a \mid s)\, Q(s, a) / V(s)$. So
 #
 # $$A(s, a) = V(s) \left( \frac{h(a \mid s)}{\pi(a \mid s)} - 1 \right). \tag{3}$$
 #
-# An action deserves credit if winners took it more often than the policy does. If the ending tells us nothing about it, the ratio is 1, and it gets none.
+# An action deserves credit if winners took it more often than the policy does. If the outcome tells us nothing about it, the ratio is 1, and it gets none.
 #
 # ### Exercise 3: credit from hindsight (3 minutes, 1 line)
 #
@@ -270,16 +270,16 @@ if profile.full_size:
 views.table(
     ["episodes counted", "broadcast credit", "hindsight credit"],
     [[count, f"{one:.2f}", f"{other:.2f}"] for count, one, other in rows],
-    "With enough winners to count, hindsight follows the true credit far better than the outcome "
+    "With enough winners to count, hindsight follows the true advantage far better than the outcome "
     "does. These are correlations.",
 )
 
 # %% [markdown]
-# On a table this is just $Q - V$ by counting, and it gains from pooling episodes. It becomes a new method when a model supplies $h$, as it must in text, where no state is seen twice. **HCAPO** hopes that a language model knows $h$ already. It puts the episode's ending into each turn's prompt, and reads how likely the action then looks. If you have read chapter 18, that is its self-teacher, with the future for a hint.
+# On a table this is just $Q - V$ by counting, and it gains from pooling episodes. It becomes a new method when a model supplies $h$, as it must in text, where no state is seen twice. **HCAPO** hopes that a language model knows $h$ already. It puts the episode's outcome into each turn's prompt, and reads how likely the action then looks. If you have read chapter 18, that is its self-teacher, with the future for a hint.
 #
 # ## A critic that keeps old turns
 #
-# Chapter 06's critic learns from the newest batch alone, because a return says what *that* policy earned. Yet an agent's episodes are dear, and much in an old one is still true. In state $s$, action $a$ paid $r$ and led to $s'$. That is a fact about the world, whoever chose $a$.
+# Chapter 06's critic learns from the newest batch alone, because a return says what *that* policy earned. Yet an agent's episodes are dear, and much in an old one is still true. In state $s$, action $a$ earned $r$ and led to $s'$. That is a fact about the environment, whoever chose $a$.
 #
 # **ArCHer** keeps such turns, and learns two things from them in alternation:
 #
@@ -420,13 +420,15 @@ views.table(
 # %% [markdown]
 # ### Where it breaks
 #
-# That store had tried everything many times. In training it starts empty, and it fills only with what the policy chooses. These runs are on the same lake, with each rate tuned. Turn-PPO is chapter 06's PPO, with a whole turn as one action.
+# That store had tried everything many times. In training it starts empty, and it fills only with what the policy chooses. These runs are on the same lake, with each learning rate tuned. Turn-PPO is chapter 06's PPO, with a whole turn as one action.
 
 # %% tags=["drawing"]
-race = arena.recorded_comparison("old_episodes")
-assert race.lead("32 batches kept", "GRPO").low < 0 < race.lead("1 batch kept", "GRPO").low
+comparison = arena.recorded_comparison("old_episodes")
+assert (
+    comparison.lead("32 batches kept", "GRPO").low < 0 < comparison.lead("1 batch kept", "GRPO").low
+)
 arena.against_the_first(
-    race,
+    comparison,
     "From a cold start, your critic beats GRPO with one batch kept. Keeping 32 brings no clear gain.",
 )
 
@@ -435,7 +437,7 @@ arena.against_the_first(
 #
 # ### Discount by turns
 #
-# One detail matters in text. A turn is many tokens, and chapter 06's GAE discounts after every one. With $\gamma < 1$ a wordy command then seems to delay the reward more than a terse one, although the world moved once for both. **POAD** fixes that by giving each token a discount of its own: $\gamma_t = \gamma$ at the end of a turn, and 1 inside it.
+# One detail matters in text. A turn is many tokens, and chapter 06's GAE discounts after every one. With $\gamma < 1$ a wordy command then seems to delay the reward more than a terse one, although the environment moved once for both. **POAD** fixes that by giving each token a discount of its own: $\gamma_t = \gamma$ at the end of a turn, and 1 inside it.
 #
 # $$\delta_t = r_t + \gamma_t\, v_{t+1} - v_t, \qquad \hat A_t = \delta_t + \gamma_t\, \lambda\, \hat A_{t+1}. \tag{6}$$
 #
@@ -500,7 +502,7 @@ views.table(
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# By (1) the total gain is $p_\text{last} - p_0$, and an action can affect only the first term. That is the chance of the right answer, so raising it is what we want. The risk in text is that $p$ is measured on one wording of the answer. A turn that merely copies likely answers into the context raises it, whether or not the agent would then choose rightly.
+# By (1) the total gain is $p_\text{last} - p_0$, and an action can affect only the first term. That is the probability of the right answer, so raising it is what we want. The risk in text is that $p$ is measured on one wording of the answer. A turn that merely copies likely answers into the context raises it, whether or not the agent would then choose rightly.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -528,23 +530,23 @@ views.table(
 # ## It learns to read blank pages
 # ![Broadcast credit has the sign wrong]()
 #
-# ## IGPO pays a turn for what it found out
-# Let $p_t$ be the chance that the policy would answer rightly before turn $t$, if it had to.
+# ## IGPO rewards a turn for what it found out
+# Let $p_t$ be the probability that the policy would answer rightly before turn $t$, if it had to.
 # . . .
-# A search is paid $p_{t+1} - p_t$. The last turn is paid the outcome $R$.
+# A search gets $p_{t+1} - p_t$. The last turn gets the outcome $R$.
 # . . .
 # **All three facts are equally needed. Will they earn equal gains?**
 #
-# ## Each fact doubles the chance, so the last earns most
-# ![A new fact raises the chance]()
-# Notes: Read the same page twice. The repeat earns nothing, and the true credit charges for it.
+# ## Each fact doubles the probability, so the last earns most
+# ![A new fact raises the probability]()
+# Notes: Read the same page twice. The repeat earns nothing, and the true advantage charges for it.
 #
 # ## The gains add up to an outcome without the luck
 # $$(p_{t+1} - p_t) + (p_{t+2} - p_{t+1}) + \dots + R$$
 # . . .
 # $$= (p_\text{last} - p_t) + R$$
 # . . .
-# $p_t$ is a baseline. What is new is $p_\text{last}$, the chance just before the guess.
+# $p_t$ is a baseline. What is new is $p_\text{last}$, the probability just before the guess.
 # Notes: IGPO standardises the gains and the outcomes apart before summing, or the outcome's noise would drown the gains.
 #
 # ## It can rank a group in which everyone failed
@@ -559,8 +561,8 @@ views.table(
 # ![The gains for reading all three]()
 # Only the outcome is left.
 #
-# ## Hindsight predicts the action from the ending
-# Let $h(a \mid s)$ be the chance that the action was $a$, given a win.
+# ## Hindsight predicts the action from the outcome
+# Let $h(a \mid s)$ be the probability that the action was $a$, given a win.
 # . . .
 # By Bayes' rule, $h(a \mid s) = \pi(a \mid s)\, Q(s, a) / V(s)$.
 # . . .
@@ -568,17 +570,17 @@ views.table(
 #
 # An action earns credit if winners took it more often than the policy does.
 #
-# ## Counting winners gets close to the true credit
+# ## Counting winners gets close to the true advantage
 # Correlations with the truth:
 # ![With enough winners to count]()
-# In text there is nothing to count. HCAPO shows the model the ending instead.
+# In text there is nothing to count. HCAPO shows the model the outcome instead.
 #
 # ## What in an old episode is still true?
 # The policy has changed since the episode was played.
 # - The return from a state $s$?
-# - That action $a$, in $s$, paid $r$ and led to $s'$?
+# - That action $a$, in $s$, earned $r$ and led to $s'$?
 # . . .
-# Only the second. It is a fact about the world, whoever chose $a$.
+# Only the second. It is a fact about the environment, whoever chose $a$.
 #
 # ## Q learns from old turns, and V uses today's policy
 # $$Q(s, a) \leftarrow \text{the mean of } r + \gamma\, V(s') \text{ over stored turns}$$

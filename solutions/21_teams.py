@@ -4,7 +4,7 @@
 # lecture_minutes = 45
 # all_minutes = 115
 # remark = "Optional, after the Shapley half of 19."
-# objectives = "Compare shared, difference and Shapley rewards with the true credit. Let later roles respond. Count a replay's noise, and a critic's."
+# objectives = "Compare shared, difference and Shapley rewards with the true advantage. Let later roles respond. Count a replay's noise, and a critic's."
 # misconceptions = "*A shared reward is biased by free riders.* It is only noisy. *Holding teammates fixed is always fair.* It hides a role whose use is to steer them."
 # discuss = "How would you find a free rider among real agents? What does \"without\" mean for an agent that others wait for?"
 # ///
@@ -12,11 +12,11 @@
 # %% [markdown]
 # # 21 · Teams
 #
-# Several models can work on one problem: one plans, another solves, a third checks. They get one reward between them. This is the course's question with agents in place of tokens, and it has a new villain, the **free rider**, who does nothing useful and is paid like the rest.
+# Several models can work on one problem: one plans, another solves, a third checks. They get one reward between them. This is the course's question with agents in place of tokens, and it has a new villain, the **free rider**, who does nothing useful and is rewarded like the rest.
 #
 # <details><summary>By the end of this chapter you will be able to:</summary>
 #
-# - compare a shared reward, difference rewards and Shapley values with the true credit;
+# - compare a shared reward, difference rewards and Shapley values with the true advantage;
 # - credit a role whose use is to steer the others;
 # - get those numbers from replays or from a critic, and say what each costs.
 # </details>
@@ -26,7 +26,7 @@
 # %% [markdown]
 # ## A puzzle
 #
-# Three roles speak in turn. Each sees the problem and the earlier messages, and says A, B or C, or passes. On each problem one message is right for the planner, and another for the solver. The third role is the free rider: nothing that it says matters. Then the team wins or loses, with these chances.
+# Three roles speak in turn. Each sees the problem and the earlier messages, and says A, B or C, or passes. On each problem one message is right for the planner, and another for the solver. The third role is the free rider: nothing that it says matters. Then the team wins or loses, with these probabilities.
 
 # %%
 import torch
@@ -60,17 +60,17 @@ views.table(
 )
 
 # %% [markdown]
-# **Predict:** the planner is right and the solver wrong, so the chance is 0.1. If all had passed it would also have been 0.1. Does the planner deserve anything?
+# **Predict:** the planner is right and the solver wrong, so the probability is 0.1. If all had passed it would also have been 0.1. Does the planner deserve anything?
 
 # %% tags=["drawing"]
 views.diagram("teams")
 
 # %% [markdown]
-# ## Four ways to pay
+# ## Four ways to share the reward
 #
 # The simplest rule is the **shared reward**: everyone gets $R$. With the other episodes' mean subtracted, that is RLOO, which is unbiased. GRPO is its standardised relative. But each role's signal carries all its teammates' mistakes as noise.
 #
-# A **difference reward** pays role $i$ for what the team would lose without it. With chapter 19's worths, and a pass in place of each missing role's message,
+# A **difference reward** rewards role $i$ for what the team would lose without it. With chapter 19's worths, and a pass in place of each missing role's message,
 #
 # $$D_i = w(\text{all}) - w(\text{all but } i). \tag{1}$$
 #
@@ -97,27 +97,27 @@ def difference_rewards(worths: Tensor) -> Tensor:
 #
 # $$A_i = Q(a) - \sum_{a_i'} \pi_i(a_i')\, Q(a \text{ with } a_i' \text{ in place of } a_i). \tag{2}$$
 #
-# Here $a$ is the list of all the messages, and $Q(a)$ the chance of success. This is a **counterfactual baseline**.
+# Here $a$ is the list of all the messages, and $Q(a)$ the probability of success. This is a **counterfactual baseline**.
 #
 # ### Exercise 2: a counterfactual baseline (12 minutes, 5 lines)
 #
 # <details><summary>Hint</summary>
 #
-# For role `k`, index `chances` with the messages said, but with `slice(None)` in place `k`.
+# For role `k`, index `probabilities` with the messages said, but with `slice(None)` in place `k`.
 # </details>
 
 
 # %%
 @checked
-def counterfactual_credit(chances: Tensor, policy: Tensor, said: Tensor) -> Tensor:
+def counterfactual_credit(probabilities: Tensor, policy: Tensor, said: Tensor) -> Tensor:
     """chances: one axis of messages for each role. policy: (roles, messages). said: (roles,).
     Return equation (2) for each role, (roles,)."""
     ### BEGIN SOLUTION
     baselines = []
     for k in range(len(said)):
-        varied = chances[(*said[:k], slice(None), *said[k + 1 :])]
+        varied = probabilities[(*said[:k], slice(None), *said[k + 1 :])]
         baselines.append(policy[k] @ varied)
-    return chances[tuple(said)] - torch.stack(baselines)
+    return probabilities[tuple(said)] - torch.stack(baselines)
     ### END SOLUTION
 
 
@@ -127,13 +127,13 @@ def counterfactual_credit(chances: Tensor, policy: Tensor, said: Tensor) -> Tens
 
 # %%
 def credits_at(messages: list[int]) -> dict[str, Tensor]:
-    said, chances = torch.tensor(messages), task.chances[0]
-    worths = chances[tuple(said.where(all_coalitions(3), PASS).T)]
+    said, probabilities = torch.tensor(messages), task.chances[0]
+    worths = probabilities[tuple(said.where(all_coalitions(3), PASS).T)]
     return {
-        "shared − mean": (worths[-1] - chances.mean()).expand(3),
+        "shared − mean": (worths[-1] - probabilities.mean()).expand(3),
         "difference": difference_rewards(worths),
         "Shapley": shapley_of_table(worths),
-        "counterfactual": counterfactual_credit(chances, torch.full((3, 4), 0.25), said),
+        "counterfactual": counterfactual_credit(probabilities, torch.full((3, 4), 0.25), said),
         "true": exact_truth(task, policy, policy.replay(task, [messages])).advantages[0],
     }
 
@@ -144,13 +144,13 @@ if profile.full_size:
 direct_the_team(credits_at)
 
 # %% [markdown]
-# The shared reward blames the planner for the solver's mistake. The other rules do not, but only the true credit is settled at the moment the planner speaks.
+# The shared reward blames the planner for the solver's mistake. The other rules do not, but only the true advantage is settled at the moment the planner speaks.
 #
 # ## Let the later roles respond
 #
 # That points to a trap. The last three rules all hold the *later* messages fixed. But a solver who reads the plan would have answered another plan differently. If a planner's whole use is to steer the solver, then with the solver's message held fixed it seems to do nothing.
 #
-# The cure is to work backwards. The worth of the first two messages is the chance of success, averaged over what the third role would say *after them*. Average that over the solver's completion to get the worth of the plan, and once more to get the value at the start:
+# The cure is to work backwards. The worth of the first two messages is the probability of success, averaged over what the third role would say *after them*. Average that over the solver's completion to get the worth of the plan, and once more to get the value at the start:
 #
 # $$V(a_1, \dots, a_{k-1}) = \sum_{a_k} \pi_k(a_k \mid a_1, \dots, a_{k-1})\, V(a_1, \dots, a_k). \tag{3}$$
 #
@@ -166,11 +166,11 @@ direct_the_team(credits_at)
 
 # %%
 @checked
-def credit_in_turn(chances: Tensor, policies: list[Tensor], said: Tensor) -> Tensor:
+def credit_in_turn(probabilities: Tensor, policies: list[Tensor], said: Tensor) -> Tensor:
     """chances: one axis of messages for each role. policies[k]: an axis for each earlier message,
     and a last one for role k's own. said: (roles,). Return (roles,)."""
     ### BEGIN SOLUTION
-    table = chances
+    table = probabilities
     values = [table[tuple(said)]]
     for role in reversed(range(len(said))):
         table = (policies[role] * table).sum(dim=-1)
@@ -208,7 +208,7 @@ views.table(
 # %% [markdown]
 # ## Where the numbers come from
 #
-# A real team has no table of chances. There are two ways to do without one.
+# A real team has no table of probabilities. There are two ways to do without one.
 #
 # ### Replays
 #
@@ -260,12 +260,12 @@ class YourShapleyCredit(Method):
         smaller = all_coalitions(3)[:-1]
         replays = [context.without(episodes, present) for present in smaller]
         worths = torch.stack([*replays, episodes.rewards], dim=1)
-        paid = torch.stack([shapley_of_table(row) for row in worths])
-        credit = torch.zeros_like(paid)
+        rewarded = torch.stack([shapley_of_table(row) for row in worths])
+        credit = torch.zeros_like(rewarded)
         for group_id in episodes.group_ids.unique():
             rows = episodes.group_ids == group_id
             roles = torch.arange(3).repeat(int(rows.sum()))
-            credit[rows] = within_roles(paid[rows].flatten(), roles).view(-1, 3)
+            credit[rows] = within_roles(rewarded[rows].flatten(), roles).view(-1, 3)
         return credit
         ### END SOLUTION
 
@@ -273,7 +273,7 @@ class YourShapleyCredit(Method):
 # %% [markdown]
 # ### A critic
 #
-# Or we can ask. In **LLM-MCA** a language model reads the whole episode, and gives each role a number, on which that role learns in place of the team's reward. A model's completion cannot be trusted to be well formed. If any of its numbers is missing or lies outside −1 to 1, we pay every role of that episode the shared reward.
+# Or we can ask. In **LLM-MCA** a language model reads the whole episode, and gives each role a number, on which that role learns in place of the team's reward. A model's completion cannot be trusted to be well formed. If any of its numbers is missing or lies outside −1 to 1, we give every role of that episode the shared reward.
 #
 # ### Exercise 6: use a critic's numbers (8 minutes, 4 lines)
 #
@@ -287,12 +287,12 @@ class YourShapleyCredit(Method):
 @checked
 def critics_credit(numbers: Tensor, rewards: Tensor) -> Tensor:
     """One group. numbers: (episodes, roles), with NaN where one is missing. rewards: (episodes,).
-    Return what each role is paid, minus that role's mean."""
+    Return what each role is rewarded, minus that role's mean."""
     ### BEGIN SOLUTION
     is_usable = (numbers.abs() <= 1).all(dim=1, keepdim=True)
     shared = rewards[:, None].expand_as(numbers)
-    paid = torch.where(is_usable, numbers, shared)
-    return paid - paid.mean(dim=0)
+    rewarded = torch.where(is_usable, numbers, shared)
+    return rewarded - rewarded.mean(dim=0)
     ### END SOLUTION
 
 
@@ -327,7 +327,7 @@ if profile.full_size:
     assert grades["a good critic"][1] > 0.7 > grades["the shared reward"][1]
     assert grades["your Shapley credit"][0] > 0.25
 views.table(
-    ["credit from", "share that goes to the free rider", "cosine to the true credit"],
+    ["credit from", "share that goes to the free rider", "cosine to the true advantage"],
     [[name, f"{rider:.0%}", f"{cosine:.2f}"] for name, (rider, cosine) in grades.items()],
     "Only the good critic comes near the truth, in which the free rider gets nothing.",
 )
@@ -337,22 +337,28 @@ views.table(
 #
 # ## Do they learn faster?
 #
-# `course record team_credit` tunes each rate, and runs twenty fresh seeds. A replay is billed for its messages, and the critic for one reading. Here the critics' numbers are used even where they stray beyond ±1.
+# `course record team_credit` tunes each learning rate, and runs twenty fresh seeds. A replay is billed for its messages, and the critic for one reading. Here the critics' numbers are used even where they stray beyond ±1.
 
 # %%
-race = arena.recorded_comparison("team_credit")
-live = arena.live_run(race, "Shapley", YourShapleyCredit(), episodes=profile.size(480, smoke=8))
-
-# %% tags=["drawing"]
-arena.learning_curves(
-    race, "The good critic leads by episodes. Replays gain nothing clear, and cost tokens.", live
+comparison = arena.recorded_comparison("team_credit")
+live = arena.live_run(
+    comparison, "Shapley", YourShapleyCredit(), episodes=profile.size(480, smoke=8)
 )
 
 # %% tags=["drawing"]
-assert [name for name in race.finished[1:] if race.lead(name, "GRPO").low > 0] == ["a good critic"]
-assert race.lead("a poor critic", "GRPO").high < 0
+arena.learning_curves(
+    comparison,
+    "The good critic leads by episodes. Replays gain nothing clear, and cost tokens.",
+    live,
+)
+
+# %% tags=["drawing"]
+assert [name for name in comparison.finished[1:] if comparison.lead(name, "GRPO").low > 0] == [
+    "a good critic"
+]
+assert comparison.lead("a poor critic", "GRPO").high < 0
 arena.against_the_first(
-    race,
+    comparison,
     "A good critic beats the shared reward by a little, by episodes, and a poor one loses by more.",
 )
 
@@ -398,7 +404,7 @@ arena.against_the_first(
 # ![Either role can do some good]()
 #
 # ## Does this planner deserve anything?
-# The planner is right, and the solver is wrong. The chance of success is 0.1.
+# The planner is right, and the solver is wrong. The probability of success is 0.1.
 #
 # If all had passed, it would also have been 0.1.
 #
@@ -411,11 +417,11 @@ arena.against_the_first(
 # . . .
 # But each role's signal carries all its teammates' mistakes as noise.
 #
-# ## A difference reward pays what the team would lose
+# ## A difference reward gives what the team would lose
 # ![A difference reward replays]()
 #
 # ## Or compare a message with the role's other messages
-# Let $a$ be all the messages, and $Q(a)$ the chance of success. For role $i$:
+# Let $a$ be all the messages, and $Q(a)$ the probability of success. For role $i$:
 #
 # $$A_i = Q(a) - \sum_{a_i'} \pi_i(a_i')\, Q(a \text{ with } a_i' \text{ in place of } a_i)$$
 # . . .
@@ -425,7 +431,7 @@ arena.against_the_first(
 #
 # ## Only the shared reward blames the planner
 # ![Every rule but the shared reward]()
-# Notes: Make the solver right, and watch the planner's column. Only the true credit does not move.
+# Notes: Make the solver right, and watch the planner's column. Only the true advantage does not move.
 #
 # ## What if the planner only steers the solver?
 # Only the solver's message counts, and it is right just when the plan is.
@@ -446,14 +452,14 @@ arena.against_the_first(
 # . . .
 # That is chapter 02's advantage. **C3** estimates it by rollouts.
 #
-# ## A real team has no table of chances
+# ## A real team has no table of probabilities
 # **Replay** the episode with some roles silent. That costs messages, and has luck of its own.
 # . . .
 # Or **ask a critic**. In LLM-MCA, a model reads the episode and gives each role a number.
 # . . .
 # **Which will leave the free rider alone?**
 #
-# ## Replays pay the free rider for luck
+# ## Replays reward the free rider for luck
 # ![Only the good critic comes near]()
 # Notes: The critics are simulated: exact difference rewards, with noise of 0.1 and of 0.6.
 #

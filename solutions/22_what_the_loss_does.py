@@ -71,7 +71,7 @@ def token_entropies(logits: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# Are those the decisive tokens? We can check, since we know the true credit.
+# Are those the decisive tokens? We can check, since we know the true advantage.
 #
 # ### Exercise 1: what the mask keeps (10 minutes, 4 lines)
 #
@@ -85,7 +85,7 @@ def token_entropies(logits: Tensor) -> Tensor:
 @checked
 def credit_kept(entropies: Tensor, true: Tensor, mask: Tensor, share: float) -> Tensor:
     """All are (completions, time). Keep the real tokens at or above the `1 - share` quantile of their
-    entropies. Return the part of all the true credit, in size, that lies on them."""
+    entropies. Return the part of all the true advantage, in size, that lies on them."""
     ### BEGIN SOLUTION
     threshold = entropies[mask].quantile(1 - share)
     kept = mask & (entropies >= threshold)
@@ -97,7 +97,7 @@ def credit_kept(entropies: Tensor, true: Tensor, mask: Tensor, share: float) -> 
 # %% [markdown]
 # We use arithmetic chains, on which only the results matter. The knob is the number of filler words before each step.
 #
-# **Predict:** how much of the true credit lies on the most uncertain fifth, with no filler? And with two words?
+# **Predict:** how much of the true advantage lies on the most uncertain fifth, with no filler? And with two words?
 
 # %%
 policy = policies.load_language_policy("tiny")
@@ -123,10 +123,10 @@ views.plot(
     views.Panel(
         [*lines, views.Line("a random mask", (0, 1), (0, 1), dashed=True)],
         "share of the tokens kept, by entropy",
-        "share of the true credit kept",
+        "share of the true advantage kept",
     ),
     caption=f"Entropy finds the decisive tokens, unless idle ones are more uncertain. The top fifth "
-    f"holds {fifths[0]:.0%} of the true credit with no filler, and {fifths[2]:.0%} with two words.",
+    f"holds {fifths[0]:.0%} of the true advantage with no filler, and {fifths[2]:.0%} with two words.",
     alt="With no filler the curve rises at once. With filler it stays at zero until every filler "
     "word has been kept, and then rises as steeply.",
 )
@@ -139,7 +139,7 @@ views.lens(
     batch,
     {"entropy": entropies * batch.mask},
     row=int(true.amin(dim=1).argmin()),
-    caption="The policy is least sure of the filler words, which decide nothing. The true credit "
+    caption="The policy is least sure of the filler words, which decide nothing. The true advantage "
     "is on a result.",
 )
 
@@ -272,15 +272,15 @@ age_the_batch(aged.token_texts(short, pair), pair.rewards.tolist(), 12, weights_
 #
 # ### When the ratios are noisy
 #
-# Our tiny model has no experts to switch, so we build GSPO's trouble on purpose. The sampler's record of each log-probability is off by normal noise, with a deviation of 1, which is severe. All three rows have GRPO's credit and average. GRPO and GSPO clip at 0.2, and CISPO's cap is 5. `course record noisy_ratios` tunes each rate, and runs ten fresh seeds on chains of 8 operations.
+# Our tiny model has no experts to switch, so we build GSPO's trouble on purpose. The sampler's record of each log-probability is off by normal noise, with a deviation of 1, which is severe. All three rows have GRPO's credit and average. GRPO and GSPO clip at 0.2, and CISPO's cap is 5. `course record noisy_ratios` tunes each learning rate, and runs ten fresh seeds on chains of 8 operations.
 
 # %% tags=["drawing"]
-race = arena.recorded_comparison("noisy_ratios")
-assert all(race.lead(name, "GRPO").low > 0 for name in ("GSPO", "CISPO"))
-arena.learning_curves(race, "With noisy ratios, GSPO and CISPO both learn faster than GRPO.")
+comparison = arena.recorded_comparison("noisy_ratios")
+assert all(comparison.lead(name, "GRPO").low > 0 for name in ("GSPO", "CISPO"))
+arena.learning_curves(comparison, "With noisy ratios, GSPO and CISPO both learn faster than GRPO.")
 
 # %% tags=["drawing"]
-arena.against_the_first(race, "Neither lets noise in one token's ratio silence that token.")
+arena.against_the_first(comparison, "Neither lets noise in one token's ratio silence that token.")
 
 # %% [markdown]
 # ### When the ratios are exact
@@ -306,12 +306,14 @@ views.training_curves(histories, ["reward"], "All three learn. That is one seed 
 # One untuned seed cannot rank them. So here is a tuned comparison, with 16 updates on each batch. Its task is a table in which each state has eight actions and few good ones.
 
 # %% tags=["drawing"]
-race = arena.recorded_comparison("many_updates")
-assert race.lead("CISPO", "PPO's clip").low < 0 < race.lead("CISPO", "PPO's clip").high
-arena.against_the_first(race, "With exact ratios and tuned rates, CISPO's lead has gone.")
+comparison = arena.recorded_comparison("many_updates")
+assert comparison.lead("CISPO", "PPO's clip").low < 0 < comparison.lead("CISPO", "PPO's clip").high
+arena.against_the_first(
+    comparison, "With exact ratios and tuned learning rates, CISPO's gain has gone."
+)
 
 # %% [markdown]
-# Both chose a very high learning rate. The clip never bounds the *first* update, when every ratio is still 1, so at such a rate it holds little back. We found no clear lead on two other tables, or on the tiny model. CISPO should matter most where a long step would wreck the model.
+# Both chose a very high learning rate. The clip never bounds the *first* update, when every ratio is still 1, so at such a learning rate it holds little back. We found no clear gain on two other tables, or on the tiny model. CISPO should matter most where a long step would wreck the model.
 #
 # ## A sampler that is not the trainer
 #
@@ -392,7 +394,7 @@ chain = tasks.ForkChain(10, forks=3)
 walk = chain.as_task()
 trainer = policies.TablePolicy(walk, chain.logits(0.7))
 errors = 0.6 * torch.randn(trainer.logits.shape, generator=torch.Generator().manual_seed(0))
-every, chances = enumerate_episodes(walk, policies.TablePolicy(walk, trainer.logits + errors))
+every, probabilities = enumerate_episodes(walk, policies.TablePolicy(walk, trainer.logits + errors))
 credit = every.broadcast(every.rewards - exact_return(walk, trainer).item())
 true_gradient = gradient_of(exact_return(walk, trainer), trainer)
 corrections = {
@@ -406,8 +408,8 @@ for name, rule in corrections.items():
     own = trainer.logprobs(every).detach()
     weights = sampler_weights(own, every.logprobs, every.mask, *rule) if rule else 1
     updates = episode_gradients(trainer, every, weights * credit)
-    mean = chances.float() @ updates
-    noise = chances.float() @ (updates - mean).square().sum(dim=1) / mean.square().sum()
+    mean = probabilities.float() @ updates
+    noise = probabilities.float() @ (updates - mean).square().sum(dim=1) / mean.square().sum()
     grades[name] = float(torch.cosine_similarity(mean, true_gradient, dim=0)), float(noise)
 
 # %% tags=["drawing"]
@@ -446,7 +448,7 @@ views.table(
 #
 # ### Questions to think about
 #
-# **1.** A policy is 99.9% sure of a wrong fact. Does the mask of forking tokens keep that token? Does it have any true credit?
+# **1.** A policy is 99.9% sure of a wrong fact. Does the mask of forking tokens keep that token? Does it have any true advantage?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
@@ -458,7 +460,7 @@ views.table(
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# For a blamed token, the weight is its ratio, which shrinks as its probability falls. For a credited one, the gradient of the log-probability vanishes as the probability nears 1. So there is no trust region. With enough updates the policy simply memorises the batch's winners, and only the rate and the number of updates hold it back.
+# For a blamed token, the weight is its ratio, which shrinks as its probability falls. For a credited one, the gradient of the log-probability vanishes as the probability nears 1. So there is no trust region. With enough updates the policy simply memorises the batch's winners, and only the learning rate and the number of updates hold it back.
 # ### END SOLUTION
 
 # %% [markdown]
@@ -484,7 +486,7 @@ views.table(
 #
 # $$H_t = -\sum_a \pi(a \mid s_t) \log \pi(a \mid s_t)$$
 #
-# **How much of the true credit lies on that fifth?**
+# **How much of the true advantage lies on that fifth?**
 #
 # ## Yes, unless idle words are more uncertain still
 # ![Entropy finds the decisive tokens]()
@@ -537,8 +539,8 @@ views.table(
 # Notes: The noise is built in on purpose: each recorded log-probability is off by a deviation of 1.
 #
 # ## With exact ratios and tuned learning rates, CISPO does not lead
-# ![With exact ratios and tuned rates]()
-# The clip never bounds the first update, so at a high rate it holds little back.
+# ![With exact ratios and tuned learning rates]()
+# The clip never bounds the first update, so at a high learning rate it holds little back.
 #
 # ## Sampling is the slow part
 # It calls the model once for each token. Learning calls it once.

@@ -312,12 +312,12 @@ def log(
     if config.out:
         texts = decode(batch.tokenizer, batch.completion_ids, batch.completion_mask)
         means = (token_advantages * mask).sum(dim=1) / mask.sum(dim=1)
-        with open(Path(config.out, "completions.jsonl"), "a", encoding="utf-8") as file:
+        with Path(config.out, "completions.jsonl").open("a", encoding="utf-8") as file:
             for i, text in enumerate(texts):
                 row = {"step": step, "prompt": batch.problems[i]["prompt"], "completion": text}
                 row |= {"reward": batch.rewards[i].item(), "advantage": means[i].item()}
                 print(json.dumps(row), file=file)
-        with open(Path(config.out, "metrics.jsonl"), "a", encoding="utf-8") as file:
+        with Path(config.out, "metrics.jsonl").open("a", encoding="utf-8") as file:
             print(json.dumps(metrics), file=file)
         print(", ".join(f"{k} {v:.3g}" for k, v in list(metrics.items())[:6]), flush=True)
     return metrics

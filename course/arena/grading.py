@@ -28,7 +28,7 @@ def tolerance(values: Tensor) -> float:
 
 
 def sign_accuracy(credit: Flat, truth: Flat) -> Tensor:
-    """The share of |true credit| whose sign is matched. Zero credit earns half."""
+    """The share of |true advantage| whose sign is matched. Zero credit earns half."""
     signs = credit.sign() * (credit.abs() > tolerance(credit))
     return ((1 + signs * truth.sign()) / 2 * truth.abs()).sum() / truth.abs().sum()
 

@@ -94,7 +94,7 @@ _SECTIONS = {
     "Learning": ("success", "gap_closed", "success_by_tokens"),
 }
 _MEANINGS = {
-    "sign": "The share of the steps' true credit whose sign is matched. Chance is 0.5.",
+    "sign": "The share of the steps' true advantage whose sign is matched. Chance is 0.5.",
     "rank": "Spearman's, over the steps of a batch. Constant credit scores 0.",
     "decisive": "How often the step that mattered most gets the most extreme credit.",
     "unit": "The coarsest of episode, step and token within which the credit never varies.",

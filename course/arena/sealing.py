@@ -138,7 +138,7 @@ class SealedContext(Context):
         return self._opened().grade(rows, completions)
 
     def truth(self, episodes: Episodes) -> Truth:
-        raise RuleViolation("It asked for the true credit, which only the oracle may see.")
+        raise RuleViolation("It asked for the true advantage, which only the oracle may see.")
 
     def _opened(self) -> Context:
         return Context(**_parts(self, vars(self.task)["_task"]))

@@ -169,7 +169,7 @@ class Context:
         raise DoesNotApply(f"It reads the recorded {name}, which only the task english has.")
 
     def truth(self, episodes: Episodes) -> Truth:
-        """The true credit. Only the oracle may train on it."""
+        """The true advantage. Only the oracle may train on it."""
         return true_credit(self.task, self.policy, episodes)
 
     # In a user's TRL script, TRL does the rest.

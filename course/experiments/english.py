@@ -20,7 +20,7 @@ from torch import Tensor
 
 from course.credit import PPO, SP3O, AgentPRM, DelTA, RREDCoT
 from course.credit.agentprm import fit_prm
-from course.credit.context import Context, Cost
+from course.credit.context import Context
 from course.credit.timeline import Timeline
 from course.episodes import Episodes, PerToken
 from course.errors import CourseError
@@ -62,7 +62,7 @@ class Recipe:
     samples: int = 5  # Completions of each.
     candidates: int = 14  # For each template. Those with the most mixed results are kept.
     training_problems: int = 128  # For the critics, with 8 completions of each.
-    shipped_training_problems: int = 88
+    shipped_training_problems: int = 48
     is_long: bool = False  # No worked example, and a step is a paragraph.
 
     @property
@@ -120,12 +120,13 @@ def record_english(
             k: torch.tensor([x for piece in sampled for x in piece[k]])
             for k in ("logprobs", "entropies")
         }
-        about = {"model": recipe.model, "max_tokens": recipe.task.reply_tokens}
+        about: dict[str, Any] = {"model": recipe.model, "max_tokens": recipe.task.reply_tokens}
         english = English(groups, flat, about)
         readers = [*_CRITICS] * bool(others) + ["potentials", "delta"]
-        readers += ["teacher_logprobs"] * bool(recipe.teacher) + ["hidden_states"] * bool(others)
+        readers += ["teacher_logprobs"] * bool(recipe.teacher)
         costs = run("reading", _read, [(english, reader, work) for reader in readers])
     about["costs"] = dict(zip(readers, costs, strict=True))
+    about["costs"]["hidden_states"] = about["costs"]["delta"]
     _save(english, recipe, [load_file(work / reader) for reader in readers], out, name)
     shutil.rmtree(work)
     return out
@@ -240,26 +241,43 @@ _CRITICS: dict[str, Callable[[], Any]] = {
 }
 
 
+class _Remembering(Context):
+    """Several variants of a method ask the model the same things. It answers, and bills, once."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.hidden_states = lru_cache(maxsize=1)(super().hidden_states)  # type: ignore[method-assign]
+        self._scored: dict[str, Tensor] = {}
+
+    def score_continuations(
+        self, episodes: Episodes, prefixes: Prefixes, continuations: Sequence[Sequence[int]]
+    ) -> Tensor:
+        key = repr([prefixes.texts(episodes), continuations])
+        if key not in self._scored:
+            self._scored[key] = super().score_continuations(episodes, prefixes, continuations)
+        return self._scored[key]
+
+
 def _read(recipe: Recipe, english: English, name: str, work: Path) -> dict[str, float]:
     """Write one recorded quantity to a file.
 
     Returns the tokens spent on fitting, and on each token.
     """
     graded = english.only(lambda group: group.split != "training").episodes
-    context = Context(recipe.task, recipe.policy, group_size=recipe.samples)
+    context = _Remembering(recipe.task, recipe.policy, group_size=recipe.samples)
     fitting = 0
     if name in _CRITICS:
         pool = english.only(lambda group: group.split == "training").episodes
         read = _fitted(_CRITICS[name](), _unbriefed(pool, recipe), context)
         fitting = context.cost.tokens + int(pool.mask.sum())
         found = _by_batch(lambda batch: {name: read(_unbriefed(batch, recipe))}, graded, recipe)
-    elif name == "hidden_states":
+    elif name == "delta":
+        graded = _shipped(english, recipe).episodes  # Hidden states are for the training split too.
         with packed_weights(recipe.policy.model):
-            shipped = _shipped(english, recipe).episodes
-            found = _by_batch(lambda batch: {name: context.hidden_states(batch)}, shipped, recipe)
-        found = _compressed(found[name])
+            found = _by_batch(partial(_delta, context), graded, recipe)
+        found |= _compressed(found["hidden_states"])
     else:
-        reader = {"potentials": _potentials, "delta": _delta, "teacher_logprobs": _teacher}[name]
+        reader = {"potentials": _potentials, "teacher_logprobs": _teacher}[name]
         with unchanging(recipe.policy.model):
             found = _by_batch(partial(reader, recipe, context), graded, recipe)
     write_atomically(work / name, save(found))
@@ -315,20 +333,19 @@ def _fitted(method: Any, pool: Episodes, context: Context) -> Callable[[Episodes
 
 
 def _potentials(recipe: Recipe, context: Context, batch: Episodes) -> dict[str, Tensor]:
-    """Before each step. The bill is for one kind."""
-    found = {}
-    for score in ("ratio", "product", "mean"):
-        own = context if score == "ratio" else replace(context, cost=Cost())
-        found[f"potentials_{score}"] = batch.spread(RREDCoT(score=score).potentials(batch, own))
-    return found
+    """Before each step."""
+    return {
+        f"potentials_{score}": batch.spread(RREDCoT(score=score).potentials(batch, context))
+        for score in ("ratio", "product", "mean")
+    }
 
 
-def _delta(recipe: Recipe, context: Context, batch: Episodes) -> dict[str, Tensor]:
-    with packed_weights(recipe.policy.model):
-        second = DelTA(proxy="hidden", overlong_buffer=0.0).credit(
-            batch, replace(context, cost=Cost())
-        )
-        return {"delta": DelTA(overlong_buffer=0.0).credit(batch, context), "delta_hidden": second}
+def _delta(context: Context, batch: Episodes) -> dict[str, Tensor]:
+    return {
+        "delta": DelTA(overlong_buffer=0.0).credit(batch, context),
+        "delta_hidden": DelTA(proxy="hidden", overlong_buffer=0.0).credit(batch, context),
+        "hidden_states": context.hidden_states(batch),
+    }
 
 
 @lru_cache(maxsize=1)

@@ -54,7 +54,7 @@ class SimulatedJudge(Judge):
             solver_for(task, policy)
         except CourseError as error:
             raise CourseError(
-                "The simulated judge needs the true credit, which is unknown here. "
+                "The simulated judge needs the true advantage, which is unknown here. "
                 "Set the option judge to a chat model's name."
             ) from error
 

@@ -69,7 +69,7 @@ for count in (5, 11):
 # %% [markdown]
 # ## 2 · A silent bug
 #
-# Chapter 02 worked backwards to find values. Working *forwards* gives the chance of being in each state just before each turn. The function below claims to do that. It raises no error, and each row adds up to 1. It even passes the visible test. But it is wrong.
+# Chapter 02 worked backwards to find values. Working *forwards* gives the probability of being in each state just before each turn. The function below claims to do that. It raises no error, and each row adds up to 1. It even passes the visible test. But it is wrong.
 
 
 # %%
@@ -119,7 +119,7 @@ expect(visits(first, world, habits, 4), right, hint)
 # ### END SOLUTION
 
 # %% [markdown]
-# ## 3 · An ablation: where does true credit help?
+# ## 3 · An ablation: where does true advantage help?
 #
 # Your task is `ForkChain(horizon=9, forks=MY_FORKS)`, and your walker has the skill `MY_SKILL`. A careless checker adds `MY_BONUS` to every return. Find the exact variance of one episode's estimate of the gradient, summed over the weights, under each kind of credit:
 #
@@ -188,11 +188,11 @@ for name, at_forks in {"true at forks": True, "true at distractors": False}.item
 ### END HIDDEN TESTS
 
 # %% [markdown]
-# **Explain your results (4 points).** One point each is for saying, with your own figures: why `"none"` is so noisy; whether the best baseline was worth deriving; where true credit helps more, and why; and whether that gain would speed up the learning of *this* policy, and of a language model.
+# **Explain your results (4 points).** One point each is for saying, with your own figures: why `"none"` is so noisy; whether the best baseline was worth deriving; where true advantage helps more, and why; and whether that gain would speed up the learning of *this* policy, and of a language model.
 
 # %% [markdown] name="ablation" points=4
 # ### BEGIN SOLUTION
-# The bonus multiplies every score, and its contribution grows with its square, so `"none"` has about ten times the variance of the rest, or more. The best baseline improves on the mean by a few per cent at most, because the six distractors give every episode's $U$ much the same length. True credit at the distractors removes most of the variance, and at the forks very little: each distractor adds $\operatorname{Var}(R)/2$ and no signal, while a fork's score is smaller and its true credit is itself random. In a table that noise lands on logits which do not matter, so learning would hardly speed up. In a language model the weights are shared, and it would disturb the decisions that do matter.
+# The bonus multiplies every score, and its contribution grows with its square, so `"none"` has about ten times the variance of the rest, or more. The best baseline improves on the mean by a few per cent at most, because the six distractors give every episode's $U$ much the same length. True advantage at the distractors removes most of the variance, and at the forks very little: each distractor adds $\operatorname{Var}(R)/2$ and no signal, while a fork's score is smaller and its true advantage is itself random. In a table that noise lands on logits which do not matter, so learning would hardly speed up. In a language model the weights are shared, and it would disturb the decisions that do matter.
 #
 # **Rubric.** 1 for each of the four parts, if it gives a reason and agrees with the student's own figures. Follow through: a sound argument from wrong figures keeps its points. The last point needs the contrast between a table and shared weights.
 # ### END SOLUTION

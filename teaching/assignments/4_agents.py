@@ -1,7 +1,7 @@
 # %% [markdown]
-# # Assignment 4 · Turns, scorers and weights
+# # Assignment 4 · Turns and search
 #
-# This covers chapters 10 to 14. It has 20 points, and should take about four hours.
+# This covers chapters 10 to 12. It has 20 points, and should take about four hours.
 #
 # Your numbers differ from everyone else's, so quote your own in the written answers. Each test cell is worth all its points or none. It holds the tests that you can see and some that you cannot, so passing is necessary but not enough. You may add cells, and use anything in `course`. No cell should take more than ten seconds. Before you hand in, save, and run `course check FILE` in a terminal, or `python run.py check FILE` in a clone.
 
@@ -23,15 +23,15 @@ print(f"In your two rooms, the agent goes on with the chances {MY_CHANCES}.")
 # %% [markdown]
 # ## 1 · What a search will find
 #
-# Chapter 12's widest beam did worse than a narrower one. Here is one turn of such a search. The agent samples $N$ commands independently, and we play the one that the scorer rates highest. Each possible command has a chance of being sampled, a score and a true $Q$. No two commands have the same score. Derive the expected true $Q$ of the command that is played.
+# Chapter 12's widest beam did worse than a narrower one. Here is one turn of such a search. The agent samples $N$ commands independently, and we play the one that the PRM rates highest. Each possible command has a probability of being sampled, a score and a true $Q$. No two commands have the same score. Derive the expected true $Q$ of the command that is played.
 #
-# **Write your derivation (3 points).** One point is for the chance that a given command is played, one for its limit as $N$ grows, and one for a small example in which the expected $Q$ first rises with $N$ and then falls.
+# **Write your derivation (3 points).** One point is for the probability that a given command is played, one for its limit as $N$ grows, and one for a small example in which the expected $Q$ first rises with $N$ and then falls.
 
 # %% [markdown] name="derivation" points=3
 # ### BEGIN SOLUTION
-# Let $C_a$ be the total chance of the commands that score no higher than $a$, and $p_a$ its own. It is played if all $N$ samples are among those, and not all are among the lower ones, which has the chance $C_a^N - (C_a - p_a)^N$. Weight each $Q$ by that. As $N$ grows, the highest-scored command that can be sampled is played for certain, however rare or bad it is. Take the chances 0.5, 0.49 and 0.01, in rising order of score, with $Q$ of 0, 1 and 0. The expected $Q$ is $0.99^N - 0.5^N$, which is 0.49 at $N = 1$, 0.92 at 8 and 0.37 at 100.
+# Let $C_a$ be the total probability of the commands that score no higher than $a$, and $p_a$ its own. It is played if all $N$ samples are among those, and not all are among the lower ones, which has the probability $C_a^N - (C_a - p_a)^N$. Weight each $Q$ by that. As $N$ grows, the highest-scored command that can be sampled is played for certain, however rare or bad it is. Take the chances 0.5, 0.49 and 0.01, in rising order of score, with $Q$ of 0, 1 and 0. The expected $Q$ is $0.99^N - 0.5^N$, which is 0.49 at $N = 1$, 0.92 at 8 and 0.37 at 100.
 #
-# **Rubric.** 1: the difference of two powers. 1: the top score wins, whatever its chance. 1: any example with a rare, overrated command, and figures that show the rise and the fall.
+# **Rubric.** 1: the difference of two powers. 1: the top score wins, whatever its probability. 1: any example with a rare, overrated command, and figures that show the rise and the fall.
 # ### END SOLUTION
 
 
@@ -62,7 +62,7 @@ for width in (1, 2, 4):
 # %% [markdown]
 # ## 2 · A silent bug
 #
-# Many trainers keep an episode as one long transcript, with the world's tokens and the agent's side by side. The function below claims to give one probability ratio for each *turn*, as GiGPO's paper writes it. With one update on each batch, every ratio that it returns is exactly right. And yet the model would learn the wrong thing from the first step.
+# Many trainers keep an episode as one long transcript, with the environment's tokens and the agent's side by side. The function below claims to give one probability ratio for each *turn*, as GiGPO's paper writes it. With one update on each batch, every ratio that it returns is exactly right. And yet the model would learn the wrong thing from the first step.
 
 
 # %%
@@ -103,15 +103,15 @@ expect(*slopes, "The ratios are right, but their gradient is not.")
 
 # %% [markdown] name="bug" points=2
 # ### BEGIN SOLUTION
-# The sum includes the world's tokens. Before an update their log-ratios are zero, so the value is right, but their gradients are not zero, and the update uses only the gradient. The model is pushed to predict the observations of turns with a positive advantage, and pushed *not* to predict the others, which wastes capacity and can damage its reading of the world.
+# The sum includes the environment's tokens. Before an update their log-ratios are zero, so the value is right, but their gradients are not zero, and the update uses only the gradient. The model is pushed to predict the observations of turns with a positive advantage, and pushed *not* to predict the others, which wastes capacity and can damage its reading of the world.
 #
-# **Rubric.** 1: the value is 1 and the gradient is the sum of the scores, the world's included. 1: it learns to predict, or to mispredict, observations by the sign of the advantage.
+# **Rubric.** 1: the value is 1 and the gradient is the sum of the scores, the environment's included. 1: it learns to predict, or to mispredict, observations by the sign of the advantage.
 # ### END SOLUTION
 
 # %% [markdown]
 # ## 3 · An ablation: who belongs in an anchor group?
 #
-# An agent has four turns in a corridor of two rooms, and starts in room 0. In room $s$ it *goes on* with the chance `MY_CHANCES[s]`, which is the sigmoid of that room's own logit, and otherwise waits. Going on from room 1 ends the episode with a reward of 1. There is no discount. The cell below lists every possible episode.
+# An agent has four turns in a corridor of two rooms, and starts in room 0. In room $s$ it *goes on* with the probability `MY_CHANCES[s]`, which is the sigmoid of that room's own logit, and otherwise waits. Going on from room 1 ends the episode with a reward of 1. There is no discount. The cell below lists every possible episode.
 
 
 # %%

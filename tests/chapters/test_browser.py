@@ -10,12 +10,13 @@ import time
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import LEAST_CONTRAST, chromium
+from support.browser import LEAST_CONTRAST
 from support.commands import COURSE, ROOT
 from support.lens import use_the_lenses
 
 from course.delivery.authoring.build import targets
 from course.delivery.authoring.rehearsals import write_rehearsals
+from course.plumbing.browser import chromium
 from course.plumbing.files import write_json
 
 pytestmark = pytest.mark.slow

@@ -8,11 +8,12 @@ import pytest
 from bs4 import BeautifulSoup
 from course.views.lenses.endings import Ending
 from playwright.sync_api import expect
-from support.browser import LEAST_CONTRAST, chromium
+from support.browser import LEAST_CONTRAST
 from support.commands import ROOT, course
 from support.lens import use_the_lenses
 
 from course.delivery.authoring.build import build
+from course.plumbing.browser import chromium
 from course.truth.english import Completion
 from course.views import Lens
 from course.views.lenses.scenes import Scene

@@ -3,13 +3,13 @@
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 from playwright.sync_api import expect
-from support.browser import chromium
 from support.commands import ROOT
 from support.slides import faults
 
 from course.delivery.publishing.decks import read_deck
 from course.delivery.publishing.slides import build_slides
 from course.errors import CourseError
+from course.plumbing.browser import chromium
 
 pytest.importorskip("myst_nb")
 

@@ -1,4 +1,4 @@
-"""A real Chromium, and a measure of contrast."""
+"""A measure of contrast."""
 
 import os
 import shutil

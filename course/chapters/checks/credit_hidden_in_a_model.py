@@ -96,7 +96,7 @@ EXERCISES = {
         _mean_update,
         [(tensor([1.0, 0.0]), tensor([0.0, 0.0])), (noise(5), noise(5, seed=1))],
         {
-            "You took a plain mean over the tokens. The student draws each with its own chance.": (
+            "You took a plain mean over the tokens. The student draws each with its own probability.": (
                 lambda student, teacher: _mean_update(student, teacher, weighted=False)
             ),
             "Your credit is upside down. It is the teacher's log-probability less the student's.": (
@@ -111,7 +111,7 @@ EXERCISES = {
             "You treated every error as independent. Shared ones survive any vote.": (
                 lambda error, votes, shared: _vote_error(error, votes, 0.0)
             ),
-            "That is the chance that *all* the critiques are wrong. A majority is enough.": (
+            "That is the probability that *all* the critiques are wrong. A majority is enough.": (
                 lambda error, votes, shared: shared * error + (1 - shared) * error**votes
             ),
         },

@@ -28,7 +28,11 @@ _TRICKS = {
 
 def _rows(make_dataset: Any) -> Results:
     dataset = make_dataset(_QUESTIONS, "Be brief.")
-    return {"Its type": type(dataset).__name__, "The last row": dataset[-1], "Its size": len(dataset)}
+    return {
+        "Its type": type(dataset).__name__,
+        "The last row": dataset[-1],
+        "Its size": len(dataset),
+    }
 
 
 def _configuring(make_config: Any) -> Results:

@@ -130,7 +130,7 @@ EXERCISES = {
             "tokens have different contexts, and do not cancel.": partial(
                 _pair_credit, stays_parted=False
             ),
-            "You push hardest on the pairs that are already in order. The weight is the chance "
+            "You push hardest on the pairs that are already in order. The weight is the probability "
             "of the wrong verdict.": lambda tokens, ratios, mask, beta: _pair_credit(
                 tokens, -ratios, mask, beta
             ),

@@ -51,7 +51,7 @@ EXERCISES = {
         [(tensor([0.5, 0.75, 0.25]), 0.0), (noise(5).sigmoid(), 1.0)],
         {
             "That is the final reward minus each value, which charges a step for what happened "
-            "after it. Did the first step raise or lower the chance of success?": lambda v, r: (
+            "after it. Did the first step raise or lower the probability of success?": lambda v, r: (
                 r - v
             ),
             "The sign is reversed. Credit is the value after a step minus the value before.": (
@@ -95,7 +95,7 @@ EXERCISES = {
             ),
             "That counts only the first turn. Add what is still to come from the next state, as a "
             "backup does.": partial(_skill_and_luck, carried=False),
-            "Your luck leaves out the reward paid on the move itself.": (
+            "Your luck leaves out the reward given on the move itself.": (
                 partial(_skill_and_luck, paid=False)
             ),
             "The rows are swapped. Skill comes first.": lambda *task: _skill_and_luck(*task).flip(

@@ -11,18 +11,18 @@ from course.chapters.exercise import Exercise, noise
 
 def _logit_moves(
     features: Tensor,
-    chances: Tensor,
+    probabilities: Tensor,
     choices: Tensor,
     is_fork: Tensor,
     *,
     baseline: bool = True,
     differences: bool = True,
 ) -> Tensor:
-    start = chances[is_fork].prod().expand(len(choices), 1)
-    values = torch.cat([start, torch.where(is_fork, choices / chances, 1.0)], 1).cumprod(1)
+    start = probabilities[is_fork].prod().expand(len(choices), 1)
+    values = torch.cat([start, torch.where(is_fork, choices / probabilities, 1.0)], 1).cumprod(1)
     broadcast = (values[:, -1:] - baseline * start).expand_as(choices)
     oracle = values.diff() if differences else values[:, -1:] - values[:, :-1]
-    return (torch.stack([broadcast, oracle]) * (choices - chances)) @ features @ features.T
+    return (torch.stack([broadcast, oracle]) * (choices - probabilities)) @ features @ features.T
 
 
 _WALKS = [
@@ -78,7 +78,7 @@ EXERCISES = {
             "Your broadcast credit is the bare reward. Subtract the value at the start.": (
                 partial(_logit_moves, baseline=False)
             ),
-            "Your oracle uses each value only as a baseline. True credit is the change in value "
+            "Your oracle uses each value only as a baseline. True advantage is the change in value "
             "across the step.": partial(_logit_moves, differences=False),
             "That is how a table would move. Go down to the weights, and back up to every logit.": (
                 lambda features, *walks: _logit_moves(torch.eye(len(features)), *walks)

@@ -23,12 +23,12 @@ class YourShapleyCredit(Method):
         replays = [context.without(episodes, present) for present in all_coalitions(3)[:-1]]
         return torch.stack([*replays, episodes.rewards], dim=1)
 
-    def paid(self, episodes: Episodes, context: Context) -> Tensor:
+    def shares_given(self, episodes: Episodes, context: Context) -> Tensor:
         return torch.stack([shapley_of_table(row) for row in self.worths(episodes, context)])
 
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
-        paid = self.paid(episodes, context)
-        return within_roles(paid, torch.arange(3), episodes.group_ids[:, None])
+        shares_given = self.shares_given(episodes, context)
+        return within_roles(shares_given, torch.arange(3), episodes.group_ids[:, None])
 
 
 class _ReplaysTheWholeTeam(YourShapleyCredit):
@@ -38,16 +38,16 @@ class _ReplaysTheWholeTeam(YourShapleyCredit):
 
 class _Raw(YourShapleyCredit):
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
-        return self.paid(episodes, context)
+        return self.shares_given(episodes, context)
 
 
 class _OneGroup(YourShapleyCredit):
     def credit(self, episodes: Episodes, context: Context) -> PerToken:
-        return within_roles(self.paid(episodes, context), torch.arange(3), torch.tensor(0))
+        return within_roles(self.shares_given(episodes, context), torch.arange(3), torch.tensor(0))
 
 
 class _ScriptedReplays(Context):
-    """A replay has no luck, and so the order in which they are asked for does not matter."""
+    """A replay is deterministic, and so the order in which they are asked for does not matter."""
 
     def without(self, episodes: Episodes, present: Tensor, respond: bool = False) -> Tensor:
         assert isinstance(self.task, TeamTask)
@@ -73,17 +73,17 @@ WHOLE = Assembly(
 )
 
 
-def _counterfactual(chances: Tensor, policy: Tensor, said: Tensor) -> Tensor:
-    varied = [chances[(*said[:k], slice(None), *said[k + 1 :])] for k in range(len(said))]
-    return chances[tuple(said)] - (policy * torch.stack(varied)).sum(dim=1)
+def _counterfactual(probabilities: Tensor, policy: Tensor, said: Tensor) -> Tensor:
+    varied = [probabilities[(*said[:k], slice(None), *said[k + 1 :])] for k in range(len(said))]
+    return probabilities[tuple(said)] - (policy * torch.stack(varied)).sum(dim=1)
 
 
 def _by_role(rewards: Tensor, roles: Tensor) -> Tensor:
     return within_roles(rewards, roles, tensor(0))
 
 
-def _in_turn(chances: Tensor, policies: list[Tensor], said: Tensor) -> Tensor:
-    tables = [chances]
+def _in_turn(probabilities: Tensor, policies: list[Tensor], said: Tensor) -> Tensor:
+    tables = [probabilities]
     for policy in reversed(policies):
         tables.insert(0, (policy * tables[0]).sum(dim=-1))
     return torch.stack([table[tuple(said[:k])] for k, table in enumerate(tables)]).diff()
@@ -91,8 +91,8 @@ def _in_turn(chances: Tensor, policies: list[Tensor], said: Tensor) -> Tensor:
 
 def _critics_credit(numbers: Tensor, rewards: Tensor) -> Tensor:
     is_usable = (numbers.abs() <= 1).all(dim=1, keepdim=True)
-    paid = numbers.where(is_usable, rewards[:, None])
-    return paid - paid.mean(dim=0)
+    shares_given = numbers.where(is_usable, rewards[:, None])
+    return shares_given - shares_given.mean(dim=0)
 
 
 _FOLLOWS = [tensor([0.5, 0.5]), tensor([[0.9, 0.1], [0.1, 0.9]])]
@@ -109,12 +109,12 @@ EXERCISES = {
         ],
         {
             "You took plain means over the later messages. Weight them by each role's policy.": (
-                lambda chances, each, said: _in_turn(
-                    chances, [(0 * policy).softmax(-1) for policy in each], said
+                lambda probabilities, each, said: _in_turn(
+                    probabilities, [(0 * policy).softmax(-1) for policy in each], said
                 )
             ),
             "Each role got the whole change so far. Give it only its own step.": (
-                lambda chances, each, said: _in_turn(chances, each, said).cumsum(dim=0)
+                lambda probabilities, each, said: _in_turn(probabilities, each, said).cumsum(dim=0)
             ),
         },
     ),
@@ -125,13 +125,14 @@ EXERCISES = {
             "You replaced only the bad number. If one is unusable, distrust the whole "
             "completion.": (
                 lambda numbers, rewards: (
-                    (paid := numbers.where(numbers.abs() <= 1, rewards[:, None])) - paid.mean(dim=0)
+                    (shares_given := numbers.where(numbers.abs() <= 1, rewards[:, None]))
+                    - shares_given.mean(dim=0)
                 )
             ),
             "You compared the roles of one episode. Compare each role with itself.": (
                 lambda numbers, rewards: (
-                    (paid := numbers.where((numbers.abs() <= 1).all(1, True), rewards[:, None]))
-                    - paid.mean(dim=1, keepdim=True)
+                    (shares_given := numbers.where((numbers.abs() <= 1).all(1, True), rewards[:, None]))
+                    - shares_given.mean(dim=1, keepdim=True)
                 )
             ),
         },
@@ -156,13 +157,13 @@ EXERCISES = {
         ],
         {
             "You took a plain mean over the other messages. Weight them by the role's policy.": (
-                lambda chances, policy, said: _counterfactual(
-                    chances, (0 * policy).softmax(1), said
+                lambda probabilities, policy, said: _counterfactual(
+                    probabilities, (0 * policy).softmax(1), said
                 )
             ),
             "You replaced the message with a pass, which is the difference reward.": (
-                lambda chances, policy, said: _counterfactual(
-                    chances, torch.eye(policy.shape[1])[:1].expand_as(policy), said
+                lambda probabilities, policy, said: _counterfactual(
+                    probabilities, torch.eye(policy.shape[1])[:1].expand_as(policy), said
                 )
             ),
         },

@@ -171,8 +171,8 @@ def _only_errors_discounted(
     return _uneven(errors, 0 * values, torch.ones_like(discounts), lam)
 
 
-def _gains(chances: Tensor, reward: float) -> Tensor:
-    return information_gains(chances[None], tensor([reward]), _whole(chances))[0]
+def _gains(probabilities: Tensor, reward: float) -> Tensor:
+    return information_gains(probabilities[None], tensor([reward]), _whole(probabilities))[0]
 
 
 def _winners_choices(states: Tensor, actions: Tensor, won: Tensor) -> Tensor:
@@ -265,11 +265,15 @@ EXERCISES = {
         _gains,
         [(tensor([0.1, 0.5, 0.4]), 1.0), (noise(6).sigmoid(), 0.0)],
         {
-            "Your last turn earns the outcome minus the last chance. It earns the outcome.": (
-                lambda chances, reward: _gains(chances, reward - float(chances[-1]))
+            "Your last turn earns the outcome minus the last probability. It earns the outcome.": (
+                lambda probabilities, reward: _gains(
+                    probabilities, reward - float(probabilities[-1])
+                )
             ),
-            "You paid each turn the chance after it, so a known fact is paid for again. Pay the "
-            "change.": lambda chances, reward: torch.cat([chances[1:], tensor([reward])]),
+            "You paid each turn the probability after it, so a known fact is rewarded for again. Pay the "
+            "change.": lambda probabilities, reward: torch.cat(
+                [probabilities[1:], tensor([reward])]
+            ),
         },
     ),
 }

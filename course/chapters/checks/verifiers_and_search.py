@@ -22,7 +22,7 @@ class _Menu:
     """A proposer that looks up a path's last line. Row 0 is for the start."""
 
     lines: Tensor  # Both are (problems, last line, candidates).
-    chances: Tensor
+    probabilities: Tensor
 
     def __call__(self, paths: Tensor) -> tuple[Tensor, Tensor]:
         last = paths[..., -1] if paths.shape[2] else paths.new_zeros(paths.shape[:2])
@@ -33,7 +33,7 @@ class _Menu:
         if len(self.lines) > 1:
             return "a proposer of random lines"
         offers = (
-            ", ".join(f"{line} (chance {p:.1f})" for line, p in zip(*row, strict=True))
+            ", ".join(f"{line} (probability {p:.1f})" for line, p in zip(*row, strict=True))
             for row in zip(self.lines[0].tolist(), self.chances[0].tolist(), strict=True)
         )
         after = "; ".join(f"{f'after {i}' if i else 'first'}: {o}" for i, o in enumerate(offers))
@@ -45,8 +45,8 @@ def _random_menu(problems: int, depth: int, candidates: int, kinds: int = 4) -> 
     count = 1 + depth * kinds
     first_of_next = 1 + (torch.arange(count) + kinds - 1) // kinds * kinds
     drawn = noise(problems, count, candidates, kinds).argmax(dim=3)
-    chances = (2 * noise(problems, count, kinds, seed=1) - 1).sigmoid()
-    return _Menu(first_of_next[:, None] + drawn, chances.gather(2, drawn))
+    probabilities = (2 * noise(problems, count, kinds, seed=1) - 1).sigmoid()
+    return _Menu(first_of_next[:, None] + drawn, probabilities.gather(2, drawn))
 
 
 def _beam(
@@ -62,9 +62,9 @@ def _beam(
     paths, scores = torch.zeros(problems, 1, 0, dtype=torch.long), torch.ones(problems, 1)
     rows = torch.arange(problems)[:, None]
     for _ in range(lines):
-        proposed, chances = propose(paths)
+        proposed, probabilities = propose(paths)
         repeats = (proposed[..., :, None] == proposed[..., None, :]).tril(-1).any(dim=3)
-        totals = combine(scores[..., None], chances).masked_fill(repeats & merges, 0.0)
+        totals = combine(scores[..., None], probabilities).masked_fill(repeats & merges, 0.0)
         scores, places = totals.flatten(1).topk(width)
         parents = places // proposed.shape[2]
         if not follows_parents:
@@ -132,8 +132,10 @@ EXERCISES = {
         ],
         {
             "You ranked the paths by their latest line alone, which forgives an earlier mistake. "
-            "Multiply by the path's score.": partial(_beam, combine=lambda _, chances: chances),
-            "You added the chances. A path is sound only if every line is, so multiply them.": (
+            "Multiply by the path's score.": partial(
+                _beam, combine=lambda _, probabilities: probabilities
+            ),
+            "You added the probabilities. A path is sound only if every line is, so multiply them.": (
                 partial(_beam, combine=torch.add)
             ),
             "Copies of one line fill your beam. Among a path's candidates, keep only the first of "

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from course.arena import Entry
-from course.arena.comparison.studies import FULL_BUDGET, ComparisonStudy
+from course.arena.comparison.studies import FRESH, ComparisonStudy
 from course.credit import Context
 from course.credit.delta import DelTA
 from course.credit.episode_level.dapo import DAPO
@@ -21,7 +21,7 @@ from course.tasks import ArithmeticChains
 from course.truth import gradient_of, near_exact_gradient
 
 BATCHES = 8
-MATTERS = 0.02  # The true credit that sets a deciding token apart from the background.
+MATTERS = 0.02  # The true advantage that sets a deciding token apart from the background.
 
 
 def weights_and_halves(seed: int, filler: int) -> Iterator[dict[str, float]]:
@@ -85,6 +85,6 @@ STUDIES = {
         },
         steps=70,
         **_GROUND,
-        **FULL_BUDGET,
+        **FRESH,
     ),
 }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
-from course.arena.comparison.studies import FULL_BUDGET, ComparisonStudy
+from course.arena.comparison.studies import FRESH, ComparisonStudy
 from course.credit import Context
 from course.credit.episode_level.grpo import GRPO
 from course.credit.gigpo import GiGPO
@@ -43,10 +43,11 @@ STUDIES = {
         "text_world",
         {"GRPO": "grpo", "oracle": "oracle", "GiGPO": "gigpo"},
         task_options=HOUSES[32],
-        steps=120,
+        steps=200,
+        target=0.95,
         prompts=1,
         group_size=8,
         learning_rate=0.01,
-        **FULL_BUDGET,
+        **FRESH,
     ),
 }

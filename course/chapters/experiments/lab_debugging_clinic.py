@@ -22,7 +22,7 @@ from course.experiments.runs import Point
 from course.experiments.studies import Arm, Study
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 
-STEPS = 24
+STEPS = 20
 LIMIT = 24
 _EQUATION = re.compile(r"(\d+) ([+-]) (\d+) = (-?\d+)")
 

@@ -26,7 +26,7 @@ COLOURS = list(DOORS["hall"])
 STARTS = list(DOORS)[:-1]
 MAX_MOVES = 10
 PRETRAINING_STEPS, BATCH = 600, 16
-HABIT = 0.5  # The chance of taking a room's favourite door, which is seldom the right one.
+HABIT = 0.5  # The probability of taking a room's favourite door, which is seldom the right one.
 FAVOURITES = dict(zip(STARTS, ["red", "green", "blue", "red", "green"], strict=True))
 
 SPECIAL = ["<|endoftext|>", "<|im_end|>", "<|im_start|>"]

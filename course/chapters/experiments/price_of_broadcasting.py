@@ -8,7 +8,6 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor
 
-from course.arena.comparison.studies import FULL_BUDGET, SMALL_BATCHES, ComparisonStudy
 from course.arena.entries import Entry
 from course.errors import one_of
 from course.tasks import ForkChain
@@ -78,30 +77,3 @@ def episodes_needed(
 
 # The paper's baseline for SP³O differs from it only in where the critic is trained.
 _DENSE_PPO = Entry.of("ppo", critic_warmup=20, pool_critic_loss=False, whiten=False)
-BY_THE_RATIO = Entry.of("rredcot", score="ratio", share_advantage=False, by_length=False)
-SHARED = Entry.of("rredcot", score="mean", share_advantage=True, by_length=True)
-
-STUDIES = {
-    # Chapters 03 to 14 each show some of its rows.
-    "on_reasoning": ComparisonStudy(
-        "reasoning",
-        {
-            "GRPO": "grpo",
-            "oracle": "oracle",
-            "Dr. GRPO": "dr_grpo",
-            "DAPO": "dapo",
-            "PPO": "ppo",
-            "VinePPO": "vineppo",
-            "RREDCoT": SHARED,
-            "RREDCoT, by the ratio": BY_THE_RATIO,
-            "dense PPO": _DENSE_PPO,
-            "SP³O": "sp3o",
-            "DelTA": "delta",
-        },
-        task_options={"length": 8},
-        steps=200,
-        learning_rate=0.005,
-        **SMALL_BATCHES,
-        **FULL_BUDGET,
-    )
-}

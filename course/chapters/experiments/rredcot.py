@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from course.arena.comparison.studies import FULL_BUDGET, SMALL_BATCHES, ComparisonStudy
-from course.chapters.experiments.price_of_broadcasting import BY_THE_RATIO, SHARED
+from course.arena.comparison.studies import FRESH, SMALL_BATCHES, ComparisonStudy
+from course.arena.entries import Entry
 from course.credit import Context, Cost
 from course.credit.episode_level.grpo import GRPO
 from course.credit.method import Method
@@ -72,7 +72,10 @@ def _rivals() -> dict[str, Method]:
         YARDSTICK: VinePPO(32, whiten=False),
         "Monte Carlo, K = 1": VinePPO(1, whiten=False),
         "GRPO": GRPO(),
-        **{score: RREDCoT(EVERY_LINE, score=score, **_CHANGES) for score in ("product", "ratio", "mean")},
+        **{
+            score: RREDCoT(EVERY_LINE, score=score, **_CHANGES)
+            for score in ("product", "ratio", "mean")
+        },
     }
 
 
@@ -114,14 +117,13 @@ STUDIES = {
         "arithmetic",
         {
             "GRPO": "grpo",
-            "RREDCoT": SHARED,
-            "RREDCoT, by the ratio": BY_THE_RATIO,
+            "RREDCoT": Entry.of("rredcot", score="product", **_CHANGES),
             "oracle": "oracle",
         },
         task_options={"filler": 0},
-        steps=120,
+        steps=250,
         learning_rate=0.01,
         **SMALL_BATCHES,
-        **FULL_BUDGET,
+        **FRESH,
     ),
 }

@@ -17,7 +17,7 @@ from course.experiments.studies import FRESH_SEEDS, Arm, Study
 from course.tasks.arithmetic import ArithmeticChains
 
 MIXED = (2, 3, 4, 5)  # Operations in a chain.
-BATCHES = 150
+BATCHES = 120
 HELD_OUT = 256
 
 
@@ -41,7 +41,9 @@ def held_out_values(critics: Mapping[str, Callable], sizes: Sequence[int] = MIXE
     context = Context(tasks[-1], shared_policy())
     episodes = shared_policy().play(tasks[-1], problems, 1, seed=0)
     values = {name: as_method(c).credit(episodes, context) for name, c in critics.items()}
-    return Valued(episodes, values, context.truth(episodes).values, episodes.mask)
+    by_size = torch.arange(len(episodes)).chunk(len(sizes))
+    true_values = torch.cat([context.truth(episodes.select(rows)).values for rows in by_size])
+    return Valued(episodes, values, true_values, episodes.mask)
 
 
 def dense_and_sparse(seed: int, sizes: Sequence[int]) -> Iterator[dict[str, float]]:

@@ -25,12 +25,12 @@ from course.tasks.world.rules import best_command, describe
 from course.truth import agent_table, exact_truth
 
 GROUPS, GROUP_SIZE = 64, 8
-SOUND = -0.01  # A turn is sound if its true credit is above this.
+SOUND = -0.01  # A turn is sound if its true advantage is above this.
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Episodes of an agent's table, with a method's credit and the true credit for each turn."""
+    """Episodes of an agent's table, with a method's credit and the true advantage for each turn."""
 
     episodes: Episodes
     commands: list[list[str]]
@@ -142,7 +142,7 @@ class Knob:
     levels: Sequence[float]
     method: str  # The one that suffers.
     sampler: Callable[[LanguagePolicy, float], Sampler]
-    measure_name: str = "correlation with true credit"
+    measure_name: str = "correlation with true advantage"
     measure: Callable[[Trial], float] = Trial.correlation
 
 

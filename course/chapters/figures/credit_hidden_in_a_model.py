@@ -23,5 +23,5 @@ def trust_the_judge(
         "One judge, and three ways to use its verdicts. The judge is simulated.",
         error=stops("Judge's error", (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)),
         votes=stops("CAPO's votes", (1, 3, 9)),
-        completion=slider("Reply", len(lines), 1, len(lines)),
+        completion=slider("Completion", len(lines), 1, len(lines)),
     )

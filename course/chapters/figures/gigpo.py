@@ -59,7 +59,7 @@ def anchor_sizes(policy: LanguagePolicy, houses: int) -> tuple[dict[str, float],
         caption=f"Noise leaves {alone['three sounds']:.0%} of turns alone in their group, against "
         f"{alone['no noise']:.0%} without it. A group can exceed the eight episodes, because an "
         "episode can return to a state.",
-        alt="Without noise the sizes peak at 8, with a tail beyond 20. With noise nearly all are 1.",
+        alt="Without noise the sizes peak at 8, with a long tail. With noise nearly all are 1.",
     )
 
 
@@ -106,7 +106,7 @@ def lanes(
     members = [(anchor_ids == a).nonzero()[:, 0].tolist() for a in anchor_ids.unique()]
     members.sort(key=len, reverse=True)
 
-    # It opens on the state whose step advantages say most about the true credit.
+    # It opens on the state whose step advantages say most about the true advantage.
     members, agreement = members[:12], advantages(1, 0.95)[1] * true_credit
     telling = max(range(len(members)), key=lambda i: float(agreement[members[i]].mean()))
 
@@ -140,7 +140,7 @@ def lanes(
         fit = torch.stack([total, true_credit]).corrcoef()[0, 1]
         return (
             svg(shapes, TOP + LANE * episodes.count, alt)
-            + f"<div>Correlation of the total with the true credit, over all turns: {fit:.2f}</div>"
+            + f"<div>Correlation with the true advantage, over all turns: {fit:.2f}</div>"
             + credit_strip(names, {k: v[listed] for k, v in parts.items()}, 3, False, "turn")
         )
 

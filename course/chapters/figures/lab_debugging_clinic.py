@@ -59,7 +59,10 @@ def after_the_fix() -> Picture:
         smoothed_panel({"broken": solved(label), "fixed": solved(sound)}, f"run {label}", smooth=4)
         for label, sound in SOUND.items()
     ]
-    ends = (f"{p.title} ends at {p.lines[0].y[-1]:.2f}, and fixed at {p.lines[1].y[-1]:.2f}" for p in panels)
+    ends = (
+        f"{p.title} ends at {p.lines[0].y[-1]:.2f}, and fixed at {p.lines[1].y[-1]:.2f}"
+        for p in panels
+    )
     return plot(
         *panels,
         caption="Each fault, beside the same run without it. The curves are the share of right "

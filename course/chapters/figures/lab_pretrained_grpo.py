@@ -65,6 +65,6 @@ def memory_bill() -> Explorer:
         "The activations decide what fits. These are estimates from the model's shape, so leave a "
         "third of the memory spare.",
         completions=stops("Micro-batch", [1, 2, 4, 8, 16], 2),
-        tokens=stops("Reply tokens", [128, 256, 512, 1024, 2048], 1),
+        tokens=stops("Completion tokens", [128, 256, 512, 1024, 2048], 1),
         checkpointing=switch("Checkpointing", False),
     )

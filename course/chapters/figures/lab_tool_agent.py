@@ -39,7 +39,7 @@ def door_chances(policy: LanguagePolicy, room: str) -> list[float]:
 
 
 def room_values(chances: Mapping[str, Sequence[float]], moves: int) -> list[dict[str, float]]:
-    """The chance of reaching the garden from each room, with 0, 1, ... moves left."""
+    """The probability of reaching the garden from each room, with 0, 1, ... moves left."""
     values = [{room: float(room == "garden") for room in DOORS}]
     for _ in range(moves):
         after = {room: [values[-1][DOORS[room][door]] for door in COLOURS] for room in DOORS}

@@ -22,7 +22,8 @@ def compare_critics(test: Valued, place_anchors: Callable[..., Tensor]) -> Explo
     lengths = test.episodes.lengths
     longest = lengths == lengths.mode().values.clamp(min=lengths.float().quantile(0.8).long())
     wrong, right = (
-        (longest & (test.episodes.success == won)).nonzero()[:3, 0].tolist() for won in (False, True)
+        (longest & (test.episodes.success == won)).nonzero()[:3, 0].tolist()
+        for won in (False, True)
     )
 
     def draw(row: int) -> str:

@@ -20,8 +20,8 @@ def run_a_search(credits_at: Callable[[list[int]], Credits]) -> Explorer:
 
     return Explorer(
         draw,
-        "A new fact raises the chance of the answer, and a repeated one does not. "
-        "The true credit also charges for a wasted turn.",
+        "A new fact raises the probability of the answer, and a repeated one does not. "
+        "The true advantage also charges for a wasted turn.",
         first=choice("Turn 1", pages, 0),
         second=choice("Turn 2", pages, FACTS),
         third=choice("Turn 3", pages, 1),

@@ -25,5 +25,5 @@ def age_the_batch(
         "and CISPO drops nothing. Each number is the weight on a token's credit, and 0 is no "
         "gradient.",
         age=slider("Updates so far", updates // 2, 0, updates),
-        completion=choice("Reply", labels),
+        completion=choice("Completion", labels),
     )

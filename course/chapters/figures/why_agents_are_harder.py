@@ -43,7 +43,7 @@ def play_the_world(task: TextWorld, agent: AgentTable) -> Explorer:
             f"{plan_markup(layout, state.room)}"
             f'<pre style="line-height: 1.3; margin: 8px 0">{escape(observation)}</pre>'
             f"<div><b>{task.horizon - turn} turns left.</b> {news}</div>"
-            + turn_strip(script, {"true credit": torch.tensor(credits)}, 0.3)
+            + turn_strip(script, {"true advantage": torch.tensor(credits)}, 0.3)
         )
 
     menu = choice("Command", [_PROMPT, *sorted(names[:-1]), _UNDO, _RESTART])
@@ -64,7 +64,7 @@ def play_the_world(task: TextWorld, agent: AgentTable) -> Explorer:
         control.observe(play, names="value")
     return Explorer(
         draw,
-        "A move's true credit is the change that it makes to the agent's chance of success. "
+        "A move's true advantage is the change that it makes to the probability of success. "
         "It supposes that the agent takes over after your move, bad habits and all.",
         chosen=menu,
         typed=box,

@@ -16,6 +16,7 @@ from sphinx.util.docutils import docutils_namespace, patch_docutils
 
 from course.chapters.contents import by_part, read_contents
 from course.delivery.authoring.execute import without_colours
+from course.delivery.authoring.links import SOLUTION_NOTICE
 from course.delivery.authoring.notebooks import ANSWER, BEGIN, DRAWING, END, without_answers
 from course.delivery.publishing.parts import (
     MATHJAX,
@@ -31,12 +32,13 @@ from course.errors import CourseError
 # Only these pages go in, so no answer to an assignment or to the exam can.
 PAGES = {
     "For students": "docs/ contents setup glossary notation ancestors",
-    "For instructors": "teaching/ guide chapters marking capstone exam",
-    "Manual": "docs/ commands methods library lens compare arena pretrained your-task "
-    "your-trl-script results formats maintaining",
+    "For instructors": "teaching/ guide chapters reading marking capstone exam",
+    "Manual": "docs/ diagnose your-trl-script api lens commands methods library compare arena "
+    "pretrained your-task results formats maintaining",
 }
+_OWN_COPY = re.compile(rf"{re.escape(SOLUTION_NOTICE)} \[Your own copy\]\(.*?\) · ")
 MODULES = (
-    *("episodes", "tasks", "policies", "credit", "losses", "truth"),
+    *("functional", "episodes", "tasks", "policies", "credit", "losses", "truth"),
     *("training", "training.trl_trainer", "arena", "experiments", "views", "homework"),
 )
 SETTINGS = {
@@ -49,7 +51,7 @@ SETTINGS = {
     "html_domain_indices": False,
     "html_static_path": ["_static"],
     "html_css_files": ["outputs.css", "lens.css", "book.css"],
-    "html_js_files": ["lens.js", "playback.js"],
+    "html_js_files": ["lens.js", "playback.js", "book.js"],
     "mathjax_path": MATHJAX,
     "myst_enable_extensions": ["dollarmath"],
     "myst_heading_anchors": 3,
@@ -65,7 +67,7 @@ SETTINGS = {
 }
 
 
-def build_book(root: Path, folder: Path) -> Path:
+def build_book(root: Path, folder: Path, handouts: bool = True) -> Path:
     """Return the front page. Any warning is an error, and a broken link is a warning."""
     chapters = solved_chapters(root)
     prepare_folder(folder, ours=["slides"])
@@ -85,7 +87,7 @@ def build_book(root: Path, folder: Path) -> Path:
         if problems := without_colours(warnings.getvalue()).replace(f"{pages}/", ""):
             raise CourseError(f"The book has faults, so it was not written.\n{problems}")
         shutil.copytree(site, folder, dirs_exist_ok=True)
-    build_slides(root, folder / "slides")
+    build_slides(root, folder / "slides", handouts=handouts)
     return folder / "index.html"
 
 
@@ -100,7 +102,7 @@ def _keep_columns(*event: Any) -> None:
 
 
 def _write_pages(root: Path, chapters: dict[str, NotebookNode], pages: Path) -> None:
-    copy_scripts(pages / "_static", STATIC / "book.css")
+    copy_scripts(pages / "_static", STATIC / "book.css", STATIC / "book.js")
     shutil.copyfile(root / "LICENSE", pages / "LICENSE")
     for name in ("solutions", "docs", "teaching", "api"):
         (pages / name).mkdir()
@@ -120,19 +122,21 @@ def _write_pages(root: Path, chapters: dict[str, NotebookNode], pages: Path) -> 
     contents["Library reference"] = [f"api/{module}" for module in MODULES]
     for module in MODULES:
         (pages / "api" / f"{module}.rst").write_text(
-            f"course.{module}\n{'=' * (7 + len(module))}\n\n"
+            # Left out of the search, which should lead to the chapter that teaches a term.
+            f":no-search:\n\ncourse.{module}\n{'=' * (7 + len(module))}\n\n"
             f".. automodule:: course.{module}\n   :members:\n   :undoc-members:\n",
             "utf-8",
         )
 
-    # On the front page, the picture of the lens gives way to chapter 00's own.
+    # On the front page, the picture of the lens gives way to chapter 00's first.
     outputs = [o for cell in next(iter(chapters.values())).cells for o in cell.get("outputs", [])]
-    lens = [output_markup(o) for o in outputs if o.get("metadata", {}).get("lens")][-1]
+    lens = [output_markup(o) for o in outputs if o.get("metadata", {}).get("lens")][0]
     front = re.sub(
-        r"!\[.*\]\(docs/lens\.gif\)",
+        r"!\[.*\]\(docs/lens\.png\)",
         lambda _: f"```{{raw}} html\n{lens}\n```",
         (root / "README.md").read_text("utf-8"),
     )
+    front += f"\n{_link('slides/index.html', 'The slides of every chapter')}\n"
     for part, names in contents.items():
         front += "\n".join(["\n```{toctree}", ":hidden:", f":caption: {part}", *names, "```\n"])
     (pages / "index.md").write_text(front, "utf-8")
@@ -144,6 +148,8 @@ def _as_a_page(name: str, notebook: NotebookNode) -> NotebookNode:
     page.metadata.language_info.pygments_lexer = "python"
     cells = []
     for cell in page.cells:
+        if cell.cell_type == "markdown":  # A reader of the book has no copy of their own.
+            cell.source = _OWN_COPY.sub("", cell.source).replace("](../notebooks/", "](")
         if cell.cell_type == "markdown" and cell.source.startswith(ANSWER):
             answer = cell.source.removeprefix(ANSWER)
             cell.source = f"<details><summary>Answer</summary>\n\n{answer}\n</details>"
@@ -159,6 +165,12 @@ def _as_a_page(name: str, notebook: NotebookNode) -> NotebookNode:
             elif "data" in output:
                 output.data = {"text/plain": output.data["text/plain"]}
         cells.append(cell)
-    link = f'<p><a href="../slides/{name}.html">Slides for this chapter</a></p>'
-    page.cells = [cells[0], new_markdown_cell(link), *cells[1:]]
+    links = [_link(f"../slides/{name}.html", "Slides for this chapter")]
+    links.append(_link("../slides/index.html", "All slides"))
+    page.cells = [cells[0], new_markdown_cell(f"<p>{' · '.join(links)}</p>"), *cells[1:]]
     return page
+
+
+def _link(target: str, text: str) -> str:
+    """In HTML, since Sphinx would look for a page of its own."""
+    return f'<a href="{target}">{text}</a>'

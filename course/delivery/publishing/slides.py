@@ -15,6 +15,7 @@ from course.delivery.publishing.parts import (
     prepare_folder,
     solved_chapters,
 )
+from course.plumbing.browser import chromium
 from course.plumbing.files import write_atomically
 
 _PAGE = """<!doctype html>
@@ -26,8 +27,10 @@ _STYLES = ("reveal.css", "outputs.css", "lens.css", "slides.css")
 _SCRIPTS = ("reveal.js", "notes.js", "lens.js", "playback.js", "slides.js", MATHJAX)
 
 
-def build_slides(root: Path, folder: Path, chapters: Sequence[str] = ()) -> Path:
-    """Return the page that lists the decks."""
+def build_slides(
+    root: Path, folder: Path, chapters: Sequence[str] = (), handouts: bool = True
+) -> Path:
+    """Return the page that lists the decks. With `handouts`, each also gets a PDF."""
     decks = {
         name: read_deck((root / f"solutions/{name}.py").read_text("utf-8-sig"), notebook, name)
         for name, notebook in solved_chapters(root, chapters).items()
@@ -40,23 +43,41 @@ def build_slides(root: Path, folder: Path, chapters: Sequence[str] = ()) -> Path
     styles = "".join(f'<link rel="stylesheet" href="static/{name}">' for name in _STYLES)
     scripts = "".join(f'<script src="static/{name}"></script>' for name in _SCRIPTS)
     for chapter in (chapter for chapter in read_contents(root) if decks.get(chapter.stem)):
-        sections = "\n".join([_cover(chapter), *map(_section, decks[chapter.stem])])
+        cover = _cover(chapter, (folder.parent / "solutions" / f"{chapter.stem}.html").exists())
+        sections = "\n".join([cover, *map(_section, decks[chapter.stem])])
         body = f'<div class="reveal"><div class="slides">{sections}</div></div>{scripts}'
         page = _PAGE.format(title=escape(chapter.name), styles=styles, body=body)
         write_atomically(folder / f"{chapter.stem}.html", page)
 
+    if handouts:
+        _print([folder / f"{name}.html" for name, slides in decks.items() if slides])
+
     links = ""
     for path in sorted(folder.glob("[0-9][0-9]*_*.html")):
         [title] = re.findall("<title>(.*?)</title>", path.read_text("utf-8"))[:1]
-        links += f'<p><a href="{path.name}">{title}</a></p>'
+        handout = f' · <a href="{path.stem}.pdf">PDF</a>' * path.with_suffix(".pdf").exists()
+        links += f'<p><a href="{path.name}">{title}</a>{handout}</p>'
     keys = "<p>Arrows move, Esc gives an overview, F fills the screen and S opens the notes.</p>"
     body = f'<main style="font: 18px sans-serif; margin: 2em"><h1>Slides</h1>{keys}{links}</main>'
     write_atomically(folder / "index.html", _PAGE.format(title="Slides", styles="", body=body))
     return folder / "index.html"
 
 
-def _cover(chapter: Chapter) -> str:
+def _print(decks: Sequence[Path]) -> None:
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1280, "height": 905})
+        for deck in decks:
+            page.goto(f"{deck.resolve().as_uri()}?print-pdf")
+            page.wait_for_function("window.isTypeset")
+            handout = page.pdf(prefer_css_page_size=True, print_background=True)
+            write_atomically(deck.with_suffix(".pdf"), handout)
+
+
+def _cover(chapter: Chapter, is_in_a_book: bool) -> str:
     question = f"<p>{escape(chapter.question)}</p>"
+    links = ['<a href="index.html">All slides</a>']
+    links += [f'<a href="../solutions/{chapter.stem}.html">The chapter</a>'] * is_in_a_book
+    question += f"<p>{' '.join(links)}</p>"
     return f'<section class="cover"><h1>{escape(chapter.name)}</h1>{question}</section>'
 
 

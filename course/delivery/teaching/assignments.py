@@ -14,7 +14,7 @@ HIDDEN = "### BEGIN HIDDEN TESTS"
 
 
 def find_assignment(wanted: str, names: list[str]) -> str:
-    """By its name, such as 2_groups, or either half of that."""
+    """By its name, such as 2_loop, or either half of that."""
     tidy = Path(wanted).stem.lower().lstrip("0")
     for name in names:
         if tidy in (name.lower(), *name.lower().split("_", 1)):

@@ -31,9 +31,15 @@ def release(
             f"{sources} holds no assignments. They come with a clone of the course, not with the "
             "package or the students' export. Give their folder with --sources."
         )
+    room = Classroom(folder)
+    for spare in sorted(sources.glob("spare/*.py")):
+        # A class that has one already keeps it, in place of the usual one of that number.
+        if room.master_path(spare.stem).exists():
+            number = spare.stem.partition("_")[0]
+            paths = {name: p for name, p in paths.items() if name.partition("_")[0] != number}
+            paths = dict(sorted((paths | {spare.stem: spare}).items()))
     names = [find_assignment(name, list(paths)) for name in wanted] or list(paths)
     masters = {name: master_copy(paths[name]) for name in names}
-    room = Classroom(folder)
     if not room.record.exists() and holds_other_files(folder, ["class.json.partial"]):
         raise CourseError(f"{folder} holds other files. Choose a new folder for --out.")
 

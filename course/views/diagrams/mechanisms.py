@@ -71,7 +71,7 @@ def vine(canvas: Canvas) -> None:
         canvas.text(
             (x + 9, trunk + 7), f"{round(4 * change):+}/4".replace("-", "−") if change else "0"
         )
-    for y, words in ((3, "rollouts"), (15, "the reply"), (18.6, "value"), (22, "credit")):
+    for y, words in ((3, "rollouts"), (15, "the completion"), (18.6, "value"), (22, "credit")):
         _note(canvas, y, words)
 
 

@@ -1,14 +1,14 @@
 """What is handed out, and the figures in the exam's answers."""
 
+import itertools
 import re
 
 import pytest
 import torch
 from support.commands import ROOT, course
 
-from course.chapters.gathering import all_exercises
-from course.credit import dr_grpo_advantages, grpo_advantages, rloo_advantages
 from course.delivery.authoring.build import check
+from course.functional import gae, grpo_advantages
 
 SECRET = re.compile(r"BEGIN (?:SOLUTION|HIDDEN TESTS)\n(.*?)### END", re.DOTALL)
 
@@ -18,7 +18,7 @@ def test_the_export_has_no_answer_and_no_hidden_test(tmp_path):
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     exported = b"".join(path.read_bytes() for path in files).decode(errors="replace")
     secrets = (ROOT / "teaching/exam_answers.md").read_text("utf-8").splitlines()
-    for path in ROOT.glob("teaching/assignments/*.py"):
+    for path in ROOT.glob("teaching/assignments/**/*.py"):
         secrets += "".join(SECRET.findall(path.read_text("utf-8"))).splitlines()
     telling = [line.strip("# ") for line in secrets if len(line) > 70]
     assert len(telling) > 80 and [line for line in telling if line in exported] == []
@@ -30,28 +30,23 @@ def test_the_export_has_no_answer_and_no_hidden_test(tmp_path):
 
 
 def test_the_exams_figures_are_the_librarys():
-    def solve(name, *arguments):
-        tensors = [torch.tensor(a) if isinstance(a, list) else a for a in arguments]
-        return all_exercises()[name].solution(*tensors)
-
-    chances, won = torch.tensor([0.8, 0.2]), torch.tensor([1.0, 0.0])
-    scores = won - 0.8
-    gradient = chances @ (won * scores)
-    variances = [chances @ ((won - b) * scores - gradient) ** 2 for b in (0, 0.8, 0.2)]
-    assert variances[2] < 1e-12
-    credit = solve("step_advantages", [0.4, 0.9, 0.3], 1.0)
-    errors = solve("step_advantages", [0.4, 0.5, 0.5], 1.0)[None]
-    group = torch.tensor([1.0, 1, 0, 0]), torch.zeros(4, dtype=torch.long)
-    rollouts = solve("advantage_variance", [0.5, 0.7], 1)[0] / 0.1**2
-    returns = torch.tensor([0.9**4, 0.9**2, 0])
+    won = torch.ones(1)
+    true, critic = torch.tensor([[0.4, 0.9, 0.3]]), torch.tensor([[0.4, 0.5, 0.5]])
+    mask = torch.ones(1, 3)
+    rewards = torch.tensor(list(itertools.product([0.0, 1.0], repeat=4)))
+    likelihoods = (0.8 * rewards + 0.2 * (1 - rewards)).prod(dim=1)
+    centred = rewards - rewards.mean(dim=1, keepdim=True)
+    student = torch.tensor([0.8, 0.2])
     figures = [
-        *(gradient, *variances[:2], 0.2),
-        *(*credit, *(a for lam in (0, 0.5, 1) for a in solve("gae", errors, 1.0, lam)[0])),
-        *(rule(*group)[0] for rule in (grpo_advantages, dr_grpo_advantages, rloo_advantages)),
-        *solve("dead_group_chance", [0.1, 0.5], 4),
-        *(rollouts, rollouts * 10 / 2, *(returns - returns.mean())),
+        0.8 * 0.2,
+        likelihoods @ (centred * (rewards - 0.8)).mean(dim=1) / 0.16,
+        *gae(won, true, mask, lam=0)[0],
+        *gae(won, critic, mask, lam=0)[0],
+        *gae(won, critic, mask, lam=1)[0],
+        *(p**4 + (1 - p) ** 4 for p in (0.1, 0.5)),
+        grpo_advantages(torch.tensor([0.1, 0, 0, 0]), [0] * 4)[0],
         *(0.25 * (0.3 - 0.5), 0.25 * (0.9 - 0.1)),
-        *solve("promise_targets", [0.2, 0.6, 0.7], 0.0, 0.5),
+        student @ (0.5 / student).log(),
     ]
     bold = re.findall(r"\*\*(.*?)\*\*", (ROOT / "teaching/exam_answers.md").read_text("utf-8"))
     stated = [float(number) for text in bold for number in text.replace("−", "-").split(",")]

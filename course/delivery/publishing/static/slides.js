@@ -2,15 +2,15 @@
 "use strict";
 
 const WIDGET = ".course-widget, .course-lens";
-const TURNS = { PageDown: "next", PageUp: "prev", ArrowRight: "next", ArrowDown: "next", ArrowLeft: "prev", ArrowUp: "prev" };
+const TURNS = { PageDown: "next", PageUp: "prev", ArrowRight: "next", ArrowDown: "next", ArrowLeft: "prev", ArrowUp: "prev", " ": "next", b: "togglePause", ".": "togglePause" };
 
-// A clicker's keys always turn the page. The arrows belong to a widget only if Tab led there.
+// A clicker's keys always turn the page. The others belong to a widget only if Tab led there.
 let cameByTab = false;
 addEventListener("pointerdown", () => (cameByTab = false), true);
 addEventListener("keydown", (event) => {
   cameByTab ||= event.key === "Tab";
   const turn = TURNS[event.key];
-  if (!turn || !event.target.closest(WIDGET) || (cameByTab && event.key.startsWith("Arrow"))) return;
+  if (!turn || !event.target.closest(WIDGET) || (cameByTab && !event.key.startsWith("Page"))) return;
   event.preventDefault();
   event.stopPropagation();
   event.target.blur();
@@ -22,13 +22,14 @@ const projector = parent === window ? null : parent.opener;
 const copies = new Set(projector ? [projector] : []);
 const widgets = () => [...document.querySelectorAll(WIDGET)];
 
-for (const type of ["input", "click", "pointerover"]) {
+for (const type of ["input", "click", "pointerover", "scroll"]) {
   addEventListener(type, ({ target, isTrusted }) => {
-    const widget = target.closest(WIDGET);
+    const widget = target.closest?.(WIDGET);
+    if (type === "scroll" && !document.hasFocus() && !widget?.matches(":hover")) return; // An echo.
     if (!isTrusted || !widget || (type !== "input" && target.closest("label"))) return;
     const part = [...widget.querySelectorAll("*")].indexOf(target);
     const { value, checked } = target;
-    const mirrored = { type, widget: widgets().indexOf(widget), part, value, checked };
+    const mirrored = { type, widget: widgets().indexOf(widget), part, value, checked, top: target.scrollTop };
     for (const copy of copies) copy.postMessage(JSON.stringify({ mirrored }), "*");
   }, true);
 }
@@ -37,10 +38,11 @@ addEventListener("message", ({ source, data }) => {
   const isOurs = projector ? source === projector : source?.parent?.opener === window;
   if (!isOurs || !/^{"(mirrored|greeting)"/.test(data)) return;
   copies.add(source);
-  const { type, widget, part, value, checked } = JSON.parse(data).mirrored ?? {};
+  const { type, widget, part, value, checked, top } = JSON.parse(data).mirrored ?? {};
   const target = widgets()[widget]?.querySelectorAll("*")[part];
   if (type === "input") Object.assign(target, { value, checked });
-  target?.dispatchEvent(new MouseEvent(type, { bubbles: true }));
+  if (type === "scroll") target.scrollTop = top;
+  else target?.dispatchEvent(new MouseEvent(type, { bubbles: true }));
 });
 
 // A table or a lens grows into whatever room its slide has.
@@ -57,6 +59,16 @@ function enlarge() {
   }
 }
 
+// A handout has a page for each slide, with every stage shown and the captions in view.
+addEventListener("beforeprint", () => {
+  if (!Reveal.isReady()) return;
+  Reveal.destroy();
+  for (const part of document.querySelectorAll("section, figure")) part.removeAttribute("style");
+  for (const slide of document.querySelectorAll("section")) slide.hidden = false;
+  document.documentElement.classList.add("handout");
+  addEventListener("afterprint", () => location.reload());
+});
+
 window.MathJax = {
   startup: {
     typeset: false,
@@ -71,6 +83,8 @@ window.MathJax = {
       projector?.postMessage(JSON.stringify({ greeting: true }), "*");
       for (const event of ["ready", "slidechanged"]) Reveal.on(event, enlarge);
       for (const event of ["input", "click"]) addEventListener(event, enlarge);
+      window.isTypeset = true;
+      if (location.search.includes("print-pdf")) return document.documentElement.classList.add("handout");
       await Reveal.initialize({
         width: 1280,
         height: 720,
