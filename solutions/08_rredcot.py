@@ -355,7 +355,7 @@ views.table(
 )
 
 # %% [markdown]
-# Now for learning, on chains of 12 operations with one route. "RREDCoT" is the function that you wrote. The other variant is wholly ours: it takes the *ratio's* changes as the advantages, with no sharing. Bear in mind that only these two are given worked solutions.
+# Now for learning, on chains of 12 operations with one route. "RREDCoT" is the function that you wrote. The other variant is wholly ours: it takes the *product's* changes as the advantages, with no sharing. Bear in mind that only these two are given worked solutions.
 
 # %% tags=["drawing"]
 one_route = arena.recorded_comparison("one_route")
@@ -389,9 +389,7 @@ assert "wait" in blamed.opening.pieces[credits.index(min(credits))]
 blamed
 
 # %% tags=["drawing"]
-many_routes = arena.recorded_comparison("on_reasoning").only(
-    "GRPO", "RREDCoT", "RREDCoT, by the ratio"
-)
+many_routes = arena.recorded_comparison("on_reasoning").only("GRPO", "RREDCoT")
 arena.against_the_first(many_routes, "FINDING08C")
 
 # %% [markdown]

@@ -48,7 +48,8 @@ def test_every_name_and_file_that_a_page_mentions_exists(page):
 
 def test_the_lists_of_chapters_and_methods_are_generated_and_current():
     states = {page.path.name: page.state() for page in pages(ROOT)}
-    assert states == dict.fromkeys(["contents.md", "chapters.md", "methods.md"], "current")
+    assert set(states.values()) == {"current"}
+    assert set(states) >= {"contents.md", "chapters.md", "methods.md", "results.md", "README.md"}
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -61,3 +62,8 @@ def test_a_method_explains_its_rule_and_each_of_its_options(name):
 def test_the_example_of_a_comparison_runs(capsys):
     exec((ROOT / "docs/compare.md").read_text("utf-8").split("```python")[1].split("```")[0], {})
     assert "For the same episodes" in capsys.readouterr().out
+
+
+def test_the_manual_is_short():
+    text = " ".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    assert len(re.sub(r"<!-- `course build`.*?generated part. -->", "", text, flags=re.S).split()) < 20_000

@@ -100,7 +100,7 @@ SURVEY_COMPARISONS = {
 
 
 def markdown_comparisons() -> str:
-    """Each method's lead over GRPO. One task's intervals hold together 19 times in 20."""
+    """Each method's gain over GRPO. One task's intervals hold together 19 times in 20."""
     rows = []
     for study in SURVEY_COMPARISONS:
         comparison = recorded_comparison(study)
@@ -111,11 +111,18 @@ def markdown_comparisons() -> str:
             leads = [written(mean_score(gap, level), "+.2f") for gap in gaps]
             task, rate = study.removeprefix("survey_"), comparison.methods[name].rate
             rows.append([f"`{name}`", task, f"{rate:g}", *leads, str(comparison.collapses(name))])
-    header = ["Method", "Task", "Rate", "Lead by episodes", "Lead by tokens", "Collapsed"]
+    header = [
+        "method",
+        "task",
+        "learning rate",
+        "gain over GRPO, equal episodes",
+        "equal tokens",
+        "collapsed",
+    ]
     return markdown_table(header, rows)
 
 
-# Chapter 14's ablations. They are about credit, so they are not trained.
+# Ablations. They are about credit, so they are not trained.
 VARIANTS = (
     replace(Entry.of("ppo", lam=0), graded_only=True),
     replace(Entry.of("stitch", memory=0), graded_only=True),

@@ -325,7 +325,11 @@ def _add_rl_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--group-size", type=int, help="episodes on each problem")
     add("--updates-per-batch", type=int)
-    add("--tether", type=float, help="the pull towards the starting model; 0 for none")
+    add(
+        "--tether",
+        type=float,
+        help="the weight of a KL penalty on normalised advantages; 0 for none",
+    )
     add("--weight-decay", type=float, help="AdamW's, on the adapter; 0 for none")
     add("--lora-layers", help="all, or last_mlp")
     add("--max-tokens", type=int, help="the limit on a completion's length")

@@ -81,7 +81,7 @@ def plot(*panels: Panel, caption: str, alt: str) -> Picture:
         legends = [[line.label for line in panel.lines] for panel in panels]
         if len(panels) > 1 and has_legend and all(own == legends[0] for own in legends):
             for axes in figure.axes:  # One legend serves them all.
-                axes.get_legend().remove()
+                axes.legend().remove()
             handles, labels = figure.axes[0].get_legend_handles_labels()
             figure.legend(handles, labels, loc="outside lower center", ncols=min(4, len(labels)))
         return Picture.of(figure, caption, alt)

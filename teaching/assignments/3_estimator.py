@@ -92,7 +92,10 @@ found = changes(torch.tensor([[0.5, 0.75]]), torch.ones(1), steps, real)
 expect(found, [[0.25, 0.25, 0.25]], "Each token gets the change across its step.")
 ### BEGIN HIDDEN TESTS
 u, v, w = torch.rand(3, generator=torch.Generator().manual_seed(round(100 * MY_PRIOR))).tolist()
-steps, real = torch.tensor([[0, 1, 2], [0, 1, 0], [0, 0, 0]]), torch.ones(3, 3).triu().flip(1).long()
+steps, real = (
+    torch.tensor([[0, 1, 2], [0, 1, 0], [0, 0, 0]]),
+    torch.ones(3, 3).triu().flip(1).long(),
+)
 found = changes(torch.tensor([[u, v, w], [u, w, 0], [v, 0, 0]]), torch.ones(3), steps, real)
 right = [[v - u, w - v, 1 - w], [w - u, 1 - w, 0], [1 - v, 0, 0]]
 expect(found, right, "A completion's advantages should not depend on the others in its batch.")
@@ -129,7 +132,9 @@ def estimate(batch: Batch) -> Tensor:
 
 
 # %% name="some_gain_tests" points=2
-mine, rival = (grade_in_english(f, "development") for f in (estimate, stored("vineppo", rollouts=MY_K)))
+mine, rival = (
+    grade_in_english(f, "development") for f in (estimate, stored("vineppo", rollouts=MY_K))
+)
 print(f"Agreement: yours {mine.agreement.value:.2f}, and VinePPO's {rival.agreement.value:.2f}.")
 assert mine.cost <= rival.cost, "It costs more than VinePPO."
 ### BEGIN HIDDEN TESTS

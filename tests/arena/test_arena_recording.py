@@ -2,13 +2,11 @@
 
 import pytest
 from support.arena import graded, learned
-from support.commands import ROOT
 
 from course.arena import Entry, load_results, load_survey
 from course.arena.entries import CONTROLS
-from course.arena.recordings import SURVEY_COMPARISONS, UNTRAINED, VARIANTS, markdown_comparisons
+from course.arena.recordings import SURVEY_COMPARISONS, UNTRAINED, VARIANTS
 from course.arena.suite import BENCHMARKS, SUITE_VERSION, SUITES
-from course.arena.views import markdown_overview, markdown_tables
 from course.credit import CORE_METHODS, METHODS
 
 RESULTS, SURVEY = load_results(), load_survey()
@@ -26,7 +24,6 @@ def test_every_core_method_was_recorded_on_the_full_suite():
 def test_every_method_has_a_row_in_the_survey():
     assert (SURVEY.suite, SURVEY.suite_version) == ("full", SUITE_VERSION)
     assert set(SURVEY.entries) == set(METHODS) and not SURVEY.failures
-    assert markdown_overview(SURVEY) in (ROOT / "docs/results.md").read_text("utf-8")
     raced = {entry.name for study in SURVEY_COMPARISONS.values() for entry in study.entries}
     assert set(METHODS) == {*CORE_METHODS, *raced, *UNTRAINED}
 
@@ -43,16 +40,6 @@ def test_the_code_still_gives_the_surveys_trials(name):
         found = graded(Entry.of(name), task, "middling", SUITES["full"].effort(task).batches)
         expected = bouts[task]["grades"]["middling"]["cosine"][0]
         assert found["value"]["cosine"] == pytest.approx(expected, abs=0.01)
-
-
-def test_the_docs_show_the_recording():
-    assert markdown_tables(RESULTS) in (ROOT / "docs/results.md").read_text("utf-8")
-    assert markdown_comparisons() in (ROOT / "docs/results.md").read_text("utf-8")
-    contents = " ".join((ROOT / "docs/contents.md").read_text("utf-8").split())
-    for name in ("grpo", "vineppo", "ledger"):
-        assert f"{RESULTS.score(name, 'tables', 'decisive').value:.0%} of the time" in contents
-    value, low, high = RESULTS.score("ledger", "tables", "gap_closed")
-    assert f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})" in contents
 
 
 def replays():

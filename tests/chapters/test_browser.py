@@ -24,7 +24,7 @@ expect.set_options(timeout=60_000)
 
 PANEL = ".jp-NotebookPanel.under-test"
 WIDGET = f"{PANEL} .widget-vbox"
-CHAPTERS = [path.stem for path in sorted(ROOT.glob("solutions/*.py"))]
+CHAPTERS = [path.stem for path in sorted(ROOT.glob("solutions/[0-9]*.py"))]
 LAB_SETTINGS = {
     # Draw every cell, even those that are scrolled out of view.
     "notebook-extension/tracker": {"windowingMode": "none"},
@@ -192,7 +192,7 @@ def test_the_world_can_be_played_and_typed_text_stays_text(page):
 
     type_in("  GO   West ")
     expect(game.locator("pre")).to_contain_text("kitchen")
-    expect(game.locator("tr", has_text="true credit")).to_contain_text("+0.")
+    expect(game.locator("tr", has_text="true advantage")).to_contain_text("+0.")
     expect(game.get_by_label("or type one")).to_have_value("")
     type_in("<b id=x>hello</b>")
     expect(game.locator("pre")).to_contain_text("invalid command")

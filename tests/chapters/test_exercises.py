@@ -4,13 +4,10 @@ import pytest
 import torch
 from support.commands import ROOT
 
-from course.chapters.assembly import Assembly, played_errands, written_chains
+from course.chapters.exercise import Exercise
 from course.chapters.frame import checked
 from course.chapters.gathering import all_exercises
-from course.credit.delta import DelTA
-from course.credit.episode_level.grpo import GRPO
-from course.credit.gigpo import GiGPO
-from course.credit.rredcot import RREDCoT
+from course.chapters.sources import solved
 from course.delivery.authoring.notebooks import exercise_name, read_source, student_copy
 from course.delivery.authoring.targets import chapter_sources
 
@@ -18,20 +15,22 @@ EXERCISES = all_exercises()
 SOURCES = [read_source(path) for path in chapter_sources(ROOT)]
 
 
-def functions_in(notebooks):
-    """The exercises exactly as the chapters have them."""
+def exercises_of(path, notebook):
+    """Each exactly as this copy of the chapter has it, beside the others' answers."""
     found = {}
-    for notebook in notebooks:
-        code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
-        scope = {}
-        exec("\n".join(re.findall(r"^(?:import|from) .*", "\n".join(code), re.M)), scope)
-        scope["checked"] = lambda attempt: attempt
-        exec("\n".join(source for source in code if source.startswith("@checked")), scope)
-        found |= {name: scope[name] for name in filter(None, map(exercise_name, notebook.cells))}
+    for cell in notebook.cells:
+        if name := exercise_name(cell):
+            scope = vars(solved(path.stem.partition("_")[2])) | {"checked": lambda attempt: attempt}
+            exec(cell.source, scope)
+            found[name] = scope[name]
     return found
 
 
-SOLVED, BLANK = functions_in(SOURCES), functions_in(map(student_copy, SOURCES))
+SOLVED = {}
+BLANK = {}
+for path, source in zip(chapter_sources(ROOT), SOURCES, strict=True):
+    SOLVED |= exercises_of(path, source)
+    BLANK |= exercises_of(path, student_copy(source))
 
 
 def test_students_write_at_least_500_lines():
@@ -50,7 +49,7 @@ def test_the_check_passes_the_solution_and_rejects_the_blank(name):
     assert EXERCISES[name].judge(BLANK[name]).status == "blank"
 
 
-@pytest.mark.parametrize("name", [n for n, e in EXERCISES.items() if not isinstance(e, Assembly)])
+@pytest.mark.parametrize("name", [n for n, e in EXERCISES.items() if isinstance(e, Exercise)])
 def test_the_stand_in_returns_the_solutions_type(name):
     exercise = EXERCISES[name]
     own, stand_in = (f(*exercise.cases[-1]) for f in (SOLVED[name], exercise.solution))
@@ -91,35 +90,31 @@ def test_the_students_function_is_used_once_it_is_right(capsys):
 
 
 @pytest.mark.parametrize(
-    ("credit", "message"),
+    ("attempt", "message"),
     [
-        (lambda episodes: None, "`return` missing"),
-        (lambda episodes: episodes.rewards, "but needs"),
-        (lambda episodes: episodes.nothing, "raised AttributeError"),
-        (lambda episodes: episodes.logprobs, "at [0, 0], where the reference has"),
+        (lambda batch: None, "`return` missing"),
+        (lambda batch: batch.rewards, "but needs"),
+        (lambda batch: batch.nothing, "raised AttributeError"),
+        (lambda batch: batch.logprobs, "at [0, 0], where the reference has"),
     ],
 )
-def test_other_faults_of_a_whole_method_are_explained(credit, message):
-    right = EXERCISES["YourGiGPO"].solution
-    attempt = type("Attempt", (right,), {"credit": lambda _, episodes, context: credit(episodes)})
-    verdict = EXERCISES["YourGiGPO"].judge(attempt)
+def test_other_faults_of_a_whole_method_are_explained(attempt, message):
+    verdict = EXERCISES["advantages"].judge(attempt)
     assert verdict.status == "wrong" and message in verdict.message
 
 
-def test_the_reference_stands_in_for_a_blank_method():
-    assert isinstance(checked(BLANK["YourGiGPO"])(), EXERCISES["YourGiGPO"].solution)
+def test_a_shape_mistake_is_shown_with_its_line():
+    def attempt(batch):
+        return batch.rewards * batch.completion_mask
+
+    assert "batch.rewards * batch.completion_mask" in EXERCISES["advantages"].judge(attempt).message
 
 
-@pytest.mark.parametrize(
-    ("name", "library", "ground"),
-    [
-        ("YourGRPO", GRPO(), written_chains),
-        ("YourRREDCoT", RREDCoT(score="product"), written_chains),
-        ("YourGiGPO", GiGPO(), played_errands),
-        ("YourDelTA", DelTA(), written_chains),
-    ],
-)
-def test_what_the_student_builds_is_the_librarys_method(name, library, setup):
-    own, wanted = (method.credit(*setup()) for method in (SOLVED[name](), library))
-    assert wanted.abs().max() > 0.1
-    torch.testing.assert_close(own, wanted, atol=0.01, rtol=0)
+def test_the_solution_stands_in_for_a_blank_class():
+    assert isinstance(checked(BLANK["PPO"])(), EXERCISES["PPO"].solution)
+
+
+@pytest.mark.parametrize("path", chapter_sources(ROOT)[:11], ids=lambda path: path.stem)
+def test_no_exercise_up_to_chapter_07_needs_our_classes(path):
+    cells = [cell.source for cell in read_source(path).cells if exercise_name(cell)]
+    assert not re.search(r"\b(Episodes|Context|Prefixes|Timeline)\b", "".join(cells))

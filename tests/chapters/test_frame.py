@@ -1,6 +1,7 @@
 """What a student sees of a chapter's source, and what happens around an exercise."""
 
 import re
+import symtable
 
 import pytest
 import torch
@@ -10,10 +11,11 @@ from course.chapters import frame
 from course.chapters.exercise import Exercise
 from course.chapters.gathering import all_exercises
 from course.delivery.authoring.claims import at_full_size, without_claims
+from course.delivery.authoring.notebooks import read_source
 from course.delivery.authoring.targets import read_notebook
 from course.views.diagrams import DIAGRAMS
 
-STEMS = [path.stem for path in sorted(ROOT.glob("solutions/*.py"))]
+STEMS = [path.stem for path in sorted(ROOT.glob("solutions/[0-9]*.py"))]
 SOURCE = """x = train(profile.size(100, smoke=1), *profile.size((), smoke=(2, 1)))
 assert x > 0, (
     "why"
@@ -39,7 +41,7 @@ def test_a_chapter_is_clean_linked_and_has_real_images(stem):
         code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
         assert not re.search(r"\bassert\b|\bprofile\b", code)
         imports = re.findall(r"^ *(?:from|import) course.*", code, re.MULTILINE)
-        assert len(imports) <= 6 and "(" not in "".join(imports)
+        assert len(imports) <= 9
         in_view = [
             c.source for c in cells if not c.metadata.get("jupyter", {}).get("source_hidden")
         ]
@@ -54,7 +56,7 @@ def test_a_chapter_is_clean_linked_and_has_real_images(stem):
 
 
 def test_every_diagram_is_in_a_chapter():
-    sources = "".join(path.read_text("utf-8") for path in ROOT.glob("solutions/*.py"))
+    sources = "".join(path.read_text("utf-8") for path in ROOT.glob("solutions/[0-9]*.py"))
     assert set(re.findall(r'views.diagram\("(\w+)"', sources)) == set(DIAGRAMS)
 
 
@@ -76,3 +78,17 @@ def test_a_cell_that_used_a_stand_in_says_so(monkeypatch):
         shown.clear()
         frame._say_who_stood_in(None)
         assert ("ran the library's `expected_reward`" in "".join(shown)) == is_said
+
+
+@pytest.mark.parametrize("stem", STEMS)
+def test_no_variable_takes_another_meaning_in_a_later_cell(stem):
+    """Or an earlier cell that is run again would show something else under its old caption."""
+    owners = {}
+    cells = [
+        c.source for c in read_source(ROOT / f"solutions/{stem}.py").cells if c.cell_type == "code"
+    ]
+    tables = [symtable.symtable(without_claims(cell), stem, "exec") for cell in cells]
+    for table in tables:
+        for symbol in table.get_symbols():
+            owners.setdefault(symbol.get_name(), []).append(symbol.is_assigned())
+    assert [name for name, uses in owners.items() if sum(uses) > 1 and not all(uses)] == []

@@ -9,23 +9,20 @@ from course.tasks.house import DOORS
 
 
 def test_a_recorded_step_is_shown_and_an_edited_one_says_so(tmp_path, monkeypatch):
-    def step(word):
-        return [word]
-
+    shown = []
+    monkeypatch.setattr(labs, "display", shown.append)
     monkeypatch.setattr(labs, "RECORDING", tmp_path / "steps.json")
+    monkeypatch.setattr(labs.Lab, "_render", lambda _, prompt: prompt.upper())
     lab = labs.choose_lab("recorded")
     with monkeypatch.context() as patch:
         patch.setattr(labs, "_recording_to", [labs.RECORDING])
-        lab.run(step, "old")
-    assert lab.run(step, "old") == ["old"] and lab.is_current
-
-    def step(word):
-        return [word, "edited"]
-
-    assert lab.run(step, "old") == ["old"] and not lab.is_current
+        lab.rendered("old")
+    assert lab.rendered("old") == "OLD" and lab.is_current
+    assert lab.rendered("new") == "OLD" and not lab.is_current
+    assert "your change to the prompt" in shown[-1].markup
     with pytest.raises(CourseError, match="was not recorded"):
-        lab.run(step, "new")
-    assert labs.choose_lab("cpu").run(step, "new") == ["new", "edited"]
+        lab.completions("new")
+    assert labs.choose_lab("cpu").rendered("new") == "NEW"
 
 
 def test_a_rooms_value_by_hand():

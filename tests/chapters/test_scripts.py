@@ -1,87 +1,33 @@
-"""The TRL scripts that close the methods' chapters, and TRL's own quick-start."""
+"""The student's own file and functions: beside TRL, beside the library, and in TRL."""
 
+import copy
+import inspect
 import re
-import shutil
+import textwrap
 
 import pytest
-from course.credit.turn_level import agentprm
+import torch
 from datasets import Dataset
+from IPython.core.interactiveshell import InteractiveShell
 from support.chat_models import QUICK
 from support.commands import ROOT
-from support.learners import nudged_policy
-from support.scripts import QUIET, SMALL, rows, scattered
-from trl import DistillationConfig, GRPOConfig
+from support.scripts import QUIET, SMALL, rows, scattered, script, trained
+from trl import GRPOConfig
 from trl.rewards import accuracy_reward
 
-from course import credit
-from course.delivery.authoring.notebooks import read_source
+from course import credit, functional
+from course.chapters import frame
+from course.chapters.assembly import played_errands, written_chains
+from course.chapters.exercise import noise, ragged_mask
+from course.chapters.shared_cases import loop
+from course.chapters.sources import solved
+from course.credit.functions import as_method
+from course.diagnosis.report import diagnose
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
-from course.policies.loading import TOOL_USER
+from course.policies.batches import pad_rows
 from course.training import CreditGRPOTrainer
-from course.training.trl.options import trl_loss
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are using")
-SHORT = {"max_steps": 1, "max_completion_length": 32, "max_tool_calling_iterations": 1}
-
-
-@pytest.fixture
-def run(chat_model, tmp_path, monkeypatch):
-    """A small model stands in a folder of Qwen's name, and the run is cut short."""
-    monkeypatch.chdir(tmp_path)
-    for config in (GRPOConfig, DistillationConfig):
-        finish = config.__post_init__
-        monkeypatch.setattr(
-            config, "__post_init__", lambda c, f=finish: vars(c).update(SHORT) or f(c)
-        )
-    monkeypatch.setattr(agentprm, "EPISODES_FOR_EACH_PROBLEM", 2)
-
-    def run(script):
-        shutil.copytree(
-            TOOL_USER if "House" in script else chat_model, tmp_path / "Qwen/Qwen3-0.6B"
-        )
-        exec(script, names := {})
-        assert (tmp_path / names["trainer"].args.output_dir / "adapter_model.safetensors").exists()
-        return names
-
-    return run
-
-
-def script_of(pattern):
-    [source] = ROOT.glob(f"solutions/{pattern}.py")
-    prose = "\n".join(cell.source for cell in read_source(source).cells)
-    [script] = re.findall(r"## Take it home.*?```python\n(.*?)```", prose, re.DOTALL)
-    return script
-
-
-def test_the_script_for_distillation_runs(run, chat_model, tmp_path):
-    teacher = nudged_policy(0.1, model=chat_model)
-    shutil.copytree(chat_model, folder := tmp_path / "Qwen/Qwen3-1.7B")
-    teacher.model.merge_and_unload().save_pretrained(folder)
-    assert run(script_of("18_*"))["trainer"].state.log_history[-1]["train_loss"] > 1e-4
-
-
-@pytest.mark.parametrize(
-    ("name", "method"),
-    [("gspo", credit.GSPO()), ("cispo", credit.CISPO()), ("forking", credit.GRPO(top_entropy=0.2))],
-)
-def test_the_script_for_each_loss_has_our_settings(run, name, method):
-    names = run(script_of("22_*").replace('CHOSEN = "cispo"', f"CHOSEN = {name!r}"))
-    assert names["LOSSES"][name].items() <= trl_loss(method.loss).items()
-    assert names["LOSSES"][name].items() <= vars(names["trainer"].args).items()
-
-
-@pytest.mark.parametrize(
-    "name", ["grpo", "vineppo", "rredcot", "sp3o", "gigpo", "agentprm", "delta"]
-)
-def test_a_chapters_script_runs_as_it_is_printed(run, name):
-    names = run(script := script_of(f"[0-9][0-9]_{name}"))
-    trainer, is_agent = names["trainer"], "House" in script
-    if name != "grpo":
-        assert type(trainer.feed.method) is credit.METHODS[name]
-        assert max(len(t["turns"]) for t in trainer.transcripts()) == 1 + is_agent
-    if not is_agent:
-        completions = [[{"content": text}] for text in ("2 + 5 = 7", "7 or 17", "No idea")]
-        assert names["correct"](completions, ["7"] * 3) == [1, 0, 0]
 
 
 @pytest.mark.weekly
@@ -102,3 +48,98 @@ def test_trls_quick_start_runs_with_each_method(tmp_path, model, name):
     )
     trainer.train()
     assert trainer.state.log_history[0]["grad_norm"] > 0
+
+
+def test_the_solved_file_imports_nothing_of_the_course():
+    text = (ROOT / "solutions/grpo.py").read_text("utf-8")
+    assert "def train(" in text and not re.search(r"(from|import) course", text)
+
+
+def test_the_solved_files_gradient_is_the_stock_trainers(chat_model, tmp_path):
+    sampled = []
+
+    def noted(prompts, completion_ids, **_):
+        sampled.extend(zip(prompts, completion_ids, scattered(completion_ids), strict=True))
+        return scattered(completion_ids)
+
+    trainer = script(
+        chat_model,
+        tmp_path,
+        config={"chat_template_kwargs": {"enable_thinking": False}},
+        reward_funcs=noted,
+    )
+    model = copy.deepcopy(trainer.model).eval()
+    [expected] = trained(trainer).gradients
+
+    grpo, tokenizer = loop(), trainer.processing_class
+    prompts, completions, rewards = zip(*sampled, strict=True)
+    ids, mask = pad_rows(completions, "right")
+    tensors = *grpo.encode(tokenizer, prompts), ids, mask.long()
+    old = grpo.completion_logprobs(model, *tensors).detach()
+    batch = grpo.Batch(*tensors, old, torch.tensor(rewards), [], 4, 12, model, tokenizer, None)
+    advantages = grpo.advantages(batch)
+    grpo.policy_loss(grpo.score(batch, advantages), old, advantages, batch.loss_mask).backward()
+    found = torch.cat([p.grad.flatten() for p in model.parameters() if p.requires_grad])
+    assert expected.norm() > 0 and (found - expected).norm() < 1e-3 * expected.norm()
+
+
+def test_the_solved_file_runs_as_a_command_and_can_be_diagnosed(tmp_path):
+    loop().main(["--steps", "4", "--held-out", "4", "--out", str(tmp_path)])
+    assert (tmp_path / "adapter_model.safetensors").exists()
+    assert diagnose(tmp_path).run.series("sampling/sampling_logp_difference/mean").max() < 1e-4
+
+
+def test_a_saved_file_has_the_students_piece_and_an_earlier_one_is_kept(tmp_path, monkeypatch):
+    def position_ids(mask):
+        return torch.relu(mask.cumsum(dim=1) - 1)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(frame, "_passed", {})
+    (tmp_path / "grpo.py").write_text("# my notes", "utf-8")
+    shell = InteractiveShell()
+    shell.run_cell("import torch\nfrom course.chapters.frame import checked", store_history=True)
+    shell.run_cell(
+        "@checked\n" + textwrap.dedent(inspect.getsource(position_ids)), store_history=True
+    )
+    frame.save_my_file("grpo.py")
+    saved = (tmp_path / "grpo.py").read_text("utf-8")
+    assert "torch.relu" in saved and "@checked" not in saved and "def train(" in saved
+    assert any(p.read_bytes() == b"# my notes" for p in tmp_path.rglob("*") if p.is_file())
+
+
+@pytest.mark.parametrize(
+    ("chapter", "name", "library", "setup"),
+    [
+        ("lab_grpo_from_a_blank_file", "advantages", credit.GRPO(), written_chains),
+        ("rredcot", "rredcot", credit.RREDCoT(segments=64), written_chains),
+        ("gigpo", "gigpo", credit.GiGPO(), played_errands),
+        ("delta", "delta", credit.DelTA(overlong_buffer=0.0), written_chains),
+    ],
+)
+def test_what_the_student_builds_is_the_librarys_method(chapter, name, library, setup):
+    own = as_method(getattr(solved(chapter), name)).credit(*setup())
+    wanted = library.credit(*setup())
+    assert wanted.abs().max() > 0.1
+    torch.testing.assert_close(own, wanted, atol=0.01, rtol=0.01)
+
+
+def test_the_students_other_rules_match_the_functions():
+    mask, rewards, values = ragged_mask(9, 4, 16), torch.tensor([1.0, 0, 1]), noise(3, 16).sigmoid()
+    step_ids, rollouts = (torch.arange(16) // 4) * mask, noise(3, 4, 5).sigmoid()
+    pairs = [
+        (
+            solved("critics_and_gae").gae(rewards, values, mask, 0.7),
+            functional.gae(rewards, values, mask, lam=0.7),
+        ),
+        (
+            solved("vineppo").vine_advantages(rollouts, rewards, step_ids, mask),
+            functional.vineppo_advantages(rollouts, rewards, mask, step_ids),
+        ),
+        (solved("sp3o").place_anchors(mask, (0.3, 0.6, 0.9)), functional.anchor_mask(mask)),
+        (
+            solved("agentprm").prm_loss(values, rewards, mask),
+            functional.agentprm_loss(values, rewards, mask),
+        ),
+    ]
+    for own, wanted in pairs:
+        torch.testing.assert_close(own, wanted)

@@ -4,8 +4,6 @@ Each change replays a few. `course test --weekly` replays them all.
 """
 
 import pytest
-from course.chapters.agentprm.scorer_fits import ScorerFit
-from course.experiments.critic_fits import Fit
 
 from course.arena.comparison.studies import (
     COMPARISONS,
@@ -14,26 +12,25 @@ from course.arena.comparison.studies import (
     recorded_comparison,
 )
 from course.chapters.gathering import all_studies
-from course.credit import Context
 from course.experiments import load_recording
-from course.experiments.studies import RECORDED, Arm
+from course.experiments.pretrained import PRETRAINED_STUDIES
+from course.experiments.studies import RECORDED
 from course.training.defaults import as_stored
 
 COMPARED = {name: s for name, s in all_studies().items() if isinstance(s, ComparisonStudy)}
-STUDIES, POOLS = {name: s for name, s in all_studies().items() if name not in COMPARED}, {}
+STUDIES = {name: s for name, s in all_studies().items() if name not in COMPARED}
+STUDIES |= PRETRAINED_STUDIES
 ON_EVERY_CHANGE = {
-    *(("step_credit", label) for label in ("GRPO", "PPO", "RREDCoT")),
-    ("credit_gap", "oracle"),
+    *(("on_reasoning", label) for label in ("GRPO", "PPO", "RREDCoT", "oracle")),
     ("token_weights", "DelTA"),
-    ("small_house", "GiGPO"),
+    ("large_house", "GiGPO"),
     ("horizons", "cosines"),
-    ("agreement", "one route"),
 }
-WATCHED = ("grpo_default", "r1_zero", "collapse", "echo_trap")
-RUNGS = (
-    *("vine_values", "agreement", "anchored_critics", "horizons", "token_kinds", "halves"),
-    "ledger_development",
-)
+# The others need a pretrained model, or begin with a long fit. Their chapters' live runs stand guard.
+REPLAYED = {
+    *("preference_losses", "self_improvement", "r1_zero", "collapse", "echo_trap", "vine_values"),
+    *("agreement", "flattening", "horizons", "token_kinds", "halves"),
+}
 
 
 def case(study, label, part):
@@ -42,27 +39,22 @@ def case(study, label, part):
 
 
 ROWS = [case(name, e.name, e) for name, study in COMPARED.items() for e in study.entries]
-
-
-def parts(kind, among=STUDIES):
-    return [
-        case(s, part.label, part) for s in among for part in STUDIES[s] if isinstance(part, kind)
-    ]
+ARMS = [case(name, STUDIES[name].arms[0].label, STUDIES[name].arms[0]) for name in sorted(REPLAYED)]
 
 
 def test_every_study_is_recorded_and_every_recording_is_of_a_study():
     assert set(STUDIES) == {path.stem for path in RECORDED.glob("*.json")}
     assert set(COMPARED) == {path.parent.name for path in COMPARISONS.glob("*/comparison.json")}
-    known = {found.id for found in [*ROWS, *parts(object)]}
+    known = {found.id for found in [*ROWS, *ARMS]}
     assert known >= {f"{study}: {label}" for study, label in ON_EVERY_CHANGE}
 
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_a_recording_has_todays_settings(study):
     recording = load_recording(study)
-    for part in STUDIES[study]:
-        found = [run.config for run in recording.runs(part.label)]
-        assert found == as_stored([*map(part.config, part.seeds)]), f"Run: {recording.command}"
+    for arm in STUDIES[study].arms:
+        assert recording.configs[arm.label] == arm.config, f"Run: {recording.command}"
+        assert [run.seed for run in recording.runs(arm.label)] == list(arm.seeds)
 
 
 @pytest.mark.parametrize("study", COMPARED)
@@ -99,37 +91,8 @@ def test_the_code_still_reproduces_the_start_of_a_comparison(study, entry):
     assert again.success == pytest.approx(run.success[:checks], abs=0.02)
 
 
-@pytest.mark.parametrize(("study", "fit"), parts(Fit))
-def test_the_code_still_reproduces_a_critics_first_batches(study, fit, monkeypatch):
-    sample = Context.sample
-
-    def sample_once(context, count):
-        # Fits of one regime begin by sampling the same pool, which takes seconds.
-        key = repr(context.task), count
-        POOLS[key] = POOLS.get(key) or sample(context, count)
-        return POOLS[key]
-
-    monkeypatch.setattr(Context, "sample", sample_once)
-    first_steps = load_recording(study).runs(fit.label)[0].first_steps
-    for expected, found in zip(first_steps, fit.start(seed=0), strict=False):
-        assert found["value_loss"] == pytest.approx(expected["value_loss"], rel=0.02)
-
-
-@pytest.mark.parametrize(("study", "fit"), parts(ScorerFit))
-def test_the_code_still_reproduces_a_scorers_first_updates(study, fit):
-    run = load_recording(study).runs(fit.label)[0]
-    _, context, losses = fit.start(fit.seeds[0])
-    assert context.cost.generated_tokens == pytest.approx(run.curve["generated_tokens"][0], 0.01)
-    for expected, found in zip(run.first_steps, losses, strict=False):
-        assert found == pytest.approx(expected["value_loss"], rel=0.02)
-
-
-@pytest.mark.parametrize(
-    ("study", "part"),
-    [parts(Arm, [s])[0] for s in ("preference_losses", "self_improvement", *WATCHED, *RUNGS)],
-)
+@pytest.mark.parametrize(("study", "part"), ARMS)
 def test_the_code_still_reproduces_a_curves_first_points(study, part):
-    """The other curves begin with a long fit, so their chapters' live runs stand guard."""
     curve = load_recording(study).runs(part.label)[0].curve
     for i, point in zip(range(2), part.points(part.seeds[0]), strict=False):
         assert point == pytest.approx({name: curve[name][i] for name in curve}, rel=0.02, abs=0.04)

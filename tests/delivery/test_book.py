@@ -6,7 +6,6 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 from bs4 import BeautifulSoup
-from course.views.lenses.endings import Ending
 from playwright.sync_api import expect
 from support.browser import LEAST_CONTRAST
 from support.commands import ROOT, course
@@ -14,14 +13,13 @@ from support.lens import use_the_lenses
 
 from course.delivery.authoring.build import build
 from course.plumbing.browser import chromium
-from course.truth.english import Completion
 from course.views import Lens
-from course.views.lenses.scenes import Scene
+from course.views.lenses.scenes import Rollout, Scene, ShownEpisode
 
 pytest.importorskip("myst_nb")
 pytestmark = pytest.mark.slow
 
-CHAPTERS = [path.stem for path in sorted(ROOT.glob("solutions/*.py"))]
+CHAPTERS = [path.stem for path in sorted(ROOT.glob("solutions/[0-9]*.py"))]
 JUPYTERS_PANE = 647  # Pixels high, on a screen of 1366 × 768.
 HEIGHTS = "widgets => widgets.map(widget => widget.offsetHeight)"
 OVERFLOWING = "parts => parts.filter(p => p.scrollWidth > p.clientWidth + 1).map(p => p.innerText)"
@@ -131,11 +129,11 @@ def test_a_chapter_in_the_dark_has_its_mathematics_and_widgets(site, page, chapt
 
 def test_a_models_text_stays_text_in_a_lens_of_its_own(page, tmp_path):
     hostile = "</script><b id=x>$x$</b><!--"
-    numbers, ending = [0.5, -0.5], {0: [Ending(hostile, True, 1)]}
-    completion = Completion(
+    numbers, rollouts = [0.5, -0.5], {0: [Rollout(hostile, True, 1)]}
+    completion = ShownEpisode(
         hostile, hostile, 1, True, [hostile, ""], {hostile: numbers}, numbers, numbers, 2
     )
-    scene = Scene([replace(completion, seen={0: hostile}, endings=ending)] * 2, hostile + "!")
+    scene = Scene([replace(completion, seen={0: hostile}, rollouts=rollouts)] * 2, hostile + "!")
     Lens({hostile: scene, "": scene}, hostile, hostile).save(tmp_path / "lens.html")
     page.goto((tmp_path / "lens.html").as_uri())
     page.locator(".cl-text span").first.click()

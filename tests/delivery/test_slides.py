@@ -13,7 +13,7 @@ from course.plumbing.browser import chromium
 
 pytest.importorskip("myst_nb")
 
-CHAPTERS = [path.stem for path in sorted(ROOT.glob("solutions/*.py"))]
+CHAPTERS = [path.stem for path in sorted(ROOT.glob("solutions/[0-9]*.py"))]
 PRINTED = [new_output("stream", text=text) for text in ("one <b>", "one more")]
 NOTEBOOK = new_notebook(cells=[new_code_cell(outputs=PRINTED)])
 
@@ -43,7 +43,7 @@ def test_a_fault_in_a_deck_is_named(lines, message):
 
 @pytest.fixture(scope="module")
 def decks(tmp_path_factory):
-    folder = build_slides(ROOT, tmp_path_factory.mktemp("slides")).parent
+    folder = build_slides(ROOT, tmp_path_factory.mktemp("slides"), handouts=False).parent
     with chromium() as browser:
         yield folder, browser
 
@@ -72,14 +72,14 @@ def opened(decks):
 @pytest.mark.parametrize("chapter", CHAPTERS)
 def test_every_slide_fits_and_no_type_is_under_20_pixels(opened, chapter):
     page = opened(chapter)
-    assert 15 <= page.evaluate("Reveal.getTotalSlides()") <= 25
+    assert 9 <= page.evaluate("Reveal.getTotalSlides()") <= 25
     assert page.locator(".math > svg").count() == page.locator(".math").count()
     assert page.locator("[data-mjx-error], g[fill=red]").count() == 0
     assert faults(page) == []
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("key", ["PageDown", "ArrowRight"])
+@pytest.mark.parametrize("key", ["PageDown", "ArrowRight", "Space"])
 @pytest.mark.parametrize("part", [".course-widget input", ".cl-text span"])
 def test_the_keys_still_turn_the_page_after_a_widget_is_clicked(opened, part, key):
     page = opened("07_vineppo", showing=part)

@@ -131,7 +131,11 @@ EXERCISES = {
             ),
             "You compared the roles of one episode. Compare each role with itself.": (
                 lambda numbers, rewards: (
-                    (shares_given := numbers.where((numbers.abs() <= 1).all(1, True), rewards[:, None]))
+                    (
+                        shares_given := numbers.where(
+                            (numbers.abs() <= 1).all(1, True), rewards[:, None]
+                        )
+                    )
                     - shares_given.mean(dim=1, keepdim=True)
                 )
             ),

@@ -27,14 +27,14 @@ class _Menu:
     def __call__(self, paths: Tensor) -> tuple[Tensor, Tensor]:
         last = paths[..., -1] if paths.shape[2] else paths.new_zeros(paths.shape[:2])
         rows = torch.arange(len(paths))[:, None]
-        return self.lines[rows, last], self.chances[rows, last]
+        return self.lines[rows, last], self.probabilities[rows, last]
 
     def __repr__(self) -> str:
         if len(self.lines) > 1:
             return "a proposer of random lines"
         offers = (
             ", ".join(f"{line} (probability {p:.1f})" for line, p in zip(*row, strict=True))
-            for row in zip(self.lines[0].tolist(), self.chances[0].tolist(), strict=True)
+            for row in zip(self.lines[0].tolist(), self.probabilities[0].tolist(), strict=True)
         )
         after = "; ".join(f"{f'after {i}' if i else 'first'}: {o}" for i, o in enumerate(offers))
         return f"a proposer [{after}]"

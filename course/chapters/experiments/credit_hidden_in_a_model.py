@@ -10,6 +10,7 @@ from course.arena.comparison.studies import FRESH, ON_A_TABLE, SMALL_BATCHES, Co
 from course.credit import Context
 from course.credit.distillation import Distill
 from course.policies.language import LanguagePolicy
+from course.policies.teachers import make_teacher
 from course.tasks.arithmetic import ArithmeticChains
 
 JUDGE_ERRORS = (0.0, 0.1, 0.2, 0.3, 0.4)
@@ -34,7 +35,9 @@ class WeakTeacher(Distill):
 
 
 def trained_teacher(task: ArithmeticChains, policy: LanguagePolicy) -> LanguagePolicy:
-    return Context(task, policy).teacher("trained")
+    teacher = make_teacher("trained", task, policy)
+    assert isinstance(teacher, LanguagePolicy)
+    return teacher
 
 
 STUDIES = {

@@ -63,7 +63,7 @@ def with_trl(
 
     settings = {"max_steps": STEPS, "learning_rate": 5e-4, "max_completion_length": LIMIT} | changes
     rng = random.Random(seed)
-    rows = [_draw(largest)(rng) for _ in range(4 * settings["max_steps"])]
+    rows = [_draw(largest)(rng) for _ in range(4 * STEPS)]
     with tempfile.TemporaryDirectory() as out, redirect_stdout(None):
         config = GRPOConfig(
             out,

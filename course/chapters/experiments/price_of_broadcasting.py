@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from course.arena.comparison.studies import FULL_BUDGET, SMALL_BATCHES, ComparisonStudy
 from course.arena.entries import Entry
 from course.errors import one_of
 from course.tasks import ForkChain
@@ -77,3 +78,27 @@ def episodes_needed(
 
 # The paper's baseline for SP³O differs from it only in where the critic is trained.
 _DENSE_PPO = Entry.of("ppo", critic_warmup=20, pool_critic_loss=False, whiten=False)
+
+STUDIES = {
+    # Chapters 03 to 14 each show some of its rows.
+    "on_reasoning": ComparisonStudy(
+        "reasoning",
+        {
+            "GRPO": "grpo",
+            "oracle": "oracle",
+            "Dr. GRPO": "dr_grpo",
+            "DAPO": "dapo",
+            "PPO": "ppo",
+            "VinePPO": "vineppo",
+            "RREDCoT": "rredcot",
+            "dense PPO": _DENSE_PPO,
+            "SP³O": "sp3o",
+            "DelTA": "delta",
+        },
+        task_options={"length": 8},
+        steps=120,
+        learning_rate=0.01,
+        **SMALL_BATCHES,
+        **FULL_BUDGET,
+    )
+}

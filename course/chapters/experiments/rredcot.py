@@ -103,7 +103,7 @@ def agreement(seed: int, task: str, **task_options: Any) -> Iterator[dict[str, f
     yield point
 
 
-_GROUNDS: dict[str, dict[str, Any]] = {
+_SETUPS: dict[str, dict[str, Any]] = {
     "one route": {"task": "arithmetic", "length": 8, "filler": 0},
     "many wordings": {"task": "arithmetic", "length": 8, "filler": 1},
     "many routes": {"task": "reasoning", "length": 6},
@@ -111,13 +111,14 @@ _GROUNDS: dict[str, dict[str, Any]] = {
 
 STUDIES = {
     "agreement": Study(
-        *[Arm(name, agreement, setup, FRESH_SEEDS) for name, setup in _GROUNDS.items()]
+        *[Arm(name, agreement, setup, FRESH_SEEDS) for name, setup in _SETUPS.items()]
     ),
     "one_route": ComparisonStudy(
         "arithmetic",
         {
             "GRPO": "grpo",
-            "RREDCoT": Entry.of("rredcot", score="product", **_CHANGES),
+            "RREDCoT": "rredcot",
+            "the product, unshared": Entry.of("rredcot", score="product", **_CHANGES),
             "oracle": "oracle",
         },
         task_options={"filler": 0},

@@ -10,14 +10,12 @@ from course.arena.english import Grade
 from course.credit.survey import (
     FAMILIES,
     GRANULARITIES,
-    QUESTIONS,
     READ,
     MapEntry,
-    advise,
     in_cell,
     load_map,
 )
-from course.views.explorer import Explorer, choice, switch
+from course.views.explorer import Explorer, choice
 from course.views.figures import Point, scatter
 from course.views.pictures import Picture
 from course.views.stills import is_static
@@ -95,20 +93,6 @@ class MethodMap(Explorer):
         )
         button.on_click(lambda _: setattr(self.controls["name"], "value", entry.name))
         return button
-
-
-def decision_tree(caption: str) -> Explorer:
-    names = {entry.method: entry.name for entry in load_map()} | {"shapley": "Shapley values"}
-
-    def draw(**answers: bool) -> str:
-        advice = advise(**answers)
-        reasons = "".join(f"<li>{escape(reason)}</li>" for reason in advice.reasons)
-        left = escape(", ".join(names[method] for method in advice.methods))
-        return f"<ul>{reasons}</ul><p><big>Still in the running: {left}.</big></p>"
-
-    at_first = ("checkable", "long", "turns", "budget", "replay")
-    switches = {name: switch(question, name in at_first) for name, question in QUESTIONS.items()}
-    return Explorer(draw, caption, **switches)
 
 
 def credit_against_cost(grades: Mapping[str, Grade], finding: str) -> Picture:

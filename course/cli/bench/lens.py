@@ -1,12 +1,11 @@
 """How quickly the lens answers in a browser, on a completion of 2,000 tokens."""
 
-import os
-import shutil
 from statistics import median
 
 import torch
 
 from course.cli.bench.timing import Row, row
+from course.plumbing.browser import chromium
 from course.views.lenses.lens import Lens
 from course.views.lenses.scenes import Scene, ShownEpisode
 
@@ -32,15 +31,12 @@ def long_lens() -> Lens:
 
 
 def bench_lens() -> list[Row]:
-    from playwright.sync_api import sync_playwright
-
     moves = {
         "switching method": [["[role=group] button", "click", 1 + i % 2] for i in range(REPEATS)],
         "hovering": [[".cl-text span", "pointerover", i] for i in range(REPEATS)],
     }
-    with sync_playwright() as playwright:
-        path = os.environ.get("COURSE_BROWSER") or shutil.which("chromium")
-        page = playwright.chromium.launch(executable_path=path).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.set_content(long_lens().page())
         times = {name: [page.evaluate(_TIMED, m) for m in each] for name, each in moves.items()}
     return [row(f"lens, {name}", LIMIT, median(found), 1, "ms") for name, found in times.items()]

@@ -1,10 +1,12 @@
-"""The manual's tables of methods and options, from what each method declares."""
+"""The manual's lists of methods, options and functions, from what each declares."""
 
+import inspect
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any, get_args
 
+from course import functional
 from course.credit import METHODS
 from course.credit.method import Method
 from course.credit.survey import READ, MapEntry, load_map
@@ -28,6 +30,21 @@ def methods_page() -> str:
     sections = [_entry(name, kind, sources.get(name)) for name, kind in METHODS.items()]
     common = "## Options\n\nEvery method takes those of the loss."
     return "\n\n".join([overview, common, of_the_loss, "## Each method", *sections])
+
+
+def functions_page() -> str:
+    """Each function of `course.functional`, with its signature and its docstring."""
+    sections = []
+    for name in functional.__all__:
+        function = getattr(functional, name)
+        signature = inspect.signature(function)
+        bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+        call = f"{name}{inspect.Signature(bare)}"
+        paper = inspect.getdoc(inspect.getmodule(function))
+        sections.append(
+            f"### {name}\n\n```text\n{call}\n\n{inspect.getdoc(function)}\n\n{paper}\n```"
+        )
+    return "\n\n".join(sections)
 
 
 def explanations(kind: type) -> dict[str, str]:

@@ -1,15 +1,16 @@
-"""The parts of the manual that are generated: the lists of chapters, methods and options."""
+"""The parts of the manual that are generated: its lists of chapters, methods and results."""
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from course.chapters.contents import read_contents
 from course.chapters.sources import exported_file
 from course.delivery.authoring.chapter_lists import contents_table, instructors_notes
-from course.delivery.authoring.method_lists import methods_page
+from course.delivery.authoring.method_lists import functions_page, methods_page
+from course.delivery.authoring.result_lists import result_tables, table_of_seven
 from course.plumbing.files import keep_a_copy, write_atomically
 
 _OPENING = "<!-- `course build` writes what follows, so edit its source. {} -->\n\n"
@@ -63,13 +64,17 @@ def pages(root: Path) -> Iterator[Page | SolvedFile]:
     for chapter in (chapter for chapter in chapters if chapter.exports):
         source = (root / "solutions" / f"{chapter.stem}.py").read_text("utf-8-sig")
         yield SolvedFile(root / "solutions" / chapter.exports, exported_file(source))
-    for name, wanted in {
-        "docs/contents.md": contents_table(chapters),
-        "teaching/chapters.md": instructors_notes(chapters),
-        "docs/methods.md": methods_page(),
-    }.items():
+    writers: dict[str, Callable[[], str]] = {
+        "docs/contents.md": lambda: contents_table(chapters),
+        "teaching/chapters.md": lambda: instructors_notes(chapters),
+        "docs/methods.md": methods_page,
+        "docs/api.md": functions_page,
+        "docs/results.md": result_tables,
+        "README.md": table_of_seven,
+    }
+    for name, write in writers.items():
         if (path := root / name).exists() and _PART.search(path.read_text("utf-8-sig")):
-            yield Page(path, wanted)
+            yield Page(path, write())
 
 
 def _digest(text: str) -> str:

@@ -15,6 +15,7 @@ from course.delivery.publishing.parts import (
     prepare_folder,
     solved_chapters,
 )
+from course.errors import CourseError
 from course.plumbing.browser import chromium
 from course.plumbing.files import write_atomically
 
@@ -50,7 +51,10 @@ def build_slides(
         write_atomically(folder / f"{chapter.stem}.html", page)
 
     if handouts:
-        _print([folder / f"{name}.html" for name, slides in decks.items() if slides])
+        try:
+            _print([folder / f"{name}.html" for name, slides in decks.items() if slides])
+        except CourseError as error:  # The decks themselves need no browser.
+            print(f"No PDF handouts were made. {error}")
 
     links = ""
     for path in sorted(folder.glob("[0-9][0-9]*_*.html")):
