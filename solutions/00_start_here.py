@@ -30,9 +30,9 @@ from course.truth import near_exact_error, true_credit
 from course.truth.english import load_english
 
 profile = begin_chapter(0)
-problem = load_english("development").groups[PICK00]
+problem = load_english("development").groups[15]
 print(problem.question.text, "\n")
-print("".join(problem.completions[EPISODE00].pieces))
+print("".join(problem.completions[3].pieces))
 
 # %% [markdown]
 # The answer is wrong, so the reward is 0. **Before you go on,** decide which line lost the point, and whether any line helped.
@@ -50,8 +50,8 @@ print("".join(problem.completions[EPISODE00].pieces))
 # %% tags=["drawing"]
 views.in_english(
     "GRPO",
-    problem=PICK00,
-    episode=EPISODE00,
+    problem=15,
+    episode=3,
     caption="One line lost the point, and GRPO blames every line alike. The curve shows the value, with 95% intervals.",
 )
 

@@ -231,14 +231,14 @@ print(
     torch.tensor([0.3, 0.7]) @ torch.stack([score(policy.logits[0].detach(), a) for a in (0, 1)]),
 )
 
-grades = {b: bias_and_variance(returns - b) for b in (-1.0, 0.0, 0.5, 1.0, 1.5, 2.0, 3.0)}
+of_baselines = {b: bias_and_variance(returns - b) for b in (-1.0, 0.0, 0.5, 1.0, 1.5, 2.0, 3.0)}
 
 # %% tags=["drawing"]
-assert all(bias == 0 for bias, _ in grades.values())
-assert min(grades, key=lambda b: grades[b][1]) == 1.0
+assert all(bias == 0 for bias, _ in of_baselines.values())
+assert min(of_baselines, key=lambda b: of_baselines[b][1]) == 1.0
 views.table(
     ["baseline", "bias", "variance"],
-    [[b, *grade] for b, grade in grades.items()],
+    [[b, *grade] for b, grade in of_baselines.items()],
     "Every bias is zero, and a baseline near the mean return of 1.085 removes the most noise.",
 )
 
@@ -468,13 +468,13 @@ shortcuts = {
     "reward-to-go − V(next state)": reward_to_go(every.token_rewards) - values_after,
     "this turn's reward only": every.token_rewards,
 }
-grades = {name: bias_and_variance(credit) for name, credit in shortcuts.items()}
+of_shortcuts = {name: bias_and_variance(credit) for name, credit in shortcuts.items()}
 
 # %% tags=["drawing"]
-assert all(bias > 0.5 * exact.norm() for bias, _ in grades.values())
+assert all(bias > 0.5 * exact.norm() for bias, _ in of_shortcuts.values())
 views.table(
     ["credit", "bias", "variance"],
-    [[name, *grade] for name, grade in grades.items()],
+    [[name, *grade] for name, grade in of_shortcuts.items()],
     "Both shortcuts are biased, so no number of episodes will fix them. "
     f"For scale, the exact gradient has norm {exact.norm():.2f}.",
 )

@@ -59,7 +59,7 @@ print(f"share on the 47 sound turns after it: {blame[3:].sum() / blame.sum():.0%
 #
 # 1. **One verdict carries little information.** He shared Newell's doubt that "won" or "lost" says enough about a whole game to learn from in any practical time.
 # 2. **An equal split can work,** if the parts that are reinforced are nearly independent of each other. But machines of that kind can solve only simple problems.
-# 3. **Otherwise it is too slow.** When decisions depend on each other, each update must be tiny, or the undeserved credit does harm. His evidence was Friedberg's machine, which wrote programs by reinforcing single instructions, and took about a thousand times as long as pure probability.
+# 3. **Otherwise it is too slow.** When decisions depend on each other, each update must be tiny, or the undeserved credit does harm. His evidence was Friedberg's machine, which wrote programs by reinforcing single instructions, and took about a thousand times as long as pure chance.
 # 4. **So success must be defined locally.** Split a problem into subgoals, and reinforce whatever achieved one. He had just described two ways to get such a signal: a unit that learns which events predict reward, and Samuel's checkers player, which learned at every move from the gap between its evaluation and its look-ahead.
 #
 # Note that his objection is the *cost*. He does not say that the equal split is wrong. Chapter 03 measures that cost, chapter 06 builds Samuel's idea, and chapter 12 builds the unit that predicts reward.
@@ -313,7 +313,7 @@ for name, (mdp, actor) in environments.items():
     assert abs(parts.sum() - start * (1 - start)) < 1e-5
 
 # %% [markdown]
-# A model that writes a single completion is deterministic of this kind, because appending a token always works. An agent that calls tools, such as a web search, can have plenty.
+# A model that writes a single completion has no luck of this kind, because appending a token always works. An agent that calls tools, such as a web search, can have plenty.
 #
 # ## Cause against correlation
 #
@@ -329,10 +329,10 @@ logits[habit_chain.state(3, lost=False)] = torch.tensor([2.0, 0.0])
 logits[habit_chain.state(3, lost=True)] = torch.tensor([0.0, 2.0])
 nervous = policies.TablePolicy(habit_task, logits)
 
-walks = nervous.play(habit_task, [0], group_size=5000, seed=0)
-went_right = walks.tokens[:, 3] == 1
-after_left, after_right = walks.rewards[~went_right].mean(), walks.rewards[went_right].mean()
-largest = exact_truth(habit_task, nervous, walks).advantages[:, 3].abs().max()
+habitual = nervous.play(habit_task, [0], group_size=5000, seed=0)
+went_right = habitual.tokens[:, 3] == 1
+after_left, after_right = habitual.rewards[~went_right].mean(), habitual.rewards[went_right].mean()
+largest = exact_truth(habit_task, nervous, habitual).advantages[:, 3].abs().max()
 print(f"success after going left {after_left:.2f}, after going right {after_right:.2f}")
 print(f"largest true advantage at that turn: {largest:.2f}")
 assert after_left - after_right > 0.6 and largest < 1e-6
@@ -475,7 +475,7 @@ views.plot(
 # ## Credit is a commentator's change of mind
 # Before each turn, a commentator announces the probability of success, $V(s_t)$.
 # . . .
-# Suppose that transitions are deterministic, and only a final reward. Then an action has one next state, so $Q(s_t, a_t) = V(s_{t+1})$.
+# Suppose that transitions are deterministic, and that only the end is rewarded. Then an action has one next state, so $Q(s_t, a_t) = V(s_{t+1})$.
 # . . .
 # The advantage, $Q - V$, becomes
 #

@@ -402,8 +402,8 @@ views.plot(
 # %%
 reasoning, reasoner = tasks.Reasoning(), policies.load_language_policy("tiny-reasoner")
 completions = reasoner.play(reasoning, reasoning.problems(1, seed=1), group_size=8, seed=0)
-truth = true_credit(reasoning, reasoner, completions)
-sizes = truth.advantages[completions.mask].abs()
+near_exact = true_credit(reasoning, reasoner, completions)
+sizes = near_exact.advantages[completions.mask].abs()
 
 # %% tags=["drawing"]
 assert (sizes > 0.02).float().mean() < 0.15
@@ -411,9 +411,9 @@ views.lens(
     reasoning,
     reasoner,
     completions,
-    {"broadcast": completions.broadcast(completions.rewards - truth.values[:, 0])},
-    truth,
-    row=int(truth.advantages.abs().sum(dim=1).argmax()),
+    {"broadcast": completions.broadcast(completions.rewards - near_exact.values[:, 0])},
+    near_exact,
+    row=int(near_exact.advantages.abs().sum(dim=1).argmax()),
     caption=f"Only {(sizes > 0.02).float().mean():.0%} of the tokens in eight completions move the "
     "chance of success by more than 0.02. Broadcasting pushes on them all.",
 )
@@ -425,12 +425,12 @@ views.lens(
 # **Predict:** on which task will the true advantage save more episodes?
 
 # %% tags=["drawing"]
-pairs = {
+comparisons = {
     "arithmetic": arena.recorded_comparison("one_route").only("GRPO", "oracle"),
     "reasoning": arena.recorded_comparison("on_reasoning").only("GRPO", "oracle"),
 }
 views.plot(
-    *(replace(learning_panel(pair), title=name) for name, pair in pairs.items()),
+    *(replace(learning_panel(pair), title=name) for name, pair in comparisons.items()),
     caption="The oracle is ahead on both tasks, and far ahead on `reasoning`. Means of ten seeds, "
     "with 95% intervals. The horizontal scales differ.",
     alt="On arithmetic the two curves rise close together, the oracle's first. On reasoning the "
@@ -440,13 +440,13 @@ views.plot(
 # %% tags=["drawing"]
 ratios = {
     name: np.median(pair.costs("GRPO")) / np.median(pair.costs("oracle"))
-    for name, pair in pairs.items()
+    for name, pair in comparisons.items()
 }
-gains = {name: pair.lead("oracle", "GRPO") for name, pair in pairs.items()}
+gains = {name: pair.lead("oracle", "GRPO") for name, pair in comparisons.items()}
 assert 1 < ratios["arithmetic"] < ratios["reasoning"] and gains["reasoning"].low > 0
 views.table(
     ["task", "GRPO's episodes to 80%, over the oracle's", "the oracle's gain in mean success"],
-    [[name, f"{ratios[name]:.1f}", written(gains[name], "+.2f")] for name in pairs],
+    [[name, f"{ratios[name]:.1f}", written(gains[name], "+.2f")] for name in comparisons],
     "True advantages save more on `reasoning`. The ratio is of medians, at the learning rates that tuning chose. "
     "The gain is the area between the curves, and its 95% interval allows for the luck of that tuning.",
 )

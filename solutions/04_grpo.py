@@ -31,7 +31,7 @@ from course.truth import gradient_of, true_credit
 profile = begin_chapter(4)
 
 # %% tags=["drawing"]
-group_in_english(PICK04)
+group_in_english(problem=9)
 
 # %% tags=["drawing"]
 views.diagram("grpo")

@@ -136,7 +136,7 @@ def split(draw: Callable, size: int) -> tuple[Callable, list[dict[str, Any]]]:
 
 
 # %% [markdown]
-# `load` gives the model a LoRA adapter, as in chapter 04. Note `.eval()`: it switches dropout off, which would otherwise make sampling and scoring disagree. Gradients still flow.
+# `load` gives the model a LoRA adapter, as in chapter 04. Note `.eval()`: it switches off *dropout*, which zeroes numbers at random during training, and would make sampling and scoring disagree. Gradients still flow.
 # Many tokenizers have no padding token, and the usual fix is to borrow the end token. We do that for every model, so you will have to cope with it.
 
 
@@ -212,7 +212,7 @@ print(prompt_ids, prompt_mask, sep="\n")
 
 # %% [markdown]
 # Padding raises a second matter. Unless told otherwise, a model numbers the columns 0, 1, 2 and so on, and so a padded row's first real token is not at position 0. **Position ids** fix that, by counting only real tokens.
-# A model with rotary positions, such as Qwen3, forgives a constant shift. One with learned positions, such as GPT-2, does not, and our checks use one of those.
+# Qwen3 sees only the distances between tokens, and so forgives a constant shift. GPT-2 has learned a vector for each position, and does not, and our checks use one of those.
 
 
 # %% tags=["export"]
@@ -227,14 +227,16 @@ position_ids(prompt_mask)
 # ## Sampling with a KV cache
 #
 # To write one token, run the model, take the logits at the last position, and draw from their softmax. Doing that afresh for each token would read the whole text again every time.
-# But earlier tokens cannot see later ones, so their attention keys and values never change. The **KV cache** keeps them, and each later call is given only the newest token.
+# But earlier tokens cannot see later ones, so what each layer computed for them, its *keys and values*, never changes. The **KV cache** keeps them, and each later call is given only the newest token.
 #
 # | Call | `input_ids` | `attention_mask` | `position_ids` | `cache` |
 # |---|---|---|---|---|
 # | first | the whole prompt | the prompt's | one for each token of the prompt | `None` |
 # | each later one | the new token, `(rows, 1)` | **everything so far**, one column longer each time | the new token's, `(rows, 1)` | the last call's `output.cache` |
 #
-# Why not call `model.generate`? It applies the model's own defaults, which for Qwen3 include top-k and a temperature. The policy gradient is an expectation under $\pi_\theta$, so the samples must come from $\pi_\theta$ itself. That is what **on-policy** means.
+# Why not call `model.generate`? It applies the model's own defaults, which for Qwen3 include **top-k**, keeping only the $k$ likeliest tokens, and a **temperature**, which divides the logits. The policy gradient is an expectation under $\pi_\theta$, so the samples must come from $\pi_\theta$ itself. That is what **on-policy** means.
+#
+# So that your file also runs on a GPU, give any tensor that you create `device=prompt_ids.device`, or make it with a function such as `torch.ones_like`.
 #
 # ### Exercise 2: the sampler (35 minutes, 20 lines)
 #
@@ -503,7 +505,7 @@ def collect(
 #
 # ### Exercise 7: the advantages (10 minutes, 5 lines)
 #
-# Standardise the rewards within each group, with $10^{-4}$ added to the standard deviation. Give each completion's result to all of its tokens, and 0 to the padding.
+# Standardise the rewards within each group, as in chapter 04: with `std`, which divides by $G - 1$, and $10^{-4}$ added to the standard deviation. Give each completion's result to all of its tokens, and 0 to the padding.
 
 
 # %% tags=["export"]
@@ -597,11 +599,11 @@ def log(
 # %% [markdown]
 # ### Exercise 9: train (25 minutes, 16 lines)
 #
-# Make an AdamW optimiser for the parameters that require a gradient, with `config.learning_rate` and no weight decay. Then, for each step from 1 to `config.steps`:
+# Make a `torch.optim.AdamW` for the parameters that require a gradient, with `lr=config.learning_rate` and `weight_decay=0.0`, so that it does not shrink them. Then, for each step from 1 to `config.steps`:
 #
-# 1. Draw `config.prompts` problems, each with `draw_problem(rng)`, and collect a batch with `collect_fn`.
+# 1. Draw `config.prompts` problems, each with `draw_problem(rng)`, and collect a batch with `collect_fn(model, tokenizer, problems, config)`.
 # 2. Call `advantage_fn(batch)`, once.
-# 3. `config.updates_per_batch` times: `score` the batch, take `loss_fn`, clip the gradient's norm to 1, and step. The old log-probabilities are `batch.logprobs`, and the mask is `batch.loss_mask`.
+# 3. `config.updates_per_batch` times: `score` the batch, take `loss_fn`, scale the gradient down to a norm of at most 1 (*gradient clipping*, which is unrelated to PPO's clip), and step. The old log-probabilities are `batch.logprobs`, and the mask is `batch.loss_mask`.
 # 4. If `advantage_fn` has an attribute `update`, call `advantage_fn.update(batch)`. That is where chapter 06's critic will learn.
 # 5. Add `log(step, batch, token_advantages, logprobs, grad_norm, config)` to the history, with the last update's log-probabilities and gradient norm.
 #
@@ -684,14 +686,14 @@ def evaluate(model: Any, tokenizer: Any, problems: list[dict], max_tokens: int =
 # %% [markdown]
 # ## Run it
 #
-# This trains the tiny model with your code, in a few seconds.
+# This trains the tiny model with your code, in a few seconds. Beside the reward we draw the share of groups whose rewards are all equal, and the **entropy**: the mean of $-\log \pi$ over the sampled tokens, which is 0 for a model that is always sure.
 
 # %%
 draw_problem, held_out = split(chain_problem, profile.size(256, smoke=4))
-model, tokenizer = load("tiny")
-before = evaluate(model, tokenizer, held_out)
-history = train(model, tokenizer, draw_problem, Config(steps=profile.size(100, smoke=2)))
-after = evaluate(model, tokenizer, held_out)
+trainee, _ = load("tiny")
+before = evaluate(trainee, tokenizer, held_out)
+history = train(trainee, tokenizer, draw_problem, Config(steps=profile.size(100, smoke=2)))
+after = evaluate(trainee, tokenizer, held_out)
 
 # %% tags=["drawing"]
 if profile.full_size:

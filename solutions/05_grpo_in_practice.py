@@ -5,7 +5,7 @@
 # all_minutes = 100
 # objectives = "Recognise zero-variance groups, difficulty bias and length bias. Explain why completions lengthen. Say when a KL penalty helps."
 # misconceptions = "*Dividing by the standard deviation is mere tidying.* It reweights prompts. *Checking emerges from nothing.* RL strengthens a habit that the model already had."
-# discuss = "Is extra weight on hard prompts a fault or a feature? What task would give DAPO's fixes a fair probability?"
+# discuss = "Is extra weight on hard prompts a fault or a feature? What task would give DAPO's fixes a fair test?"
 # ///
 
 # %% [markdown]
@@ -116,7 +116,7 @@ centred = outcomes - outcomes.mean(dim=1, keepdim=True)
 estimates = {
     "GRPO": centred / (outcomes.std(dim=1, keepdim=True) + 1e-4),
     "Dr. GRPO": centred,
-    "RLOO": centred * 8 / 7,  # Chapter 04's second question showed this.
+    "RLOO": centred * 8 / 7,  # R - (8 * mean - R) / 7 is 8/7 of R - mean.
 }
 p = torch.linspace(0.02, 0.98, 49)[:, None, None]
 probabilities = (p**outcomes * (1 - p) ** (1 - outcomes)).prod(dim=2)
@@ -257,7 +257,9 @@ assert all(family.lead(name, "GRPO").low < 0 for name in ("Dr. GRPO", "DAPO"))
 arena.against_the_first(family, "Neither relative is shown to learn faster than GRPO here.")
 
 # %% [markdown]
-# And one thing none of them changes. The benchmark in English asks how well an estimator agrees with the reference *within* a completion, and how often it finds the step that mattered most. The *ceiling* is what the truth itself would score against so noisy a reference.
+# There is one thing that none of them changes, and the **benchmark in English** shows it. It holds several hundred completions of SmolLM2-360M to word problems, like the one that opened this chapter. Each line has a reference advantage, from 32 rollouts before it and after it. From here on, every method is graded on it, in a second or two.
+#
+# Its first score is how often an estimator finds the *decisive step*, the line that changed the value most. The second, *agreement*, is the correlation with the reference *within* a completion, once each completion's own mean is taken out. The *ceiling* is what the truth itself would score against so noisy a reference.
 
 # %%
 grades = {
@@ -323,7 +325,7 @@ side_by_side(
 # 2. Adam moves along an average of recent gradients, so it repeats that push for about ten steps. Garbled completions multiply.
 # 3. Once every completion is garbled, no group has any variance. There is no gradient, and so no way back.
 #
-# What saves them is a pull that needs no reward. Our library's loop puts a small KL penalty on the normalised advantages, which is the setting `tether` above. It also uses weight decay, which shrinks the adapter towards the starting model.
+# What saves them is a pull that needs no reward. Our library's loop rescales each batch's advantages to a root mean square of 1, and subtracts $0.02 \log(\pi_\theta / \pi_\text{ref})$ from each token's. That is a small KL penalty, and is the setting `tether` above. It also uses weight decay, which shrinks the adapter towards the starting model.
 
 # %% tags=["drawing"]
 with_and_without_the_penalty()
@@ -374,7 +376,7 @@ if qwen:
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# A constant factor cancels in Adam, which divides each update by the recent size of the gradient. So the two are in effect one method, and any gap between their rows would be probability.
+# A constant factor cancels in Adam, which divides each update by the recent size of the gradient. So the two are in effect one method, and any gap between their rows would be noise.
 # ### END SOLUTION
 
 # %% [markdown]

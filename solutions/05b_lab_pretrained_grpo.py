@@ -154,7 +154,7 @@ print(f"PEFT trains {trained:,} weights, or {trained / total:.1%} of the model."
 #
 # ## 6 · Memory
 #
-# The adapter is the least of it. Sampling keeps two of attention's vectors, a *key* and a *value* (not our $V$), for every layer and every token of the whole batch. Learning keeps each layer's intermediate results, its **activations**, for the backward pass, but only for one micro-batch. **Activation checkpointing** throws most of those away, and computes them again when they are needed. Then there are the **logits**: 151,936 numbers at every position. Your own `completion_logprobs` holds them all at once, about 1.9 GB for one completion of 1,024 tokens. TRL works through them a piece at a time, so here they add little.
+# The adapter is the least of it. Sampling keeps two of attention's vectors, a *key* and a *value* (not our $V$), for every layer and every token of the whole batch. Learning keeps each layer's intermediate results, its **activations**, for the backward pass, but only for one **micro-batch**: a slice of the batch, whose gradient is added to the other slices' before the step. That is called *gradient accumulation*. **Activation checkpointing** throws most of those away, and computes them again when they are needed. Then there are the **logits**: 151,936 numbers at every position. Your own `completion_logprobs` holds them all at once. That is 0.62 GB for one completion of 1,024 tokens, and about 1.9 GB with their log-softmax and its gradient. TRL works through them a piece at a time, so here they add little.
 #
 # **Predict first:** which of these will take the most memory? Without checkpointing, how large a micro-batch of 1,024-token completions fits in 16 GB?
 
@@ -173,7 +173,7 @@ memory_bill()
 # | We want | Because |
 # |---|---|
 # | Groups of 8, and two groups in a step | TRL's batch sizes count *completions*, and not prompts |
-# | Micro-batches of 4 | More would not fit on the `"gpu"` route |
+# | Micro-batches of 4 | Smaller ones need less memory, and give the same gradient |
 # | The given folder, steps, learning rate and limit on a completion | The default learning rate, 1e-6, is far too small for LoRA |
 # | A constant learning rate | By default it decays to zero |
 # | No thinking | Pass `{"enable_thinking": False}` on to the chat template |
@@ -372,15 +372,15 @@ show_last(second, sound_reward)
 #
 # ### Questions to think about
 #
-# **1.** Your colleague suggests keeping their score, and going on training: "It is rewarded for right answers too, so it will get there in the end." Will it?
+# **1.** Your colleague suggests keeping their reward, and going on training: "It is rewarded for right answers too, so it will get there in the end." Will it?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# No. Nearly every completion now earns 1, so nearly every group has zero variance. And if a completion does attempt an answer, it can at best tie with its evasive rivals, and it loses whenever it is wrong. Under that score, attempting is never better than evading.
+# No. Nearly every completion now earns 1, so nearly every group has zero variance. And if a completion does attempt an answer, it can at best tie with its evasive rivals, and it loses whenever it is wrong. Under that reward, attempting is never better than evading.
 # ### END SOLUTION
 
 # %% [markdown]
-# **2.** Can your fixed score still be won without solving the problem?
+# **2.** Can your fixed reward still be won without solving the problem?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
@@ -390,7 +390,7 @@ show_last(second, sound_reward)
 # %% [markdown]
 # ### References
 #
-# - The source of TRL 1.20's `GRPOTrainer` and `GRPOConfig`. The table of failures draws on public issue threads, which we know second-hand.
+# - The source of TRL 1.20's `GRPOTrainer` and `GRPOConfig`.
 # - E. Hu and others (2021), *LoRA: Low-Rank Adaptation of Large Language Models*, arXiv 2106.09685. Our account is second-hand, from PEFT.
 
 # /// slides
@@ -430,7 +430,7 @@ show_last(second, sound_reward)
 # That will do, if it is *sometimes* right. GRPO needs rewards that differ.
 # Notes: These are two of eight. State every sampling option, since a model ships with defaults of its own.
 #
-# ## Your colleague's score looks at the last number
+# ## Your colleague's reward looks at the last number
 # ```python
 # last_number = numbers_in(text)[-1:]
 # is_wrong = any(n != answer for n in last_number)
@@ -499,19 +499,19 @@ show_last(second, sound_reward)
 # Notes: `any` of an empty list is false. A hack is a way to be rewarded without doing the task.
 #
 # ## Will more training fix it?
-# The score gives 1 for a right number, 1 for no number, and 0 for a wrong one.
+# The reward is 1 for a right number, 1 for no number, and 0 for a wrong one.
 #
 # "It is rewarded for right answers too, so it will get there in the end." **Will it?**
 # . . .
 # No. An attempt can at best tie with an evasion, and sometimes loses.
 # . . .
 # **Reward being right, and not the absence of being wrong.**
-# Notes: Students write the fixed score as exercise 4.
+# Notes: Students write the fixed reward as exercise 4.
 #
 # ## Which run will look better?
 # We train again from the same start. Now a completion earns 1 only if its last number is the answer.
 #
-# Then we grade the completions of *both* runs with that fixed score.
+# Then we grade the completions of *both* runs with that fixed reward.
 #
 # **Which run logs the higher reward? Which solves more problems?**
 #

@@ -90,6 +90,8 @@ case("F")
 # Return a dictionary from each letter to one of these causes. Three of them are not needed.
 #
 # `"entropy collapse"`, `"hacked reward"`, `"learning rate too low"`, `"missing chat template"`, `"one reward swamps another"`, `"problems too easy"`, `"scoring bug"`, `"stale sampler"`, `"truncation"`
+#
+# In an **entropy collapse** the model becomes sure of itself, and stops exploring, before it has solved the task. A **stale sampler** writes with older weights than those that are being trained.
 
 
 # %%
@@ -227,7 +229,6 @@ def paired_interval(before: Tensor, after: Tensor) -> Tensor:
 # Here are lab 04b's three real runs, on their 64 held-out problems.
 
 # %%
-
 import grpo
 
 _, held_out = grpo.split(grpo.word_problem, 64)

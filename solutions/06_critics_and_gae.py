@@ -63,7 +63,7 @@ steps_table(**SLIP, caption="A real completion, line by line.")
 #
 # $$\delta_t = r_t + v_{t+1} - v_t. \tag{1}$$
 #
-# After the last token there is nothing left to earn, so $v_T = 0$. If the critic were perfect, $\delta_t$ would be exactly the true advantage.
+# After the last token there is nothing left to earn, so $v_T = 0$. If the critic were perfect, $\delta_t$ would be exactly the true advantage, since appending a token involves no luck.
 # Papers put a **discount** $\gamma$ in front of $v_{t+1}$, to shrink later rewards. Work on language models nearly always has $\gamma = 1$, and so we leave it out.
 #
 # ### Exercise 1: TD errors (10 minutes, 5 lines)
@@ -134,7 +134,7 @@ def gae(rewards: Tensor, values: Tensor, mask: Tensor, lam: float) -> Tensor:
 # At $\lambda = 1$ each token gets $R - v_t$, so the critic is only a baseline. However bad it is, it adds no bias.
 # Tokens can still get different numbers, since each has its own baseline: after a fatal mistake $v_t$ is 0, and the blame stops. But $v_t$ was fixed *before* token $t$, so it cannot say what that token did. The mistake and the sound tokens before it are blamed alike. Only below 1 do we use $v_{t+1}$, and take the critic's word.
 #
-# Our chain has only 1,024 possible episodes, so we can grade the gradient exactly. We spoil the true values by blending them with a constant. At an error of 0 the critic is perfect, and at 1 it is *flat*, saying the same everywhere.
+# A fork chain of ten turns has only 1,024 possible episodes, so we can grade the gradient exactly. We spoil the true values by blending them with a constant. At an error of 0 the critic is perfect, and at 1 it is *flat*, saying the same everywhere.
 #
 # **Predict first:** which $\lambda$ is best for a perfect critic? For a useless one? Does a larger batch move the best $\lambda$ up or down?
 
@@ -201,7 +201,7 @@ def whiten(estimates: Tensor, mask: Tensor) -> Tensor:
 
 
 # %% [markdown]
-# A method that learns is a small class. Calling it gives the advantages, and your loop calls its `update` after each step of the policy.
+# A method that learns is a small class. Calling it gives the advantages, and your loop calls its `update` once for each batch, after the policy has learned from it.
 #
 # > **PPO.** For each batch:
 # > 1. Read the critic's values, without a gradient. Take GAE's advantages (3), and whiten them.
@@ -210,7 +210,7 @@ def whiten(estimates: Tensor, mask: Tensor) -> Tensor:
 #
 # ### Exercise 4: PPO (20 minutes, 11 lines)
 #
-# `self.values(batch)` is given. It builds the critic and `self.optimizer` the first time that it sees a model.
+# `self.values(batch)` is given. It builds the critic and `self.optimizer` the first time that it sees a model, so in `update` compute the loss before you touch the optimiser.
 
 
 # %% tags=["export"]
@@ -361,7 +361,7 @@ arena.against_the_first(comparison, "The critic does not pay for itself here.")
 #
 # ## On real text
 #
-# The benchmark holds the values of a real critic: SmolLM2-360M with an adapter and a value head, fitted to about 1,000 other completions. Your `gae` turns them into advantages.
+# The benchmark holds the values of a real critic: SmolLM2-360M with an adapter and a value head, fitted to about 1,000 other completions. The benchmark's batch has all that yours has, and a little more: `batch.recorded(name)` gives something that was recorded for each token. Your `gae` turns these values into advantages.
 
 
 # %%

@@ -102,7 +102,7 @@ def number_steps(batch: grpo.Batch) -> Tensor:
 # %% [markdown]
 # ### Exercise 2: from rollouts to advantages (15 minutes, 6 lines)
 #
-# A batch's completions have different numbers of steps, so `rewards_of_rollouts` is padded too.
+# A batch's completions have different numbers of steps, so `rewards_of_rollouts` is padded too. Give the padding's tokens 0, and create any new tensor on `step_ids.device`.
 #
 # <details><summary>Hint</summary>
 #
@@ -151,7 +151,7 @@ grow_the_vine(task, policy, group.select([0]), vine_advantages)
 #
 # ### Exercise 3: the rollouts (35 minutes, 18 lines)
 #
-# The lists at the top are given, with one entry for each rollout. `begun[i]` holds the ids of the steps that rollout `i` starts with, and `rows[i]` is its row of the batch. The last lines put the rewards back into a padded table.
+# The lists at the top are given, with one entry for each rollout. `begun[i]` holds the ids of the steps that rollout `i` starts with, and `rows[i]` is its row of the batch. Sample up to `batch.max_completion_length` new tokens for each, and leave their rewards in a flat list, `rewards`. The last lines put that back into a padded table.
 #
 # <details><summary>Hint 1</summary>
 #
@@ -309,7 +309,7 @@ arena.against_the_first(comparison, "The two budgets give opposite answers.")
 # $$\operatorname{Var}(\hat A_j) = \frac{V_j (1 - V_j) + V_{j+1} (1 - V_{j+1})}{K}. \tag{3}$$
 #
 # Take a step that changes nothing, at $V = 0.5$. Its estimate has a variance of $0.5/K$. GRPO's estimate for it, $R - V$, has a variance of 0.25. So below $K = 2$, VinePPO is *noisier* than broadcasting.
-# It is still unbiased, because each rollout is a fair sample. A cap on the number of steps is another matter. This table grades whole gradients on a fork chain.
+# It is still unbiased, because each rollout is a fair sample. Saving tokens by rolling out only from the *first* few steps is another matter: the later steps then get no credit, so nothing ever corrects them. This table grades whole gradients on a fork chain.
 
 # %% tags=["drawing"]
 table, grades = grade_the_gradients(batches=profile.size(500, smoke=4))
@@ -327,7 +327,7 @@ table
 # %% [markdown]
 # ## On real text
 #
-# The benchmark holds twelve further rollouts from before each step, apart from the reference's own. `batch.rollout_rewards(k)` hands them to your function, so nothing is sampled now.
+# The benchmark holds twelve further rollouts from before each step, apart from the reference's own. `batch.rollout_rewards(k)` hands them to your function, so nothing is sampled now. Its batch also has `step_ids` ready.
 
 
 # %%

@@ -91,8 +91,8 @@ views.diagram("rredcot")
 scores = torch.tensor([0.5, -0.5])
 after_each_step = {"the true values": [0.8, 0.2], "flat": [0.5, 0.5], "ranked wrongly": [0.4, 0.6]}
 gradients = {}
-for name, after in after_each_step.items():
-    own_part = torch.tensor(after) - 0.5
+for name, potentials in after_each_step.items():
+    own_part = torch.tensor(potentials) - 0.5
     gradients[name] = (scores * own_part).mean().item()
 
 # %% tags=["drawing"]
@@ -293,7 +293,7 @@ def merge_lines(entropies: Tensor, target: int) -> Tensor:
 merge_the_segments(task, policy, group, partial(rredcot, score="product"), merge_lines)
 
 # %% [markdown]
-# Our library's `RREDCoT` merges down to eight segments. The completions here are shorter than that, so your function can do without.
+# Our library's `RREDCoT` merges down to eight segments. The completions here are shorter than that, so your function can do without. The library's potential also mixes in the score of giving the answer at once, as the summaries describe. With `answer_weight=0` it is yours.
 #
 # ## In your own loop
 #

@@ -439,7 +439,7 @@ views.table(
 # Wang et al. (2025) report a way in which multi-turn training fails, which they call the **echo trap**. The agent improves for a while, and then settles into repeating itself. Once all the episodes of a group fail alike, every advantage is zero, and nothing is left to pull it out. Three things are worth watching:
 #
 # - the **entropy** of the policy, which falls as it stops exploring;
-# - the **reward standard deviation**, the standard deviation of the rewards within a group;
+# - the **standard deviation** of the rewards within a group;
 # - **repetition**, the share of turns that give a command which the same episode has already given to the same observation.
 #
 # To see the trap we have to fall into it. `course record echo_trap` trains GRPO on four groups of four, with none of chapter 05's guards, and at a learning rate that is too high on purpose.
@@ -475,7 +475,7 @@ if profile.full_size:
 views.plot(
     sign("entropy", "entropy per token"),
     sign("reward_spread", "reward standard deviation"),
-    caption="The first run to fall loses all its reward standard deviation, and so all its gradient. Its "
+    caption="The first run to fall loses all variance in its rewards, and so all its gradient. Its "
     "entropy dips as it falls, and then rises.",
     alt="Left: entropy drifts down to about 0.2, and then climbs in the runs that fall. "
     "Right: the standard deviation ends near 0.2 or below in every run, and at zero in two.",
@@ -516,7 +516,7 @@ views.plot(
 #
 # - A turn is one action to the environment and several tokens to the model. The model reads every token of a trajectory, and learns only from its own.
 # - Luck, hidden state, length, mixed actions, states that cannot be checked and rare forks each move an earlier method's credit away from the truth.
-# - A failing run can lose its reward standard deviation, and with it the means to recover. One of ours fell into a loop and another gave almost no sign, so read repetition and entropy beside success.
+# - A failing run can lose all variance in its rewards, and with it the means to recover. One of ours fell into a loop and another gave almost no sign, so read repetition and entropy beside success.
 #
 # ### Questions to think about
 #
@@ -649,7 +649,7 @@ views.plot(
 # Three things are worth watching:
 #
 # - **entropy**, which falls as the policy stops exploring;
-# - **reward standard deviation**, the standard deviation of the rewards in a group;
+# - **standard deviation** of the rewards in a group;
 # - **repetition**, the share of turns that repeat an earlier command to the same observation.
 # . . .
 # **Which will give the earliest warning?**
@@ -681,6 +681,6 @@ views.plot(
 # ## What to remember
 # - A turn's credit goes to all of the agent's tokens, and to none of the environment's.
 # - Luck, hidden state, length, mixed actions, unchecked states and rare forks each move an earlier method's credit away from the truth.
-# - A failing run can lose its reward standard deviation, and with it the means to recover.
+# - A failing run can lose all variance in its rewards, and with it the means to recover.
 # Notes: To discuss: which of the six matters most for a coding agent?
 # ///

@@ -120,7 +120,7 @@ assert all(getattr(trainer.args, name) == value for name, value in SETTINGS.item
 
 # %%
 tokenizer = trainer.processing_class
-group = trainer.attempt([rows[3]] * 8)
+group = trainer.attempt([rows[3]], 8)
 print(tokenizer.decode(group[0].prompt))
 
 # %% [markdown]

@@ -39,6 +39,7 @@ from course.chapters.figures.capstone import weigh_a_pass
 from course.chapters.frame import begin_chapter, checked
 from course.chapters.pretrained import capstone_route
 from course.experiments import mean_interval
+from course.policies.causal_lm import pieces_of
 from course.training.assessment import pass_at_k
 
 profile = begin_chapter(15)
@@ -186,7 +187,7 @@ print(found)
 
 # %% tags=["drawing"]
 length = int(probe.completion_mask[failed].sum())
-pieces = tokenizer.batch_decode(probe.completion_ids[failed, :length, None])
+pieces = pieces_of(tokenizer, probe.completion_ids[failed, :length].tolist())
 given = {name: method(probe)[failed, :length] for name, method in methods.items()}
 views.Lens.of_tokens(
     pieces, given, reward=0, caption="The same completion, with each method's advantages."

@@ -319,8 +319,8 @@ for slipping in (0.0, 0.2):
         "DPO": study.by_dpo(task, dpo_loss, verdicts(every.rewards, start, 8000), 0.5),
         "RL, with k₃ in the loss": study.by_rl(task, RLOO(beta=0.5)),
     }
-    for name, policy in trained_by.items():
-        found = kl_divergence(enumerate_episodes(task, policy)[1], best)
+    for name, learned in trained_by.items():
+        found = kl_divergence(enumerate_episodes(task, learned)[1], best)
         distances.setdefault(name, []).append(float(found))
 if profile.full_size:
     _, rl, dpo, k3 = distances.values()
@@ -404,14 +404,14 @@ logs = {}
 for strength in (0, 0.5):
     trainee, tokenizer = grpo.load("tiny")
     kls = []
-    config = grpo.Config(steps=profile.size(50, smoke=1))
+    config = grpo.Config(steps=profile.size(100, smoke=1))
     history = grpo.train(trainee, tokenizer, grpo.chain_problem, config, rlhf(strength, kls))
     logs[f"β = {strength}"] = {"reward": [row["reward"] for row in history], "KL": kls}
 
 # %% tags=["drawing"]
 if profile.full_size:
     assert sum(logs["β = 0.5"]["KL"][-10:]) < sum(logs["β = 0"]["KL"][-10:]) / 2
-    assert sum(logs["β = 0.5"]["reward"][-10:]) < sum(logs["β = 0"]["reward"][-10:])
+    assert sum(logs["β = 0.5"]["reward"][-20:]) < sum(logs["β = 0"]["reward"][-20:]) - 2
 views.training_curves(
     logs,
     ["reward", "KL"],
@@ -565,31 +565,31 @@ views.table(
 # DPO pushes all the tokens of the chosen completion up, and all those of the rejected one down, equally hard. So does APO-zero at its first update. That is broadcast credit. But until the two completions first differ, they have the same tokens in the same context, and the two pushes cancel exactly. What is left depends on the pair.
 
 # %%
-policy = policies.load_language_policy()
+untrained = policies.load_language_policy()
 words = ["so", "well", "then", "okay"]
-shown = policy.replay(TASK, chain, [TASK.write(chain, r, words) for r in (slip, chain.results)])
+shown = untrained.replay(TASK, chain, [TASK.write(chain, r, words) for r in (slip, chain.results)])
 has_parted = (shown.tokens[0] != shown.tokens[1]).cumsum(dim=0) > 0
 push = torch.stack([-1.0 * has_parted, 1.0 * has_parted])
 
 # %% tags=["drawing"]
 views.lens(
     TASK,
-    policy,
+    untrained,
     shown,
     {"the pair's push": push},
-    true_credit(TASK, policy, shown),
+    true_credit(TASK, untrained, shown),
     caption="The rejected completion of a revised pair. The blame begins exactly at the mistake, with no "
     "critic and no rollouts. Later tokens are pushed too, but those that are certain cannot move.",
 )
 
 # %%
-aim = near_exact_gradient(TASK, policy, TASK.problems(128, 9))
+aim = near_exact_gradient(TASK, untrained, TASK.problems(128, 9))
 cosines = {kind: [] for kind in study.KINDS_OF_PAIRS}
 for kind, found in cosines.items():
-    pairs = make_pairs(kind, profile.size(256, smoke=16))
-    for first in range(0, len(pairs), 8):
-        sides = policy.logprobs(as_episodes(policy, pairs[first : first + 8])).sum(1).view(2, -1)
-        update = gradient_of((sides[0] - sides[1]).sum(), policy)
+    drawn = make_pairs(kind, profile.size(256, smoke=16))
+    for first in range(0, len(drawn), 8):
+        sides = untrained.logprobs(as_episodes(untrained, drawn[first : first + 8])).sum(1).view(2, -1)
+        update = gradient_of((sides[0] - sides[1]).sum(), untrained)
         found.append(float(torch.cosine_similarity(update, aim, dim=0)))
 if profile.full_size:
     independent, reworded, revised = (

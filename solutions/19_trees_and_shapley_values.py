@@ -204,19 +204,19 @@ def surprising_places(logprobs: Tensor, mask: Tensor, forks: int) -> Tensor:
 # A branch tells us something only if it can end differently from its trunk. And it says most if it leaves just where the trunk went wrong. We give each failed completion two forks, chosen by surprise or at random.
 
 # %%
-rows = []
+hit_rows = []
 for filler, (_, batch, true) in samples.items():
     worst, failed = true.argmin(dim=1, keepdim=True), ~batch.success
     choices = batch.logprobs, -torch.rand(true.shape, generator=torch.Generator().manual_seed(0))
     hits = [(surprising_places(c, batch.mask, 2) == worst).any(dim=1)[failed] for c in choices]
-    rows.append([filler, *(float(hit.float().mean()) for hit in hits)])
+    hit_rows.append([filler, *(float(hit.float().mean()) for hit in hits)])
 
 # %% tags=["drawing"]
 if profile.full_size:
-    assert rows[0][1] > 0.6 and rows[0][2] < 0.15 and rows[1][1] < rows[0][1] / 2
+    assert hit_rows[0][1] > 0.6 and hit_rows[0][2] < 0.15 and hit_rows[1][1] < hit_rows[0][1] / 2
 views.table(
     ["filler words on a line", "forks by surprise", "forks at random"],
-    [[filler, *(f"{share:.0%}" for share in shares)] for filler, *shares in rows],
+    [[filler, *(f"{share:.0%}" for share in shares)] for filler, *shares in hit_rows],
     "How often a fork lands on a failed completion's worst token. Surprise finds it, unless idle "
     "words are more surprising still.",
 )

@@ -261,8 +261,8 @@ for count in (64, 512, profile.size(2048, smoke=64)):
     credit = hindsight_advantages(values, hindsight, everyones)
     broadcast = (seen.rewards - seen.rewards.mean())[:, None].expand_as(credit)
     true = exact_truth(task, policy, seen).advantages[:, :3].flatten()
-    fits = (torch.stack([c.flatten(), true]).corrcoef()[0, 1] for c in (broadcast, credit))
-    rows.append([f"{count:,}", *map(float, fits)])
+    correlations = (torch.stack([c.flatten(), true]).corrcoef()[0, 1] for c in (broadcast, credit))
+    rows.append([f"{count:,}", *map(float, correlations)])
 
 # %% tags=["drawing"]
 if profile.full_size:
@@ -423,12 +423,12 @@ views.table(
 # That store had tried everything many times. In training it starts empty, and it fills only with what the policy chooses. These runs are on the same lake, with each learning rate tuned. Turn-PPO is chapter 06's PPO, with a whole turn as one action.
 
 # %% tags=["drawing"]
-comparison = arena.recorded_comparison("old_episodes")
+with_memory = arena.recorded_comparison("old_episodes")
 assert (
-    comparison.lead("32 batches kept", "GRPO").low < 0 < comparison.lead("1 batch kept", "GRPO").low
+    with_memory.lead("32 batches kept", "GRPO").low < 0 < with_memory.lead("1 batch kept", "GRPO").low
 )
 arena.against_the_first(
-    comparison,
+    with_memory,
     "From a cold start, your critic beats GRPO with one batch kept. Keeping 32 brings no clear gain.",
 )
 

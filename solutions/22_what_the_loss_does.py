@@ -272,7 +272,7 @@ age_the_batch(aged.token_texts(short, pair), pair.rewards.tolist(), 12, weights_
 #
 # ### When the ratios are noisy
 #
-# Our tiny model has no experts to switch, so we build GSPO's trouble on purpose. The sampler's record of each log-probability is off by normal noise, with a deviation of 1, which is severe. All three rows have GRPO's credit and average. GRPO and GSPO clip at 0.2, and CISPO's cap is 5. `course record noisy_ratios` tunes each learning rate, and runs ten fresh seeds on chains of 8 operations.
+# Our tiny model has no experts to switch, so we build GSPO's trouble on purpose. The sampler's record of each log-probability is off by normal noise, with a standard deviation of 1, which is severe. All three rows have GRPO's advantages and aggregation. GRPO and GSPO clip at 0.2, and CISPO's cap is 5. `course record noisy_ratios` tunes each learning rate, and runs ten fresh seeds on chains of 8 operations.
 
 # %% tags=["drawing"]
 comparison = arena.recorded_comparison("noisy_ratios")
@@ -288,28 +288,29 @@ arena.against_the_first(comparison, "Neither lets noise in one token's ratio sil
 # Turn the noise off, and with one update on each batch every ratio is 1, so the weights are all 1 too. What about CISPO's own case, of many updates on a batch? Here are all three in your own loop, with four updates on each batch.
 
 # %%
-draw_problem, _ = grpo.split(grpo.chain_problem, 0)
-histories = {}
+draw_problem, held_out = grpo.split(grpo.chain_problem, 256)
+successes = {"before training": grpo.evaluate(*grpo.load("tiny"), held_out)["success"]}
 for name, loss_fn in losses.items():
     trainee, tokenizer = grpo.load("tiny")
-    config = grpo.Config(steps=profile.size(30, smoke=1), learning_rate=1e-3, updates_per_batch=4)
-    histories[name] = grpo.train(trainee, tokenizer, draw_problem, config, loss_fn=loss_fn)
+    config = grpo.Config(steps=profile.size(70, smoke=1), learning_rate=1e-3, updates_per_batch=4)
+    grpo.train(trainee, tokenizer, draw_problem, config, loss_fn=loss_fn)
+    successes[name] = grpo.evaluate(trainee, tokenizer, held_out)["success"]
 
 # %% tags=["drawing"]
 if profile.full_size:
-    for history in histories.values():
-        rewards = torch.tensor([row["reward"] for row in history])
-        assert rewards[-10:].mean() > rewards[:5].mean() + 0.1
-views.training_curves(histories, ["reward"], "All three learn. That is one seed each.", smooth=5)
+    assert all(successes[name] > successes["before training"] + 0.1 for name in losses)
+views.table(
+    ["loss", "held-out success"], list(successes.items()), "All three learn. That is one seed each."
+)
 
 # %% [markdown]
 # One untuned seed cannot rank them. So here is a tuned comparison, with 16 updates on each batch. Its task is a table in which each state has eight actions and few good ones.
 
 # %% tags=["drawing"]
-comparison = arena.recorded_comparison("many_updates")
-assert comparison.lead("CISPO", "PPO's clip").low < 0 < comparison.lead("CISPO", "PPO's clip").high
+exact_ratios = arena.recorded_comparison("many_updates")
+assert exact_ratios.lead("CISPO", "PPO's clip").low < 0 < exact_ratios.lead("CISPO", "PPO's clip").high
 arena.against_the_first(
-    comparison, "With exact ratios and tuned learning rates, CISPO's gain has gone."
+    exact_ratios, "With exact ratios and tuned learning rates, CISPO's gain has gone."
 )
 
 # %% [markdown]

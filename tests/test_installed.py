@@ -47,7 +47,7 @@ def test_a_wheel_works_outside_the_clone(tmp_path):
     run(command, "init", work)
     assert (work / "docs/glossary.md").exists() and len(list(work.glob("notebooks/*"))) >= 16
     shutil.copy(work / "solutions/00_start_here.ipynb", work / "notebooks")
-    assert "3 of 3 exercises pass" in run(command, "progress", "00", cwd=work)
+    assert "2 of 2 exercises pass" in run(command, "progress", "00", cwd=work)
     assert "sp3o" in run(command, "methods") and "blank" in run(command, "reset", "0", cwd=work)
     chapter = ["-m", "nbconvert", "--execute", "--to", "notebook", "notebooks/00_start_here.ipynb"]
     run(python, *chapter, cwd=work)

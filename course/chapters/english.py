@@ -4,9 +4,9 @@ from course.tasks.questions.stories import Stories
 from course.truth.english import load_english
 from course.views.style import Html, as_markup, captioned, table_markup
 
-SLIP = {"problem": 0, "episode": 0}  # A sound line, and then a mistake.
-LATE_SLIP = {"problem": 0, "episode": 0}  # Several sound lines come first.
-ALL_WRONG = {"problem": 0, "episode": 0}  # So is the rest of its group.
+SLIP = {"problem": 3, "episode": 0}  # A sound line, and then a mistake.
+LATE_SLIP = {"problem": 17, "episode": 3}  # Several sound lines come first.
+ALL_WRONG = {"problem": 16, "episode": 4}  # So is the rest of its group.
 
 
 def steps_table(

@@ -151,7 +151,7 @@ def test_bad_estimators_get_failed_rows_and_the_rest_survive(tmp_path, capsys):
         ("short", "episodes.rewards.add_(1); return episodes.logprobs", "changed `episodes.rew"),
         ("short", "context.policy.logits.data += 1; return episodes.logprobs", "weights"),
         ("short", "context.cost.episodes = 0; return episodes.logprobs", "lowered"),
-        ("short", "return context.truth(episodes).advantages", "true credit"),
+        ("short", "return context.truth(episodes).advantages", "true advantage"),
         ("short", "return context.task.transitions", "`transitions`"),
         ("chains", "return context.task.grade_with_luck", "`grade_with_luck`"),
         ("world", "return episodes.snapshots[0].room", "hidden state"),

@@ -134,8 +134,7 @@ def first_chapter_has_run(page):
 def test_every_interaction_with_the_lens_changes_what_is_shown(page, first_chapter_has_run):
     open_notebook(page, f"notebooks/{CHAPTERS[0]}.ipynb")
     lenses = page.locator(f"{PANEL} .cl")
-    expect(lenses).to_have_count(3)
-    use_the_lenses(page, lenses.first, lenses.nth(1))
+    use_the_lenses(page, lenses)
     expect(page.locator(f"{PANEL} .jp-RenderedImage img").first).to_be_hidden()
 
 
@@ -160,8 +159,8 @@ def test_a_wrong_answer_gets_its_hint(page, first_chapter_has_run):
     open_notebook(page, f"notebooks/{CHAPTERS[0]}.ipynb")
     cell = page.locator(f"{PANEL} .jp-CodeCell", has_text="def expected_reward")
     expect(cell).to_contain_text("Not started.")
-    for body, feedback in [("r.mean()", "You took a plain mean"), ("p @ r", "Correct.")]:
-        cell.locator(".cm-content").fill(f"@checked\ndef expected_reward(p, r): return {body}")
+    for body, feedback in [("r.mean()", "Not yet."), ("(p * m).sum(1).exp() @ r", "Correct.")]:
+        cell.locator(".cm-content").fill(f"@checked\ndef expected_reward(p, m, r): return {body}")
         page.keyboard.press("Control+Enter")
         expect(cell.locator(".jp-OutputArea")).to_contain_text(feedback)
 

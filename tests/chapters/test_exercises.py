@@ -33,6 +33,13 @@ for path, source in zip(chapter_sources(ROOT), SOURCES, strict=True):
     BLANK |= exercises_of(path, student_copy(source))
 
 
+RATIO = Exercise(
+    lambda new, old: (new - old).exp(),
+    [(torch.tensor([-1.0, -2.0], requires_grad=True), torch.tensor([-1.0, -1.0]))],
+    {},
+)
+
+
 def test_students_write_at_least_500_lines():
     code = "\n".join(cell.source for nb in SOURCES for cell in nb.cells if cell.cell_type == "code")
     answers = re.findall(r"### BEGIN SOLUTION\n(.*?)### END SOLUTION", code, re.DOTALL)
@@ -78,14 +85,14 @@ def test_each_mistake_gets_its_own_hint(name):
     ],
 )
 def test_other_faults_are_explained(attempt, message):
-    verdict = EXERCISES["probability_ratio"].judge(attempt)
+    verdict = RATIO.judge(attempt)
     assert verdict.status == "wrong" and message in verdict.message
 
 
 def test_the_students_function_is_used_once_it_is_right(capsys):
-    assert checked(SOLVED["luck"]) is SOLVED["luck"]
-    assert "use your `luck`" in capsys.readouterr().out
-    assert checked(BLANK["luck"]).__wrapped__ is EXERCISES["luck"].solution
+    assert checked(SOLVED["group_advantages"]) is SOLVED["group_advantages"]
+    assert "use your `group_advantages`" in capsys.readouterr().out
+    assert checked(BLANK["group_advantages"]).__wrapped__ is EXERCISES["group_advantages"].solution
     assert "stands in" in capsys.readouterr().out
 
 

@@ -72,12 +72,12 @@ def test_an_answer_in_double_precision_reaches_later_cells_in_the_usual_type(nam
 def test_a_cell_that_used_a_stand_in_says_so(monkeypatch):
     shown = []
     monkeypatch.setattr(frame, "display", lambda data, raw: shown.append(data["text/plain"]))
-    for answer, is_said in [(lambda p, r: r.mean(), True), (lambda p, r: p @ r, False)]:
-        answer.__name__ = "expected_reward"
-        assert frame.checked(answer)(torch.tensor([0.25, 0.75]), torch.tensor([4.0, 0.0])) == 1
+    for answer, is_said in [(lambda r: r, True), (lambda r: all_exercises()["group_advantages"].solution(r), False)]:
+        answer.__name__ = "group_advantages"
+        assert frame.checked(answer)(torch.tensor([[1.0, 2.0]]))[0, 0] < 0
         shown.clear()
         frame._say_who_stood_in(None)
-        assert ("ran the library's `expected_reward`" in "".join(shown)) == is_said
+        assert ("ran the library's `group_advantages`" in "".join(shown)) == is_said
 
 
 @pytest.mark.parametrize("stem", STEMS)

@@ -9,9 +9,11 @@ import pytest
 import torch
 from datasets import Dataset
 from IPython.core.interactiveshell import InteractiveShell
+from peft import get_peft_model
 from support.chat_models import QUICK
 from support.commands import ROOT
 from support.scripts import QUIET, SMALL, rows, scattered, script, trained
+from transformers import AutoModelForCausalLM
 from trl import GRPOConfig
 from trl.rewards import accuracy_reward
 
@@ -25,6 +27,8 @@ from course.credit.functions import as_method
 from course.diagnosis.report import diagnose
 from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 from course.policies.batches import pad_rows
+from course.tasks.arithmetic import ArithmeticChains
+from course.tasks.text import SingleTurnTask
 from course.training import CreditGRPOTrainer
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are using")
@@ -68,7 +72,9 @@ def test_the_solved_files_gradient_is_the_stock_trainers(chat_model, tmp_path):
         config={"chat_template_kwargs": {"enable_thinking": False}},
         reward_funcs=noted,
     )
-    model = copy.deepcopy(trainer.model).eval()
+    lora = copy.deepcopy(trainer.model.peft_config["default"])
+    model = get_peft_model(AutoModelForCausalLM.from_pretrained(chat_model), lora).eval()
+    model.load_state_dict(trainer.model.state_dict())
     [expected] = trained(trainer).gradients
 
     grpo, tokenizer = loop(), trainer.processing_class
@@ -90,8 +96,9 @@ def test_the_solved_file_runs_as_a_command_and_can_be_diagnosed(tmp_path):
 
 
 def test_a_saved_file_has_the_students_piece_and_an_earlier_one_is_kept(tmp_path, monkeypatch):
-    def position_ids(mask):
-        return torch.relu(mask.cumsum(dim=1) - 1)
+    def mask_completions(completion_ids, eos_id):
+        is_end = torch.eq(completion_ids, eos_id).long()
+        return (is_end.cumsum(dim=1) == is_end).long()
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(frame, "_passed", {})
@@ -99,11 +106,11 @@ def test_a_saved_file_has_the_students_piece_and_an_earlier_one_is_kept(tmp_path
     shell = InteractiveShell()
     shell.run_cell("import torch\nfrom course.chapters.frame import checked", store_history=True)
     shell.run_cell(
-        "@checked\n" + textwrap.dedent(inspect.getsource(position_ids)), store_history=True
+        "@checked\n" + textwrap.dedent(inspect.getsource(mask_completions)), store_history=True
     )
     frame.save_my_file("grpo.py")
     saved = (tmp_path / "grpo.py").read_text("utf-8")
-    assert "torch.relu" in saved and "@checked" not in saved and "def train(" in saved
+    assert "torch.eq" in saved and "@checked" not in saved and "def train(" in saved
     assert any(p.read_bytes() == b"# my notes" for p in tmp_path.rglob("*") if p.is_file())
 
 
@@ -111,12 +118,14 @@ def test_a_saved_file_has_the_students_piece_and_an_earlier_one_is_kept(tmp_path
     ("chapter", "name", "library", "setup"),
     [
         ("lab_grpo_from_a_blank_file", "advantages", credit.GRPO(), written_chains),
-        ("rredcot", "rredcot", credit.RREDCoT(segments=64), written_chains),
+        ("rredcot", "rredcot", credit.RREDCoT(segments=64, answer_weight=0.0), written_chains),
         ("gigpo", "gigpo", credit.GiGPO(), played_errands),
         ("delta", "delta", credit.DelTA(overlong_buffer=0.0), written_chains),
     ],
 )
-def test_what_the_student_builds_is_the_librarys_method(chapter, name, library, setup):
+def test_what_the_student_builds_is_the_librarys_method(chapter, name, library, setup, monkeypatch):
+    # As for a user's task, the reference is then the whole of the column "solution".
+    monkeypatch.setattr(ArithmeticChains, "references", SingleTurnTask.references)
     own = as_method(getattr(solved(chapter), name)).credit(*setup())
     wanted = library.credit(*setup())
     assert wanted.abs().max() > 0.1

@@ -26,7 +26,7 @@ ON_EVERY_CHANGE = {
     ("large_house", "GiGPO"),
     ("horizons", "cosines"),
 }
-# The others need a pretrained model, or begin with a long fit. Their chapters' live runs stand guard.
+# The others need a pretrained model, or begin with a long fit.
 REPLAYED = {
     *("preference_losses", "self_improvement", "r1_zero", "collapse", "echo_trap", "vine_values"),
     *("agreement", "flattening", "horizons", "token_kinds", "halves"),

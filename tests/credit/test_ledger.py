@@ -2,7 +2,6 @@ import pytest
 import torch
 from torch import tensor
 
-from course.chapters.experiments.the_map_and_the_arena import WithRollouts
 from course.credit import Context
 from course.credit.further.ledger import (
     Ledger,
@@ -77,18 +76,3 @@ def test_too_long_a_memory_is_refused():
         Ledger(memory=10**6)
 
 
-def test_the_variant_with_rollouts_adds_their_difference_at_the_least_likely_token(tiny):
-    task, chain = ArithmeticChains(2, 0), Chain(7, ("*7", "+3"))
-    group = tiny.replay(task, chain, [task.write(chain, results) for results in ([9, 2], [4, 7])])
-    asked = []
-
-    class Scripted(Context):
-        def rollouts(self, episodes, prefixes, count):
-            asked.append(prefixes.positions)
-            return torch.full((len(prefixes), count), 2.0 - len(asked))  # 1 before, and 0 after.
-
-    plain = Ledger().credit(group, Context(task, tiny))
-    added = WithRollouts().credit(group, Scripted(task, tiny)) - plain
-    assert asked[0][1] == group.logprobs[1].argmin() and asked[1].equal(asked[0] + 1)
-    assert added.nonzero()[:, 1].equal(asked[0])
-    assert added.sum(dim=1).tolist() == pytest.approx([-float(plain.abs().max())] * 2)

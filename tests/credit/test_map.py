@@ -1,11 +1,8 @@
-import itertools
 import re
-
-import pytest
 
 from course.chapters.contents import number_of, read_contents
 from course.credit import METHODS
-from course.credit.survey import FAMILIES, GRANULARITIES, QUESTIONS, READ, advise, load_map
+from course.credit.survey import FAMILIES, GRANULARITIES, READ, load_map
 
 
 def test_every_method_on_the_map_is_described():
@@ -29,23 +26,5 @@ def test_every_gap_in_the_map_has_a_reason():
     assert all(entry.method or "Not built, because" in entry.note for entry in load_map())
 
 
-def test_every_answer_gets_a_built_method_and_a_reason():
-    for answers in itertools.product([False, True], repeat=len(QUESTIONS)):
-        advice = advise(**dict(zip(QUESTIONS, answers, strict=True)))
-        assert advice.methods and set(advice.methods) <= set(METHODS)
-        assert advice.reasons
 
 
-@pytest.mark.parametrize(
-    ("yes", "methods"),
-    [
-        ({"feedback", "turns"}, ("grpo",)),
-        ({"long", "feedback", "replay"}, ("agentprm",)),
-        ({"long", "turns", "budget", "replay"}, ("vineppo", "gigpo")),
-        ({"long", "budget", "replay", "team"}, ("vineppo", "shapley")),
-        ({"long", "turns", "replay"}, ("archer", "agentprm", "hcapo", "c3")),
-        ({"long", "budget"}, ("ppo", "sp3o")),
-    ],
-)
-def test_the_trees_leaves(yes, methods):
-    assert advise(**{name: name in yes for name in QUESTIONS}).methods == methods

@@ -1,4 +1,4 @@
-"""Methods in users' files, through `course train`, and the examples of docs/arena.md."""
+"""Methods in users' files, through `course train`, and the manual's examples."""
 
 import re
 
@@ -9,8 +9,13 @@ from support.commands import ROOT
 from course.arena import Entry
 from course.cli import main
 
-EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/arena.md").read_text("utf-8"), re.S)
-TEMPLATE, FROM_PYTHON, IN_STEPS, LEARNING = EXAMPLES
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+
+
+[FROM_PYTHON] = examples("docs/arena.md")
+IN_STEPS, LEARNING = examples("tests/format_2/documented_estimators.md")
 
 
 @pytest.fixture
@@ -24,14 +29,12 @@ def train(tmp_path):
     return run
 
 
-def test_the_manual_shows_the_real_template():
-    assert (ROOT / "course/arena/template.py").read_text("utf-8").endswith(TEMPLATE)
 
 
 @pytest.mark.slow
 def test_the_manuals_python_runs(capsys):
     exec(FROM_PYTHON, {})
-    assert capsys.readouterr().out.count("Score(value=") == 3
+    assert capsys.readouterr().out.count("Score(value=") == 2
 
 
 @pytest.mark.parametrize("task", ["luck", "chains", "world"])

@@ -117,11 +117,11 @@ def test_its_shares_generate_nothing_and_keep_grpos_mean(tiny):
     context = Context(ArithmeticChains(5), tiny, prompts=4, group_size=4)
     episodes = context.sample()
     generated, grpo = context.cost.generated_tokens, GRPO().credit(episodes, context)
-    credit = RREDCoT(3, by_length=True, share_advantage=True).credit(episodes, context)
+    credit = RREDCoT(3).credit(episodes, context)
     assert context.cost.generated_tokens == generated and context.cost.scored_tokens
     assert (credit - grpo).abs().max() > 1
     torch.testing.assert_close(credit.sum(dim=1), grpo.sum(dim=1), atol=1e-3, rtol=0)
-    whole = RREDCoT(3, share_advantage=True)
+    whole = RREDCoT(3, by_length=False)
     starts = whole.segment(episodes, context).step_starts
     torch.testing.assert_close(
         whole.credit(episodes, context).gather(1, starts).sum(dim=1), grpo[:, 0]
@@ -134,7 +134,8 @@ def test_the_ratio_blames_the_mistake_alone_whatever_the_wording(tiny, filler):
     task = ArithmeticChains(3, filler)
     completions = [task.write(CHAIN, results, ["hmm"]) for results in ([9, 2, 5], [9, 4, 7])]
     episodes = tiny.replay(task, CHAIN, completions)
-    credit = RREDCoT().credit(episodes, Context(task, tiny)).gather(1, episodes.step_starts)
+    by_the_ratio = RREDCoT(score="ratio", by_length=False, share_advantage=False)
+    credit = by_the_ratio.credit(episodes, Context(task, tiny)).gather(1, episodes.step_starts)
     torch.testing.assert_close(credit, tensor([[0.0, 0, 0, 0], [0, -1, 0, 0]]), atol=0.2, rtol=0)
 
 

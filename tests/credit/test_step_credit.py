@@ -119,7 +119,9 @@ def test_a_group_with_equal_rewards(tiny, short_task):
     episodes = tiny.replay(short_task, CHAIN, [short_task.write(CHAIN, [2, 5, 8])] * 2)
     context = Context(short_task, tiny)
     assert not RREDCoT(share_advantage=True).credit(episodes, context).any()
-    assert context.cost.scored_tokens == 0 and RREDCoT().credit(episodes, context).min() < -0.9
+    assert context.cost.scored_tokens == 0
+    unshared = RREDCoT(score="ratio", by_length=False, share_advantage=False)
+    assert unshared.credit(episodes, context).min() < -0.9
     assert not PPO().credit(episodes, context).any()  # A new critic predicts 0 everywhere.
     assert (VinePPO(64, whiten=False).credit(episodes, context)[:, 0] < -0.1).all()
 
@@ -254,8 +256,7 @@ def test_vineppos_mean_gradient_on_the_language_model(tiny):
 def test_training_survives_completions_that_are_all_cut_short(short_task, name):
     policy = load_language_policy(max_tokens=7)
     [metrics] = teaching_loop(Learner(short_task, policy, METHODS[name](), Settings(steps=1)))
-    # RREDCoT blames a completion that was on the reference's route when it was cut.
-    assert metrics["truncated"] == 1 and (metrics["grad_norm"] > 0) == (name == "rredcot")
+    assert metrics["truncated"] == 1 and metrics["grad_norm"] == 0
 
 
 @pytest.mark.parametrize("method", [VinePPO(), RREDCoT()], ids=["vineppo", "rredcot"])

@@ -90,11 +90,10 @@ def test_search_finds_a_chapter(site, page):
 def test_the_lens_responds_and_answers_are_folded(site, page):
     page.goto((site / "solutions/00_start_here.html").as_uri())
     lenses = page.locator(".cl")
-    expect(lenses).to_have_count(3)
-    use_the_lenses(page, lenses.first, lenses.nth(1))
+    use_the_lenses(page, lenses)
 
     answer = page.get_by_text("The model almost always gets that step right")
-    code = page.locator("pre", has_text="values[mask].mean()")
+    code = page.locator("pre", has_text="probabilities = totals.exp()")
     for folded, opener in [(answer, "Answer"), (code, "Show the answer")]:
         expect(folded).to_be_hidden()
         page.locator("summary", has=page.get_by_text(opener, exact=True)).last.press("Enter")

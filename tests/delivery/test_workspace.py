@@ -21,6 +21,16 @@ from course.errors import CourseError
 
 CHAPTER = "notebooks/00_start_here.ipynb"
 BLANK = "raise NotImplementedError"
+THIRD_EXERCISE = '''# %%
+@checked
+def group_advantages(values):
+    """(rows, time). Return a scalar."""
+    ### BEGIN SOLUTION
+    return values
+    ### END SOLUTION
+
+
+'''
 
 
 @pytest.fixture
@@ -29,6 +39,8 @@ def material(tmp_path):
     (tmp_path / "package/solutions").mkdir(parents=True)
     for path in ROOT.glob("solutions/00_*"):
         shutil.copy(path, tmp_path / "package/solutions")
+    place = "# %% [markdown]\n# Now question the model"
+    revise(tmp_path / "package", place, THIRD_EXERCISE + place)
     return tmp_path / "package"
 
 
@@ -67,7 +79,7 @@ def test_init_overwrites_nothing_and_restores_what_is_missing(work, material):
 @pytest.mark.parametrize("has_origins", [True, False])
 def test_an_update_brings_the_new_text_and_keeps_the_students(work, material, has_origins):
     edit(work, "def expected_reward", BLANK, "return 1", added_before="notes = 1")
-    edit(work, "def masked_mean", BLANK, "return 3")
+    edit(work, "def group_advantages", BLANK, "return 3")
     edit(work, "Write your answer", "Write your answer", "I think so")
     if not has_origins:
         (work / CHAPTER).write_text((work / CHAPTER).read_text("utf-8").replace('"origin"', '"x"'))
@@ -102,17 +114,17 @@ def test_an_update_brings_the_new_text_and_keeps_the_students(work, material, ha
 def test_an_answer_follows_its_exercise_and_work_on_one_that_has_gone_becomes_text(work, material):
     edit(work, "def expected_reward", BLANK, "return 1", added_before="notes = 1")
     edit(work, "def token_logprobs", BLANK, "return 2")
-    edit(work, "def masked_mean", BLANK, "return 3", added_before="token_logprobs(1, 2)")
+    edit(work, "def group_advantages", BLANK, "return 3", added_before="token_logprobs(1, 2)")
     path = material / "solutions/00_start_here.py"
     parts = path.read_text("utf-8").replace("token_logprobs", "another").split("\n# %%")
-    [moving] = [part for part in parts if "def masked_mean" in part]
+    [moving] = [part for part in parts if "def group_advantages" in part]
     parts.remove(moving), parts.insert(2, moving.replace("(values", "(numbers"))
     path.write_text("\n# %%".join(parts), "utf-8")
 
     list(update(work, (), material))
     exercises = {exercise_name(cell): cell.source for cell in cells(work) if exercise_name(cell)}
-    assert list(exercises) == ["masked_mean", "expected_reward", "another"]
-    assert re.search(r"\(numbers.*return 3", exercises["masked_mean"], re.DOTALL)
+    assert list(exercises) == ["group_advantages", "another", "expected_reward"]
+    assert re.search(r"\(numbers.*return 3", exercises["group_advantages"], re.DOTALL)
     assert "return 1" in exercises["expected_reward"] and BLANK in exercises["another"]
     gone = [cell for cell in cells(work) if "token_logprobs" in cell.source]
     assert [cell.cell_type for cell in gone] == ["markdown"] * 2 and "return 2" in str(gone)
@@ -123,7 +135,7 @@ def test_an_answer_follows_its_exercise_and_work_on_one_that_has_gone_becomes_te
 def test_scratch_code_takes_no_exercises_place_and_a_reworded_question_keeps_its_answer(
     work, material
 ):
-    edit(work, "def masked_mean", BLANK, BLANK, added_before="def expected_reward(a, b): return 0")
+    edit(work, "def group_advantages", BLANK, BLANK, added_before="def expected_reward(a, b): return 0")
     edit(work, "Write your answer", "Write your answer", "I think so")
     [place] = [n for n, cell in enumerate(cells(work)) if "I think so" in cell.source]
     ending = cells(work)[place - 1].source.splitlines()[-1]
@@ -280,12 +292,12 @@ def test_each_reset_keeps_its_own_copy(work, material):
 def test_progress_judges_the_saved_code_and_survives_a_loop(work):
     assert {standing.status for standing in progress(work, ["00"])} == {"blank"}
     edit(work, "def expected_reward", BLANK, "while True: pass")
-    edit(work, "def token_logprobs", BLANK, "return logits[0]")
-    helper = "%matplotlib inline\nONE = 1\ndef mean(x): return ONE * x.mean()"
-    edit(work, "def masked_mean", BLANK, "return mean(values[mask])", added_before=helper)
-    looping, wrong, right = progress(work, ["00"], seconds=3)
-    assert (looping.status, wrong.status, right.status) == ("wrong", "wrong", "correct")
-    assert "stopped after 3 seconds" in looping.message and "you returned" in wrong.message
+    helper = "%matplotlib inline\nONE = 1\ndef table(x): return ONE * x.log_softmax(1)"
+    answer = "return table(logits).gather(1, tokens[:, None])[:, 0]"
+    edit(work, "def token_logprobs", BLANK, answer, added_before=helper)
+    right, looping = progress(work, ["00"], seconds=3)
+    assert (right.status, looping.status) == ("correct", "wrong")
+    assert "stopped after 3 seconds" in looping.message
 
 
 @pytest.mark.weekly
@@ -294,5 +306,5 @@ def test_every_solution_passes_and_a_damaged_notebook_is_named(tmp_path):
     shutil.copytree(tmp_path / "solutions", tmp_path / "notebooks", dirs_exist_ok=True)
     (tmp_path / CHAPTER).write_text("{", "utf-8")
     rows = json.loads(course("progress", "--json", cwd=tmp_path / "notebooks").stdout)
-    assert len(rows) > 50 and all("cannot be read" in row["message"] for row in rows[:3])
-    assert [row for row in rows[3:] if row["status"] != "correct"] == []
+    assert len(rows) > 50 and all("cannot be read" in row["message"] for row in rows[:2])
+    assert [row for row in rows[2:] if row["status"] != "correct"] == []

@@ -15,7 +15,7 @@ from torch import tensor
 import course.functional
 from course.functional.dr_grpo import dr_grpo_advantages
 from course.functional.tensors import spread_mask
-from course.policies.token_tree import ROOT
+from support.commands import ROOT
 
 MODULES = [f"course.functional.{m.name}" for m in pkgutil.iter_modules(course.functional.__path__)]
 # Every installed package but torch and what torch itself needs is made unimportable.
@@ -29,7 +29,8 @@ class Refuse:
             raise ImportError(name)
 sys.meta_path.insert(0, Refuse())
 before = dict(os.environ)
-failures = sum(doctest.testmod(importlib.import_module(name)).failed for name in sys.argv[1:])
+modules = map(importlib.import_module, sys.argv[1:])
+failures = sum(doctest.testmod(module, extraglobs={"torch": torch}).failed for module in modules)
 loaded = {name.split(".")[1] for name in sys.modules if name.startswith("course.")}
 assert not failures and loaded == {"errors", "functional"} and dict(os.environ) == before
 """

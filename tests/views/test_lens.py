@@ -81,7 +81,7 @@ def test_without_a_computable_truth_the_rollouts_estimate_it(tiny, short_task, g
     monkeypatch.setattr(sources, "_is_computable", lambda *_: False)
     shown = views.scene(short_task, tiny, group, {"GRPO": GRPO()}, shown=[1], rollouts=200)
     assert shown.truth_name.startswith("reference")
-    assert sum(shown.episodes[0].truth[5:10]) == pytest.approx(sum(exact.truth[5:10]), abs=0.12)
+    assert shown.episodes[0].truth[5] == pytest.approx(sum(exact.truth[5:10]), abs=0.12)
 
 
 def test_an_agents_turns_follow_what_it_saw():

@@ -25,6 +25,12 @@ def _valuing(kind: Any) -> Results:
 
 def _learning(kind: Any) -> Results:
     batch = written_batch()
+    try:
+        kind().update(batch)
+    except AttributeError as error:
+        if error.name != "optimizer":
+            raise
+        raise Fault("Compute the loss first. That is what builds `self.optimizer`.") from error
     method = kind(lam=0.5)
     method.values(batch)
     opinionated(method.critic)

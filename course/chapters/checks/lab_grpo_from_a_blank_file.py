@@ -34,6 +34,7 @@ SHORT_MASK = (
     "With a cache, `attention_mask` must still cover everything so far. Add a column each time."
 )
 NO_CACHE = "You read the whole text at every step. Pass on `output.cache`, and only the new token."
+OLD_NAME = "`past_key_values` is the former name of `cache`. Pass `cache=output.cache`."
 LOST_CACHE = "The model sees only the newest token. Pass it the last call's `output.cache`."
 OFF_POLICY = (
     "Your sampling settings differ from scoring's. Draw from the plain softmax, with no "
@@ -114,6 +115,7 @@ def _sampling(sample: Any) -> Results:
         faults = {
             NO_MASK: call.get("attention_mask") is None,
             NO_CACHE: bool(calls) and is_whole,
+            OLD_NAME: "past_key_values" in call,
             LOST_CACHE: bool(calls) and call.get("cache") is None,
             SHORT_MASK: call.get("attention_mask", mask).shape[1] != seen,
             POSITIONS: positions is None or not (calls or positions[:, -1].equal(last)),
@@ -396,6 +398,7 @@ EXERCISES = {
                 "dim=1",
                 "dim=0",
             ),
+            "You divided the squares by G. As in TRL, divide by G - 1, which is `std`'s default.": ("std(dim=1,", "std(dim=1, correction=0,"),
             "A group of equal rewards gives 0 / 0. Add 1e-4 to the standard deviation.": (
                 " + 1e-4",
                 "",

@@ -46,7 +46,7 @@ def explore_the_frontier(
             [names[i], f"{policy[i]:.1%}", *(signed(float(gain[i])) for gain in gains.values())]
             for i in policy.topk(3).indices.tolist()
         ]
-        likeliest = table_markup(["likeliest wordings", "chance", *gains], rows)
+        likeliest = table_markup(["likeliest wordings", "probability", *gains], rows)
         return f"{chart}<div>KL <b>{kl:.1f}</b>. Gains: <b>{means}</b>.</div>{likeliest}"
 
     return Explorer(

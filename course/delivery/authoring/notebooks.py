@@ -107,7 +107,7 @@ def cell_digest(cell: NotebookNode) -> str:
 
 
 def exercise_name(cell: NotebookNode) -> str | None:
-    found = re.search(r"^@checked\s+(?:def|class) (\w+)", cell.source, re.MULTILINE)
+    found = re.search(r"^@checked\s+(?:@.*\s+)*(?:def|class) (\w+)", cell.source, re.MULTILINE)
     return found[1] if found and cell.cell_type == "code" else None
 
 

@@ -9,7 +9,7 @@ HEIGHT = 21
 STAGES = {
     "Prompt": "a problem from the task",
     "Sample": "the policy writes a group of completions",
-    "Reward": "one number for each reply",
+    "Reward": "one number for each completion",
     "Credit": "one number for each token",
     "Loss": "credit times log-probability",
     "Update": "one step of Adam",

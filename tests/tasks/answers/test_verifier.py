@@ -28,13 +28,13 @@ def quantity(amount, *units, percent=False):
     return Quantity(Fraction(amount), units, percent)
 
 
-@pytest.mark.parametrize(("expected", "reply", "right"), CASES, ids=lambda v: ascii(v)[:40])
+@pytest.mark.parametrize(("expected", "completion", "right"), CASES, ids=lambda v: ascii(v)[:40])
 def test_a_completion_is_rewarded_only_if_it_is_right(expected, completion, right):
     assert is_rewarded(expected, completion) == right
 
 
 @pytest.mark.parametrize(
-    ("reply", "marks", "as_asked"),
+    ("completion", "marks", "as_asked"),
     [
         ("2 + 2 = 4\n**Answer:** 4 pens.", ("4 pens",), True),
         ("Check the answer: 1 + 1.\nSo \\boxed{\\frac{1}{2}}", ("\\frac{1}{2}",), False),
@@ -115,7 +115,7 @@ def test_a_sentence_may_repeat_the_questions_numbers_but_not_offer_them():
 
 
 @pytest.mark.parametrize(
-    ("reply", "rewarded"),
+    ("completion", "rewarded"),
     [
         ("So she has 12", False),
         ("She has 12 pens.\nThen she", False),
