@@ -176,8 +176,8 @@ def make_parser() -> argparse.ArgumentParser:
     bench.add_argument(
         "--only",
         metavar="PART",
-        help="trainers, rollouts, scaling, overheads, answers, arena, chapters, marking, memory "
-        "or presets",
+        help="trainers, rollouts, scaling, overheads, answers, arena, chapters, marking, memory, "
+        "lens, explain or presets",
     )
     bench.add_argument(
         "--gpu", action="store_true", help="time every method on a pretrained model, on a GPU"

@@ -154,7 +154,8 @@ class English:
 @cache
 def _whole(folder: Path) -> English:
     if not (folder / "groups.json").exists():
-        raise CourseError(f"{folder} holds no benchmark. Make one with `course record english`.")
+        study = "english_long" if folder.name == "long" else "english"
+        raise CourseError(f"{folder} holds no benchmark. Make one with `course record {study}`.")
     saved = read_versioned_json(folder / "groups.json", ENGLISH_FORMAT)
     flat = load_file(folder / "tokens.safetensors")
     if "hidden_states" in flat:  # They are stored in 8 bits.

@@ -15,9 +15,13 @@ from support.scripts import rows, scattered, script, trained
 
 from course.cli import main
 from course.diagnosis import diagnose
-from course.diagnosis.concentration import Measured, advise
+from course.diagnosis.concentration import Measured, advise, measure
+from course.diagnosis.rollouts import Roller
 from course.errors import CourseError
 from course.plumbing.files import write_json
+from course.policies.loading import load_for_inference
+from course.tasks.arithmetic import ArithmeticChains
+from course.tasks.reasoning.task import Reasoning
 
 STEPS = 40
 
@@ -156,3 +160,24 @@ def test_finer_credit_is_advised_only_where_most_choices_do_not_matter():
     assert advise(list(walks(1, 10))).verdict.startswith("try VinePPO")
     assert advise(list(walks(1, 1))).verdict == "stay with GRPO"
     assert advise(list(walks(1, 10, count=3))).verdict == "cannot tell"
+
+
+@pytest.mark.parametrize(
+    ("model", "task", "verdict"),
+    [
+        ("tiny-reasoner", Reasoning(8), "try VinePPO"),
+        ("tiny", ArithmeticChains(2, filler=0), "stay with GRPO"),
+    ],
+)
+def test_it_advises_finer_credit_where_the_oracle_learns_faster(model, task, verdict):
+    loaded = load_for_inference(model)
+    measured = []
+    for seed, problem in enumerate(task.problems(48, seed=7)):
+
+        def correct(completions, problem=problem, **_):
+            return [task.grade(problem, text).reward for text in completions]
+
+        measured.append(
+            measure(Roller(*loaded, task.prompt(problem), [correct], {}, seed=seed), 160)
+        )
+    assert advise(measured).verdict.startswith(verdict)
