@@ -75,7 +75,7 @@ views.diagram("rredcot")
 #
 # They add up to $-0.5$, which is $R - \Phi(s_0)$. That always happens, because every potential but the first comes once with a plus and once with a minus. The policy does not choose $s_0$, so every policy's expected return moves by the same constant. The best policy stays the best, for *any* $\Phi$.
 #
-# RREDCoT takes its aim from RUDDER (Arjona-Medina et al., 2019), which calls two reward schemes **return-equivalent** if every policy has the same expected return under both. RUDDER looks for the scheme after which the expected reward still to come is always zero, so that nothing is delayed. It *replaces* the reward with differences of a predicted return, and its authors distinguish that from shaping, which adds to a reward that stays delayed. With one reward at the end, both come to equation (1) with $\Phi = V$.
+# Two reward schemes that rank all policies alike in this way are **return-equivalent**. RREDCoT takes the idea from RUDDER (Arjona-Medina et al., 2019), which looks for the scheme in which no reward is delayed at all: after each step, the expected reward still to come is zero. With one reward at the end, that is equation (1) with $\Phi = V$.
 #
 # ### Return-equivalent does not mean unbiased
 #
@@ -100,7 +100,7 @@ assert torch.allclose(torch.tensor([*gradients.values()]), torch.tensor([0.15, 0
 views.table(
     ["potential", "after the good and the bad step", "mean gradient"],
     [[name, str(after), gradients[name]] for name, after in after_each_step.items()],
-    "All three keep every return, and one of them trains the model backwards. "
+    "All three are return-equivalent, and one of them trains the model backwards. "
     "The true gradient is 0.15.",
 )
 
@@ -184,7 +184,7 @@ def reference_potentials(batch: grpo.Batch, step_ids: Tensor, score: str) -> Ten
 #
 # If the shares are in proportion to length, $\sigma_j = n_j / n$, this is GRPO again. Whatever they are, the completion's tokens add up to what GRPO gave them. So a poor potential misplaces the credit, but a right completion still gets more than a wrong one.
 #
-# Equation (4) needs a guard. Fall back on shares by length when the changes nearly cancel, so that their total is at most a tenth of their absolute sum. Do the same when the total's sign is opposite to $\hat A$'s, which would reverse every step's verdict.
+# Equation (4) needs a guard. Fall back on shares by length when the changes nearly cancel, so that their total is at most a tenth of their absolute sum. Do the same when the total's sign is opposite to $\hat A$'s, which would reverse every step's verdict. That cannot happen with rewards of 0 and 1, but it can with others.
 #
 # ### Exercise 2: share it out (25 minutes, 11 lines)
 #
@@ -259,7 +259,7 @@ shown
 #
 # ## Segments
 #
-# A long completion has too many lines to score. So RREDCoT merges them into a few **segments**, beginning where the model was sure. A line's entropy is the sum of its tokens'. Repeatedly merge the two neighbours with the lowest total, until few enough are left.
+# A long completion has too many lines to score. So RREDCoT merges them into a few **segments**, joining first the lines of which the model was surest. A line's entropy is the sum of its tokens'. Repeatedly merge the two neighbours with the lowest total, until few enough are left.
 #
 # ### Exercise 3: merging by entropy (15 minutes, 7 lines)
 #
@@ -437,7 +437,7 @@ if qwen:
 #
 # ## Summary
 #
-# - Any potential keeps the returns. Only the true value makes a step's own part its advantage.
+# - Any potential shifts every return by the same constant. Only the true value makes a step's own part its advantage.
 # - A reference solution lets the model value a prefix by reading, with no generation.
 # - Sharing out GRPO's advantage keeps each completion's total, which limits the harm of a poor potential.
 # - Other wordings can be divided out. Other ideas cannot.
@@ -464,7 +464,7 @@ if qwen:
 #
 # M. Ielanskyi, K. Schweighofer, L. Aichberger and S. Hochreiter (2026), *RREDCoT: Segment-Level Reward Redistribution for Reasoning Models*, arXiv 2606.06475. Our account is second-hand, from summaries that may themselves be written by language models. If you can get the paper, look for three things that they leave open: how the shares are normalised, whether they can be negative, and what a failed completion gets.
 #
-# Section 4 of chapter 06's GAE paper derives equation (1). We know RUDDER, arXiv 1806.07857, from its abstract and its authors' blog. The mean probability as a score is from T. Yu et al. (2025), *RLPR*, arXiv 2506.18254, which we know second-hand.
+# Section 4 of chapter 06's GAE paper derives equation (1). We know RUDDER, arXiv 1806.07857, from its abstract and its authors' blog. Its equivalence is strict, with equal returns, and it *replaces* the reward, which its authors distinguish from shaping. The mean probability as a score is from T. Yu et al. (2025), *RLPR*, arXiv 2506.18254, which we know second-hand.
 
 # /// slides
 # ## Can you find the bad line by reading alone?
@@ -483,7 +483,7 @@ if qwen:
 #
 # ## Is any potential safe as an advantage?
 # . . .
-# ![All three keep every return]()
+# ![All three are return-equivalent]()
 # Notes: The guarantee covers a learner that adds up all the later rewards. RREDCoT does not.
 #
 # ## A reference supplies one term of the value

@@ -11,7 +11,7 @@
 # %% [markdown]
 # # 09 · SP³O
 #
-# The true value of a completion jumps: up when a hard step goes right, and down to nothing at a mistake. Here is chapter 06's real critic beside the reference, on a completion that goes wrong.
+# The true value of a completion jumps: up when a hard step goes right, and down to nothing at a mistake. Here is chapter 06's real critic beside the values from 32 rollouts, on a completion that goes wrong.
 #
 # **Predict:** the critic was trained at every token of about 1,000 completions. Would it do better or worse if we trained it at only *three* tokens of each?
 
@@ -40,7 +40,7 @@ steps_table(
     **LATE_SLIP,
     critic="ppo_values",
     value=True,
-    caption="The reference falls off a cliff, and the critic hardly moves.",
+    caption="The true value falls off a cliff, and the critic hardly moves.",
 )
 
 # %% [markdown]
@@ -62,6 +62,8 @@ views.diagram("sp3o")
 #
 # ### Exercise 1: two measures of shape (15 minutes, 8 lines)
 #
+# Return the jump slope and then the centred error, each pooled over all the real positions of the batch.
+#
 # <details><summary>Hint</summary>
 #
 # `values.diff()` gives the changes. A change is real if the *later* of its two positions is.
@@ -71,7 +73,7 @@ views.diagram("sp3o")
 # %%
 @checked
 def shape_grades(values: Tensor, true_values: Tensor, mask: Tensor) -> Tensor:
-    """All are (rows, time), and the mask is boolean. Return the jump slope and the centred error."""
+    """All are (rows, time), and the mask is boolean. Return a tensor of the two numbers."""
     ### BEGIN SOLUTION
     is_real = mask[:, 1:]
     jumps = values.diff()[is_real]
@@ -108,7 +110,7 @@ def shape_grades(values: Tensor, true_values: Tensor, mask: Tensor) -> Tensor:
 # | 0.5, and 0.5 again | 0.25 | 0 | 0.25 |
 # | 0.5, and then the truth | 0.0625 | 0.0625 | 0.125 |
 #
-# The flat critic saves the penalty, and loses three times as much on the first term. In general, the mean of $(v - R)^2$ at a state is $(v - V)^2$ plus the variance of $R$ there, which the critic cannot change. **The usual loss has the right optimum.** Flattening comes from failing to reach it.
+# The flat critic saves 0.0625 of penalty, and pays 0.1875 more on the first term. In general, the mean of $(v - R)^2$ at a state is $(v - V)^2$ plus the variance of $R$ there, which the critic cannot change. **Chapter 06's loss, a mean over all the batch's tokens, has the right optimum.** Flattening comes from failing to reach it.
 #
 # ### Neighbours repeat each other
 #
@@ -124,7 +126,7 @@ def shape_grades(values: Tensor, true_values: Tensor, mask: Tensor) -> Tensor:
 #
 # ### Exercise 2: place the anchors (15 minutes, 5 lines)
 #
-# Work in double precision, with `.double()`. In single precision some halves round the other way.
+# Work in double precision, from `torch.tensor(fractions, dtype=torch.double)`. In single precision some halves round the other way.
 #
 # <details><summary>Hint</summary>
 #
@@ -275,7 +277,7 @@ assert torch.allclose(best["dense"], torch.tensor(2 / 3))
 # %% [markdown]
 # A `nan` is a position that nothing trains. At the others the sparse critic learns jumps that are not there, because being an anchor gives the outcome away. So a critic that moves more is not always a better one.
 #
-# Even the dense loss is off, at 2/3, since it averages within each completion first, and each position of the short one counts double. Chapter 06's mean over all the batch's tokens gives 0.5.
+# Even this dense loss is off, at 2/3. Like the authors' code, it averages within each completion first, and each position of the short one counts double. Chapter 06's mean over all the batch's tokens gives 0.5.
 #
 # ## In your own loop
 
@@ -379,7 +381,7 @@ if qwen:
 
 # /// slides
 # ## A real critic is flat
-# ![The reference falls off a cliff]()
+# ![The true value falls off a cliff]()
 # **Would it do better or worse, if we trained it at only three tokens of each completion?**
 #
 # ## SP³O trains the critic at a few anchors

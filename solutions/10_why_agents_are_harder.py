@@ -190,7 +190,7 @@ def begin(tokenizer: Any, problem: dict[str, Any]) -> Trajectory:
 # - If the door does not exist, the observation is `"There is no such door."`. A model will send anything, and that must not stop your run.
 # - Otherwise the observation is what `go` returns.
 #
-# Record the observation. Then put it into `TOOL_RESPONSE`, encode that, and extend all three lists.
+# Record the observation. Then put it into `TOOL_RESPONSE`, encode that, and extend `ids`, `is_own` and `logprobs`.
 #
 # <details><summary>Hint</summary>
 #
@@ -226,7 +226,7 @@ def respond(tokenizer: Any, trajectory: Trajectory, action: str) -> None:
 #
 # <details><summary>Hint</summary>
 #
-# The contexts differ in length, so `padded` them on the left. `grpo.mask_completions` marks each row's real tokens.
+# The contexts differ in length, so pad them on the left, with `padded`. `grpo.mask_completions` marks each row's real tokens.
 # </details>
 
 
@@ -516,7 +516,7 @@ views.plot(
 #
 # - A turn is one action to the environment and several tokens to the model. The model reads every token of a trajectory, and learns only from its own.
 # - Luck, hidden state, length, mixed actions, states that cannot be checked and rare forks each move an earlier method's credit away from the truth.
-# - A failing run can lose all variance in its rewards, and with it the means to recover. One of ours fell into a loop and another gave almost no sign, so read repetition and entropy beside success.
+# - A failing run can lose all variance in its rewards, and with it the means to recover. No one sign is reliable, so read repetition and entropy beside success.
 #
 # ### Questions to think about
 #

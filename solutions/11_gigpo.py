@@ -70,6 +70,8 @@ views.diagram("gigpo")
 #
 # The outcome alone cannot separate B's two visits, since they share it. So each turn gets a **discounted return**: a reward counts for less the longer it takes to come. With one reward $R$, after the last of $T$ turns, and turns counted from 0,
 #
+# Papers write this return as $G_t$, which has nothing to do with the group size.
+#
 # $$G_t = \gamma^{\,T - 1 - t}\, R. \tag{1}$$
 #
 # At $\gamma = 0.95$, waiting 13 turns leaves $0.95^{13} = 0.513$, and waiting 15 leaves 0.463. So the four visits have returns of 0.513, 0.463, 0.513 and 0.
@@ -178,7 +180,7 @@ assert by_turn[1] < -1 and by_turn[3] > 0.5 and not any(shown.opening.credits["G
 shown
 
 # %% [markdown]
-# The discount did that, and it has also changed the goal, from succeeding to succeeding *soon*. Notice that turn 1 is blamed too, for the delay that came after it. And if we put C back, its 0 pulls the mean down to 0.372, so that turning back is rewarded, only less than walking on. GiGPO compares a few sampled outcomes, and most of what moves them happens later.
+# The discount did that, and it has also changed the goal, from succeeding to succeeding *soon*. Notice that turn 1 is blamed too, for the delay that came after it. And if we put C back, its 0 pulls the mean down to 0.372, so that B's turning back is rewarded, only less than walking on. GiGPO compares a few sampled outcomes, and most of what moves them happens later.
 #
 # The widget runs your function on eight episodes that the agent really played.
 #
@@ -331,7 +333,7 @@ if qwen:
 #
 # ### Questions to think about
 #
-# **1.** With $F = 1$, is $\hat A^S$ an unbiased estimate of the advantage?
+# **1.** Without the division by the standard deviation, is $\hat A^S$ an unbiased estimate of the advantage?
 
 # %% [markdown]
 # ### BEGIN SOLUTION
@@ -382,6 +384,8 @@ if qwen:
 # B's two visits share one outcome. To separate them, a reward must count for less the later it comes.
 #
 # With one reward $R$ after the last of $T$ turns, the **discounted return** is
+#
+# Papers write this return as $G_t$, which has nothing to do with the group size.
 #
 # $$G_t = \gamma^{\,T - 1 - t}\, R$$
 # . . .

@@ -66,7 +66,7 @@ model, is_tiny = choose_model(ROUTE)
 #
 # ## 2 · The trainer
 #
-# `environment_factory` takes the place of a reward function. Note that `max_completion_length` bounds a *whole episode*, the tool's words included. TRL marks this feature as experimental, and we turn its reminder off. As in chapter 05, the tiny model adapts only its last MLP, which keeps it from collapsing.
+# `environment_factory` takes the place of a reward function. Note that `max_completion_length` bounds a *whole episode*, the tool's words included. TRL marks this feature as experimental, and we turn its reminder off. The adapter covers only the tiny model's last feed-forward block, which keeps so small a model from collapsing.
 
 # %%
 os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
@@ -136,7 +136,7 @@ who_wrote_what(
 )
 
 # %% [markdown]
-# TRL keeps a `tool_mask` beside each completion, as you did. In chapter 10 a run without it failed. Now we can see why.
+# TRL keeps a `tool_mask` beside each completion, as you did. In chapter 10 a run without it failed. Let us measure how wrong its update was.
 #
 # **Predict:** suppose that we forgot the mask. Would the update be a little off, or a different update altogether?
 
@@ -258,7 +258,7 @@ anchor_state("[14:02:07] Move 3 of 10. You are in the hall. (request 8f3a)")
 # | `tools/call_frequency` is 0 | The model never calls the tool, or its calls cannot be parsed | Read a transcript. Say in the prompt what the tool is for, or warm the model up on a few calls. |
 # | `tools/failure_frequency` is high | Wrong arguments. TRL hands the error to the model as the tool's output | Name the allowed values in the docstring. |
 # | Episodes stop early, after a call | The tool's output would not fit in `max_completion_length` | Raise it, or shorten the output. |
-# | GiGPO does no better than GRPO | The outputs never repeat, as when they hold a time or a counter | Take that out, or set `similarity`. |
+# | GiGPO does no better than GRPO | The outputs never repeat, as when they hold a time or a counter | Take that out, or give our library's `GiGPO` a threshold of `similarity`. |
 # | TRL refuses the chat template | It has no place for tools | Use a model that was trained with them, such as Qwen3. |
 #
 # ## Summary

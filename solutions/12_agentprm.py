@@ -110,7 +110,7 @@ views.diagram("agentprm")
 #
 # The last target is the reward. Each earlier one lies between its own score and the next target: $\hat Q_t = (1 - \lambda) M_t + \lambda \hat Q_{t+1}$. Our $v_0$ has cancelled, so its value did not matter. The paper uses $\lambda = 0.95$.
 #
-# The last residual in (2) is **our repair**. The paper's equation 12 has no special case there, so it reads $R + M_{T-1} - M_{T-2}$. Taken literally that counts the outcome twice, once as the reward and once as the last score.
+# The last TD error in (2) is **our repair**. The paper's equation 12 has no special case there, so it reads $R + M_{T-1} - M_{T-2}$. Taken literally that counts the outcome twice, once as the reward and once as the last score.
 #
 # ## Two losses
 #
@@ -277,7 +277,7 @@ views.lens(
     pair,
     {"the PRM's progress": changes[:, None] * pair.mask, "GRPO": grpo.advantages},
     row=len(script),
-    caption="In a failed episode, the PRM finds progress up to turn 10, and its loss while the agent "
+    caption="In a failed episode, the PRM finds progress up to turn 10, and sees it slip away while the agent "
     "then only looks around. It has the trend, and misses many of the sharp changes.",
 )
 
@@ -430,7 +430,7 @@ views.plot(
 # %%
 english = {
     "the last score": arena.grade_in_english(arena.stored("agentprm")),
-    "each step's progress": arena.grade_in_english(arena.stored("agentprm", per_step=True)),
+    "each line's progress": arena.grade_in_english(arena.stored("agentprm", per_turn=True)),
 }
 
 # %% tags=["drawing"]
@@ -456,7 +456,7 @@ if qwen:
 #
 # ### How ours departs from the paper
 #
-# - The last TD residual is our repair, as we said. The paper's algorithm also halves $L_A$, where its equation 9 does not.
+# - The last TD error is our repair, as we said. The paper's algorithm also halves $L_A$, where its equation 9 does not.
 # - For RL it uses PPO with a critic, and we subtract the group's mean. That the last score is the reward comes second-hand, from accounts of an appendix that we could not read.
 # - It claims to be "8 times as compute-efficient", which is about samples in best-of-N. Our text world cannot test that, since even the outcome model is as good at it as can be.
 # - It gives no discount, and no predecessor for the first turn. Ours are guesses.

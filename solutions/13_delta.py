@@ -19,12 +19,11 @@
 # %% [markdown]
 # ## A puzzle
 #
-# Here are a right and a wrong completion, which we wrote ourselves. They get advantages of $+1$ and $-1$. We take one small step of plain gradient ascent on the pair, and then score them again.
+# Here are a right and a wrong completion, which we wrote ourselves. They get equal and opposite advantages. We take one small step of plain gradient ascent on the pair, and then score them again.
 #
 # **Predict:** every token of the first completion is pushed up, and every token of the second down. Which tokens' probabilities will really move?
 
 # %%
-
 import torch
 import torch.nn.functional as F
 from peft import LoraConfig
@@ -269,7 +268,7 @@ views.training_curves(
 # %% [markdown]
 # ## Which tokens get the weight?
 #
-# `course record token_kinds` sorts the tokens of many batches by their true advantage. A *deciding* token has one of more than 0.02 in size, and the rest are *background*. DAPO can give a deciding token the wrong sign, as when it blames a sound step of a failed completion.
+# `course record token_kinds` sorts the tokens of many batches by their true advantage. A *deciding* token has one of more than 0.02 in size, and the rest are *background*. As in the paper, our recorded runs reweight DAPO, whose advantages are GRPO's. It can give a deciding token the wrong sign, as when it blames a sound step of a failed completion.
 
 # %% tags=["drawing"]
 kinds = experiments.load_recording("token_kinds")
@@ -391,7 +390,7 @@ views.table(
 #
 # ## On real text
 #
-# The benchmark holds each token's hidden state, reduced to its 96 main directions, so your function can run on the first proxy. Beside it are our library's two, from the whole states.
+# The benchmark holds each token's hidden state, reduced to its 96 main directions, so your function can run on the first proxy. Beside it are our library's two, from the whole states. The library names each by what it differentiates: the token's `"own_row"` of the output layer, or the `"hidden"` state.
 
 
 # %%
@@ -466,7 +465,7 @@ if qwen:
 # ## Which tokens will this update really move?
 # Start from $x = 7$, and keep only the last digit.
 #
-# | Right completion, advantage +1 | Wrong completion, advantage −1 |
+# | Right completion, pushed up | Wrong completion, pushed down |
 # |---|---|
 # | `so a) *7 x=9` | `so a) *7 x=2` |
 # | `now b) +3 x=2` | `now b) +3 x=5` |

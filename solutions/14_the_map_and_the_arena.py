@@ -13,12 +13,11 @@
 # %% [markdown]
 # # 14 · Which method, and when?
 #
-# You have built seven methods, and each paid for its credit with something else. Now we put them side by side. Here is one real completion, with the advantages from the cheapest and from the dearest.
+# You have built GRPO, VinePPO, RREDCoT, SP³O, GiGPO, AgentPRM and DelTA, with PPO on the way. Each of the seven paid for its credit with something else. Now we put them side by side. Here is one real completion, with the advantages from the cheapest and from the dearest.
 #
 # **Predict:** one of the two is plainly nearer the truth. If both may spend the same number of tokens on training, which ends with the better model?
 
 # %%
-
 from torch import Tensor
 
 from course import arena, views
@@ -131,12 +130,12 @@ views.table(SEVEN_HEADER, [row.cells() for row in seven], "FINDING14C")
 # | You have | Try | Unless |
 # |---|---|---|
 # | An agent whose states repeat | GiGPO, which is free | Observations carry noise |
-# | A stronger model with the same vocabulary | Distillation, from chapter 18 | You need to pass it |
+# | A stronger model with the same vocabulary | Distillation, from chapter 18 | The student must surpass it |
 # | Cheap sampling, and few problems or a dear verifier | VinePPO | Tokens are what you are short of |
 # | Worked solutions, and few ways to be right | RREDCoT | The policy has good routes of its own |
 # | A long run on many prompts | PPO, with SP³O's anchors if completions are long | Its critic cannot tell states apart |
 # | A dear reward, or search at test time | AgentPRM | It cannot order held-out pairs |
-# | Nothing | DelTA, for a small nudge | New information was needed |
+# | Nothing | DelTA, though we found no gain | New information was needed |
 #
 # Then [compare it with GRPO](../docs/compare.md) on your own task. Our learning results are from models of about 115,000 weights, so take this table as a list of what to test.
 #
@@ -144,7 +143,7 @@ views.table(SEVEN_HEADER, [row.cells() for row in seven], "FINDING14C")
 #
 # ### Where the truth is exact
 #
-# Real text has one kind of task, and a noisy reference. So the arena also has seven small tasks, each built to expose one weakness.
+# Real text has one kind of task, and a noisy reference. So we also grade on seven small tasks, each built to expose one weakness.
 
 # %% tags=["drawing"]
 views.table(
@@ -237,7 +236,7 @@ arena.grade_table(
 #
 # ### Exercise 3: invent an estimator (an hour, or a term)
 #
-# This one has no answer, except the benchmark's. Beat `pooled` at no more than its cost, or come near it for much less. `batch.recorded(name)` gives you each token's `"entropies"`, `"hidden_states"`, `"teacher_logprobs"`, `"ppo_values"`, `"prm_scores"` or `"potentials_ratio"`, and the bill counts what you read.
+# This one has no answer, except the benchmark's. Beat `pooled` at no more than its cost, or come near it for much less. `batch.recorded(name)` gives you each token's `"entropies"`, `"hidden_states"`, `"teacher_logprobs"`, `"ppo_values"`, `"prm_scores"` or `"potentials_ratio"`, and your cost counts the tokens that it took to make them.
 #
 # <details><summary>Hint</summary>
 #
@@ -255,14 +254,14 @@ arena.grade_table(
 )
 
 # %% [markdown]
-# When you have finished, put it in a file, `mine.py`. The first command grades it once on the test split, beside the controls, and writes a report. The second asks whether it also learns.
+# When you have finished, put it in a file, `mine.py`, with any function that it calls. The **arena** is our command for grading estimators. The first command grades it once on the test split, beside the controls, and writes a report. The second asks whether it also learns.
 #
 # ```
 # python run.py arena --task english --estimator mine.py:mine --out runs/arena
 # python run.py compare grpo mine.py:mine --task reasoning --out runs/mine
 # ```
 #
-# The second works only if your estimator does not use `recorded`, which exists for the benchmark alone.
+# In training, `rollout_rewards` samples real rollouts. But `recorded` exists for the benchmark alone, so an estimator that uses it cannot be trained.
 #
 # ## Summary
 #
@@ -322,7 +321,7 @@ arena.grade_table(
 # | You have | Try | Unless |
 # |---|---|---|
 # | States that repeat | GiGPO | Observations carry noise |
-# | A stronger model | Distillation | You need to pass it |
+# | A stronger model | Distillation | You must surpass it |
 # | Cheap sampling | VinePPO | You are short of tokens |
 # | Worked solutions | RREDCoT | There are other good routes |
 # | A long run | PPO, SP³O | The critic cannot tell states apart |

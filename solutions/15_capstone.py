@@ -54,7 +54,7 @@ draw_problem, held_out = grpo.split(draw, profile.size(64, smoke=2))
 methods = {"GRPO": grpo.advantages, "VinePPO": partial(vineppo.vineppo, k=2)}
 
 # %% [markdown]
-# For a task of your own, replace `draw` with any function that takes a `random.Random` and returns a dictionary with a `"prompt"`, an `"answer"` and a `"solution"`. For another method, put your function in `methods`.
+# For a task of your own, replace `draw` with any function that takes a `random.Random` and returns a dictionary with a `"prompt"`, an `"answer"` and a `"solution"`. `grpo.split` tells problems apart by their solutions, so those must differ. Your `verify` wants a whole number after `Answer: `. For any other kind of answer, write a reward function, and give `train` the argument `collect_fn=partial(grpo.collect, reward_fn=yours)`. For another method, put your function in `methods`.
 #
 # ## 1 · Measure the starting model
 #
@@ -154,7 +154,7 @@ views.table(
 )
 
 # %% [markdown]
-# That study is too small, on purpose. Three seeds give a wide interval, and with two learning rates the best is always at the edge of the search. For your report, widen the search until the best is inside it, and take at least five fresh seeds. Then compare for equal *time* too, by giving the cheaper method more steps.
+# That study is too small, on purpose. Three seeds give a wide interval, and with two learning rates the best is always at the edge of the search. For your report, widen the search until the best is inside it, and take five fresh seeds if you can afford them. Keep what `train` returns, for the learning curves. The tokens of a step are its completions times `completions/mean_length`, plus any that your method samples or reads. Then compare for equal *cost* too, by giving the cheaper method more steps.
 #
 # ## 4 · Inspect the credit
 #
@@ -200,7 +200,7 @@ views.Lens.of_tokens(
 #
 # ### Your report
 #
-# Take the `"cpu"` or the `"gpu"` route, with a task and a method of your choice, and write two pages. State the prediction that you made before training, and the cost in episodes and in time. Show one completion on which the method agrees with `course.explain`, and one on which it does not. Say what else your gain might be: format, reliability, or the seed. A null result that is well measured is a good report.
+# Choose a route, a task and a method, and write at most four pages. In a class, follow your lecturer's brief. State the prediction that you made before training, and give learning curves, and the cost in episodes and in tokens. Show one completion on which the method agrees with `course.explain`, and one on which it does not. Say what else your gain might be: format, reliability, or the seed. A null result that is well measured is a good report.
 #
 # For a sense of scale, the manual has [our own short runs](../docs/results.md#on-a-pretrained-model) of each method on SmolLM2-135M.
 #

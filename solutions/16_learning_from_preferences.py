@@ -24,7 +24,7 @@
 #
 # The last column is the thread through them. Every stage raises $\sum_t \hat A_t \log \pi(a_t \mid s_t)$, and they differ in who wrote the tokens, and in $\hat A_t$. Rejection sampling is REINFORCE with a reward of 0 or 1 and no baseline, on a batch that is used for many updates. Real pipelines go round these stages more than once.
 #
-# This chapter is about the third. No program can mark a summary or an apology. People can, and they find it easier to say which of two completions is better than to give either a number. We turn such comparisons into a reward, train on it, and watch it go wrong. Then we do without the reward altogether.
+# This chapter is about preferences. No program can mark a summary or an apology. People can, and they find it easier to say which of two completions is better than to give either a number. We turn such comparisons into a reward, train on it, and watch it go wrong. Then we do without the reward altogether.
 #
 # **No person rated anything here.** Our rater is a few lines of code, so that we know its true utility and can grade what is learned.
 
@@ -127,7 +127,7 @@ views.table(
 #
 # Real comparisons are untidy, and `training_pairs` has a rule for them. Two **identical** completions are left out, since no model could separate them. A **tie** counts as one win for each. **Contradictory** verdicts are both kept: under (1) they are evidence that the two rewards are close.
 #
-# ## Three stages
+# ## RLHF, in three steps
 #
 # A table of rewards cannot score a completion that it has never met. So **reinforcement learning from human feedback** (RLHF) uses a network (Ouyang et al., 2022).
 #
@@ -135,7 +135,7 @@ views.table(
 # 2. **Fit a reward model** to comparisons of that model's completions. It is a copy of the network whose last layer gives one number.
 # 3. **Run RL**, with the reward model in place of the verifier.
 #
-# Here is stage 2, with TRL's `RewardTrainer`, whose loss is (2). It takes about fifteen seconds.
+# Here is step 2, with TRL's `RewardTrainer`, whose loss is (2). It takes about fifteen seconds.
 
 # %%
 reference_policy = study.new_policy()
@@ -167,7 +167,7 @@ views.table(
 #
 # ## The KL penalty, and the best policy
 #
-# The usual defence is to keep the policy near the completions that the reward model knows. For each prompt, stage 3 maximises
+# The usual defence is to keep the policy near the completions that the reward model knows. For each prompt, step 3 maximises
 #
 # $$J(\pi) = \mathbb E_{y \sim \pi}\big[r(y)\big] - \beta\, \mathrm{KL}(\pi \,\|\, \pi_\text{ref}) = \mathbb E_{y \sim \pi}\Big[r(y) - \beta \log \frac{\pi(y)}{\pi_\text{ref}(y)}\Big]. \tag{3}$$
 #
@@ -208,7 +208,7 @@ explore_the_frontier(optimal_policy, [", ".join(w) for w in wordings], probabili
 # %% [markdown]
 # This is **reward hacking**: the learned reward rises while the true one falls. No optimiser is to blame, since we computed the exact optimum. Gao et al. (2022) measured the same rise and fall with large models, also against a simulated rater.
 #
-# ## Stage 3
+# ## Step 3
 #
 # By (3), the penalty is just another reward, charged to the whole completion. We train by RLOO, with an adapter on the output layer too, so that the policy can change its filler words.
 
@@ -282,7 +282,7 @@ views.plot(
 #
 # $$L_\text{DPO} = -\operatorname{mean}\, \log \sigma\big(\beta\, \ell(y_w) - \beta\, \ell(y_l)\big). \tag{6}$$
 #
-# That is **direct preference optimisation**, or DPO (Rafailov et al., 2023). Stages 2 and 3 have become one supervised loss, with no sampling.
+# That is **direct preference optimisation**, or DPO (Rafailov et al., 2023). Steps 2 and 3 have become one supervised loss, with no sampling.
 #
 # ### Exercise 1: DPO (10 minutes, 2 lines)
 #
@@ -340,7 +340,7 @@ views.table(
 #
 # ## The penalty, token by token
 #
-# Stage 3 charged the penalty to the whole completion. RLHF with PPO charges each token as it is written, and gives $r(y)$ after the last. Let $\ell_t$ be the log-ratio of token $t$ alone. Its reward-to-go is then
+# Step 3 charged the penalty to the whole completion. RLHF with PPO charges each token as it is written, and gives $r(y)$ after the last. Let $\ell_t$ be the log-ratio of token $t$ alone. Its reward-to-go is then
 #
 # $$R_t = r(y) - \beta \sum_{t' \ge t} \ell_{t'}. \tag{7}$$
 #
@@ -470,7 +470,7 @@ views.table(
 # %% [markdown]
 # Back to the language model. From here on the rater cares only for arithmetic, so that success measures what we want. There are two ways to get a pair. **Independent** pairs are two samples and a verdict, as before. In **revised** pairs, a reviser corrects a faulty completion and changes as little as it can. That is the idea of CLAIR, contrastive learning from AI revisions, from the same paper as APO. Our reviser is a program.
 #
-# Training on pairs is an ordinary supervised loop. This one uses APO-zero on revised pairs. Unlike stage 3's, its policy has no adapter on the output layer, and so can hardly change its filler words.
+# Training on pairs is an ordinary supervised loop. This one uses APO-zero on revised pairs. Unlike step 3's, its policy has no adapter on the output layer, and so can hardly change its filler words.
 
 # %%
 policy = policies.load_language_policy(seed=5)
@@ -588,7 +588,9 @@ cosines = {kind: [] for kind in study.KINDS_OF_PAIRS}
 for kind, found in cosines.items():
     drawn = make_pairs(kind, profile.size(256, smoke=16))
     for first in range(0, len(drawn), 8):
-        sides = untrained.logprobs(as_episodes(untrained, drawn[first : first + 8])).sum(1).view(2, -1)
+        sides = (
+            untrained.logprobs(as_episodes(untrained, drawn[first : first + 8])).sum(1).view(2, -1)
+        )
         update = gradient_of((sides[0] - sides[1]).sum(), untrained)
         found.append(float(torch.cosine_similarity(update, aim, dim=0)))
 if profile.full_size:
@@ -610,7 +612,7 @@ views.table(
 )
 
 # %% [markdown]
-# So revision helps, but here not for CLAIR's reason. A revised pair always holds a mistake and its correction, and its verdict is never wrong. We have not tested which of those helps more. Keeping the wording adds nothing that we can measure. The likely cause is that our filler words are unrelated to correctness, and this adapter can hardly move them. Real completions differ in length, tone and layout, all of which a model learns easily, as our reward model showed.
+# So revision helps, but here not for CLAIR's reason, that a minimal edit isolates the difference. A revised pair always holds a mistake and its correction, and its verdict is never wrong. We have not tested which of those helps more. Keeping the wording adds nothing that we can measure. The likely cause is that our filler words are unrelated to correctness, and this adapter can hardly move them. Real completions differ in length, tone and layout, all of which a model learns easily, as our reward model showed.
 #
 # So far we have looked at the first update, when every pair is pushed equally. Later ones weigh the pairs.
 #
@@ -669,7 +671,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # ### How our version departs from the papers
 #
 # - The rater and the reviser are programs. CLAIR's reviser is a stronger language model.
-# - Stage 3 uses RLOO, where Ouyang et al. use PPO with a critic. It runs in the teaching loop, because TRL refuses an adapter on the output layer.
+# - Step 3 uses RLOO, where Ouyang et al. use PPO with a critic. It runs in our library's loop, because TRL refuses an adapter on the output layer.
 # - Every weight of the reward model is trained. Its data is one pass and a half over 4,096 comparisons.
 #
 # ## Summary
@@ -740,14 +742,14 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # . . .
 # We can spare the constant. It is a baseline.
 #
-# ## RLHF has three stages
+# ## RLHF has three steps
 # RL from human feedback needs a reward for completions that nobody has rated.
 #
 # 1. **Fine-tune** a model on examples. That is the reference, $\pi_\text{ref}$.
 # 2. **Fit a reward model** to comparisons of its completions.
 # 3. **Run RL**, with the reward model in place of the verifier.
 # . . .
-# Our rater likes sound arithmetic, and the word "right". **Which will stage 2 learn?**
+# Our rater likes sound arithmetic, and the word "right". **Which will step 2 learn?**
 #
 # ## The reward model learns what is easy to learn
 # ![cares mostly about the arithmetic]()
@@ -756,7 +758,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 # Notes: We built that trap on purpose. Every reward model has some blind spot, since it was fitted to a policy that RL is about to change.
 #
 # ## A penalty keeps the policy near the reference
-# A policy $\pi$ pays $\beta$ for each unit of KL divergence. Stage 3 maximises
+# A policy $\pi$ pays $\beta$ for each unit of KL divergence. Step 3 maximises
 #
 # $$J(\pi) = \mathbb E_{y \sim \pi}\big[r(y)\big] - \beta\, \mathrm{KL}(\pi \,\|\, \pi_\text{ref})$$
 # . . .
@@ -807,7 +809,7 @@ print(f"A quarter of the pairs hold {heaviest:.0%} of the weight.")
 #
 # $$L_\text{DPO} = -\operatorname{mean}\, \log \sigma\big(\beta\, \ell(y_w) - \beta\, \ell(y_l)\big)$$
 # . . .
-# That is **direct preference optimisation**. Stages 2 and 3 become one supervised loss, with no sampling.
+# That is **direct preference optimisation**. Steps 2 and 3 become one supervised loss, with no sampling.
 #
 # ## Will RL and DPO end at the same policy?
 # Take a fork chain with 16 episodes, so that we can compute $\pi^*$.

@@ -12,7 +12,7 @@
 # %% [markdown]
 # # 17 · Verifiers and search
 #
-# Training is one way to turn compute into right answers. The other is to leave the model as it is, sample many completions, and choose among them. At test time there is no answer to check against, so the choosing needs a *learned* verifier, which is a **reward model**. Spending compute in this way is called **test-time scaling**. This chapter builds three, searches with them, and then turns what search finds back into training data.
+# Training is one way to turn compute into right answers. The other is to leave the model as it is, sample many completions, and choose among them. At test time there is no answer to check against, so the choosing needs a *learned* verifier, which is a **reward model**. Spending compute in this way is called **test-time scaling**. This chapter builds three verifiers, searches with them, and then turns what search finds back into training data.
 
 # %% [markdown]
 # ## A puzzle
@@ -348,7 +348,7 @@ print(f"Two paths with four candidates: {by_beam[2]:.2f}. One path with eight: {
 #
 # ## Searching a tree
 #
-# A beam never returns to a path that it has dropped. A tree keeps them all. In **Monte Carlo tree search** (MCTS), a node is a completion so far, and its children are candidates for the next line. A **rollout** now means one walk from the root, and not one fresh rollout as in chapter 07. It repeats two moves until the completion ends.
+# A beam never returns to a path that it has dropped. A tree keeps them all. In **Monte Carlo tree search** (MCTS), a node is a completion so far, and its children are candidates for the next line. A **rollout** now means one walk from the root, and not chapter 07's continuation from a prefix. It repeats two moves until the completion ends.
 #
 # 1. If the node has no children yet, **expand** it: sample four next lines, and merge any that are equal.
 # 2. **Select** a child.
@@ -375,7 +375,7 @@ def uct(total: float, visits: int, parent_visits: int, c: float) -> float:
 #
 # <details><summary>Hint</summary>
 #
-# Keep two plain lists, and remember each rollout's path. A node that you enter for the first time has no visits yet, so give `uct` a 1 for it. Change the counts only once you have reached a leaf.
+# Keep two plain lists, and remember each rollout's path. A node that you enter for the first time has no visits yet, so pass 1 as `parent_visits`. Change the counts only once you have reached a leaf.
 # </details>
 
 

@@ -314,7 +314,7 @@ views.lens(
 )
 
 # %% [markdown]
-# Compare (5) with (3). **An implicit reward is a gap too,** from a teacher that was fitted to outcomes, and measured against the reference. Two methods fit such a second policy $\pi_\phi$ as they go, on the episodes that RL produces anyway.
+# The log-ratio in (5) is called an **implicit reward**. Compare it with (3). It is a gap too, from a teacher that was fitted to outcomes, and measured against the reference. Two methods fit such a second policy $\pi_\phi$ as they go, on the episodes that RL produces anyway.
 #
 # **PRIME** takes a completion's summed log-ratios, times $\beta$, as the logit of its success, and fits that by cross-entropy. Each token's own term is then given as a reward.
 
@@ -474,7 +474,7 @@ views.plot(
 # %% [markdown]
 # The answer depends on the *rule* as much as on the judge. CAPO keeps each verdict at its own step, so a wrong one is local noise that averages away. A minimum is decided by the single worst verdict, and over 40 steps a judge that errs one time in ten flags something in nearly every sound episode.
 #
-# But our judge's errors are independent, and **a real judge's are not**. It has blind spots: steps on which it is wrong every time that you ask. Say that on a share of all steps the critiques agree with each other, so that they are all wrong together with probability `error`. On the other steps each is wrong with that chance by itself.
+# But our judge's errors are independent, and **a real judge's are not**. It has blind spots: steps on which it is wrong every time that you ask. Say that on a fraction `shared` of the steps the critiques agree with each other, so that they are all wrong together with probability `error`. On the other steps each is wrong with that probability by itself.
 #
 # ### Exercise 5: what a vote can fix (10 minutes, 5 lines)
 #

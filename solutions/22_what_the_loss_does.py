@@ -144,7 +144,7 @@ views.lens(
 )
 
 # %% [markdown]
-# So a decisive token is nearly always an uncertain one, and the converse is false. Entropy cannot tell a fork in the reasoning from a choice of words. Our filler is uniformly random, which is the worst case. Any method takes the option `top_entropy=0.2`, and in TRL it is `top_entropy_quantile`.
+# So a decisive token is nearly always an uncertain one, and the converse is false. Entropy cannot tell a fork in the reasoning from a choice of words. Our filler is uniformly random, which is the worst case. Our library's methods take the option `top_entropy=0.2`, and in TRL it is `top_entropy_quantile`.
 #
 # ## Ratios and clips
 #
@@ -308,13 +308,15 @@ views.table(
 
 # %% tags=["drawing"]
 exact_ratios = arena.recorded_comparison("many_updates")
-assert exact_ratios.lead("CISPO", "PPO's clip").low < 0 < exact_ratios.lead("CISPO", "PPO's clip").high
+assert (
+    exact_ratios.lead("CISPO", "PPO's clip").low < 0 < exact_ratios.lead("CISPO", "PPO's clip").high
+)
 arena.against_the_first(
     exact_ratios, "With exact ratios and tuned learning rates, CISPO's gain has gone."
 )
 
 # %% [markdown]
-# Both chose a very high learning rate. The clip never bounds the *first* update, when every ratio is still 1, so at such a learning rate it holds little back. We found no clear gain on two other tables, or on the tiny model. CISPO should matter most where a long step would wreck the model.
+# PPO's clip and CISPO both chose a very high learning rate. The clip never bounds the *first* update, when every ratio is still 1, so at such a learning rate it holds little back. We found no clear gain on two other tables, or on the tiny model. CISPO should matter most where a long step would wreck the model.
 #
 # ## A sampler that is not the trainer
 #
@@ -424,11 +426,11 @@ views.table(
 )
 
 # %% [markdown]
-# A token's own weight fixes the choice of that token. It does not fix which states the sampler reached, or how it went on. And the noise of the product grows with every further token, which is why long completions need the cap. Any method takes the option `sampler_cap=2`.
+# A token's own weight fixes the choice of that token. It does not fix which states the sampler reached, or how it went on. And the noise of the product grows with every further token, which is why long completions need the cap. Our library's methods take the option `sampler_cap=2`.
 #
 # ## In TRL
 #
-# All of these are settings of `GRPOConfig`, in lab 05b's script. They matter once `num_iterations`, its updates on each batch, is above 1. Our tests compare their gradients with our library's.
+# All of these are settings of `GRPOConfig`, in lab 05b's script. GSPO and CISPO matter once `num_iterations`, its updates on each batch, is above 1. Our tests compare their gradients with our library's.
 #
 # | For | Set |
 # |---|---|
@@ -445,7 +447,7 @@ views.table(
 # - PPO's clip drops the tokens that moved most. GSPO keeps or drops a whole completion. CISPO only caps the weight.
 # - Truncated importance sampling accepts some bias, to escape the noise of a long product.
 #
-# That completes the path from one reward to the gradient of each token. When you meet a new method, ask of it what this course has asked of these. What credit does it give to one episode? How much of that survives the loss? And where the truth can be known, how close does it come?
+# So an advantage is only half of the story. Of every method that you meet from here on, ask two things. What advantage does it give to each token? And how much of that survives the loss?
 #
 # ### Questions to think about
 #

@@ -32,7 +32,7 @@ DECISIVE_CHANGE = 0.25  # Of value. A completion with no step so large has no de
 CEILING = "the ceiling"
 ENTERED_BY_DEFAULT = (
     *("grpo", "vineppo", Entry.of("vineppo", rollouts=2), "ppo", Entry.of("ppo", lam=0)),
-    *("sp3o", Entry.of("sp3o", lam=0), "agentprm", Entry.of("agentprm", per_step=True)),
+    *("sp3o", Entry.of("sp3o", lam=0), "agentprm", Entry.of("agentprm", per_turn=True)),
     *("rredcot", "delta", "distill"),
 )
 CONTROLS_IN_ENGLISH = ("grpo", "entropy", "first_step", "random")

@@ -165,6 +165,11 @@ def _describe(case: Arguments, got: _Result, expected: _Result) -> str:
         return f"{given}, your result has shape {shapes}. Check each `dim` and `keepdim`."
     if got.same_value(expected):
         return "The values are right but the gradient is not. Look for `.detach()` or `.item()`."
+    if got.value.numel() > 12:  # Too many to print.
+        gaps = (got.value.double() - expected.value.double()).abs().nan_to_num(torch.inf)
+        place = (gaps == gaps.max()).nonzero()[0].tolist()
+        own, right = (_brief(result.value[tuple(place)]) for result in (got, expected))
+        return f"{given}, you returned {own} at {place}. The answer there is {right}."
     return f"{given}, you returned {_brief(got.value)}. The answer is {_brief(expected.value)}."
 
 

@@ -132,9 +132,9 @@ def _by_step(batch: Batch, name: str) -> tuple[Tensor, Tensor]:
     return sums / lengths.clamp(min=1), lengths > 0
 
 
-def _agentprm(batch: Batch, per_step: bool = False) -> Tensor:
+def _agentprm(batch: Batch, per_turn: bool = False) -> Tensor:
     scores, step_mask = _by_step(batch, "prm_scores")
-    advantages = agentprm_advantages(scores, batch.group_ids, step_mask, per_step)
+    advantages = agentprm_advantages(scores, batch.group_ids, step_mask, per_turn)
     return to_tokens(advantages, batch.step_ids, batch.completion_mask)
 
 

@@ -191,11 +191,11 @@ for room, onward in enumerate(MY_CHANCES):
 ### END HIDDEN TESTS
 
 # %% [markdown]
-# **Explain your results (4 points).** One point each is for saying, with your own figures: which rule is unbiased, and why; why leaving out the turn itself is not enough, although it was for RLOO; which of the arena's scores would show GiGPO's bias here, and which part of it they would ignore; and whether DelTA's weights, between 0.8 and 1.2, could undo it.
+# **Explain your results (4 points).** One point each is for saying, with your own figures: which rule is unbiased, and why; why leaving out the turn itself is not enough, although it was for RLOO; which part of GiGPO's bias a higher learning rate would undo; and why it would not undo all of it.
 
 # %% [markdown] name="ablation" points=4
 # ### BEGIN SOLUTION
-# Only `"other episode"` has both ratios equal to 1, because only its baseline is independent of the action. An episode can stay in a room for several turns, and those turns share its reward, so `"other turns"` still lets the action into its own baseline. The arena ignores scale, so it forgives the shrinking that the two logits have in common. Only the difference between their ratios shows, as bias and in the cosine of the mean update. Under `"all"` both ratios are below 0.6, so DelTA's weights could not restore their size. They might offset some of the difference between the two, but nothing in how they are chosen aims at that.
+# Only `"other episode"` has both ratios equal to 1, because only its baseline is independent of the action. An episode can stay in a room for several turns, and those turns share its reward, so `"other turns"` still lets the action into its own baseline. A higher learning rate multiplies both logits' updates alike, so it undoes the shrinking that they have in common. Their ratios differ, since the rooms are visited unequally often, and so an episode's own turns make up different shares of their anchor groups. That difference turns the gradient, and no learning rate turns it back.
 #
-# **Rubric.** 1 for each part, if it gives the reason and agrees with the student's own figures. For the last, accept any answer that compares the range of the weights with the ratios.
+# **Rubric.** 1 for each part, if it gives the reason and agrees with the student's own figures.
 # ### END SOLUTION

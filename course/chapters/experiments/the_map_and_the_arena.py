@@ -44,7 +44,7 @@ def english_grades() -> dict[str, Grade]:
         "GiGPO": GiGPO(),
         "VinePPO, K = 1": stored("vineppo", rollouts=1),
         "PPO, λ = 0": stored("ppo", lam=0),
-        "AgentPRM, by step": stored("agentprm", per_step=True),
+        "AgentPRM, by step": stored("agentprm", per_turn=True),
         "distillation": stored("distill"),
         "first step (control)": stored("first_step"),
     }

@@ -101,6 +101,6 @@ def credit_against_cost(grades: Mapping[str, Grade], finding: str) -> Picture:
         {"": points},
         "tokens written or read (GRPO = 1)",
         "agreement on real text",
-        f"{finding} Up and to the left is better. Fitting a critic or a PRM is not on the bill.",
+        f"{finding} Up and to the left is better. Fitting a critic or a PRM is not counted.",
         "; ".join(f"{point.label}: {point.y:.2f} at a cost of {point.x:.0f}" for point in points),
     )
