@@ -70,9 +70,9 @@ views.diagram("gigpo")
 #
 # The outcome alone cannot separate B's two visits, since they share it. So each turn gets a **discounted return**: a reward counts for less the longer it takes to come. With one reward $R$, after the last of $T$ turns, and turns counted from 0,
 #
-# Papers write this return as $G_t$, which has nothing to do with the group size.
-#
 # $$G_t = \gamma^{\,T - 1 - t}\, R. \tag{1}$$
+#
+# That is the usual letter, and has nothing to do with the group size.
 #
 # At $\gamma = 0.95$, waiting 13 turns leaves $0.95^{13} = 0.513$, and waiting 15 leaves 0.463. So the four visits have returns of 0.513, 0.463, 0.513 and 0.
 #
@@ -384,8 +384,6 @@ if qwen:
 # B's two visits share one outcome. To separate them, a reward must count for less the later it comes.
 #
 # With one reward $R$ after the last of $T$ turns, the **discounted return** is
-#
-# Papers write this return as $G_t$, which has nothing to do with the group size.
 #
 # $$G_t = \gamma^{\,T - 1 - t}\, R$$
 # . . .
