@@ -32,7 +32,7 @@ from course.truth.english import load_english
 profile = begin_chapter(0)
 problem = load_english("development").groups[15]
 print(problem.question.text, "\n")
-print("".join(problem.completions[3].pieces))
+print("".join(problem.completions[3].pieces[:-1]))  # Without its end token.
 
 # %% [markdown]
 # The answer is wrong, so the reward is 0. **Before you go on,** decide which line lost the point, and whether any line helped.

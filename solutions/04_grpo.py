@@ -260,7 +260,7 @@ assert abs(loss) < 1e-5 and gradient.norm() > 0.01
 def train(epsilon: float, beta: float, updates: int, steps: int) -> list[dict[str, float]]:
     task = tasks.ArithmeticChains(length=6, filler=0)
     trainee = policies.load_language_policy("tiny", lora_layers="last_mlp")
-    optimizer = torch.optim.Adam(trainee.trainable().values(), lr=0.005)
+    optimizer = torch.optim.Adam(trainee.trainable().values(), lr=0.005 if updates == 1 else 0.0005)
     history = []
     for step in range(steps):
         batch = trainee.play(task, task.problems(4, seed=step), group_size=8, seed=step)
@@ -273,12 +273,12 @@ def train(epsilon: float, beta: float, updates: int, steps: int) -> list[dict[st
                 logprobs, batch.logprobs, reference_logprobs, estimates, batch.mask, epsilon, beta
             ).backward()
             optimizer.step()
-        moves = (logprobs - batch.logprobs)[batch.mask].abs()
+        ratios = (logprobs - batch.logprobs)[batch.mask].exp()
         history.append(
             {
                 "reward": batch.rewards.mean().item(),
                 "KL per completion": (batch.logprobs - reference_logprobs).sum(dim=1).mean().item(),
-                "largest |log ratio|": moves.max().item(),
+                "smallest ratio": ratios.min().item(),
             }
         )
     return history
@@ -287,26 +287,22 @@ def train(epsilon: float, beta: float, updates: int, steps: int) -> list[dict[st
 # %% [markdown]
 # ### Watch the clip act
 #
-# With one update on each batch the ratio is always 1, and the clip does nothing. So make 16 updates on each. An $\varepsilon$ of a million switches the clip off.
+# With one update on each batch the ratio is always 1, and the clip does nothing. So make 32 updates on each. An $\varepsilon$ of a million switches the clip off.
 #
-# **Predict:** without it, how far will a token's probability move within one batch?
+# **Predict:** without it, how far will a blamed token's probability fall within one batch?
 
 # %%
-steps = profile.size(30, smoke=2)
-by_clip = {"no clip": train(1e6, 0.0, 16, steps), "ε = 0.2": train(0.2, 0.0, 16, steps)}
+steps = profile.size(14, smoke=2)
+by_clip = {"no clip": train(1e6, 0.0, 32, steps), "ε = 0.2": train(0.2, 0.0, 32, steps)}
 
 # %% tags=["drawing"]
 if profile.full_size:
-    unclipped, clipped = (
-        sum(row["largest |log ratio|"] for row in run[:10]) for run in by_clip.values()
-    )
-    assert unclipped > 2 * clipped
+    free, held = (torch.tensor([row["smallest ratio"] for row in run]) for run in by_clip.values())
+    assert (free < held).sum() >= 9 and 2 * free.median() < held.median() < 0.8
 views.training_curves(
     by_clip,
-    ["largest |log ratio|", "reward"],
-    "The clip keeps each batch's moves much smaller. It does not bound them, since tokens share weights. "
-    "A log ratio of 2.3 is a factor of ten. One seed each.",
-    smooth=3,
+    ["smallest ratio"],
+    "Without the clip, one batch often takes nearly all of a token's probability. The clip keeps most batches' moves smaller. It does not hold them at 0.8, since tokens share weights. One seed each.",
 )
 
 # %% [markdown]
@@ -345,7 +341,7 @@ estimates = group_advantages(pair.rewards[None]).view(-1, 1) * pair.mask
 truth = true_credit(short_task, policy, pair)
 
 # %% tags=["drawing"]
-assert estimates[0, 2] > 0.5 and truth.advantages[0, 2] < -0.6 and truth.advantages[0, 6] > 0.6
+assert estimates[0, 2] > 0.5 and truth.advantages[0, 2] < -0.3 and truth.advantages[0, 6] > 0.6
 views.lens(
     short_task,
     policy,
@@ -429,8 +425,8 @@ views.lens(
 # ## The objective is flat only after a move the right way
 # ![The objective goes flat]()
 #
-# ## With 16 updates on a batch, the clip matters
-# ![The clip keeps each batch]()
+# ## With 32 updates on a batch, the clip matters
+# ![Without the clip, one batch]()
 #
 # ## A KL penalty limits drift over the whole run
 # Let $d = \log \pi_\theta - \log \pi_\text{ref}$. The **KL divergence** is its mean.

@@ -375,7 +375,14 @@ grades = {
 }
 
 # %% tags=["drawing"]
-arena.grade_table(grades, "FINDING06")
+assert (
+    grades["λ = 1"].agreement.low < 0 < grades["λ = 1"].agreement.high
+    and grades["λ = 0"].agreement.high < 0
+)
+arena.grade_table(
+    grades,
+    "At λ = 1 this critic tells lines no more apart than GRPO does. Trusting it more is worse than having no opinion.",
+)
 
 # %% tags=["drawing"]
 steps_table(
@@ -386,7 +393,9 @@ steps_table(
 )
 
 # %% [markdown]
-# TEXT06
+# The critic has learned the average success, about 0.3, and little else. It does not see that the second line is wrong, because to see that it would have to solve the problem. At $\lambda = 0$ a flat critic gives every token 0 but the last, which takes the whole surprise of the reward. So it blames the line that announces the answer, which only repeats an earlier mistake.
+#
+# A thousand completions are very few, and a real run's critic sees millions. But chapter 09's paper finds critics of billions of weights flat too.
 #
 # In TRL your class goes where a function would. Under `method=`, it is called for the advantages, and then its `update`.
 

@@ -414,10 +414,18 @@ english = {
     f"by the {score}": arena.grade_in_english(partial(from_recorded_potentials, score=score))
     for score in ("mean", "product", "ratio")
 }
+english["VinePPO, K = 1"] = arena.grade_in_english(arena.stored("vineppo", rollouts=1))
 english["GRPO"] = arena.grade_in_english(grpo.advantages)
 
 # %% tags=["drawing"]
-arena.grade_table(english, "FINDING08D")
+assert all(0 < english[f"by the {s}"].agreement.low < 0.2 for s in ("mean", "product", "ratio"))
+arena.grade_table(
+    english,
+    "Each score carries a little information about real lines, and none is clearly the best. One rollout from each line does better, for fewer tokens.",
+)
+
+# %% [markdown]
+# We chose the mean as the default on the benchmark's development split, where it was the best of the three. On the test split above it is not, which is what one should expect of differences within the noise.
 
 # %% [markdown]
 # In TRL the data set needs a column `solution`, which `trl_recipe` has.

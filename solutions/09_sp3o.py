@@ -329,7 +329,12 @@ english = {
 }
 
 # %% tags=["drawing"]
-arena.grade_table(english, "FINDING09C")
+assert all(grade.agreement.value < 0.1 for grade in english.values())
+assert english["3 anchors, λ = 0"].agreement.high < 0
+arena.grade_table(
+    english,
+    "With anchors or without, so little training leaves a real critic flat. At λ = 0 it then blames the last line, which is seldom the guilty one.",
+)
 
 # %%
 qwen = pretrained_choice()  # None by default. With a GPU, put "Qwen/Qwen3-0.6B" here.

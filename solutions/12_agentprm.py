@@ -434,7 +434,17 @@ english = {
 }
 
 # %% tags=["drawing"]
-arena.grade_table(english, "FINDING12")
+assert english["the last score"].agreement.value == 0
+assert (
+    0
+    < english["each line's progress"].agreement.low
+    < english["each line's progress"].agreement.high
+    < 0.2
+)
+arena.grade_table(
+    english,
+    "The last score is broadcast, and so tells lines no more apart than GRPO does. Each line's progress does a little better.",
+)
 
 # %% [markdown]
 # The paper never tries RL on mathematics, or below 3 billion weights. We did, with 135 million, and training on that PRM made the model [worse](../docs/results.md#on-a-pretrained-model). Adam divides by the size of the gradient, so it follows a faint and wrong signal at full speed. **Grade a PRM before you train on it.** Our library's `AgentPRM` does: it fits its own PRM by your recipe, and stops if that cannot order held-out pairs.

@@ -409,7 +409,8 @@ english = {
 }
 
 # %% tags=["drawing"]
-arena.grade_table(english, "FINDING13")
+assert all(abs(grade.agreement.value) < 0.1 for grade in english.values())
+arena.grade_table(english, "On real text, neither proxy says much about which line mattered.")
 
 # %% [markdown]
 # Read those scores with care. Both ignore each completion's mean, and any scale. So they grade the *direction* of DelTA's nudges, and would be the same if the nudges were a thousand times smaller.

@@ -100,7 +100,11 @@ controls = {
     "GRPO times the entropy": arena.grade_in_english(arena.stored("entropy")),
 }
 assert controls["random"].agreement.low < 0 < controls["random"].agreement.high
-arena.grade_table(controls, "FINDING14A")
+assert controls["GRPO times the entropy"].agreement.low > controls["random"].agreement.high
+arena.grade_table(
+    controls,
+    "Random credit scores at chance, as it should. Two rules that cost nothing do better, and a method must beat those.",
+)
 
 # %% [markdown]
 # The last row is a **ceiling**. The reference is itself an estimate, from 32 rollouts, so even the true advantages would not score 1.
@@ -109,7 +113,14 @@ arena.grade_table(controls, "FINDING14A")
 
 # %% tags=["drawing"]
 grades = english_grades()
-credit_against_cost(grades, "FINDING14B")
+assert grades["VinePPO, K = 1"].agreement.low > grades["distillation"].agreement.high
+assert grades["distillation"].agreement.low > max(
+    grades[n].agreement.high for n in ("SP³O", "DelTA")
+)
+credit_against_cost(
+    grades,
+    "Only rollouts come near the truth. A teacher or a reference solution buys a little, and a briefly trained critic nothing.",
+)
 
 # %% [markdown]
 # Better credit is only a means. The last two columns below ask whether it teaches faster. Each method meets the strongest of its baselines, with every learning rate tuned, on the task where its chapter tested it. A gain is in mean held-out success over the whole run.
@@ -209,6 +220,8 @@ def pooled_values(rewards_of_rollouts: Tensor, rewards: Tensor, group_size: int)
 
 # %% [markdown]
 # An estimator that is tuned on a test will pass it. So the benchmark has a **development** split, for trying things, and a **test** split, on which you report once.
+#
+# **Predict:** how much will pooling gain?
 
 
 # %%
@@ -224,19 +237,21 @@ tried = {
 }
 
 # %% tags=["drawing"]
-assert tried["pooled, K = 1"].agreement.value > tried["VinePPO, K = 1"].agreement.value
+assert tried["pooled, K = 1"].agreement.value < tried["VinePPO, K = 1"].agreement.value + 0.01
 arena.grade_table(
     tried,
-    "For the same rollouts, pooling agrees better. This is the development split.",
+    "For the same rollouts, pooling gains nothing. This is the development split.",
     "development",
 )
 
 # %% [markdown]
-# That was not free. The value before a step now depends on how that very completion ended, so it is no longer a true baseline, and the gradient is biased. The benchmark cannot see that. Only training can.
+# It sounded so good. But look at what we did: we added the same $R$ to every value of a completion, and an advantage is a *difference* of values. So $R$ cancels, and most steps get VinePPO's estimate again, times $K/(K+1)$. Worse, the value before a step now depends on how that very completion ended, so it is no longer a true baseline.
+#
+# Most ideas end like this one. It cost us seconds, and no training run.
 #
 # ### Exercise 3: invent an estimator (an hour, or a term)
 #
-# This one has no answer, except the benchmark's. Beat `pooled` at no more than its cost, or come near it for much less. `batch.recorded(name)` gives you each token's `"entropies"`, `"hidden_states"`, `"teacher_logprobs"`, `"ppo_values"`, `"prm_scores"` or `"potentials_ratio"`, and your cost counts the tokens that it took to make them.
+# This one has no answer, except the benchmark's. Beat VinePPO with one rollout at no more than its cost, or come near it for much less. `batch.recorded(name)` gives you each token's `"entropies"`, `"hidden_states"`, `"teacher_logprobs"`, `"ppo_values"`, `"prm_scores"` or `"potentials_ratio"`, and your cost counts the tokens that it took to make them.
 #
 # <details><summary>Hint</summary>
 #
@@ -279,7 +294,7 @@ arena.grade_table(
 # ### END SOLUTION
 
 # %% [markdown]
-# **2.** The first-step control reads nothing, and beats random credit. What does that tell you about the benchmark, and about any score that is only a little higher?
+# **2.** The first-step control reads nothing, and does a little better than random credit. What does that tell you about the benchmark, and about any score that is only a little higher?
 
 # %% [markdown]
 # ### BEGIN SOLUTION

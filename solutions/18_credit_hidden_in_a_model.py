@@ -38,7 +38,12 @@ profile = begin_chapter(18)
 import grpo
 
 # %% tags=["drawing"]
-views.in_english("distill", **SLIP, others=False, caption="FINDING18A")
+views.in_english(
+    "distill",
+    **SLIP,
+    others=False,
+    caption="The larger model objects most where the mistake begins, at the 12 of the second line. It also objects to some harmless words.",
+)
 
 # %% [markdown]
 # ## A puzzle
@@ -216,7 +221,7 @@ arena.learning_curves(
 )
 
 # %% tags=["drawing"]
-arena.against_the_first(comparison, "Distillation leads only when its teacher is good enough.")
+arena.against_the_first(comparison, "Distillation wins only when its teacher is good enough.")
 
 # %% [markdown]
 # The gap is not the true advantage. It is zero when the student matches the teacher, whether or not the teacher is right. Rewards can take a student past its teacher, which is what `outcome_weight` is for.
@@ -238,7 +243,11 @@ english = {
 }
 
 # %% tags=["drawing"]
-arena.grade_table(english, "FINDING18B")
+assert 0.15 < english["distillation"].agreement.low < english["VinePPO, K = 2"].agreement.low
+arena.grade_table(
+    english,
+    "One reading by a larger model tells lines apart, though less well than two rollouts. Each of its tokens costs five times as much to compute.",
+)
 
 # %% [markdown]
 # ## The model as its own teacher
@@ -456,17 +465,13 @@ def by_error(unit: str, title: str) -> views.Panel:
 
 
 if profile.full_size:
-    beaten = {
-        (m, unit): [e for e in JUDGE_ERRORS if lead(m, e, unit)[1] > 0]
-        for m in ("CAPO", "PURE")
-        for unit in ("episodes", "tokens")
-    }
-    assert beaten["CAPO", "tokens"] == [0.0, 0.1, 0.2] and beaten["PURE", "tokens"] == [0.0]
+    gains = {m: [lead(m, e, "tokens")[0] for e in JUDGE_ERRORS] for m in ("CAPO", "PURE")}
+    assert min(gains["CAPO"][:3]) > 0.2 and gains["PURE"][0] > 0 > max(gains["PURE"][1:])
+    assert lead("CAPO", 0.0, "tokens")[1] < 0
 views.plot(
     by_error("episodes", "for the same episodes"),
     by_error("tokens", "for the same tokens"),
-    caption="CAPO beats GRPO with a judge that is wrong one time in five, even when the judge "
-    "is paid for. PURE needs one that is nearly perfect. Bands are 95% intervals.",
+    caption="On average CAPO keeps its gain with a judge that is wrong one time in five, and PURE needs one that is nearly perfect. The 95% intervals reach zero, because GRPO's runs vary so much that its learning rate may be an unlucky one.",
     alt="CAPO's gain is 0.29 with a perfect judge, 0.25 at an error of 0.2, and about half that "
     "beyond. PURE's is above zero with a perfect judge, and below it from 0.1 on.",
 )

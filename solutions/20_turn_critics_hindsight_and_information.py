@@ -183,8 +183,13 @@ comparison = arena.recorded_comparison("search_credit")
 live = arena.live_run(comparison, "IGPO", YourIGPO(), episodes=profile.size(1200, smoke=8))
 
 # %% tags=["drawing"]
-assert all(comparison.lead("IGPO", "GRPO", unit).low > 0 for unit in ("episodes", "tokens"))
-arena.learning_curves(comparison, "IGPO beats GRPO, even when its extra reading is paid for.", live)
+assert comparison.lead("IGPO", "GRPO").low > 0 > comparison.lead("IGPO", "GRPO", "tokens").low
+assert comparison.lead("IGPO", "GRPO", "tokens").value > 0.1
+arena.learning_curves(
+    comparison,
+    "IGPO beats GRPO for equal episodes. Once its extra reading is counted it is still ahead on average, but not surely.",
+    live,
+)
 
 # %% [markdown]
 # Now take that assumption away. If the policy cannot yet use a fact, then reading one changes nothing, and only the outcome is left.
@@ -425,7 +430,9 @@ views.table(
 # %% tags=["drawing"]
 with_memory = arena.recorded_comparison("old_episodes")
 assert (
-    with_memory.lead("32 batches kept", "GRPO").low < 0 < with_memory.lead("1 batch kept", "GRPO").low
+    with_memory.lead("32 batches kept", "GRPO").low
+    < 0
+    < with_memory.lead("1 batch kept", "GRPO").low
 )
 arena.against_the_first(
     with_memory,
@@ -552,7 +559,7 @@ views.table(
 # ## It can rank a group in which everyone failed
 # ![All three episodes fail]()
 #
-# ## On the search, IGPO beats GRPO by both budgets
+# ## On the search, IGPO beats GRPO for equal episodes
 # ![IGPO beats GRPO]()
 #
 # ## It needs a policy that can use what it finds

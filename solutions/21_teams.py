@@ -348,18 +348,17 @@ live = arena.live_run(
 # %% tags=["drawing"]
 arena.learning_curves(
     comparison,
-    "The good critic leads by episodes. Replays gain nothing clear, and cost tokens.",
+    "The good critic is ahead by episodes. Replays gain nothing clear, and cost tokens.",
     live,
 )
 
 # %% tags=["drawing"]
-assert [name for name in comparison.finished[1:] if comparison.lead(name, "GRPO").low > 0] == [
-    "a good critic"
-]
+assert all(comparison.lead(name, "GRPO").low < 0 for name in comparison.finished[1:])
+assert comparison.ranking()[0] == "a good critic"
 assert comparison.lead("a poor critic", "GRPO").high < 0
 arena.against_the_first(
     comparison,
-    "A good critic beats the shared reward by a little, by episodes, and a poor one loses by more.",
+    "A good critic may beat the shared reward by a little, and a poor one surely loses by more.",
 )
 
 # %% [markdown]
@@ -471,10 +470,10 @@ arena.against_the_first(
 # Its mean is zero, so the free rider drifts. In a real model, drift undoes what it knew.
 #
 # ## Replays gain nothing clear, and cost tokens
-# ![The good critic leads by episodes]()
+# ![The good critic is ahead by episodes]()
 #
 # ## In a small team, the shared reward is hard to beat
-# ![A good critic beats the shared reward]()
+# ![A good critic may beat the shared reward]()
 #
 # ## What to remember
 # - A shared reward is unbiased and noisy.

@@ -57,11 +57,12 @@ def _sums(credit: Tensor, reference: Tensor, english: English) -> NDArray:
     credit = (credit.double() / credit.abs().max().clamp(min=1e-30)).round(decimals=5)
     reference = reference.double()
     own = centred_in_rows(credit)
+    own *= own.abs().amax(dim=1, keepdim=True) > 1e-4
     true = centred_in_rows(reference)
 
     largest, place = reference.abs().max(dim=1, keepdim=True)
     counts = (largest[:, 0] >= DECISIVE_CHANGE) & (mask.sum(dim=1) > 1)
-    towards = (credit * reference.gather(1, place).sign()).masked_fill(~mask, -torch.inf)
+    towards = (own * reference.gather(1, place).sign()).masked_fill(~mask, -torch.inf)
     is_chosen = towards == towards.amax(dim=1, keepdim=True)
     found = is_chosen.gather(1, place)[:, 0] / is_chosen.sum(dim=1)  # A tie shares the point.
 

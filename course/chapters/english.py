@@ -1,5 +1,6 @@
 """The real completions on which the chapters open, from the benchmark's development split."""
 
+from course.policies.causal_lm import END_MARK
 from course.tasks.questions.stories import Stories
 from course.truth.english import load_english
 from course.views.style import Html, as_markup, captioned, table_markup
@@ -24,7 +25,8 @@ def steps_table(
     row = sum(len(earlier.completions) for earlier in english.groups[:problem]) + episode
     starts = [state.position for state in completion.states]
     ends = [*starts[1:], len(completion.pieces)]
-    lines = ["".join(completion.pieces[a:b]).strip() for a, b in zip(starts, ends, strict=True)]
+    lines = ["".join(completion.pieces[a:b]) for a, b in zip(starts, ends, strict=True)]
+    lines = [line.removesuffix(END_MARK).strip() for line in lines]
     numbers = {
         name.replace("_", " "): english.recorded(source)[row, starts]
         for name, source in columns.items()

@@ -20,9 +20,8 @@ from course.credit import Batch
 from course.homework import expect, own_numbers
 
 draw = own_numbers(STUDENT, "estimator")
-MY_K = draw.choice([1, 2])
 MY_PRIOR = round(draw.uniform(0.3, 0.7), 2)
-print(f"You may take {MY_K} rollouts from each state. Your prior is {MY_PRIOR}.")
+print(f"Your prior is {MY_PRIOR}.")
 
 # %% [markdown]
 # ## 1 · Trading bias for variance
@@ -114,40 +113,45 @@ expect(found, right, "A completion's advantages should not depend on the others 
 # %% [markdown]
 # ## 3 · Beat VinePPO at its own price
 #
-# Write an estimator that agrees with the reference better than VinePPO does with `MY_K` rollouts, and costs no more. `batch.rollout_rewards(MY_K)` gives the rollouts, (completions, steps, K), and you may call it once. `batch.rewards`, `batch.logprobs`, `batch.step_ids` and `batch.num_generations` are free.
+# Write an estimator that agrees with the reference better than VinePPO does with one rollout from each state, and costs no more. `batch.rollout_rewards(1)` gives the rollouts, (completions, steps, 1), and you may call it once. `batch.rewards`, `batch.logprobs`, `batch.step_ids` and `batch.num_generations` are free.
 #
-# Develop it with `grade_in_english(estimate, "development")`. The hidden tests use the test split. They give 2 points for any gain in agreement, and 3 more for a gain of 0.1.
+# Develop it with `grade_in_english(estimate, "development")`. The hidden tests use the test split. They give 2 points for any gain in agreement, and 3 more for a gain of 0.05. Ask what else a batch tells you about a value, and where a completion could have gone another way.
 
 
 # %% name="estimate"
 def estimate(batch: Batch) -> Tensor:
     """Return (completions, time)."""
     ### BEGIN SOLUTION
-    rollouts = batch.rollout_rewards(MY_K)
-    values = (rollouts.sum(dim=2) + batch.rewards[:, None]) / (MY_K + 1)
-    firsts = values[:, 0].view(-1, batch.num_generations).mean(dim=1)
-    values[:, 0] = firsts.repeat_interleave(batch.num_generations)
-    return changes(values, batch.rewards, batch.step_ids, batch.completion_mask)
+    values = batch.rollout_rewards(1)[:, :, 0]
+    size = batch.num_generations
+    others = batch.rewards.view(-1, size).sum(dim=1).repeat_interleave(size) - batch.rewards
+    values[:, 0] = (values[:, 0] + others) / size
+    surprise = torch.zeros_like(values)
+    surprise.scatter_add_(1, batch.step_ids, -batch.logprobs * batch.completion_mask)
+    shares = surprise / surprise.sum(dim=1, keepdim=True)
+    guess = ((batch.rewards - values[:, 0])[:, None] * shares).gather(1, batch.step_ids)
+    measured = changes(values, batch.rewards, batch.step_ids, batch.completion_mask)
+    return measured + 1.5 * guess * batch.completion_mask
     ### END SOLUTION
 
 
 # %% name="some_gain_tests" points=2
 mine, rival = (
-    grade_in_english(f, "development") for f in (estimate, stored("vineppo", rollouts=MY_K))
+    grade_in_english(f, "development") for f in (estimate, stored("vineppo", rollouts=1))
 )
 print(f"Agreement: yours {mine.agreement.value:.2f}, and VinePPO's {rival.agreement.value:.2f}.")
 assert mine.cost <= rival.cost, "It costs more than VinePPO."
 ### BEGIN HIDDEN TESTS
-mine, rival = (grade_in_english(f) for f in (estimate, stored("vineppo", rollouts=MY_K)))
+mine, rival = (grade_in_english(f) for f in (estimate, stored("vineppo", rollouts=1)))
 assert mine.agreement.value > rival.agreement.value + 0.001, "On the test split it has no gain."
 ### END HIDDEN TESTS
 
 # %% name="clear_gain_tests" points=3
 assert grade_in_english(estimate, "development").agreement.value > 0, "It must beat GRPO."
 ### BEGIN HIDDEN TESTS
-mine, rival = (grade_in_english(f) for f in (estimate, stored("vineppo", rollouts=MY_K)))
+mine, rival = (grade_in_english(f) for f in (estimate, stored("vineppo", rollouts=1)))
 assert mine.cost <= rival.cost, "It costs more than VinePPO."
-assert mine.agreement.value > rival.agreement.value + 0.1, "On the test split it gains under 0.1."
+assert mine.agreement.value > rival.agreement.value + 0.05, "On the test split it gains under 0.05."
 ### END HIDDEN TESTS
 
 # %% [markdown]
@@ -155,7 +159,7 @@ assert mine.agreement.value > rival.agreement.value + 0.1, "On the test split it
 
 # %% [markdown] name="ablation" points=4
 # ### BEGIN SOLUTION
-# One good answer: the completion is itself a rollout from each of its states, and a group shares its first state, so both can be pooled at no cost. That cuts the noise of each value. But the value before a step then depends on what the step did, so it is no true baseline. The expected advantage shrinks to $K/(K+1)$ of the truth, and by less at the first step, so the steps are reweighted. The benchmark cannot see that. Training both in the loop would, with each tuned alike, on fresh seeds, for equal tokens.
+# One good answer: a group shares its first state, so the other completions are free rollouts from it. And a step can change the value only if the model might have written something else, so share the outcome among the steps by how unlikely each was, and add that to VinePPO's estimate. The first part is unbiased, since it uses only the *other* completions. The second is biased, since its weights depend on the actions. The benchmark cannot see that. Training both in the loop would, with each tuned alike, on fresh seeds, for equal tokens.
 #
 # **Rubric.** 1 for each part. Any idea earns the first point, even one that failed. The third needs an argument about what the baseline depends on, or what stands for $Q$.
 # ### END SOLUTION

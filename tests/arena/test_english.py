@@ -34,7 +34,8 @@ def test_the_reference_scores_1_and_its_opposite_minus_1():
 
 
 def test_random_credit_is_at_chance_and_more_rollouts_help():
-    assert agreement("random").low < 0 < agreement("random").high and agreement("grpo").value == 0
+    assert agreement("random").low < 0 < agreement("random").high
+    assert agreement("grpo").value == agreement("agentprm").value == 0
     values = [agreement("vineppo", rollouts=count).value for count in (1, 3, 12)]
     assert 0.3 < values[0] < values[1] < values[2] < ceiling(TEST).agreement.value
 

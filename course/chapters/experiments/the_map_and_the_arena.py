@@ -46,6 +46,7 @@ def english_grades() -> dict[str, Grade]:
         "PPO, λ = 0": stored("ppo", lam=0),
         "AgentPRM, by step": stored("agentprm", per_turn=True),
         "distillation": stored("distill"),
+        "entropy (control)": stored("entropy"),
         "first step (control)": stored("first_step"),
     }
     return {name: grade_in_english(method) for name, method in (estimators | variants).items()}
