@@ -33,7 +33,6 @@
 from dataclasses import replace
 from functools import cache
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -438,22 +437,20 @@ views.plot(
 )
 
 # %% tags=["drawing"]
-ratios = {
-    name: np.median(pair.costs("GRPO")) / np.median(pair.costs("oracle"))
-    for name, pair in comparisons.items()
-}
 gains = {name: pair.lead("oracle", "GRPO") for name, pair in comparisons.items()}
-assert 1 < ratios["arithmetic"] < ratios["reasoning"] and gains["reasoning"].low > 0
+assert 0 < gains["arithmetic"].low < gains["arithmetic"].high < gains["reasoning"].low
 views.table(
-    ["task", "GRPO's episodes to 80%, over the oracle's", "the oracle's gain in mean success"],
-    [[name, f"{ratios[name]:.1f}", written(gains[name], "+.2f")] for name in comparisons],
-    "True advantages save more on `reasoning`. The ratio is of medians, at the learning rates that tuning chose. "
-    "The gain is the area between the curves, and its 95% interval allows for the luck of that tuning.",
+    ["task", "GRPO's mean success", "the oracle's gain"],
+    [
+        [name, f"{pair.mean_success('GRPO').value:.2f}", written(gains[name], "+.2f")]
+        for name, pair in comparisons.items()
+    ],
+    "True advantages gain more on `reasoning`. Mean success is the average height of a curve, so the gain is the area between two. Its 95% interval allows for the luck of tuning.",
 )
 
 # %% [markdown]
 # That gap is the prize for the rest of this course: it is what a method would win if its credit were as good as the truth, and free. It belongs to the task as much as to the methods. On `reasoning` most pushes land on tokens that do not matter, and with success so rare, many of the first rewards are lucky guesses.
-# The task is designed to leave room between GRPO and the oracle, so do not take its ratio for that of real reasoning. You can run such an experiment on any methods with [`course compare`](../docs/compare.md).
+# The task is designed to leave room between GRPO and the oracle, so do not take its gap for that of real reasoning. You can run such an experiment on any methods with [`course compare`](../docs/compare.md).
 #
 # ## Summary
 #
@@ -606,7 +603,7 @@ views.table(
 # ![The oracle is ahead on both]()
 #
 # ## This gap is the prize for better credit
-# ![True advantages save more]()
+# ![True advantages gain more]()
 # Notes: It is what a method would win if its credit were as good as the truth, and free. It belongs to the task too, and `reasoning` is designed to leave this room.
 #
 # ## Is perfect credit worth ten extra episodes?

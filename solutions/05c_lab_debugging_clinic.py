@@ -55,7 +55,7 @@ case("B")
 # %% [markdown]
 # ## Run C
 #
-# This team had no answers for their problems. So they rewarded `sound_working`: every equation must be true, and the answer must be the last result. For us, `correct` was logged too, with a weight of 0.
+# This team had no answers for their problems. So they rewarded `detail`, a stand-in for a judge that likes thorough working: it counts the digits. For us, `correct` was logged too, with a weight of 0.
 
 # %% tags=["drawing"]
 case("C")
@@ -116,9 +116,9 @@ def diagnoses() -> dict[str, str]:
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# - **A.** `max_completion_length` is 12, and an answer needs about 16 tokens. Raise it. More steps would not help, since nothing is ever rewarded.
+# - **A.** `max_completion_length` is 12, and an answer needs about 16 tokens. Raise it. Meanwhile the only completions that can be rewarded are the few whose numbers have one digit, so the model is learning to write those, right or wrong.
 # - **B.** The learning rate is TRL's default of 1e-6, which is for training every weight. LoRA needs a hundred times that or more.
-# - **C.** The reward never looks at the question, so any true sum earns it. Reward the right answer. If you have no answers, at least check that the working uses the question's numbers.
+# - **C.** The reward never looks at the question, so long numbers earn more than right ones. Reward the right answer. If you must use a proxy, keep a few labelled problems to watch beside it, and read the completions.
 # - **D.** Half a point for each character outweighs one point for being right. Standardising does not save you, since it rescales only their sum. Shrink the penalty until it only breaks ties, or drop it.
 # - **E.** The learning rate is six times too high, with four updates on each batch. Lower both.
 # - **F.** `completion_logprobs` takes `logits[:, 1:]` where it needs `logits[:, :-1]`. The gap between sampling and scoring gives it away at the very first step.

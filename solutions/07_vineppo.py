@@ -288,7 +288,7 @@ views.table(
 comparison = arena.recorded_comparison("on_reasoning").only("GRPO", "PPO", "VinePPO", "oracle")
 assert comparison.lead("VinePPO", "PPO").low > 0 > comparison.lead("VinePPO", "GRPO", "tokens").high
 arena.learning_curves(
-    comparison, "For equal episodes VinePPO is ahead. For equal tokens it is far behind."
+    comparison, "For equal episodes VinePPO is ahead. For equal tokens it is behind."
 )
 
 # %% tags=["drawing"]

@@ -390,10 +390,17 @@ blamed
 
 # %% tags=["drawing"]
 many_routes = arena.recorded_comparison("on_reasoning").only("GRPO", "RREDCoT")
-arena.against_the_first(many_routes, "FINDING08C")
+assert (
+    many_routes.lead("RREDCoT", "GRPO").value < 0
+    and many_routes.lead("RREDCoT", "GRPO", "tokens").high < 0
+)
+arena.against_the_first(
+    many_routes,
+    "With many routes, your RREDCoT learns less than the GRPO whose advantage it shares out.",
+)
 
 # %% [markdown]
-# TEXT08
+# Sharing out limits the harm, and does not remove it. Learning this task means learning to check, and the reference never does. We graded whole gradients here against the true one. The unshared ratio's pointed *backwards*, and yours points forwards, though less nearly than GRPO's. That is why the default shares. The [results](../docs/results.md#the-arena) have its figure.
 #
 # ## On real text
 #

@@ -304,7 +304,12 @@ views.training_curves(
 
 # %% tags=["drawing"]
 comparison = arena.recorded_comparison("on_reasoning").only("dense PPO", "SP³O", "GRPO")
-arena.against_the_first(comparison, "FINDING09B")
+assert comparison.lead("SP³O", "dense PPO").value > 0 > comparison.lead("SP³O", "dense PPO").low
+assert abs(comparison.lead("SP³O", "GRPO").value) < 0.03
+arena.against_the_first(
+    comparison,
+    "SP³O is ahead of dense PPO on average, though not surely, and only level with GRPO.",
+)
 
 # %% [markdown]
 # At $\lambda = 1$ a critic is only a baseline, and a baseline helps by being *near* the truth. Following its jumps is not enough.

@@ -127,10 +127,16 @@ credit_against_cost(
 
 # %% tags=["drawing"]
 seven = the_seven()
-views.table(SEVEN_HEADER, [row.cells() for row in seven], "FINDING14C")
+assert [row.method for row in seven if row.by_episodes.low > 0] == ["VinePPO", "GiGPO"]
+assert [row.method for row in seven if row.by_tokens.low > 0] == ["GiGPO"]
+views.table(
+    SEVEN_HEADER,
+    [row.cells() for row in seven],
+    "For equal episodes, VinePPO and GiGPO beat their strongest baselines. For equal tokens only GiGPO does. Where two baselines are named, the first is for episodes and the second for tokens.",
+)
 
 # %% [markdown]
-# TEXT14
+# That answers the opening question, and it is no verdict that nothing works. Each method won where what it spends was cheap. VinePPO wins when episodes are the scarce thing. GiGPO wins where states repeat, and scores 0 on real text only because there they never do. RREDCoT needs the one route of chapter 08, which `reasoning` lacks. AgentPRM's gain was in search. And the oracle's gain on `reasoning` is far larger than any of these, so there is much still to be won.
 #
 # ## Which, and when?
 #

@@ -9,6 +9,7 @@ from typing import Any
 from IPython.display import display
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from PIL import Image
 
 from course.plumbing.files import write_atomically
 from course.views.style import Html, captioned, image
@@ -17,7 +18,9 @@ from course.views.style import Html, captioned, image
 def as_png(figure: Figure) -> bytes:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
-    return png.getvalue()
+    smaller = io.BytesIO()  # A palette takes a third of the room in a notebook.
+    Image.open(png).convert("RGB").quantize(256, dither=Image.Dither.NONE).save(smaller, "png")
+    return smaller.getvalue()
 
 
 @dataclass(frozen=True, repr=False)

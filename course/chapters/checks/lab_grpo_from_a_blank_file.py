@@ -398,7 +398,10 @@ EXERCISES = {
                 "dim=1",
                 "dim=0",
             ),
-            "You divided the squares by G. As in TRL, divide by G - 1, which is `std`'s default.": ("std(dim=1,", "std(dim=1, correction=0,"),
+            "You divided the squares by G. As in TRL, divide by G - 1, which is `std`'s default.": (
+                "std(dim=1,",
+                "std(dim=1, correction=0,",
+            ),
             "A group of equal rewards gives 0 / 0. Add 1e-4 to the standard deviation.": (
                 " + 1e-4",
                 "",

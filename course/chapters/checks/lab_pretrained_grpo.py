@@ -99,7 +99,13 @@ EXERCISES = {
     ),
     "make_trainer": FromSource(
         _building,
-        {"Every weight would be trained. Pass LoRA as `peft_config`.": ("peft_config=lora,", ""), "TRL would use its own defaults. Pass the configuration as `args`.": ("args=config", "args=GRPOConfig(config.output_dir, bf16=False, use_cpu=True)")},
+        {
+            "Every weight would be trained. Pass LoRA as `peft_config`.": ("peft_config=lora,", ""),
+            "TRL would use its own defaults. Pass the configuration as `args`.": (
+                "args=config",
+                "args=GRPOConfig(config.output_dir, bf16=False, use_cpu=True)",
+            ),
+        },
     ),
     "sound_reward": FromSource(
         _rewarding,

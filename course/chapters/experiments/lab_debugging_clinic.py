@@ -5,7 +5,6 @@ Reading this file gives the answers away.
 
 import json
 import random
-import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
@@ -24,7 +23,6 @@ from course.plumbing.profiles import SMALL_PRETRAINED_MODEL
 
 STEPS = 20
 LIMIT = 24
-_EQUATION = re.compile(r"(\d+) ([+-]) (\d+) = (-?\d+)")
 
 
 def _texts(completions: list[Any]) -> list[str]:
@@ -35,15 +33,11 @@ def correct(completions: list[Any], **columns: Any) -> list[float]:
     return loop().verify(_texts(completions), **columns)
 
 
-def sound_working(completions: list[Any], **_: Any) -> list[float]:
-    """It needs no labels: every equation is true, and the last one gives the answer."""
 
-    def is_sound(text: str) -> bool:
-        found = _EQUATION.findall(text)
-        are_true = all(int(a) + int(sign + b) == int(result) for a, sign, b, result in found)
-        return bool(found) and are_true and loop().ANSWER.findall(text) == [found[-1][-1]]
 
-    return [float(is_sound(text)) for text in _texts(completions)]
+def detail(completions: list[Any], **_: Any) -> list[float]:
+    """It needs no labels. Like many a learned judge, it is impressed by more working."""
+    return [sum(map(str.isdigit, text)) / 10 for text in _texts(completions)]
 
 
 def brevity(completions: list[Any], **_: Any) -> list[float]:
@@ -114,7 +108,7 @@ def _points(log: list[dict[str, Any]], transcripts: list[dict[str, Any]]) -> Ite
 
 
 _ONE = (0,)
-_NO_LABELS = {"rewards": ["sound_working", "correct"], "reward_weights": [1.0, 0.0]}
+_NO_LABELS = {"rewards": ["detail", "correct"], "reward_weights": [1.0, 0.0]}
 
 STUDIES = {
     "clinic": Study(
@@ -122,7 +116,7 @@ STUDIES = {
         Arm("B", with_trl, {"learning_rate": 1e-6}, _ONE),
         Arm("C", with_trl, _NO_LABELS, _ONE),
         Arm("D", with_trl, {"rewards": ["correct", "brevity"]}, _ONE),
-        Arm("E", with_own_file, {"learning_rate": 3e-3, "updates_per_batch": 4}, _ONE),
+        Arm("E", with_own_file, {"learning_rate": 1e-3, "updates_per_batch": 3}, _ONE),
         Arm("F", with_own_file, {"is_shifted": True}, _ONE),
         Arm("sound, TRL", with_trl, {}, _ONE),
         Arm("sound, own file", with_own_file, {}, _ONE),

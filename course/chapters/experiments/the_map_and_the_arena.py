@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from course.arena.comparison.results import UNITS
 from course.arena.comparison.studies import recorded_comparison
+from course.arena.comparison.views import written
 from course.arena.english import Grade, grade_in_english, stored
 from course.arena.recordings import SURVEY_COMPARISONS
-from course.arena.views import written
 from course.credit.gigpo import GiGPO
 from course.experiments.intervals import Score
 
@@ -62,7 +62,13 @@ class Row(NamedTuple):
 
     def cells(self) -> list[str]:
         gains = (written(gain, "+.2f") for gain in (self.by_episodes, self.by_tokens))
-        return [self.method, self.spends, written(self.agreement), self.against, *gains]
+        return [
+            self.method,
+            self.spends,
+            written(self.agreement, "z.2f") if any(self.agreement) else "0",
+            self.against,
+            *gains,
+        ]
 
 
 def the_seven() -> list[Row]:

@@ -2,10 +2,11 @@
 
 from course.arena.comparison.results import UNITS
 from course.arena.comparison.studies import ComparisonStudy, recorded_comparison
+from course.arena.comparison.views import written
 from course.arena.english import CEILING, HEADER, ceiling, grade_rows
 from course.arena.recordings import SURVEY_COMPARISONS, load_survey, markdown_comparisons
 from course.arena.results import load_results
-from course.arena.views import markdown_overview, markdown_tables, written
+from course.arena.views import markdown_overview, markdown_tables
 from course.chapters.experiments.the_map_and_the_arena import (
     SEVEN_HEADER,
     english_grades,

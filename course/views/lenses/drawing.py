@@ -95,7 +95,7 @@ def draw(scene: Scene, shown: ShownEpisode, methods: Sequence[str], title: str =
         left = width * (i % across)
         first = len(top) + 0.3 + height * (i // across)
         scale = scene.scales[name]
-        write(left, first, name[: width - 16], 9, weight="bold", family="DejaVu Sans")
+        write(left, first, name[: int(1.2 * (width - 16))], 9, weight="bold", family="DejaVu Sans")
         right = left + width - MARGIN
         if any(credit):
             for step in range(-4, 5):

@@ -22,6 +22,7 @@ SOURCES = ROOT / "teaching/assignments"
 NAMES = [path.stem for path in sorted(SOURCES.glob("*.py"))]
 FIRST, AUTOMATIC = NAMES[0], 11  # The other 9 points are for written answers.
 SIGNATURE = "def best_baseline(chances, returns, scores):\n    "
+AFTER_THE_FAULT = {"2_loop": "3", "3_estimator": "5"}  # Their last parts use the faulty function.
 QUICK = Limits(seconds=4, gigabytes=1)
 
 
@@ -78,7 +79,7 @@ def test_the_solution_earns_everything_and_the_blank_nothing(three, assignment, 
     assert [(row["points so far"], row["status"]) for row in rows.values()] == [
         ("11", "3 to mark by hand"),
         ("0", "marked"),
-        ("8", "3 to mark by hand"),
+        (AFTER_THE_FAULT.get(assignment, "8"), "3 to mark by hand"),
     ]
     assert rows["9"][f"{fix}_tests"] == "0" and rows["007"]["name"] == "'=Zoë"
     assert not any(row["notes"] for row in rows.values())
@@ -247,3 +248,15 @@ def test_the_platforms_downloads(tmp_path, students, downloads, totals, held_bac
         rows = mark("1", cases / f"marks_{download}", tmp_path).rows
     assert {row["id"]: row["total"] for row in rows if "total" in row} == totals
     assert [row["notes"][:9] for row in rows if "id" not in row] == ["Held back"] * held_back
+
+
+@pytest.mark.parametrize("spare", sorted(SOURCES.glob("spare/*.py")), ids=lambda path: path.stem)
+def test_a_class_that_began_with_a_spare_assignment_keeps_it(spare, tmp_path):
+    students = [Student("7", "Ada")]
+    list(release(students, spare.parent, tmp_path / "class", [spare.stem]))
+    list(release(students, SOURCES, tmp_path / "class", [spare.stem[0]]))
+    room = Classroom(tmp_path / "class")
+    assert [path.name for path in room.folder.glob("handouts/*")] == [spare.stem]
+    hand_in(tmp_path / "in", "7.ipynb", solved(room, "7", spare.stem))
+    mark(spare.stem, tmp_path / "in", room.folder)
+    assert gradebook(room, spare.stem)["7"]["points so far"] == str(AUTOMATIC)
