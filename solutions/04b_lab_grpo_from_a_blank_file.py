@@ -806,7 +806,7 @@ views.table(
 )
 
 # %% [markdown]
-# Be careful with "the rest". The model could add single digits before we began. Read the completions at the top of this lab again: what it has learned is to copy the numbers from *this* problem, and to choose the sign that the verb asks for. A few hundred completions can bring out a skill that a model already has. They do not teach it arithmetic.
+# Be careful with "the rest". The model could add single digits before we began. Read the completions at the top of this lab again: what it has learned is to follow the worked example, to choose the sign that the verb asks for, and to stop. A few hundred completions can bring out a skill that a model already has. They do not teach it arithmetic.
 #
 # ## Summary
 #

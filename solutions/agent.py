@@ -11,7 +11,6 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-
 DOORS = {
     "attic": {"red": "study", "green": "attic", "blue": "attic"},
     "study": {"red": "attic", "green": "study", "blue": "hall"},

@@ -66,4 +66,7 @@ def test_the_example_of_a_comparison_runs(capsys):
 
 def test_the_manual_is_short():
     text = " ".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
-    assert len(re.sub(r"<!-- `course build`.*?generated part. -->", "", text, flags=re.S).split()) < 20_000
+    assert (
+        len(re.sub(r"<!-- `course build`.*?generated part. -->", "", text, flags=re.S).split())
+        < 20_000
+    )

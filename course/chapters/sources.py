@@ -79,7 +79,8 @@ def exported_file(source: str) -> str:
     cells = [_MARKS.sub("", cell).strip() for cell in _EXPORTED.findall(source)]
     if "def main(" in cells[-1]:
         cells.append('if __name__ == "__main__":\n    main()')
-    return "\n\n\n".join(cells) + "\n"
+    text = "\n\n\n".join(cells) + "\n"
+    return re.sub(r"(?m)^(from .*\n)\n(?=\n[A-Z])", r"\1", text)  # One blank line after imports.
 
 
 def with_own_pieces(solved_file: str, own: Mapping[str, Any]) -> str:

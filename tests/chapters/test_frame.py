@@ -72,7 +72,10 @@ def test_an_answer_in_double_precision_reaches_later_cells_in_the_usual_type(nam
 def test_a_cell_that_used_a_stand_in_says_so(monkeypatch):
     shown = []
     monkeypatch.setattr(frame, "display", lambda data, raw: shown.append(data["text/plain"]))
-    for answer, is_said in [(lambda r: r, True), (lambda r: all_exercises()["group_advantages"].solution(r), False)]:
+    for answer, is_said in [
+        (lambda r: r, True),
+        (lambda r: all_exercises()["group_advantages"].solution(r), False),
+    ]:
         answer.__name__ = "group_advantages"
         assert frame.checked(answer)(torch.tensor([[1.0, 2.0]]))[0, 0] < 0
         shown.clear()

@@ -74,5 +74,3 @@ def test_the_memory_is_bounded_and_survives_a_checkpoint(memory):
 def test_too_long_a_memory_is_refused():
     with pytest.raises(CourseError, match="memory"):
         Ledger(memory=10**6)
-
-

@@ -24,7 +24,3 @@ def test_the_map_knows_what_is_built_here():
 
 def test_every_gap_in_the_map_has_a_reason():
     assert all(entry.method or "Not built, because" in entry.note for entry in load_map())
-
-
-
-

@@ -29,8 +29,6 @@ def train(tmp_path):
     return run
 
 
-
-
 @pytest.mark.slow
 def test_the_manuals_python_runs(capsys):
     exec(FROM_PYTHON, {})

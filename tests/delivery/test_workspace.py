@@ -135,7 +135,13 @@ def test_an_answer_follows_its_exercise_and_work_on_one_that_has_gone_becomes_te
 def test_scratch_code_takes_no_exercises_place_and_a_reworded_question_keeps_its_answer(
     work, material
 ):
-    edit(work, "def group_advantages", BLANK, BLANK, added_before="def expected_reward(a, b): return 0")
+    edit(
+        work,
+        "def group_advantages",
+        BLANK,
+        BLANK,
+        added_before="def expected_reward(a, b): return 0",
+    )
     edit(work, "Write your answer", "Write your answer", "I think so")
     [place] = [n for n, cell in enumerate(cells(work)) if "I think so" in cell.source]
     ending = cells(work)[place - 1].source.splitlines()[-1]

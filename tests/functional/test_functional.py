@@ -10,12 +10,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from support.commands import ROOT
 from torch import tensor
 
 import course.functional
 from course.functional.dr_grpo import dr_grpo_advantages
 from course.functional.tensors import spread_mask
-from support.commands import ROOT
 
 MODULES = [f"course.functional.{m.name}" for m in pkgutil.iter_modules(course.functional.__path__)]
 # Every installed package but torch and what torch itself needs is made unimportable.

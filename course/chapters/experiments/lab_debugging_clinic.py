@@ -33,8 +33,6 @@ def correct(completions: list[Any], **columns: Any) -> list[float]:
     return loop().verify(_texts(completions), **columns)
 
 
-
-
 def detail(completions: list[Any], **_: Any) -> list[float]:
     """It needs no labels. Like many a learned judge, it is impressed by more working."""
     return [sum(map(str.isdigit, text)) / 10 for text in _texts(completions)]

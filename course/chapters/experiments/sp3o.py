@@ -57,7 +57,7 @@ def dense_and_sparse(seed: int, sizes: Sequence[int]) -> Iterator[dict[str, floa
         for method in methods.values():
             method.update(batch)
     test = held_out_values({name: method.values for name, method in methods.items()}, sizes)
-    point: Point = {}
+    point: dict[str, float] = {}
     for name, values in test.values.items():
         slope, error = chapter.shape_grades(values, test.true_values, test.mask).tolist()
         point |= {f"{name}: jump slope": slope, f"{name}: centred error": error}
