@@ -89,9 +89,9 @@ case("F")
 #
 # Return a dictionary from each letter to one of these causes. Three of them are not needed.
 #
-# `"entropy collapse"`, `"hacked reward"`, `"learning rate too low"`, `"missing chat template"`, `"one reward swamps another"`, `"problems too easy"`, `"scoring bug"`, `"stale sampler"`, `"truncation"`
+# `"hacked reward"`, `"learning rate too high"`, `"learning rate too low"`, `"missing chat template"`, `"one reward swamps another"`, `"problems too easy"`, `"scoring bug"`, `"stale sampler"`, `"truncation"`
 #
-# In an **entropy collapse** the model becomes sure of itself, and stops exploring, before it has solved the task. A **stale sampler** writes with older weights than those that are being trained.
+# A **stale sampler** writes with older weights than those that are being trained. Name the cause, and not a symptom. One run also shows an **entropy collapse**: its model becomes sure of itself, and stops exploring, before it has solved the task. Which?
 
 
 # %%
@@ -103,7 +103,7 @@ def diagnoses() -> dict[str, str]:
         "B": "learning rate too low",
         "C": "hacked reward",
         "D": "one reward swamps another",
-        "E": "entropy collapse",
+        "E": "learning rate too high",
         "F": "scoring bug",
     }
     ### END SOLUTION
@@ -116,11 +116,11 @@ def diagnoses() -> dict[str, str]:
 
 # %% [markdown]
 # ### BEGIN SOLUTION
-# - **A.** `max_completion_length` is 12, and an answer needs about 16 tokens. Raise it. Meanwhile the only completions that can be rewarded are the few whose numbers have one digit, so the model is learning to write those, right or wrong.
+# - **A.** `max_completion_length` is 12, and an answer needs about 16 tokens. Raise it. Meanwhile the only completions that can be rewarded are the few whose numbers have one digit, so the model learns to write those, right or wrong. That is the entropy collapse.
 # - **B.** The learning rate is TRL's default of 1e-6, which is for training every weight. LoRA needs a hundred times that or more.
 # - **C.** The reward never looks at the question, so long numbers earn more than right ones. Reward the right answer. If you must use a proxy, keep a few labelled problems to watch beside it, and read the completions.
 # - **D.** Half a point for each character outweighs one point for being right. Standardising does not save you, since it rescales only their sum. Shrink the penalty until it only breaks ties, or drop it.
-# - **E.** The learning rate is six times too high, with four updates on each batch. Lower both.
+# - **E.** The learning rate is six times too high, with four updates on each batch, and the first few steps wreck the model. Lower both.
 # - **F.** `completion_logprobs` takes `logits[:, 1:]` where it needs `logits[:, :-1]`. The gap between sampling and scoring gives it away at the very first step.
 # ### END SOLUTION
 
@@ -140,13 +140,14 @@ print(diagnose(run_folder("A")))
 
 # %% tags=["drawing"]
 found = {letter: [f.kind for f in diagnose(run_folder(letter)).findings] for letter in "ABCDEF"}
+assert "entropy_collapse" in found["A"] and all(found.values())
 views.table(
     ["run", "the cause", "what `course diagnose` reports"],
     [
         [letter, cause, ", ".join(found[letter]) or "nothing"]
         for letter, cause in diagnoses().items()
     ],
-    "FINDING05C",
+    "It finds something in each run. But it reports symptoms beside causes, so the last step is still yours.",
 )
 
 # %% [markdown]

@@ -236,12 +236,17 @@ for chains in ("mixed lengths", "one length"):
         differences[chains, grade] = arena.mean_score(sparse - dense)
         written = arena.written(differences[chains, grade], "+.3f")
         rows.append([chains, grade, f"{dense.mean():.3f}", f"{sparse.mean():.3f}", written])
+for chains in ("mixed lengths", "one length"):
+    assert differences[chains, "jump slope"].low < 0 < differences[chains, "jump slope"].value
+    assert differences[chains, "centred error"].low > 0
 views.table(
-    ["chains", "measure", "dense", "3 anchors", "difference (95% interval)"], rows, "FINDING09A"
+    ["chains", "measure", "dense", "3 anchors", "difference (95% interval)"],
+    rows,
+    "Both critics are flat. The sparse one may follow jumps a little better, and its centred error is clearly worse.",
 )
 
 # %% [markdown]
-# TEXT09
+# So anchors make our critic *move* more, and mostly in the wrong places. On the paper's own measure, centred error, its sparse critic was better, and ours is worse. Between the anchors nothing holds it, so it wanders.
 #
 # Now we can test the second explanation. Take the gradient of the dense critic's value at each position, and compare pairs of positions by their distance.
 

@@ -71,7 +71,8 @@ class Checks:
         names = run.reward_names
         ranked = sorted(names, key=lambda n: (bool(_AUXILIARY.search(n)), not _MAIN.search(n)))
         self.main = ranked[0] if names else "reward"  # The function that says what is right.
-        self.main_metric = f"rewards/{self.main}/mean" if names else "reward"
+        own_metric = f"rewards/{self.main}/mean"
+        self.main_metric = own_metric if own_metric in run.metrics else "reward"
         self.scores = run.series(self.main_metric)
         self.progress = Trend.of(self.scores)
         self.column = names.index(self.main) if names else 0
@@ -263,6 +264,7 @@ class Checks:
         steps, rates = self.run.metrics.get("learning_rate", (np.empty(0), np.empty(0)))
         travel = float(np.nansum(rates * np.diff(steps, prepend=0)))
         weight = self.run.largest_lora_weight()
+        moved = travel if weight is None else weight  # Adam moves a weight by about the rate.
         if (
             len(norms)
             and not norms.any()
@@ -276,9 +278,8 @@ class Checks:
         elif (
             has_signal
             and len(rates) > 1
-            and (travel < 1e-6 or (weight is not None and weight < 1e-4 and not self.progress.rose))
+            and (travel < 1e-6 or (moved < 1e-4 and not self.progress.rose))
         ):
-            moved = travel if weight is None else weight
             evidence = (
                 f"No weight has moved by more than {moved:.1g}. The learning rate peaked at "
                 f"{np.nanmax(rates):.1g}."

@@ -13,6 +13,7 @@ import pytest
 from support.commands import contents
 from support.scripts import rows, scattered, script, trained
 
+from course.chapters.figures.lab_debugging_clinic import run_folder
 from course.cli import main
 from course.diagnosis import diagnose
 from course.diagnosis.concentration import Measured, advise, measure
@@ -181,3 +182,21 @@ def test_it_advises_finer_credit_where_the_oracle_learns_faster(model, task, ver
             measure(Roller(*loaded, task.prompt(problem), [correct], {}, seed=seed), 160)
         )
     assert advise(measured).verdict.startswith(verdict)
+
+
+@pytest.mark.parametrize(
+    ("run", "kind"),
+    [
+        ("A", "truncated"),
+        ("B", "no_update"),
+        ("C", "reward_hacking"),
+        ("D", "reward_imbalance"),
+        ("E", "reward_collapse"),
+        ("F", "sampler_mismatch"),
+        ("sound, TRL", None),
+        ("sound, own file", None),
+    ],
+)
+def test_the_clinics_real_runs(run, kind):
+    kinds = [found.kind for found in diagnose(run_folder(run)).findings]
+    assert kind in kinds if kind else kinds == []

@@ -13,7 +13,7 @@ _LOOK_AGAIN = {
     "B": "Look again at run B. It has a gradient. How far does each step go?",
     "C": "Look again at run C. Compare a rewarded completion with its question.",
     "D": "Look again at run D. In a group, which reward decides the order?",
-    "E": "Look again at run E. How do the completions of one group differ?",
+    "E": "Look again at run E. How soon does it go wrong, and at what settings?",
     "F": "Look again at run F. What is already wrong at the very first step?",
 }
 

@@ -114,7 +114,7 @@ STUDIES = {
         Arm("B", with_trl, {"learning_rate": 1e-6}, _ONE),
         Arm("C", with_trl, _NO_LABELS, _ONE),
         Arm("D", with_trl, {"rewards": ["correct", "brevity"]}, _ONE),
-        Arm("E", with_own_file, {"learning_rate": 1e-3, "updates_per_batch": 3}, _ONE),
+        Arm("E", with_own_file, {"learning_rate": 3e-3, "updates_per_batch": 4}, _ONE),
         Arm("F", with_own_file, {"is_shifted": True}, _ONE),
         Arm("sound, TRL", with_trl, {}, _ONE),
         Arm("sound, own file", with_own_file, {}, _ONE),
