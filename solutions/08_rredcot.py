@@ -339,18 +339,15 @@ def cost(name: str) -> float:
 
 assert agrees("one route", "product").low > agrees("one route", "Monte Carlo, K = 1").high
 assert agrees("many wordings", "product").high < agrees("many wordings", "ratio").low
-assert all(
-    agrees("many routes", n).low < agrees("many routes", "GRPO").high
-    for n in ("product", "ratio", "mean")
-)
+assert all(agrees(kind, "mean").value < agrees(kind, "GRPO").value for kind in kinds)
 views.table(
     ["correlation with 32 rollouts", *kinds, "extra tokens"],
     [
         [name, *(arena.written(agrees(kind, name), ".2f") for kind in kinds), f"{cost(name):.0f}×"]
         for name in ("product", "ratio", "mean", "Monte Carlo, K = 1", "GRPO")
     ],
-    "With one route, reading the reference beats a rollout. With many routes, no score clearly "
-    f"beats GRPO. The 32 rollouts cost {cost('Monte Carlo, K = 32'):.0f}× the completions' own tokens. "
+    "With one route, reading the reference beats a rollout, by the product. Many wordings ruin the product, and not the ratio. "
+    f"The mean is always too blunt to beat GRPO. The 32 rollouts cost {cost('Monte Carlo, K = 32'):.0f}× the completions' own tokens. "
     "Ten seeds, with 95% intervals.",
 )
 
@@ -359,10 +356,21 @@ views.table(
 
 # %% tags=["drawing"]
 one_route = arena.recorded_comparison("one_route")
-arena.learning_curves(one_route, "FINDING08A")
+arena.learning_curves(
+    one_route, "With one route, the product's own changes learn fastest. Your RREDCoT is near GRPO."
+)
 
 # %% tags=["drawing"]
-arena.against_the_first(one_route, "FINDING08B")
+assert (
+    one_route.lead("the product, unshared", "GRPO").low > 0 > one_route.lead("RREDCoT", "GRPO").low
+)
+assert one_route.ranking()[0] == "the product, unshared"
+arena.against_the_first(
+    one_route, "The sharp score wins for equal episodes. The safe one shows no clear gain."
+)
+
+# %% [markdown]
+# The unshared product even matches the oracle. So if your task truly has one route, use it. The next section shows why it is not the default.
 
 # %% [markdown]
 # ## Where it breaks: more ways to be right

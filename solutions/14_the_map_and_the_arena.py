@@ -136,7 +136,7 @@ views.table(
 )
 
 # %% [markdown]
-# That answers the opening question, and it is no verdict that nothing works. Each method won where what it spends was cheap. VinePPO wins when episodes are the scarce thing. GiGPO wins where states repeat, and scores 0 on real text only because there they never do. RREDCoT needs the one route of chapter 08, which `reasoning` lacks. AgentPRM's gain was in search. And the oracle's gain on `reasoning` is far larger than any of these, so there is much still to be won.
+# That answers the opening question, and it is no verdict that nothing works. The methods that won did so where what they spend was cheap. VinePPO wins when episodes are the scarce thing. GiGPO wins where states repeat, and scores 0 on real text only because there they never do. A reference solution helped in chapter 08, on a task with one route, which `reasoning` lacks. AgentPRM's gain was in search. And the oracle's gain on `reasoning` is far larger than any of these, so there is much still to be won.
 #
 # ## Which, and when?
 #
