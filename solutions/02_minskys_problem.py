@@ -526,7 +526,7 @@ views.plot(
 # Notes: Drag the mistake to the end.
 #
 # ## A mistake costs whatever there was to lose
-# ![the true advantage for the mistake]()
+# ![true advantage for the mistake]()
 # A late mistake throws away a nearly certain win.
 # . . .
 # **What do the turns after a fatal mistake get?**

@@ -433,10 +433,11 @@ english["VinePPO, K = 1"] = arena.grade_in_english(arena.stored("vineppo", rollo
 english["GRPO"] = arena.grade_in_english(grpo.advantages)
 
 # %% tags=["drawing"]
-assert all(0 < english[f"by the {s}"].agreement.low < 0.2 for s in ("mean", "product", "ratio"))
+assert all(0 < english[f"by the {s}"].agreement.low < 0.2 for s in ("mean", "ratio"))
+assert english["by the product"].agreement.low < 0
 arena.grade_table(
     english,
-    "Each score carries a little information about real lines, and none is clearly the best. One rollout from each line does better, for fewer tokens.",
+    "The mean and the ratio carry a little information about real lines, and the product nearly vanishes. One rollout from each line does better, for fewer tokens.",
 )
 
 # %% [markdown]

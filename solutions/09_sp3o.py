@@ -400,7 +400,7 @@ if qwen:
 # **Would it do better or worse, if we trained it at only three tokens of each completion?**
 #
 # ## SP³O trains the critic at a few anchors
-# ![SP³O]()
+# ![SP³O is PPO with]()
 #
 # ## Two measures of a critic's shape
 # $$\text{jump slope} = \frac{\sum \Delta v\, \Delta V}{\sum (\Delta V)^2}$$

@@ -673,7 +673,7 @@ views.table(
 # ![One judge, and three ways]()
 #
 # ## CAPO bears a poor judge, and PURE does not
-# ![CAPO beats GRPO with a judge]()
+# ![On average CAPO keeps its gain]()
 #
 # ## A real judge has blind spots, which no vote fixes
 # ![Votes remove independent errors]()

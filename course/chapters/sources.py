@@ -114,14 +114,10 @@ def _source_of(piece: Any) -> str:
 def _with_helpers(function: Any, known: set[str]) -> str:
     """Its source, after that of anything of the student's own that it uses."""
     text = _MARKS.sub("", _source_of(function))
-    parts = _functions_of(function)
-    own_names = {name for part in parts for name in part.__code__.co_varnames}
-    scope = parts[0].__globals__
+    scope = _functions_of(function)[0].__globals__
     before = []
-    for name in sorted(
-        {n.id for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Name)} - known
-    ):
-        if name not in scope or name in own_names:
+    for name in sorted(_globals_read(symtable.symtable(text, "piece", "exec")) - known):
+        if name not in scope:
             continue
         known.add(name)
         value = scope[name]
@@ -129,8 +125,18 @@ def _with_helpers(function: Any, known: set[str]) -> str:
             before.append(f"import {value.__name__} as {name}\n")
         elif inspect.isfunction(value) and value.__module__ == "__main__":
             before.append(_with_helpers(value, known))
-        elif callable(value):
+        elif inspect.isroutine(value) or inspect.isclass(value):
             before.append(f"from {value.__module__} import {value.__name__} as {name}\n")
-        else:
+        elif isinstance(value, int | float | str | tuple | list | dict | re.Pattern):
             before.append(f"{name} = {value!r}\n")
+        else:
+            raise CourseError(
+                f"Your `{function.__name__}` uses the notebook's `{name}`, which the file will not "
+                "have. Use the function's own arguments."
+            )
     return "\n\n".join([*before, text.rstrip("\n") + "\n"])
+
+
+def _globals_read(table: symtable.SymbolTable) -> set[str]:
+    own = {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
+    return own.union(*map(_globals_read, table.get_children()))

@@ -229,6 +229,9 @@ def test_a_click_on_the_map_opens_a_card(page):
 )
 def test_every_widget_responds_to_keys_and_can_be_read_in_the_dark(page, chapter):
     run_all(page, chapter, "blank")
+    if chapter[:3] in ("04b", "05c"):  # They have no widgets.
+        close_notebook(page)
+        return
     live = page.locator(f"{PANEL} .course-live")
     expect(live.first).to_be_visible()
     pane = page.locator(f"{PANEL} .jp-WindowedPanel-outer").bounding_box()["height"]

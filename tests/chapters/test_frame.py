@@ -47,7 +47,7 @@ def test_a_chapter_is_clean_linked_and_has_real_images(stem):
         ]
         assert not re.search(r"^views\.(plot|table)\(", "\n".join(in_view), re.MULTILINE)
         links = re.findall(r"\]\((.*?)\)", cells[-1].source)
-        assert len(links) == 3 + (folder == "notebooks") - (stem in (STEMS[0], STEMS[-1]))
+        assert len(links) == 4 - (stem in (STEMS[0], STEMS[-1]))
         assert all((ROOT / folder / link).exists() for link in links)
         assert cells[-1].source in cells[0].source
     shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]

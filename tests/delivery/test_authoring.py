@@ -202,6 +202,7 @@ def test_a_faulty_source_keeps_the_last_good_solution(root, source, message):
 def test_shipped_solutions_are_small_valid_and_clean(path):
     nbformat.validate(nbformat.read(path, 4))
     text = path.read_text("utf-8")
-    assert path.stat().st_size < 1_000_000 and ('"recording":' in text or '"lens":' in text)
+    assert path.stat().st_size < 1_000_000
+    assert '"recording":' in text or '"lens":' in text or "_lab_" in path.stem
     for unwanted in ("jupyter.widget", '"stderr"', "site-packages", 'alt=\\"\\"'):
         assert unwanted not in text

@@ -111,7 +111,7 @@ def test_a_chapter_in_the_dark_has_its_mathematics_and_widgets(site, page, chapt
     assert page.locator("[data-mjx-error], g[fill=red]").count() == 0
     assert page.evaluate(LEAST_CONTRAST, ".cell_output *") > 4.5
     widgets = page.locator(".course-widget").all()
-    assert widgets or page.locator(".cl").count()
+    assert widgets or page.locator(".cl").count() or "_lab_" in chapter
     assert page.locator(".course-lens").count() == page.locator(".cl").count()
     for widget in widgets:
         before = widget.locator(".view").inner_html()
@@ -121,7 +121,7 @@ def test_a_chapter_in_the_dark_has_its_mathematics_and_widgets(site, page, chapt
         assert set(after) != {before}
 
     page.set_viewport_size({"width": 1366, "height": 768})
-    assert max(page.locator(".cl, .course-widget").evaluate_all(HEIGHTS)) <= JUPYTERS_PANE
+    assert max(page.locator(".cl, .course-widget").evaluate_all(HEIGHTS), default=0) <= JUPYTERS_PANE
     page.set_viewport_size({"width": 375, "height": 667})
     assert page.locator(".cl-text, .course-widget .credit-strip").evaluate_all(OVERFLOWING) == []
 
