@@ -297,16 +297,29 @@ for run in experiments.load_recording("one_file_grpo").runs("SmolLM2-360M"):
 # Notes: Give pairs five minutes on each run, in the notebook, where they can read the transcripts.
 #
 # ## What is wrong with run A?
-# ![Run A]()
+# Its reward stays near 0.1. `completions/clipped_ratio` is 1, and it ends like this:
+#
+# > 20 - 13 = 5 ↵ Answer:
+# . . .
+# **Truncation.** Only answers with one-digit numbers fit, so it learns to write those.
+#
+# ## What is wrong with run C?
+# Its reward doubles, and it ends like this:
+#
+# > 6 + 60 = 60 + 100 = 600 ↵ 160 +
+# . . .
+# **A hacked reward.** The proxy counts digits, and right answers have fallen to none.
 #
 # ## What is wrong with run D?
-# ![Run D]()
+# It has two rewards, and their sum climbs steadily. By the end its completions are empty.
+# . . .
+# **One reward swamps the other.** Half a point for each character outweighs a point for being right.
 #
 # ## What is wrong with run F?
-# ![Run F]()
-#
-# ## Each run beside its fix
-# ![Each fault, beside the same run]()
+# It learns a little, and then stalls. From the first step, a token's log-probability differs by about 7 between sampling and scoring.
+# . . .
+# **A silent bug.** The logits are shifted by one.
+# Notes: Each run is drawn beside its fix in the notebook.
 #
 # ## pass@k is the probability that one of $k$ samples is right
 # $$\text{pass@}k = 1 - \binom{f}{k} \Big/ \binom{n}{k}$$

@@ -420,6 +420,7 @@ if qwen:
 # Of four rollouts, 2, 3 and 0 succeed, and the answer is wrong. **What does each step get?**
 # . . .
 # $+0.25$, $-0.75$ and 0.
+# Notes: The error of each mean falls as $1/\sqrt K$.
 #
 # ## More rollouts narrow each estimate
 # ![More rollouts narrow]()

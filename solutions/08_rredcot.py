@@ -48,7 +48,7 @@ steps_table(
 # %% [markdown]
 # After each line of the completion, paste in the *rest* of the reference. While the completion is on track, the reference follows naturally. After a mistake it no longer does, and the model finds it unlikely.
 #
-# ### What is the paper's, and what is ours
+# ## What is the paper's, and what is ours
 #
 # This chapter is a **reconstruction**. We could read only the paper's abstract, and other people's summaries.
 #

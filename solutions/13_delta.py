@@ -550,9 +550,6 @@ if qwen:
 # The margins are 0, 0 and 4/3 on each side. Only the distinctive tokens gain weight.
 # Notes: The centroids are (2/3, 1/3) and (2/3, −1/3). The shared tokens are equally near both.
 #
-# ## Formatting sits at the origin
-# ![A token gains weight when]()
-#
 # ## The weights find the deciding tokens without the truth
 # A *deciding* token has a true advantage of more than 0.02 in size. DAPO gives it the wrong sign when, say, it blames a sound step.
 # ![DelTA favours the deciding tokens]()

@@ -259,9 +259,14 @@ views.Lens.of_tokens(
 # ## Without the truth, fall back on its definition
 # ![value before it]()
 #
-# ## Your report is two pages
+# ## Write your prediction down first
+# Say which method will win, by which budget, and why.
+# . . .
+# A prediction that you make afterwards cannot fail, and so tests nothing.
+#
+# ## Your report is at most four pages
 # - The prediction that you made before training.
-# - The cost, in episodes and in time.
+# - Learning curves, and the cost in episodes and in tokens.
 # - One completion on which the method agrees with rollouts, and one on which it does not.
 #
 # A null result that is well measured is a good report.

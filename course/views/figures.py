@@ -102,7 +102,7 @@ def scatter(
     labels = list(dict.fromkeys(point.label for points in panels.values() for point in points))
     # A label may be a user's text, in which a dollar sign must not start a formula.
     with rc_context(_STYLE | {"text.parse_math": False, "lines.markersize": 8}):
-        figure = Figure(figsize=(8.6, 3.3 + 0.22 * (len(labels) // 4 + 1)), layout="constrained")
+        figure = Figure(figsize=(8.6, 3.1 + 0.22 * (len(labels) // 4 + 1)), layout="constrained")
         grid, handles = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0], {}
         for axes, (title, points) in zip(grid, panels.items(), strict=True):
             for label, x, y, low, high in points:

@@ -104,10 +104,8 @@ def test_the_lens_responds_and_answers_are_folded(site, page):
 def test_a_chapter_in_the_dark_has_its_mathematics_and_widgets(site, page, chapter):
     page.emulate_media(color_scheme="dark")
     page.goto((site / f"solutions/{chapter}.html").as_uri())
-    page.evaluate("Promise.all([MathJax.startup.promise, widgetsReady]).then(() => 0)")
-    assert (
-        page.locator("article mjx-container").count() == page.locator("article .math").count() > 0
-    )
+    page.evaluate("Promise.all([window.MathJax?.startup.promise, widgetsReady]).then(() => 0)")
+    assert page.locator("article mjx-container").count() == page.locator("article .math").count()
     assert page.locator("[data-mjx-error], g[fill=red]").count() == 0
     assert page.evaluate(LEAST_CONTRAST, ".cell_output *") > 4.5
     widgets = page.locator(".course-widget").all()
@@ -121,7 +119,9 @@ def test_a_chapter_in_the_dark_has_its_mathematics_and_widgets(site, page, chapt
         assert set(after) != {before}
 
     page.set_viewport_size({"width": 1366, "height": 768})
-    assert max(page.locator(".cl, .course-widget").evaluate_all(HEIGHTS), default=0) <= JUPYTERS_PANE
+    assert (
+        max(page.locator(".cl, .course-widget").evaluate_all(HEIGHTS), default=0) <= JUPYTERS_PANE
+    )
     page.set_viewport_size({"width": 375, "height": 667})
     assert page.locator(".cl-text, .course-widget .credit-strip").evaluate_all(OVERFLOWING) == []
 

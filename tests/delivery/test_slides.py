@@ -106,7 +106,7 @@ def test_the_speakers_widgets_drive_the_projector_and_the_notes_are_typeset(open
     copy.locator(".present .course-widget input").first.press("End")
     expect(page.locator(".course-widget input").first).not_to_have_value("2")
     assert view.inner_html() != before
-    page.evaluate("Reveal.slide(Reveal.getIndices().h + 2)")
+    page.evaluate("Reveal.slide(Reveal.getIndices().h + 1)")
     copy.locator(".present button", has_text="GRPO").click()
     expect(page.locator(".present button", has_text="GRPO")).to_have_attribute(
         "aria-pressed", "true"

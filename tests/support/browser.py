@@ -1,19 +1,5 @@
 """A measure of contrast."""
 
-import os
-import shutil
-from contextlib import contextmanager
-
-
-@contextmanager
-def chromium():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        path = os.environ.get("COURSE_BROWSER") or shutil.which("chromium")
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
-
-
 # The lowest contrast between any text that a selector finds and what lies behind it.
 LEAST_CONTRAST = """(selector) => {
     const parse = (colour) => colour.match(/[\\d.]+/g).map(Number);

@@ -21,7 +21,7 @@ def use_the_lenses(page, lenses):
     mistake.hover()
     expect(first.locator(".cl-readout")).to_contain_text("true (near-exact) −0.")
     mistake.click()
-    expect(first.locator(".cl-rollouts")).to_contain_text("just after it: 0 of 8 rollouts succeed")
+    expect(first.locator(".cl-rollouts")).to_contain_text("After it: 0 of 8 rollouts succeed")
     expect(first.locator(".cl-list").first).to_contain_text("✓")
     page.keyboard.press("ArrowRight")
     expect(first.locator(".cl-readout")).to_contain_text("“↵”")

@@ -12,7 +12,7 @@ function mountLens(host, { scenes, control, start }) {
     return element;
   }
   const signed = (x) => (Math.abs(x) < 0.005 ? "0" : (x > 0 ? "+" : "−") + Math.abs(x).toFixed(2));
-  const tint = (x) => `rgba(${x > 0 ? "70,160,220" : "240,130,50"},${0.7 * Math.min(1, Math.abs(x)) ** 0.7})`;
+  const tint = (x) => `rgba(${x > 0 ? "70,160,220" : "240,130,50"},calc(var(--cl-strength) * ${Math.min(1, Math.abs(x)) ** 0.7}))`;
   const visible = (piece) => piece.replaceAll("\n", "↵") || "▫";
   const scene = () => scenes[state.scene];
   const methods = () => Object.keys(scene().episodes[0].credits);
