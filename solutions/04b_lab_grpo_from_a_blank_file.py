@@ -704,6 +704,7 @@ views.training_curves(
     f"Held-out success went from {before['success']:.2f} to {after['success']:.2f}. "
     f"The format was already right in {before['format']:.0%} of completions, so this is arithmetic. "
     "As the model improves, more groups have equal rewards and teach nothing.",
+    smooth=5,
 )
 
 # %% [markdown]

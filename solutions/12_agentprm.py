@@ -277,6 +277,7 @@ views.lens(
     pair,
     {"the PRM's progress": changes[:, None] * pair.mask, "GRPO": grpo.advantages},
     row=len(script),
+    focus=int(pair.lengths[len(script) :][:10].sum()),
     caption="In a failed episode, the PRM finds progress up to turn 10, and sees it slip away while the agent "
     "then only looks around. It has the trend, and misses many of the sharp changes.",
 )

@@ -65,7 +65,7 @@ addEventListener("beforeprint", () => {
   Reveal.destroy();
   for (const part of document.querySelectorAll("section, figure")) part.removeAttribute("style");
   for (const slide of document.querySelectorAll("section")) slide.hidden = false;
-  document.documentElement.classList.add("handout");
+  document.documentElement.classList.add("handout", "print-pdf");
   addEventListener("afterprint", () => location.reload());
 });
 
@@ -84,7 +84,7 @@ window.MathJax = {
       for (const event of ["ready", "slidechanged"]) Reveal.on(event, enlarge);
       for (const event of ["input", "click"]) addEventListener(event, enlarge);
       window.isTypeset = true;
-      if (location.search.includes("print-pdf")) return document.documentElement.classList.add("handout");
+      if (location.search.includes("print-pdf")) return document.documentElement.classList.add("handout", "print-pdf");
       await Reveal.initialize({
         width: 1280,
         height: 720,
