@@ -802,7 +802,7 @@ assert all(row[3] > 0.1 and row[4] > 0.1 for row in rows)
 views.table(
     ["seed", "success before", "after", "gain from format", "gain from the rest"],
     [[seed, *(f"{x:.2f}" for x in numbers)] for seed, *numbers in rows],
-    "About half of the gain is format. Equation (1), on 64 held-out problems, "
+    "Half of the gain or more is format. Equation (1), on 64 held-out problems, "
     "so each success has a standard error of about 0.06.",
 )
 
@@ -909,7 +909,7 @@ views.table(
 #
 # ## Separate format from reasoning
 # $$P(\text{right}) = P(\text{format}) \times P(\text{right} \mid \text{format})$$
-# ![About half of the gain is format]()
+# ![Half of the gain or more is format]()
 # Notes: Even the rest is not new arithmetic. The model learns to copy the right numbers and choose the right sign.
 #
 # ## What to remember
