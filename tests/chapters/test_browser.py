@@ -172,7 +172,7 @@ def test_a_saved_chapter_shows_pictures_once_its_kernel_has_gone(page, first_cha
     close_notebook(page)
     open_notebook(page, path)
     expect(page.locator(f"{PANEL} .jp-RenderedImage img").first).to_be_visible()
-    expect(page.locator(PANEL).get_by_text("Run this cell for the controls")).to_be_visible()
+    expect(page.locator(PANEL).get_by_text("For the controls, run this cell")).to_be_visible()
     lost = page.locator(PANEL).get_by_text("model not found")
     expect(lost).to_have_count(4)
     assert not any(message.is_visible() for message in lost.all())
