@@ -1,6 +1,8 @@
 """What every chapter shows around its own cells: the course map, feedback, and advice on errors."""
 
+import os
 import re
+import sys
 from difflib import get_close_matches
 from functools import wraps
 from html import escape
@@ -10,7 +12,6 @@ from typing import Any
 import torch
 from IPython import get_ipython
 from IPython.display import display
-from transformers.utils.logging import disable_progress_bar
 
 from course.chapters.contents import Chapter, by_part, number_of, read_contents
 from course.chapters.gathering import all_exercises
@@ -56,7 +57,9 @@ def begin_chapter(number: int | str) -> Profile:
     torch.set_num_threads(1)
     find_solved_files()
     keep_private()
-    disable_progress_bar()  # One for each tiny model is noise.
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # One for each tiny model is noise.
+    if "transformers" in sys.modules:  # It has already read that variable.
+        sys.modules["transformers"].logging.disable_progress_bar()
     if shell := get_ipython():
         watch_for_mishaps(shell)
         shell.events.register("pre_run_cell", _forget_stand_ins)  # A widget may have called some.

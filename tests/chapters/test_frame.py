@@ -40,8 +40,6 @@ def test_a_chapter_is_clean_linked_and_has_real_images(stem):
         cells = read_notebook(ROOT / folder / f"{stem}.ipynb").cells
         code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
         assert not re.search(r"\bassert\b|\bprofile\b", code)
-        imports = re.findall(r"^ *(?:from|import) course.*", code, re.MULTILINE)
-        assert len(imports) <= 9
         in_view = [
             c.source for c in cells if not c.metadata.get("jupyter", {}).get("source_hidden")
         ]

@@ -24,8 +24,10 @@ def test_the_export_has_no_answer_and_no_hidden_test(tmp_path):
     assert len(telling) > 80 and [line for line in telling if line in exported] == []
     check(tmp_path)
     assert (tmp_path / "run.py").exists() and (tmp_path / "course/data/map.csv").exists()
-    tests = [{p.name for p in root.glob("tests/**/*.py")} for root in (ROOT, tmp_path)]
-    assert tests[0] - tests[1] == {p.name for p in ROOT.glob("tests/delivery/teaching/**/*.py")}
+    tests = [{p.relative_to(root) for p in root.glob("tests/**/*.py")} for root in (ROOT, tmp_path)]
+    assert tests[0] - tests[1] == {
+        p for p in tests[0] if p.is_relative_to("tests/delivery/teaching")
+    }
     assert "holds other files" in course("export", tmp_path, cwd=ROOT).stderr
 
 
