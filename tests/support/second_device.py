@@ -143,6 +143,8 @@ def main(model):
             critic(episodes)
 
     hardware.WORKING_MEMORY[DEVICE.type] = 2.0
+    # If transformers is first imported after this patch, it leaves a model's buffers unset.
+    load_language_policy(model)
     torch.tensor = tensor_by_way_of_the_cpu
     torch.set_num_threads(1)
     torch.autograd.set_multithreading_enabled(False)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import nbformat
 import pytest
@@ -72,8 +73,9 @@ def test_the_solution_earns_everything_and_the_blank_nothing(three, assignment, 
     hand_in(tmp_path, "007.ipynb", solved(three, "007", assignment))
     hand_in(tmp_path, "8.ipynb", handout(three, "8", assignment))
     # It passes the visible test of part 2, by handing the faulty function back.
-    [fix] = [c.id for c in three.master(assignment).cells if "What `faulty_" in c.source]
-    hand_in(tmp_path, "9.ipynb", solved(three, "9", assignment, **{fix: f"{fix} = faulty_{fix}"}))
+    [cell] = [c for c in three.master(assignment).cells if "What `faulty_" in c.source]
+    fix, faulty = cell.id, re.search(r"What `(\w+)", cell.source)[1]
+    hand_in(tmp_path, "9.ipynb", solved(three, "9", assignment, **{fix: f"{fix} = {faulty}"}))
     assert course("mark", assignment[0], tmp_path, "--out", three.folder).returncode == 0
     rows = gradebook(three, assignment)
     assert [(row["points so far"], row["status"]) for row in rows.values()] == [
@@ -89,7 +91,7 @@ def test_the_solution_earns_everything_and_the_blank_nothing(three, assignment, 
     row = gradebook(three, assignment)["007"]
     assert (row["total"], row["out_of"], row["status"]) == ("20", "20", "marked")
     pages = [(three.folder / f"feedback/{assignment}/{s}.html").read_text("utf-8") for s in "89"]
-    assert "&lt;b&gt;Bo" in pages[0] and "8 of 20 points so far" in pages[1]
+    assert "&lt;b&gt;Bo" in pages[0] and f"{rows['9']['points so far']} of 20 points" in pages[1]
     assert "secret" not in pages[1]
 
 
