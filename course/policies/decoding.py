@@ -132,7 +132,9 @@ def decode_from_a_tree(model: Any, job: SamplingJob, rows: list[int]) -> list[in
     put_off: list[int] = []
     while branches or waiting:
         if branches and max(branch.length for branch in branches) == cache.time:
-            cache.resize(min(cache.rows, rows_at_once(model, 2 * cache.time)), 2 * cache.time)
+            unfinished = sum(len(branch.members) for branch in (*branches, *waiting))
+            fitting = min(cache.rows, rows_at_once(model, 2 * cache.time))
+            cache.resize(min(unfinished, fitting), 2 * cache.time)
             put_off += [row for branch in branches[cache.rows :] for row in branch.members]
             del branches[cache.rows :]
         # Each member might come to need a row of its own.

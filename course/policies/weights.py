@@ -47,8 +47,11 @@ def merged_weight(linear: Any) -> Tensor:
     """A layer's weight with its active LoRA updates added."""
     if not hasattr(linear, "lora_A") or linear.disable_adapters or linear.merged:
         return linear.weight
-    active = (name for name in linear.active_adapters if name in linear.lora_A)
-    return linear.weight + sum(linear.get_delta_weight(name) for name in active)
+    weight = linear.weight
+    for name in linear.active_adapters:
+        if name in linear.lora_A:
+            weight = weight + linear.get_delta_weight(name)
+    return weight
 
 
 def is_worth_packing(device: torch.device, precision: torch.dtype, weights: int) -> bool:
