@@ -81,12 +81,6 @@ def credit_of(method: Method, episodes: Episodes, context: Context) -> Any:
     return torch.where(episodes.mask, credit.detach().float(), 0.0) if is_whole else credit
 
 
-def slopes_of(loss: Any, inputs: Tensor) -> Tensor:
-    """The gradient times 100, which lifts it above a check's tolerance. Zero if there is none."""
-    has_gradient = isinstance(loss, Tensor) and loss.requires_grad
-    return 100 * torch.autograd.grad(loss.sum(), inputs)[0] if has_gradient else 0 * inputs
-
-
 @cache
 def shared_policy(model: str = "tiny") -> LanguagePolicy:
     return load_language_policy(model, lora_layers="last_mlp")

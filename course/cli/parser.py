@@ -177,7 +177,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--only",
         metavar="PART",
         help="trainers, rollouts, scaling, overheads, answers, arena, chapters, marking, memory, "
-        "lens, explain or presets",
+        "lens, diagnose, explain or presets",
     )
     bench.add_argument(
         "--gpu", action="store_true", help="time every method on a pretrained model, on a GPU"

@@ -74,7 +74,7 @@ class Recipe:
         return _loaded(self.model, self.precision)
 
 
-LONG = Recipe("ibm-granite/granite-4.0-350m", "", "bfloat16", 4, 3, 2, 0, 0, is_long=True)
+LONG = Recipe("ibm-granite/granite-4.0-350m", "", "bfloat16", 4, 4, 3, 0, 0, is_long=True)
 
 
 @lru_cache(maxsize=1)  # A worker keeps its model from one job to the next.

@@ -101,7 +101,3 @@ def start_fit(seed: int, length: int = 4, batches: int = 200, **options: Any) ->
     method.use_critic(LanguageCritic(policy))
     pool = context.sample(batches * BATCH)  # No episode is used twice.
     return Fitting(method, context, pool, batches)
-
-
-def fit_on_chains(seed: int, **options: Any) -> Iterator[dict[str, float]]:
-    return start_fit(seed, **options).points()

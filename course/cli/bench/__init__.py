@@ -7,6 +7,7 @@ from pathlib import Path
 from course.cli.bench.answers import bench_answers
 from course.cli.bench.arena import bench_arena
 from course.cli.bench.chapters import bench_chapters
+from course.cli.bench.diagnose import bench_diagnose
 from course.cli.bench.explain import bench_explain
 from course.cli.bench.lens import bench_lens
 from course.cli.bench.marking import bench_marking
@@ -30,8 +31,9 @@ def run_benchmarks(root: Path, only: str | None = None) -> list[Row]:
         "arena": bench_arena,
         "chapters": partial(bench_chapters, root),
     }
-    # These need 7 GB, a browser, a download or nbgrader.
+    # These need 7 GB, a browser, a download, nbgrader or a long wait.
     on_request = {"memory": bench_memory, "presets": bench_presets, "lens": bench_lens}
+    on_request["diagnose"] = bench_diagnose
     on_request["explain"] = bench_explain
     on_request["marking"] = partial(bench_marking, root)
     chosen = [one_of("part", only, parts | on_request)] if only else list(parts)

@@ -28,6 +28,15 @@ def row(name: str, baseline: float, measured: float, target: float, unit: str) -
     }
 
 
+def share(name: str, outcomes: list[bool], target: float) -> Row:
+    """The share of trials that went well."""
+    passed = sum(outcomes)
+    return row(name, passed, len(outcomes), target, "trials") | {
+        "measured": passed,
+        "baseline": len(outcomes),
+    }
+
+
 def seconds_of(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()

@@ -54,10 +54,6 @@ class DAPO(GRPO):
                 break
         return concatenate(kept) if kept else episodes
 
-    @property
-    def chooses_episodes(self) -> bool:
-        return self.dynamic_sampling or type(self).collect is not DAPO.collect
-
     def rewards(self, episodes: Episodes) -> PerEpisode:
         rewards = episodes.rewards
         share = 0.2 if self.overlong_buffer is None else self.overlong_buffer
