@@ -79,8 +79,8 @@ def lens_on(
     brief = replace(episodes, observations=tuple(f"In the {room}." for room in rooms))
     truth = _truth(context.policy, episodes, rooms)
     whole = scene(context.task, context.policy, brief, credits, truth)
-    in_short = replace(whole, episodes=list(map(_without_boilerplate, whole.episodes)))
-    return Lens({"": in_short}, caption, episode=number)
+    in_short = [replace(_without_boilerplate(one), focus=0) for one in whole.episodes]
+    return Lens({"": replace(whole, episodes=in_short)}, caption, episode=number)
 
 
 def _without_boilerplate(completion: ShownEpisode) -> ShownEpisode:

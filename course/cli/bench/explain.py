@@ -3,10 +3,12 @@
 import random
 import re
 import time
-from statistics import fmean, median
+from statistics import median
 from typing import Any
 
-from course.cli.bench.timing import Row, row
+from tqdm import trange
+
+from course.cli.bench.timing import Row, row, share
 from course.diagnosis import Explanation, explain
 from course.experiments.english import Recipe
 from course.policies.loading import load_for_inference
@@ -33,9 +35,9 @@ def bench_explain() -> list[Row]:
         return explain(model, prompt, completion, correct, tokenizer=tokenizer, progress=False)
 
     named = []
-    blamed = []
+    spared = []
     seconds = []  # For each completion of four lines.
-    for seed in range(COMPLETIONS):
+    for seed in trange(COMPLETIONS, desc="pairs of completions"):
         rng = random.Random(seed)
         template = rng.choice([story for story in templates() if len(story) <= 4])
         slip = rng.randrange(len(template) - 1)
@@ -43,9 +45,9 @@ def bench_explain() -> list[Row]:
         found = explained(task.story(template, random.Random(seed), slip))
         seconds += [time.process_time() - started] * (len(found.steps) == 4)
         named.append(found.worst_step == slip)
-        blamed.append(explained(task.story(template, random.Random(seed))).worst_step is not None)
+        spared.append(explained(task.story(template, random.Random(seed))).worst_step is None)
     return [
-        row("explain: planted mistakes that it missed", 0.2, max(1 - fmean(named), 1e-9), 1, ""),
-        row("explain: sound completions that it blamed", 0.1, max(fmean(blamed), 1e-9), 1, ""),
+        share("explain: planted mistakes that it named", named, 0.8),
+        share("explain: sound completions that it left alone", spared, 0.9),
         row("explain: four lines, in core-seconds", 60, median(seconds), 1, "s"),
     ]

@@ -68,9 +68,14 @@ function mountLens(host, { scenes, control, start }) {
   function makePanel(episode, role) {
     const text = make("div", "cl-text");
     let turn = 0;
+    let before = [];
     const spans = episode.pieces.map((piece, t) => {
       if (episode.seen[t]) {
-        text.append(Object.assign(make("div", "cl-seen", `${++turn}. ${episode.seen[t].replaceAll("\n", " · ")}`), { title: episode.seen[t] }));
+        // There is room for one line, so what has changed comes first.
+        const lines = episode.seen[t].split("\n").filter(Boolean);
+        const ordered = lines.toSorted((a, b) => before.includes(a) - before.includes(b));
+        text.append(Object.assign(make("div", "cl-seen", `${++turn}. ${ordered.join(" · ")}`), { title: episode.seen[t] }));
+        before = lines;
       }
       const span = make("span", role === null && t >= episode.known ? "cl-unknown" : "", visible(piece));
       Object.assign(span.dataset, { t, turn: t + 1 });
