@@ -425,25 +425,28 @@ views.lens(
 
 # %% tags=["drawing"]
 comparisons = {
-    "arithmetic": arena.recorded_comparison("one_route").only("GRPO", "oracle"),
-    "reasoning": arena.recorded_comparison("on_reasoning").only("GRPO", "oracle"),
+    "arithmetic": arena.recorded_comparison("one_route"),
+    "reasoning": arena.recorded_comparison("on_reasoning"),
 }
 views.plot(
-    *(replace(learning_panel(pair), title=name) for name, pair in comparisons.items()),
-    caption="The oracle is ahead on both tasks, and far ahead on `reasoning`. Means of ten seeds, "
+    *(
+        replace(learning_panel(runs.only("GRPO", "oracle")), title=name)
+        for name, runs in comparisons.items()
+    ),
+    caption="The oracle is far ahead on `reasoning`, and a little on arithmetic. Means of ten seeds, "
     "with 95% intervals. The horizontal scales differ.",
     alt="On arithmetic the two curves rise close together, the oracle's first. On reasoning the "
     "oracle's rises much sooner than GRPO's.",
 )
 
 # %% tags=["drawing"]
-gains = {name: pair.lead("oracle", "GRPO") for name, pair in comparisons.items()}
+gains = {name: runs.gain("oracle", "GRPO") for name, runs in comparisons.items()}
 assert 0 < gains["arithmetic"].low < gains["arithmetic"].high < gains["reasoning"].low
 views.table(
     ["task", "GRPO's mean success", "the oracle's gain"],
     [
-        [name, f"{pair.mean_success('GRPO').value:.2f}", written(gains[name], "+.2f")]
-        for name, pair in comparisons.items()
+        [name, f"{runs.mean_success('GRPO').value:.2f}", written(gains[name], "+.2f")]
+        for name, runs in comparisons.items()
     ],
     "True advantages gain more on `reasoning`. Mean success is the average height of a curve, so the gain is the area between two. Its 95% interval allows for the luck of tuning.",
 )
@@ -599,15 +602,15 @@ views.table(
 #
 # Success is measured on problems that it never trained on.
 #
-# ## The oracle is ahead on both, and far ahead on reasoning
-# ![The oracle is ahead on both]()
+# ## The oracle is far ahead on reasoning
+# ![The oracle is far ahead on]()
 #
 # ## This gap is the prize for better credit
 # ![True advantages gain more]()
 # Notes: It is what a method would win if its credit were as good as the truth, and free. It belongs to the task too, and `reasoning` is designed to leave this room.
 #
 # ## Is perfect credit worth ten extra episodes?
-# On these tasks the oracle needs a few times fewer episodes than GRPO.
+# Suppose that the oracle needs three times fewer episodes than GRPO.
 #
 # A method finds the true advantage, but generates ten extra episodes for each that it trains on. **Is it worth it?**
 # . . .

@@ -253,7 +253,7 @@ views.training_curves(
 
 # %% tags=["drawing"]
 family = arena.recorded_comparison("on_reasoning").only("GRPO", "Dr. GRPO", "DAPO")
-assert all(family.lead(name, "GRPO").low < 0 for name in ("Dr. GRPO", "DAPO"))
+assert all(family.gain(name, "GRPO").low < 0 for name in ("Dr. GRPO", "DAPO"))
 arena.against_the_first(family, "Neither relative is shown to learn faster than GRPO here.")
 
 # %% [markdown]

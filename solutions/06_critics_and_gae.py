@@ -353,7 +353,7 @@ views.training_curves(
 
 # %% tags=["drawing"]
 comparison = arena.recorded_comparison("on_reasoning").only("GRPO", "PPO", "oracle")
-assert comparison.lead("PPO", "GRPO").low < 0 and comparison.lead("PPO", "GRPO", "tokens").value < 0
+assert comparison.gain("PPO", "GRPO").low < 0 and comparison.gain("PPO", "GRPO", "tokens").value < 0
 arena.against_the_first(comparison, "The critic does not pay for itself here.")
 
 # %% [markdown]

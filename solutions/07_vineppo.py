@@ -286,7 +286,7 @@ views.table(
 
 # %% tags=["drawing"]
 comparison = arena.recorded_comparison("on_reasoning").only("GRPO", "PPO", "VinePPO", "oracle")
-assert comparison.lead("VinePPO", "PPO").low > 0 > comparison.lead("VinePPO", "GRPO", "tokens").high
+assert comparison.gain("VinePPO", "PPO").low > 0 > comparison.gain("VinePPO", "GRPO", "tokens").high
 arena.learning_curves(
     comparison, "For equal episodes VinePPO is ahead. For equal tokens it is behind."
 )

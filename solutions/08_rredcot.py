@@ -362,7 +362,7 @@ arena.learning_curves(
 
 # %% tags=["drawing"]
 assert (
-    one_route.lead("the product, unshared", "GRPO").low > 0 > one_route.lead("RREDCoT", "GRPO").low
+    one_route.gain("the product, unshared", "GRPO").low > 0 > one_route.gain("RREDCoT", "GRPO").low
 )
 assert one_route.ranking()[0] == "the product, unshared"
 arena.against_the_first(
@@ -399,8 +399,8 @@ blamed
 # %% tags=["drawing"]
 many_routes = arena.recorded_comparison("on_reasoning").only("GRPO", "RREDCoT")
 assert (
-    many_routes.lead("RREDCoT", "GRPO").value < 0
-    and many_routes.lead("RREDCoT", "GRPO", "tokens").high < 0
+    many_routes.gain("RREDCoT", "GRPO").value < 0
+    and many_routes.gain("RREDCoT", "GRPO", "tokens").high < 0
 )
 arena.against_the_first(
     many_routes,

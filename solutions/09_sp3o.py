@@ -309,8 +309,8 @@ views.training_curves(
 
 # %% tags=["drawing"]
 comparison = arena.recorded_comparison("on_reasoning").only("dense PPO", "SP³O", "GRPO")
-assert comparison.lead("SP³O", "dense PPO").value > 0 > comparison.lead("SP³O", "dense PPO").low
-assert abs(comparison.lead("SP³O", "GRPO").value) < 0.03
+assert comparison.gain("SP³O", "dense PPO").value > 0 > comparison.gain("SP³O", "dense PPO").low
+assert abs(comparison.gain("SP³O", "GRPO").value) < 0.03
 arena.against_the_first(
     comparison,
     "SP³O is ahead of dense PPO on average, though not surely, and only level with GRPO.",

@@ -254,7 +254,7 @@ views.plot(
 # %% tags=["drawing"]
 comparison = arena.recorded_comparison("large_house")
 assert (
-    comparison.lead("GiGPO", "GRPO").low > 0 and comparison.lead("GiGPO", "GRPO", "tokens").low > 0
+    comparison.gain("GiGPO", "GRPO").low > 0 and comparison.gain("GiGPO", "GRPO", "tokens").low > 0
 )
 arena.learning_curves(comparison, "GiGPO lies between GRPO and the oracle, at no extra token.")
 
@@ -307,7 +307,8 @@ arena.grade_table(english, "Without repeated states, GiGPO says nothing about wh
 # In TRL an environment takes the place of the reward function, and your `House` already has the form that it wants. [Lab 11b](11b_lab_tool_agent.ipynb) opens that up.
 
 # %%
-qwen = pretrained_choice()  # None by default. With a GPU, put "Qwen/Qwen3-0.6B" here.
+# None by default. With a GPU, put "Qwen/Qwen3-0.6B" here.
+qwen = pretrained_choice(needs_tools=True)
 if qwen:
     lora = LoraConfig(r=16, lora_alpha=16, target_modules="all-linear")
     recipe = trl_agent_recipe(agent.House)

@@ -351,14 +351,24 @@ views.table(
 
 # %% tags=["drawing"]
 comparison = arena.recorded_comparison("learned_rewards")
-arena.learning_curves(comparison, "After the same 256 episodes, AgentPRM's reward teaches faster.")
+assert all(run.success[-1] > 0.6 for run in comparison.runs("plain value model"))
+arena.learning_curves(
+    comparison, "After the same 256 episodes, all three learned rewards teach the task."
+)
 
 # %% tags=["drawing"]
-assert comparison.lead("AgentPRM", "outcome model").low > 0
-arena.against_the_first(comparison, "Both PRMs that learn from every turn beat the outcome model.")
+for name in ("AgentPRM", "plain value model"):
+    assert (
+        comparison.gain(name, "outcome model").low < 0 < comparison.gain(name, "outcome model").high
+    )
+finals = sorted(run.success[-1] for run in comparison.runs("AgentPRM"))
+assert finals[0] < 0.2 and finals[1] > 0.6 and finals[-1] > 0.95
+arena.against_the_first(comparison, "As a reward, neither PRM clearly beats the outcome model.")
 
 # %% [markdown]
-# All three judge only the last turn here. But the outcome model has seen 256 turns, and the others about 4,500, so it has far less to go on when the policy does something new.
+# All three judge only the last turn here. So what the PRMs know about the earlier turns, which helped the search, goes unused.
+#
+# Look at the end of AgentPRM's curve, which bends down. Nine of its runs end above 0.6, and one ends below 0.2. Nothing corrects a learned reward once the policy has left the episodes to which it was fitted. A comparison that stopped each run at a target would have hidden that.
 #
 # If the real reward is free, none of this pays. The PRM's episodes are then a pure cost, and its mistakes a pure risk.
 #
@@ -451,7 +461,8 @@ arena.grade_table(
 # The paper never tries RL on mathematics, or below 3 billion weights. We did, with 135 million, and training on that PRM made the model [worse](../docs/results.md#on-a-pretrained-model). Adam divides by the size of the gradient, so it follows a faint and wrong signal at full speed. **Grade a PRM before you train on it.** Our library's `AgentPRM` does: it fits its own PRM by your recipe, and stops if that cannot order held-out pairs.
 
 # %%
-qwen = pretrained_choice()  # None by default. With a GPU, put "Qwen/Qwen3-0.6B" here.
+# None by default. With a GPU, put "Qwen/Qwen3-0.6B" here.
+qwen = pretrained_choice(needs_tools=True)
 if qwen:
     lora = LoraConfig(r=16, lora_alpha=16, target_modules="all-linear")
     fitted = credit.AgentPRM(
@@ -474,7 +485,7 @@ if qwen:
 #
 # ## Summary
 #
-# - Promise is $Q$ and progress is the advantage. One PRM learns both from whole episodes, with GAE's targets. It beats an outcome model in search, and as a reward.
+# - Promise is $Q$ and progress is the advantage. One PRM learns both from whole episodes, with GAE's targets. It beats an outcome model in search. As a reward, we find no clear difference.
 # - A PRM can be badly calibrated and still rank well enough for search. Grade the two separately.
 # - A PRM is right only about the policy that it was fitted to. Search and RL both go looking for its mistakes.
 #
@@ -599,9 +610,9 @@ if qwen:
 # The real reward is never asked for again. That pays only if it is dear.
 # Notes: Students build this as exercise 2. If the real reward is free, GRPO does as well with no PRM to pay for.
 #
-# ## From 256 real rewards, it beats the outcome model
+# ## From 256 real rewards, all three teach the task
 # ![After the same 256 episodes]()
-# Notes: All three judge only the last turn. But the outcome model has seen 256 turns, and the others about 4,500.
+# Notes: All three judge only the last turn, and tie. AgentPRM's curve bends down because one run of ten collapses.
 #
 # ## Is more always better?
 # So far the beam was 2 × 2, and the policy learned only from the last score.

@@ -330,8 +330,8 @@ arena.learning_curves(comparison, "With either proxy, DelTA learns at nearly DAP
 
 # %% tags=["drawing"]
 variants = ("DelTA", "DelTA, second proxy")
-assert all(comparison.lead(name, "DAPO").low < 0 for name in variants)
-assert all(comparison.lead(name, "DAPO", "tokens").high < 0 for name in variants)
+assert all(comparison.gain(name, "DAPO").low < 0 for name in variants)
+assert all(comparison.gain(name, "DAPO", "tokens").high < 0 for name in variants)
 arena.against_the_first(
     comparison,
     "For equal episodes we find no gain. For equal tokens both lose, since DelTA reads each batch "

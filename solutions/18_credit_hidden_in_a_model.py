@@ -214,7 +214,7 @@ if profile.full_size:
 comparison = arena.recorded_comparison("teachers")
 
 # %% tags=["drawing"]
-assert all(comparison.lead("distillation", "GRPO", unit).low > 0 for unit in ("episodes", "tokens"))
+assert all(comparison.gain("distillation", "GRPO", unit).low > 0 for unit in ("episodes", "tokens"))
 assert max(run.success[-1] for run in comparison.runs("a weak teacher")) < 0.65
 arena.learning_curves(
     comparison, "A good teacher beats GRPO by both budgets. A weak one is quick, and then stops."
@@ -452,7 +452,7 @@ dial = arena.recorded_comparison("judge_accuracy")
 
 def lead(method: str, error: float, unit: str) -> tuple[float, float, float]:
     name = f"{method}, {error}"
-    return dial.only("GRPO", name).lead(name, "GRPO", unit)
+    return dial.gain(name, "GRPO", unit)
 
 
 # %% tags=["drawing"]

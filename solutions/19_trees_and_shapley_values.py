@@ -317,8 +317,8 @@ live = arena.live_run(
 
 # %% tags=["drawing"]
 assert (
-    comparison.lead("TreeRL", "GRPO", "tokens").low > 0
-    and abs(comparison.lead("TEMPO", "GRPO").value) < 0.01
+    comparison.gain("TreeRL", "GRPO", "tokens").low > 0
+    and abs(comparison.gain("TEMPO", "GRPO").value) < 0.01
 )
 arena.learning_curves(
     comparison,

@@ -183,8 +183,8 @@ comparison = arena.recorded_comparison("search_credit")
 live = arena.live_run(comparison, "IGPO", YourIGPO(), episodes=profile.size(1200, smoke=8))
 
 # %% tags=["drawing"]
-assert comparison.lead("IGPO", "GRPO").low > 0 > comparison.lead("IGPO", "GRPO", "tokens").low
-assert comparison.lead("IGPO", "GRPO", "tokens").value > 0.1
+assert comparison.gain("IGPO", "GRPO").low > 0 > comparison.gain("IGPO", "GRPO", "tokens").low
+assert comparison.gain("IGPO", "GRPO", "tokens").value > 0.1
 arena.learning_curves(
     comparison,
     "IGPO beats GRPO for equal episodes. Once its extra reading is counted it is still ahead on average, but not surely.",
@@ -430,9 +430,9 @@ views.table(
 # %% tags=["drawing"]
 with_memory = arena.recorded_comparison("old_episodes")
 assert (
-    with_memory.lead("32 batches kept", "GRPO").low
+    with_memory.gain("32 batches kept", "GRPO").low
     < 0
-    < with_memory.lead("1 batch kept", "GRPO").low
+    < with_memory.gain("1 batch kept", "GRPO").low
 )
 arena.against_the_first(
     with_memory,

@@ -353,12 +353,13 @@ arena.learning_curves(
 )
 
 # %% tags=["drawing"]
-assert all(comparison.lead(name, "GRPO").low < 0 for name in comparison.finished[1:])
+assert all(comparison.gain(name, "GRPO").low < 0 for name in ("difference", "Shapley"))
+assert comparison.gain("a good critic", "GRPO").low > 0
 assert comparison.ranking()[0] == "a good critic"
-assert comparison.lead("a poor critic", "GRPO").high < 0
+assert comparison.gain("a poor critic", "GRPO").high < 0
 arena.against_the_first(
     comparison,
-    "A good critic may beat the shared reward by a little, and a poor one surely loses by more.",
+    "A good critic beats the shared reward by a little, and a poor one loses by more.",
 )
 
 # %% [markdown]
@@ -473,7 +474,7 @@ arena.against_the_first(
 # ![The good critic is ahead by episodes]()
 #
 # ## In a small team, the shared reward is hard to beat
-# ![A good critic may beat the shared reward]()
+# ![A good critic beats the shared reward]()
 #
 # ## What to remember
 # - A shared reward is unbiased and noisy.

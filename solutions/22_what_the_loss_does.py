@@ -276,7 +276,7 @@ age_the_batch(aged.token_texts(short, pair), pair.rewards.tolist(), 12, weights_
 
 # %% tags=["drawing"]
 comparison = arena.recorded_comparison("noisy_ratios")
-assert all(comparison.lead(name, "GRPO").low > 0 for name in ("GSPO", "CISPO"))
+assert all(comparison.gain(name, "GRPO").low > 0 for name in ("GSPO", "CISPO"))
 arena.learning_curves(comparison, "With noisy ratios, GSPO and CISPO both learn faster than GRPO.")
 
 # %% tags=["drawing"]
@@ -309,7 +309,7 @@ views.table(
 # %% tags=["drawing"]
 exact_ratios = arena.recorded_comparison("many_updates")
 assert (
-    exact_ratios.lead("CISPO", "PPO's clip").low < 0 < exact_ratios.lead("CISPO", "PPO's clip").high
+    exact_ratios.gain("CISPO", "PPO's clip").low < 0 < exact_ratios.gain("CISPO", "PPO's clip").high
 )
 arena.against_the_first(
     exact_ratios, "With exact ratios and tuned learning rates, CISPO's gain has gone."

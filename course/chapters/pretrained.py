@@ -16,14 +16,18 @@ from course.plumbing.profiles import (
     pretrained_model,
 )
 from course.policies.hardware import require_gpu, use_every_core
+from course.policies.loading import TOOL_USER
 
 
-def pretrained_choice() -> str | None:
+def pretrained_choice(needs_tools: bool = False) -> str | None:
     """The model that the profile asks to train, if any."""
     profile = current_profile()
     if profile.name == "gpu":
         require_gpu("COURSE_PROFILE is gpu")
-    return pretrained_model() if profile.trains_pretrained else None
+    if not profile.trains_pretrained:
+        return None
+    # The small model that the tests download cannot call tools.
+    return str(TOOL_USER) if needs_tools and not profile.full_size else pretrained_model()
 
 
 def trl_recipe() -> dict[str, Any]:

@@ -163,11 +163,14 @@ class _Search:
         [self.reward] = roller.rewards([tokens + roller.end_ids[:1] * (not has_ended)])
         if math.isnan(self.reward):
             raise CourseError("The reward function returned None for this completion.")
-        usual = ROLLOUTS_FOR_A_STEP * sum(len(tokens) + 1 - start for start in self.starts)
-        self.budget = usual if budget is None else budget
-        require_whole("budget, which counts generated tokens,", self.budget, 1)
         self.found: dict[int, list[tuple[list[int], float]]] = defaultdict(list)  # By place.
+        self.has_own_budget = budget is not None
+        self.budget = self.usual_budget() if budget is None else budget
+        require_whole("budget, which counts generated tokens,", self.budget, 1)
         self.bar: Any = None
+
+    def usual_budget(self) -> int:
+        return int(ROLLOUTS_FOR_A_STEP * sum(map(self.expected_length, self.starts)))
 
     @property
     def left(self) -> int:
@@ -219,6 +222,8 @@ class _Search:
                 each = share * self.left / lengths.sum()
                 counts = np.diff(np.ceil(each * np.arange(len(lengths) + 1))).astype(int)
             self.roll_out(dict(zip(self.starts, counts.tolist(), strict=True)))
+            if not (number or self.has_own_budget):  # Now we know how long the rollouts are.
+                self.budget = self.bar.total = max(self.usual_budget(), self.roller.tokens_spent)
             if blame(self.curves()).max() >= SETTLED:
                 break
         curves = self.curves()

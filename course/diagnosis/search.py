@@ -1,7 +1,7 @@
 """Which step lost the most value, given few rollouts? And where should the next ones go?
 
-Each value is one of a few levels. Most steps change it little, and some move it anywhere. That is
-a hidden Markov model, from whose posterior we draw whole curves of values.
+Each value is one of a few levels. Most steps change it little, some move it anywhere, and some
+settle the outcome. That is a hidden Markov model, from whose posterior we draw curves of values.
 """
 
 import math
@@ -10,25 +10,32 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-LEVELS = np.linspace(0.01, 0.99, 25)
-USUAL_CHANGE = 0.08  # The standard deviation of an ordinary step's.
+# On the scale of angles, rollouts are equally noisy everywhere. Levels lie closer near 0 and 1.
+ANGLES = np.linspace(0.08, np.pi / 2 - 0.08, 25)
+LEVELS = np.sin(ANGLES) ** 2
+USUAL_CHANGE = 0.1  # The standard deviation of an ordinary step's, as an angle.
 CURVES = 4000
-LEAST_FALL = 0.2  # A smaller one is not worth blaming.
-CONFIDENCE = 0.65  # That one step is the worst, and fell by at least that.
+LARGE_FALL = 0.2
+LEAST_FALL = 0.05  # This is worth blaming too, if it is half of the value that there was.
+CONFIDENCE = 0.6  # That one step is the worst, and worth blaming.
 
 
 def posterior_curves(rewards: Sequence[Sequence[float]], final: float, seed: int = 0) -> NDArray:
     """(curves, steps + 1), from each state's rollouts and the final reward, all between 0 and 1."""
     rng = np.random.default_rng(seed)
-    near = np.exp(-0.5 * ((LEVELS[:, None] - LEVELS) / USUAL_CHANGE) ** 2)
+    near = np.exp(-0.5 * ((ANGLES[:, None] - ANGLES) / USUAL_CHANGE) ** 2)
+    near /= near.sum(axis=1, keepdims=True)
+    anywhere = np.gradient(LEVELS) / np.gradient(LEVELS).sum()
+    settled = np.arange(len(LEVELS)) == np.abs(LEVELS - final).argmin()
     jump = min(0.5, 1.5 / len(rewards))
-    moves = (1 - jump) * near / near.sum(axis=1, keepdims=True) + jump / len(LEVELS)
+    moves = (1 - jump) * near + jump * (anywhere + settled) / 2
 
     # Forward: the belief in each value, given the rollouts up to it.
     beliefs = []
-    belief = np.ones(len(LEVELS))
+    belief = anywhere
     for step, own in enumerate(rewards):
-        own = [*own, final] if step == len(rewards) - 1 and not own else own
+        if step == len(rewards) - 1:
+            own = [*own, final]  # The completion is itself a rollout from there.
         evidence = sum(own) * np.log(LEVELS) + (len(own) - sum(own)) * np.log1p(-LEVELS)
         belief = belief * np.exp(evidence - evidence.max())
         beliefs.append(belief / belief.sum())
@@ -47,9 +54,11 @@ def posterior_curves(rewards: Sequence[Sequence[float]], final: float, seed: int
 
 def blame(curves: NDArray) -> NDArray:
     """For each step, the probability that it has the largest fall, and one worth blaming."""
-    changes = np.diff(curves, axis=1)
-    worst = changes.argmin(axis=1)[changes.min(axis=1) <= -LEAST_FALL]
-    return np.bincount(worst, minlength=changes.shape[1]) / len(curves)
+    falls = -np.diff(curves, axis=1)
+    worst = falls.argmax(axis=1)
+    before = curves[np.arange(len(curves)), worst]
+    is_worth_blaming = falls.max(axis=1) >= np.clip(before / 2, LEAST_FALL, LARGE_FALL)
+    return np.bincount(worst[is_worth_blaming], minlength=falls.shape[1]) / len(curves)
 
 
 def allocate(curves: NDArray, lengths: NDArray, tokens: float) -> NDArray:

@@ -42,9 +42,8 @@ def bootstrap(samples: ArrayLike, statistic: Callable[..., Any] = np.mean) -> Sc
 
 def median_interval(samples: ArrayLike) -> Score:
     """A run that never reached its target has an infinite cost. It still counts in a median."""
-    huge = 1e300  # Arithmetic on infinity itself would give NaN.
-    with np.errstate(over="ignore"):
-        found = bootstrap(np.minimum(samples, huge), np.median)
+    huge = 1e100  # Arithmetic on infinity itself would give NaN.
+    found = bootstrap(np.asarray(samples, dtype=float).clip(max=huge), np.median)
     return Score(*(value if value < huge / 1e6 else math.inf for value in found))
 
 

@@ -24,7 +24,7 @@ from course.policies.prefixes import Prefixes
 from course.policies.shared_cache import SharedCache
 from course.policies.tiny import before_last_mlp, is_tiny, last_hidden_states, write_tiny
 from course.policies.token_tree import TokenTree, sees_whole_past, share_out
-from course.policies.weights import packed_weights
+from course.policies.weights import is_already_packed, packed_weights
 
 # Every row attends over the whole tree, so a larger one makes each token dearer.
 TREE_BRANCHES = {"cpu": 768, "mps": 4096, "cuda": 8192}
@@ -94,7 +94,8 @@ def _reads_trees(model: Any, length: int) -> bool:
 
 
 def _quickest(model: Any, tokens: int) -> AbstractContextManager:
-    return packed_weights(model) if tokens >= MIN_TOKENS_TO_PACK else nullcontext()
+    is_worth_it = tokens >= MIN_TOKENS_TO_PACK or is_already_packed(model)
+    return packed_weights(model) if is_worth_it else nullcontext()
 
 
 def sample(

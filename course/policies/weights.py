@@ -81,6 +81,10 @@ def _packed_layers(model: Any) -> dict[Any, Any]:
     return forwards
 
 
+def is_already_packed(model: Any) -> bool:
+    return _packed_layers in _KEPT.get(model, {})
+
+
 def _packed_product(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
     inputs = inputs.to(weight.dtype)  # Under autocast they may differ.
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")

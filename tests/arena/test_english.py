@@ -58,3 +58,11 @@ def test_the_lens_opens_on_a_fall_with_rollouts_from_every_line():
     shown = views.in_english().opening
     assert min(shown.truth) < 0 and "<|im_end|>" not in "".join(shown.pieces)
     assert len(shown.rollouts) >= 2 and all(shown.rollouts.values())
+
+
+def test_the_long_chains_are_another_models_and_can_be_graded(tmp_path):
+    long = load_english("long")
+    assert long.about["model"] != TEST.about["model"]
+    assert (long.episodes.lengths > 2 * TEST.episodes.lengths.median()).sum() >= 10
+    grades = run_english(["vineppo", "random"], tmp_path, "english_long")
+    assert grades["vineppo"].agreement.value > 0.5 > grades["random"].agreement.value

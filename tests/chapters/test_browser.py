@@ -1,7 +1,6 @@
 """Use the chapters as a student does: `course lab`, in a real Chromium."""
 
 import os
-import re
 import secrets
 import shutil
 import socket
@@ -203,23 +202,9 @@ def test_the_world_can_be_played_and_typed_text_stays_text(page):
 
 
 @pytest.mark.weekly
-def test_the_cells_after_a_stopped_training_show_that_run(page):
-    start_running_all(page, "04_grpo")
-    training = page.locator(f"{PANEL} .jp-CodeCell", has_text="step 30: held-out")
-    expect(training).to_be_attached(timeout=120_000)
-    command(page, "notebook:interrupt-kernel")
-    expect(training).to_contain_text(re.compile(r"Stopped at step \d"))
-    wait_for_the_last_cell(page)
-    film = page.locator(f"{PANEL} .cl", has_text="Training")
-    film.get_by_role("slider").press("End")
-    expect(film).to_contain_text(re.compile("step [36]0"))
-    close_notebook(page)
-
-
-@pytest.mark.weekly
 def test_a_click_on_the_map_opens_a_card(page):
     run_all(page, "14_the_map_and_the_arena", "blank")
-    page.locator(f"{PANEL} .widget-gridbox").get_by_role("button", name="QLLM").click()
+    page.locator(f"{PANEL} .widget-gridbox").get_by_role("button", name="CriticSearch").click()
     expect(page.locator(WIDGET, has_text="Cost beyond GRPO")).to_contain_text("not built here")
     close_notebook(page)
 
@@ -264,3 +249,18 @@ def test_nbgraders_validate_button_is_absent(page):
     expect(page.get_by_role("menuitem", name="Nbgrader")).to_be_visible()
     expect(page.locator(".jp-NotebookPanel-toolbar").first).to_be_attached()
     assert page.locator(".validate-button").count() == 0
+
+
+@pytest.mark.weekly
+def test_a_training_that_is_stopped_at_once_can_be_run_again(page):
+    run_all(page, "04_grpo", "blank")
+    cell = page.locator(f"{PANEL} .jp-CodeCell:has(.cm-content:visible)").last
+    for steps, answer in ((10_000, "Stopped. Run this cell again"), (2, "steps: 2")):
+        code = f"print('started', flush=True); print('steps:', len(train(0.2, 0.0, 1, {steps})))"
+        cell.locator(".cm-content").fill(code)
+        page.keyboard.press("Control+Enter")
+        if steps > 2:
+            expect(cell.locator(".jp-OutputArea")).to_contain_text("started")
+            command(page, "notebook:interrupt-kernel")
+        expect(cell.locator(".jp-OutputArea")).to_contain_text(answer)
+    close_notebook(page)

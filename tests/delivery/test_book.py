@@ -138,3 +138,11 @@ def test_a_models_text_stays_text_in_a_lens_of_its_own(page, tmp_path):
     page.locator(".cl-text span").first.click()
     expect(page.locator(".cl-list").first).to_contain_text(hostile)
     assert page.locator("#x").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("term", "chapter"), [("completion", "00 ·"), ("importance ratio", "04 ·"), ("PRM", "12 ·")]
+)
+def test_a_search_for_a_term_leads_first_to_the_chapter_that_teaches_it(site, page, term, chapter):
+    page.goto(f"{(site / 'search.html').as_uri()}?q={term}")
+    expect(page.locator("ul.search li > a").first).to_contain_text(chapter)

@@ -6,6 +6,7 @@ import pytest
 from support.learners import nudged_policy
 
 import course
+from course.diagnosis.search import CONFIDENCE, blame, posterior_curves
 from course.errors import CourseError
 from course.policies.steps import step_starts
 from course.tasks.arithmetic import ArithmeticChains, Chain
@@ -141,3 +142,12 @@ def test_steps(rule, starts):
         "<end>",
     ]
     assert step_starts(pieces, rule) == starts
+
+
+def test_a_low_value_that_falls_to_nothing_is_blamed_and_a_steady_one_is_not():
+    def chances(*successes):
+        rewards = [[1.0] * count + [0.0] * (10 - count) for count in successes]
+        return blame(posterior_curves(rewards, final=0.0))
+
+    assert chances(3, 0, 0)[0] > CONFIDENCE and chances(2, 3, 0, 0)[1] > CONFIDENCE
+    assert chances(9, 9, 9)[2] > CONFIDENCE > chances(8, 6, 4, 2).max()

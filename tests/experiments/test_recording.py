@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 import torch
 
@@ -23,7 +24,9 @@ def test_the_choice_among_next_steps_is_graded_against_the_truth(tiny, short_tas
 
 
 def test_a_miss_counts_in_a_median():
-    assert median_interval([4, 6, torch.inf]) == (6, 4, torch.inf)
+    with np.errstate(all="raise"):
+        assert median_interval([4, 6, torch.inf]) == (6, 4, torch.inf)
+        assert median_interval(np.float32([4, 6, np.inf])) == (6, 4, torch.inf)
 
 
 def test_the_mean_interval_is_students():

@@ -175,6 +175,10 @@ class Comparison:
         above = math.hypot(high - value, self.regret(name, unit))
         return Score(value, value - below, value + above)
 
+    def gain(self, name: str, other: str, unit: str = "episodes") -> Score:
+        """`lead`, for a pair that was chosen beforehand. The other methods do not widen it."""
+        return self.only(name, other).lead(name, other, unit)
+
     def regret(self, name: str, unit: str = "episodes") -> float:
         """How much better a neighbouring learning rate might truly be, 19 times in 20."""
         method = self.methods[name]

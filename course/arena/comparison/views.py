@@ -75,7 +75,7 @@ def against_the_first(comparison: Comparison, finding: str) -> Html:
         return written(found, ",.0f") if found else f"{reached} of {count} got there"
 
     def gain(name: str, unit: str) -> str:
-        return written(None if name == first else comparison.lead(name, first, unit), "+.2f")
+        return written(None if name == first else comparison.gain(name, first, unit), "+.2f")
 
     rows = [
         [

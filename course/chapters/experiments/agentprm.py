@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from course.arena import Entry
-from course.arena.comparison.studies import FRESH, ComparisonStudy
+from course.arena.comparison.studies import FULL_BUDGET, ComparisonStudy
 from course.credit import Context
 from course.credit.agentprm import AgentPRM, fit_prm, sample_batches
 from course.credit.timeline import PerEpisodeStep, Timeline, as_turns, steps_of
@@ -214,7 +214,7 @@ STUDIES = {
         group_size=8,
         learning_rate=0.01,
         eval_problems=64,
-        **FRESH,
+        **FULL_BUDGET,
     ),
     "stale_scorer": Study(*_stale_scorer()),
 }

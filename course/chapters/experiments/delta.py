@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from course.arena import Entry
-from course.arena.comparison.studies import FRESH, ComparisonStudy
+from course.arena.comparison.studies import FULL_BUDGET, ComparisonStudy
 from course.credit import Context
 from course.credit.delta import DelTA
 from course.credit.episode_level.dapo import DAPO
@@ -85,6 +85,6 @@ STUDIES = {
         },
         steps=70,
         **_GROUND,
-        **FRESH,
+        **FULL_BUDGET,
     ),
 }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import torch
 
-from course.arena.comparison.studies import FRESH, ComparisonStudy
+from course.arena.comparison.studies import FULL_BUDGET, ComparisonStudy
 from course.credit import Context
 from course.credit.episode_level.grpo import GRPO
 from course.credit.gigpo import GiGPO
@@ -48,6 +48,6 @@ STUDIES = {
         prompts=1,
         group_size=8,
         learning_rate=0.01,
-        **FRESH,
+        **FULL_BUDGET,
     ),
 }

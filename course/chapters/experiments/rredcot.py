@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
 
-from course.arena.comparison.studies import FRESH, SMALL_BATCHES, ComparisonStudy
+from course.arena.comparison.studies import FULL_BUDGET, SMALL_BATCHES, ComparisonStudy
 from course.arena.entries import Entry
 from course.credit import Context, Cost
 from course.credit.episode_level.grpo import GRPO
@@ -125,6 +125,6 @@ STUDIES = {
         steps=250,
         learning_rate=0.01,
         **SMALL_BATCHES,
-        **FRESH,
+        **FULL_BUDGET,
     ),
 }

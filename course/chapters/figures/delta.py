@@ -157,7 +157,8 @@ def gradient_plane(
         )
 
     sided = owners[advantages != 0].unique().tolist() or [0]
-    options = [(f"{r + 1}, {'right' if episodes.success[r] else 'wrong'}", r) for r in sided]
+    distinct = {(int(episodes.group_ids[r]), *texts[r]): r for r in sided}.values()
+    options = [(f"{r + 1}, {'right' if episodes.success[r] else 'wrong'}", r) for r in distinct]
     return Explorer(
         draw,
         "A token gains weight when it lies nearer to its own side's centroid than to the other's. "

@@ -15,6 +15,7 @@ from course.policies.loading import load_for_inference
 from course.tasks.questions.base import Question
 from course.tasks.questions.stories import Stories, templates
 
+FIRST_SEED = 100
 COMPLETIONS = 30  # With a mistake, and as many without.
 
 
@@ -37,7 +38,7 @@ def bench_explain() -> list[Row]:
     named = []
     spared = []
     seconds = []  # For each completion of four lines.
-    for seed in trange(COMPLETIONS, desc="pairs of completions"):
+    for seed in trange(FIRST_SEED, FIRST_SEED + COMPLETIONS, desc="pairs of completions"):
         rng = random.Random(seed)
         template = rng.choice([story for story in templates() if len(story) <= 4])
         slip = rng.randrange(len(template) - 1)

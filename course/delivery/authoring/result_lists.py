@@ -55,7 +55,6 @@ def _comparisons() -> str:
         comparison = recorded_comparison(name)
         first, *others = comparison.finished
         for other in others:
-            pair = comparison.only(first, other)
-            gains = [written(pair.lead(other, first, unit), "+.2f") for unit in UNITS]
+            gains = [written(comparison.gain(other, first, unit), "+.2f") for unit in UNITS]
             rows.append([f"`{name}`", other, first, *gains])
     return markdown_table(["`course record`", "method", "against", *SEVEN_HEADER[-2:]], rows)

@@ -14,7 +14,7 @@ from nbformat.v4 import new_markdown_cell
 from sphinx.application import Sphinx
 from sphinx.util.docutils import docutils_namespace, patch_docutils
 
-from course.chapters.contents import by_part, read_contents
+from course.chapters.contents import by_part, number_of, read_contents
 from course.delivery.authoring.execute import without_colours
 from course.delivery.authoring.links import SOLUTION_NOTICE
 from course.delivery.authoring.notebooks import ANSWER, BEGIN, DRAWING, END, without_answers
@@ -110,8 +110,11 @@ def _write_pages(root: Path, chapters: dict[str, NotebookNode], pages: Path) -> 
         part: [f"solutions/{chapter.stem}" for chapter in own]
         for part, own in by_part(read_contents(root)).items()
     }
+    glossary = (root / "docs/glossary.md").read_text("utf-8")
     for name, notebook in chapters.items():
-        nbformat.write(_as_a_page(name, notebook), pages / "solutions" / f"{name}.ipynb")
+        page = _as_a_page(name, notebook)
+        _index_terms(page, number_of(name), glossary)
+        nbformat.write(page, pages / "solutions" / f"{name}.ipynb")
     for part, listing in PAGES.items():
         place, *names = listing.split()
         contents[part] = [place + name for name in names]
@@ -169,6 +172,16 @@ def _as_a_page(name: str, notebook: NotebookNode) -> NotebookNode:
     links.append(_link("../slides/index.html", "All slides"))
     page.cells = [cells[0], new_markdown_cell(f"<p>{' · '.join(links)}</p>"), *cells[1:]]
     return page
+
+
+def _index_terms(page: NotebookNode, chapter: str, glossary: str) -> None:
+    """So that a search for a term leads first to the chapter that the glossary gives for it."""
+    for terms in re.findall(rf"^\| ([^|]+) \({chapter}[,)]", glossary, re.MULTILINE):
+        for term in terms.lower().split(", "):
+            prose = (cell for cell in page.cells if cell.cell_type == "markdown")
+            if first := next((cell for cell in prose if term in cell.source.lower()), None):
+                entry = f"```{{index}} ! {term}\n```"
+                page.cells.insert(page.cells.index(first), new_markdown_cell(entry))
 
 
 def _link(target: str, text: str) -> str:

@@ -74,7 +74,8 @@ class Stories(GeneratedQuestions):
         return [Reference(problem.working + "\n", "The answer is", f" {problem.answer}.")]
 
 
+@dataclass(frozen=True)
 class LongStories(Stories):
     instructions = "Think step by step, and explain each step. End with the answer in \\boxed{}."
-    examples = ()
+    examples: Sequence[tuple[str, str]] = ()
     reply_tokens = 512
