@@ -776,7 +776,7 @@ save_my_file("grpo.py")
 # python grpo.py --model Qwen/Qwen3-0.6B --steps 100 --learning-rate 1e-4 --operations 8 --largest 999
 # ```
 #
-# The second downloads 0.7 GB, and takes some minutes on two cores. It needs up to 12 GB of memory, since it learns from the whole batch at once. With less, add `--prompts 2 --steps 32`. The third needs a GPU, and harder problems, or every group would be all right. We have not run the third.
+# The second downloads 0.7 GB, and takes six or seven minutes on two cores. It needs up to 12 GB of memory, since it learns from the whole batch at once. With less, add `--prompts 2 --steps 32`. The third needs a GPU, and harder problems, or every group would be all right. We have not run the third.
 # Here are three recorded runs of the second, with the solved file.
 
 # %% tags=["drawing"]

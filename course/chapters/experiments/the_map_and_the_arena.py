@@ -78,8 +78,7 @@ def the_seven() -> list[Row]:
         comparison = recorded_comparison(study)
         strongest = [comparison.only(*baselines).ranking(unit)[0] for unit in UNITS]
         gains = [
-            comparison.gain(name, other, unit)
-            for other, unit in zip(strongest, UNITS, strict=True)
+            comparison.gain(name, other, unit) for other, unit in zip(strongest, UNITS, strict=True)
         ]
         against = f"{' / '.join(dict.fromkeys(strongest))}, on {setting}"
         rows.append(Row(name, spends, english_grades()[name].agreement, against, *gains))
