@@ -92,6 +92,7 @@ def stock_trainer(
     problems: Sequence[Any] | None = None,
     rollout_func: Callable[..., Any] | None = None,
     method: Method | None = None,
+    other_rewards: Sequence[Callable[..., Any]] = (),
     **overrides: Any,
 ) -> GRPOTrainer:
     """TRL's own `GRPOTrainer`, unchanged, on one of our tasks. `overrides` go to `GRPOConfig`.
@@ -109,7 +110,7 @@ def stock_trainer(
     chosen = trl_settings(settings, loss or LossSettings(), policy.token_limit(task)) | overrides
     trainer = (partial(CreditGRPOTrainer, method=method) if method else GRPOTrainer)(
         model=policy.model,
-        reward_funcs=task_reward,
+        reward_funcs=[task_reward, *other_rewards],
         args=quiet_config(policy.device, chosen),
         train_dataset=Dataset.from_dict({"prompt": prompts, "problem": range(len(posed))}),
         processing_class=policy.tokenizer,

@@ -40,43 +40,21 @@ FAULTS: dict[str, dict[str, Any]] = {
 
 
 def findings(
-    seed: int,
-    marker: str = "",
-    other_rewards: Any = (),
-    lora_layers: str = "last_mlp",
-    **changes: Any,
+    seed: int, marker: str = "", lora_layers: str = "last_mlp", **changes: Any
 ) -> list[str]:
-    from datasets import Dataset
-    from trl import GRPOTrainer
+    from course.training.trl_trainer import stock_trainer
 
-    from course.losses import LossSettings
-    from course.training.trl_trainer import quiet_config, trl_settings
+    class Chains(ArithmeticChains):
+        def grade(self, problem: Any, reply: str) -> Any:
+            return super().grade(problem, reply if marker in reply else "")
 
-    task = ArithmeticChains()
     policy = load_language_policy(seed=seed, lora_layers=lora_layers)
     settings = Settings(steps=STEPS, learning_rate=0.004, seed=seed)
-    problems = task.problems(STEPS * settings.prompts, seed)
-    prompts = [
-        policy.tokenizer.decode(policy.encode_prompt(task, task.prompt(p))) for p in problems
-    ]
-
-    def accuracy(completions: list[str], problem: list[int], **_: Any) -> list[float]:
-        pairs = zip(problem, completions, strict=True)
-        return [task.grade(problems[i], text).reward * (marker in text) for i, text in pairs]
-
     with tempfile.TemporaryDirectory() as out, redirect_stdout(None):
         logging = {"output_dir": out, "log_completions": True, "num_completions_to_print": 0}
         saving = {"save_strategy": "steps", "save_steps": STEPS}
-        usual = trl_settings(settings, LossSettings(), policy.token_limit(task))
-        GRPOTrainer(
-            policy.model,
-            reward_funcs=[accuracy, *other_rewards],
-            args=quiet_config(policy.device, usual | logging | saving | changes),
-            train_dataset=Dataset.from_dict({"prompt": prompts, "problem": range(len(problems))}),
-            processing_class=policy.tokenizer,
-        ).train()
-        found = diagnose(out)
-    return [finding.kind for finding in found.findings]
+        stock_trainer(Chains(), policy, settings, **logging | saving | changes).train()
+        return [finding.kind for finding in diagnose(out).findings]
 
 
 def bench_diagnose() -> list[Row]:
