@@ -45,15 +45,16 @@ def findings(
     from course.training.trl_trainer import stock_trainer
 
     class Chains(ArithmeticChains):
-        def grade(self, problem: Any, reply: str) -> Any:
-            return super().grade(problem, reply if marker in reply else "")
+        def grade(self, problem: Any, completion: str) -> Any:
+            return super().grade(problem, completion if marker in completion else "")
 
     policy = load_language_policy(seed=seed, lora_layers=lora_layers)
     settings = Settings(steps=STEPS, learning_rate=0.004, seed=seed)
     with tempfile.TemporaryDirectory() as out, redirect_stdout(None):
         logging = {"output_dir": out, "log_completions": True, "num_completions_to_print": 0}
         saving = {"save_strategy": "steps", "save_steps": STEPS}
-        stock_trainer(Chains(), policy, settings, **logging | saving | changes).train()
+        options: dict[str, Any] = logging | saving | changes
+        stock_trainer(Chains(), policy, settings, **options).train()
         return [finding.kind for finding in diagnose(out).findings]
 
 
