@@ -26,7 +26,7 @@ LIVE_SEED = 500  # Neither a tuning seed nor a reported one.
 # Small batches leave the most room for better credit. A table's runs are cheap, so it has more.
 SMALL_BATCHES: dict[str, Any] = {"prompts": 2, "group_size": 4}
 FRESH: dict[str, Any] = {"first_seed": FRESH_SEEDS[0]}
-FULL_BUDGET = FRESH | {"stop_at_target": False}  # For the main methods.
+FULL_BUDGET = FRESH | {"stop_at_target": False}  # For the core chapters.
 ON_A_TABLE = SMALL_BATCHES | {"seeds": 20, "tuning_seeds": 6, "learning_rate": 0.4}
 
 

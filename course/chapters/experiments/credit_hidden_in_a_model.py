@@ -6,7 +6,7 @@
 from typing import Any
 
 from course.arena import Entry
-from course.arena.comparison.studies import FRESH, ON_A_TABLE, SMALL_BATCHES, ComparisonStudy
+from course.arena.comparison.studies import FULL_BUDGET, ON_A_TABLE, SMALL_BATCHES, ComparisonStudy
 from course.credit import Context
 from course.credit.distillation import Distill
 from course.policies.language import LanguagePolicy
@@ -50,6 +50,6 @@ STUDIES = {
         steps=80,
         learning_rate=0.01,
         **SMALL_BATCHES,
-        **FRESH,
+        **FULL_BUDGET,
     ),
 }

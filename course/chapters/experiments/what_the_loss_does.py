@@ -8,7 +8,7 @@ from dataclasses import replace
 import torch
 
 from course.arena import Entry
-from course.arena.comparison.studies import FRESH, ON_A_TABLE, SMALL_BATCHES, ComparisonStudy
+from course.arena.comparison.studies import FULL_BUDGET, ON_A_TABLE, SMALL_BATCHES, ComparisonStudy
 from course.credit import Context
 from course.credit.episode_level.grpo import GRPO
 from course.episodes import Episodes
@@ -37,7 +37,7 @@ STUDIES = {
         steps=80,
         learning_rate=0.01,
         **SMALL_BATCHES,
-        **FRESH,
+        **FULL_BUDGET,
     ),
     "many_updates": ComparisonStudy(
         "search",
@@ -45,6 +45,6 @@ STUDIES = {
         updates_per_batch=16,
         target=0.9,
         steps=20,
-        **ON_A_TABLE | FRESH | {"prompts": 8, "group_size": 8, "learning_rate": 0.2},
+        **ON_A_TABLE | FULL_BUDGET | {"prompts": 8, "group_size": 8, "learning_rate": 0.2},
     ),
 }
