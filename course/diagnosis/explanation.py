@@ -213,23 +213,28 @@ class _Search:
             [len(self.tokens) + 1 - place, *(len(tokens) for tokens, _ in self.found[place])]
         )
 
+    def lengths(self) -> NDArray:
+        return np.array([self.expected_length(start) for start in self.starts])
+
+    def take_round(self, counts: NDArray) -> NDArray:
+        """So many more rollouts from before each step. Returns the new curves."""
+        self.roll_out(dict(zip(self.starts, counts.astype(int).tolist(), strict=True)))
+        return self.curves()
+
     def run(self) -> Explanation:
-        for number, share in enumerate(ROUNDS):
-            lengths = np.array([self.expected_length(start) for start in self.starts])
-            if number:
-                counts = allocate(self.curves(), lengths, share * self.left)
-            else:
-                each = share * self.left / lengths.sum()
-                counts = np.diff(np.ceil(each * np.arange(len(lengths) + 1))).astype(int)
-            self.roll_out(dict(zip(self.starts, counts.tolist(), strict=True)))
-            if not (number or self.has_own_budget):  # Now we know how long the rollouts are.
-                self.budget = self.bar.total = max(self.usual_budget(), self.roller.tokens_spent)
-            if blame(self.curves()).max() >= SETTLED:
+        first_share, *later_shares = ROUNDS
+        each = first_share * self.left / self.lengths().sum()
+        curves = self.take_round(np.diff(np.ceil(each * np.arange(len(self.starts) + 1))))
+        if not self.has_own_budget:  # Now we know how long the rollouts are.
+            self.budget = self.bar.total = max(self.usual_budget(), self.roller.tokens_spent)
+        for share in later_shares:
+            if blame(curves).max() >= SETTLED:
                 break
-        curves = self.curves()
-        worst = int(blame(curves).argmax())
+            curves = self.take_round(allocate(curves, self.lengths(), share * self.left))
+        chances = blame(curves)
+        worst = int(chances.argmax())
         is_mixed = any(r != self.reward for own in self.found.values() for _, r in own)
-        if not (is_mixed and blame(curves)[worst] >= CONFIDENCE):
+        if not (is_mixed and chances[worst] >= CONFIDENCE):
             return self.explanation(curves, None, (0, 0))
         return self.explanation(curves, worst, self.narrowed(worst, curves))
 

@@ -32,10 +32,14 @@ def run_benchmarks(root: Path, only: str | None = None) -> list[Row]:
         "chapters": partial(bench_chapters, root),
     }
     # These need 7 GB, a browser, a download, nbgrader or a long wait.
-    on_request = {"memory": bench_memory, "presets": bench_presets, "lens": bench_lens}
-    on_request["diagnose"] = bench_diagnose
-    on_request["explain"] = bench_explain
-    on_request["marking"] = partial(bench_marking, root)
+    on_request: dict[str, Callable[[], list[Row]]] = {
+        "memory": bench_memory,
+        "presets": bench_presets,
+        "lens": bench_lens,
+        "diagnose": bench_diagnose,
+        "explain": bench_explain,
+        "marking": partial(bench_marking, root),
+    }
     chosen = [one_of("part", only, parts | on_request)] if only else list(parts)
     parts |= on_request
     return [found for name in chosen for found in parts[name]()]
